@@ -1,0 +1,29 @@
+/** A fault that the user can mend. Its message is one line, and commands print it without a stack. */
+export class ScoriaError extends Error {
+  override readonly name: string = 'ScoriaError';
+}
+
+/** Bytes or text that do not follow their format. */
+export class FormatError extends ScoriaError {
+  override readonly name: string = 'FormatError';
+}
+
+/** A graph that breaks a rule of TOSA, or that disagrees with its resources. */
+export class GraphError extends ScoriaError {
+  override readonly name: string = 'GraphError';
+}
+
+/** Valid input that Scoria, or the device, cannot serve. */
+export class UnsupportedError extends ScoriaError {
+  override readonly name: string = 'UnsupportedError';
+}
+
+/** Input past one of the stated limits on size, count or nesting. */
+export class LimitError extends ScoriaError {
+  override readonly name: string = 'LimitError';
+}
+
+/** States an invariant of Scoria's own code: a failure is a bug here, never the user's. */
+export function invariant(condition: unknown, message: string): asserts condition {
+  if (!condition) throw new Error(`internal error: ${message}`);
+}

@@ -1,0 +1,23 @@
+export function ceilDiv(value: number, divisor: number): number {
+  return Math.ceil(value / divisor);
+}
+
+export function roundUp(value: number, multiple: number): number {
+  return ceilDiv(value, multiple) * multiple;
+}
+
+export function gcd(a: number, b: number): number {
+  while (b !== 0) [a, b] = [b, a % b];
+  return Math.abs(a);
+}
+
+/** `[0, 1, …, count - 1]`. */
+export function range(count: number): number[] {
+  const values = new Array<number>(count);
+  for (let i = 0; i < count; i++) values[i] = i;
+  return values;
+}
+
+export function sum(values: readonly number[]): number {
+  return values.reduce((total, value) => total + value, 0);
+}

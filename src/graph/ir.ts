@@ -1,0 +1,61 @@
+/**
+ * The graph IR: an immutable list of operators over tensors, each defined once and before its uses.
+ * A value is identified by its object, so passes keep side tables in a `Map<Value, …>`.
+ */
+import type { TensorType } from '../base/shape.js';
+import type { Attributes, OperatorName } from './attributes.js';
+
+/** Where a constant's packed bytes are. Reading is lazy: inside the layer, weights never enter JavaScript. */
+export interface ConstantData {
+  /** The id under which the application supplies the bytes at pipeline creation, if it does. */
+  readonly id?: number;
+  /** The axis along which the data is 2:4 sparse, if it is known to be. */
+  readonly sparseAxis?: number;
+  read(): Uint8Array;
+}
+
+/** A graph input, a constant, or an operator's result. */
+export interface Value {
+  readonly type: TensorType;
+  readonly name?: string;
+  readonly constant?: ConstantData;
+}
+
+export interface NodeOf<Op extends OperatorName> {
+  readonly op: Op;
+  readonly attributes: Attributes[Op];
+  readonly inputs: readonly Value[];
+  readonly outputs: readonly Value[];
+  /** Where the operator came from, for messages: a name in the source model, or a SPIR-V id. */
+  readonly location?: string;
+}
+
+/** A tagged union: testing `op` narrows `attributes`. */
+export type Node<Op extends OperatorName = OperatorName> = { [Name in Op]: NodeOf<Name> }[Op];
+
+export interface Graph {
+  readonly inputs: readonly Value[];
+  /** Any values: inputs, constants and repeats are allowed. */
+  readonly outputs: readonly Value[];
+  readonly nodes: readonly Node[];
+}
+
+/** A descriptor through which a graph input or output is reached. */
+export interface Slot {
+  readonly set: number;
+  readonly binding: number;
+  readonly arrayElement: number;
+  /** The declared length, where the binding is an array of tensors. */
+  readonly arrayLength?: number;
+}
+
+/** A graph with the slot of each input and output, as one entry point of a SPIR-V module has them. */
+export interface BoundGraph {
+  readonly graph: Graph;
+  readonly inputSlots: readonly Slot[];
+  readonly outputSlots: readonly Slot[];
+}
+
+export function constantValue(type: TensorType, bytes: Uint8Array, name?: string): Value {
+  return { type, name, constant: { read: () => bytes } };
+}

@@ -1,0 +1,97 @@
+/**
+ * A plan is all that the layer needs to run a pipeline: kernels, memory sizes and dispatches, as plain data.
+ * It crosses into Rust as JSON beside a list of byte blobs, which it names by index.
+ */
+
+export const PLAN_VERSION = 1;
+
+/** Every kernel's layout is the application's set layouts plus one push range of this size. */
+export const PUSH_CONSTANT_BYTES = 128;
+
+/** The layer aligns the base of each region to this. */
+export const REGION_ALIGNMENT = 256;
+
+/**
+ * - `staging`: the uploads, as given. Only `setup` reads it; it is freed afterwards.
+ * - `weights`: device-local and owned by the pipeline. Only `setup` writes it.
+ * - `transient`: session memory that holds nothing from one dispatch to the next.
+ * - `persistent`: session memory that does, such as the optical-flow cache.
+ */
+export type Region = 'staging' | 'weights' | 'transient' | 'persistent';
+
+/**
+ * Per-dispatch scalars. `flags` and `hint` come from the dispatch info (optical flow's execute flags and mean-flow
+ * hint), and are 0 without one.
+ */
+export type DispatchScalar = 'flags' | 'hint';
+
+/** Arguments fill the push constants in order: an address takes 8 bytes, aligned to 8, and the others take 4. */
+export type Argument =
+  | { readonly region: Region; readonly offset: number }
+  | { readonly word: number }
+  | { readonly scalar: DispatchScalar };
+
+export interface Kernel {
+  readonly name: string;
+  /** The blob that holds its SPIR-V. The entry point is `main`. */
+  readonly blob: number;
+  /** Requires full subgroups of this size. */
+  readonly subgroupSize?: number;
+}
+
+/** Bytes to place in `staging`: one of the application's constants, or a blob. */
+export type Upload =
+  | { readonly constant: number; readonly offset: number; readonly size: number }
+  | { readonly blob: number; readonly offset: number; readonly size: number };
+
+export interface Step {
+  readonly kernel: number;
+  readonly groups: readonly [number, number, number];
+  readonly arguments: readonly Argument[];
+  /** Wait for all earlier steps first. The barrier of a skipped step passes to the next one that runs. */
+  readonly barrier: boolean;
+  /** Run only if `(flags & mask) === equals`. */
+  readonly when?: { readonly mask: number; readonly equals: number };
+  /** For profiles. The layer passes all of it through to its profiling JSON. */
+  readonly info: StepInfo;
+}
+
+export interface StepInfo {
+  readonly kind: 'tosa' | 'motion_engine' | 'optical_flow' | 'graph_op';
+  /** The names of the operators that the step computes, the main one first. */
+  readonly operators: readonly string[];
+  /** Their locations in the module, in the same order. */
+  readonly locations?: readonly string[];
+  /** Arithmetic operations (two for each multiply-add) and the fewest bytes moved, from which floors follow. */
+  readonly operations?: number;
+  readonly bytes?: number;
+  /** The element type that the arithmetic works on. */
+  readonly element?: string;
+  /** The key under which a tuning table chooses this step's schedule, and the schedule in use. */
+  readonly tuning?: { readonly key: string; readonly choice: string };
+}
+
+/** A buffer's place in `transient`, and the first and last steps during which it is live. */
+export interface ArenaBlock {
+  readonly offset: number;
+  readonly size: number;
+  readonly firstStep: number;
+  readonly lastStep: number;
+}
+
+export interface Plan {
+  readonly version: typeof PLAN_VERSION;
+  readonly kernels: readonly Kernel[];
+  readonly regionBytes: Readonly<Record<Region, number>>;
+  readonly uploads: readonly Upload[];
+  /** Runs once, ahead of the first submit that uses the pipeline. It uses no descriptor and no session memory. */
+  readonly setup: readonly Step[];
+  readonly steps: readonly Step[];
+  /** For inspection only. */
+  readonly arena?: readonly ArenaBlock[];
+}
+
+export interface CompiledPlan {
+  readonly plan: Plan;
+  readonly blobs: readonly Uint8Array[];
+}
