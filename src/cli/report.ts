@@ -1,0 +1,20 @@
+/** What commands print. Reports go to standard output; warnings and progress go to standard error. */
+import { printable } from './frame.js';
+
+/** Prints `report` as JSON under `--json`, and otherwise as the lines that `describe` makes of it. */
+export function printReport<T>(report: T, json: boolean | undefined, describe: (report: T) => readonly string[]): void {
+  console.log(json ? JSON.stringify(report, undefined, 2) : describe(report).map(printable).join('\n'));
+}
+
+export function warn(message: string): void {
+  console.error(`warning: ${printable(message)}`);
+}
+
+/** Aligns rows of cells in columns. Those listed in `numeric` align to the right. */
+export function tabulate(rows: readonly (readonly string[])[], numeric: readonly number[] = []): string[] {
+  const widths: number[] = [];
+  for (const row of rows) row.forEach((cell, column) => (widths[column] = Math.max(widths[column] ?? 0, cell.length)));
+  const align = (cell: string, column: number): string =>
+    numeric.includes(column) ? cell.padStart(widths[column]) : cell.padEnd(widths[column]);
+  return rows.map((row) => row.map(align).join('  ').trimEnd());
+}

@@ -1,0 +1,54 @@
+/** PNG and JPEG, to and from 8-bit RGBA. */
+import jpeg from 'jpeg-js';
+import { PNG } from 'pngjs';
+import { FormatError, LimitError, ScoriaError } from '../base/errors.js';
+
+export interface RgbaImage {
+  readonly width: number;
+  readonly height: number;
+  /** Rows from the top, four bytes a pixel. */
+  readonly pixels: Uint8Array;
+}
+
+export type ImageFormat = 'png' | 'jpeg';
+
+const MAX_MEGAPIXELS = 128;
+const JPEG_QUALITY = 95;
+
+export function imageFormatOf(file: Uint8Array): ImageFormat | undefined {
+  const startsWith = (signature: string): boolean => [...signature].every((c, i) => file[i] === c.charCodeAt(0));
+  if (startsWith('\x89PNG\r\n\x1a\n')) return 'png';
+  return startsWith('\xff\xd8\xff') ? 'jpeg' : undefined;
+}
+
+export function decodeImage(file: Uint8Array): RgbaImage {
+  const format = imageFormatOf(file);
+  if (!format) throw new FormatError('not a PNG or JPEG image');
+  try {
+    return (format === 'png' ? decodePng : decodeJpeg)(Buffer.from(file.buffer, file.byteOffset, file.byteLength));
+  } catch (error) {
+    if (error instanceof ScoriaError) throw error;
+    throw new FormatError(`damaged ${format.toUpperCase()} image (${(error as Error).message.split('\n')[0]})`);
+  }
+}
+
+export function encodeImage({ width, height, pixels }: RgbaImage, format: ImageFormat = 'png'): Uint8Array {
+  const data = Buffer.from(pixels.buffer, pixels.byteOffset, pixels.byteLength);
+  if (format === 'jpeg') return jpeg.encode({ width, height, data }, JPEG_QUALITY).data;
+  return PNG.sync.write(Object.assign(new PNG(), { width, height, data }));
+}
+
+function decodePng(file: Buffer): RgbaImage {
+  // The codec allocates whatever the header claims.
+  if (file.readUInt32BE(16) * file.readUInt32BE(20) > MAX_MEGAPIXELS * 1e6) {
+    throw new LimitError(`the image has more than ${MAX_MEGAPIXELS} million pixels`);
+  }
+  const { width, height, data } = PNG.sync.read(file);
+  return { width, height, pixels: new Uint8Array(data.buffer, data.byteOffset, data.byteLength) };
+}
+
+function decodeJpeg(file: Buffer): RgbaImage {
+  const options = { useTArray: true, maxResolutionInMP: MAX_MEGAPIXELS, maxMemoryUsageInMB: 2048 } as const;
+  const { width, height, data } = jpeg.decode(file, options);
+  return { width, height, pixels: data };
+}

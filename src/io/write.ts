@@ -1,0 +1,79 @@
+/**
+ * Atomic writes. Every file is written in full beside its destination before the first is renamed into place, so a
+ * full disk or a killed process leaves each destination as it was or complete, never half-written.
+ */
+import { randomBytes } from 'node:crypto';
+import { chmodSync, mkdirSync, realpathSync, renameSync, rmSync, type Stats, statSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
+import { ScoriaError } from '../base/errors.js';
+import { attempt } from './errors.js';
+
+export interface OutputFile {
+  readonly path: string;
+  readonly content: Uint8Array | string;
+}
+
+export interface WriteOptions {
+  /** Files that the outputs were made from. Replacing one, under any of its names, is refused. */
+  readonly inputs?: readonly string[];
+  /** Permissions of new files, such as 0o600. A file that is replaced keeps its own. */
+  readonly mode?: number;
+}
+
+interface Destination extends OutputFile {
+  /** Where the path leads, past symbolic links. */
+  readonly target: string;
+  readonly existing: Stats | undefined;
+}
+
+export function writeAtomically(path: string, content: Uint8Array | string, options: WriteOptions = {}): void {
+  writeAllAtomically([{ path, content }], options);
+}
+
+/** Makes missing folders. If any file cannot be written, none is replaced. */
+export function writeAllAtomically(files: readonly OutputFile[], options: WriteOptions = {}): void {
+  const destinations = files.map((file) => locate(file, options.inputs ?? []));
+  const staged = new Map<string, Destination>();
+  try {
+    for (const destination of destinations.filter((each) => !isStream(each))) {
+      const { target } = destination;
+      const temporary = join(dirname(target), `.${basename(target).slice(0, 48)}.${randomBytes(6).toString('hex')}`);
+      attempt(`make the folder ${dirname(destination.path)}`, () => mkdirSync(dirname(target), { recursive: true }));
+      staged.set(temporary, destination);
+      stage(temporary, destination, options.mode);
+    }
+    for (const { path, content } of destinations.filter(isStream)) {
+      attempt(`write ${path}`, () => writeFileSync(path, content));
+    }
+    for (const [temporary, { path, target }] of staged) attempt(`write ${path}`, () => renameSync(temporary, target));
+  } catch (error) {
+    for (const temporary of staged.keys()) rmSync(temporary, { force: true });
+    throw error;
+  }
+}
+
+function locate(file: OutputFile, inputs: readonly string[]): Destination {
+  const { path } = file;
+  const existing = attempt(`write ${path}`, () => statSync(path, { throwIfNoEntry: false }));
+  if (existing?.isDirectory()) throw new ScoriaError(`cannot write ${path}: it is a folder`);
+  if (!existing?.isFile()) return { ...file, existing, target: resolve(path) };
+  for (const input of inputs) {
+    const source = statSync(input, { throwIfNoEntry: false });
+    if (source?.ino === existing.ino && source.dev === existing.dev) {
+      throw new ScoriaError(`cannot write ${path}: that would replace the input ${input}`);
+    }
+  }
+  return { ...file, existing, target: realpathSync(path) };
+}
+
+/** A pipe or a device, such as /dev/stdout, is written in place: renaming would replace it. */
+function isStream({ existing }: Destination): boolean {
+  return existing !== undefined && !existing.isFile();
+}
+
+function stage(temporary: string, { path, content, existing }: Destination, mode: number | undefined): void {
+  attempt(`write ${path}`, () => {
+    writeFileSync(temporary, content, { flag: 'wx', mode, flush: true });
+    if (existing) chmodSync(temporary, existing.mode & 0o777);
+  });
+}
