@@ -1,0 +1,78 @@
+/** TypeScript to JavaScript: `dist/` mirrors `src/` file for file, and the compiler is bundled for the layer. */
+import { existsSync, readFileSync, rmSync, statSync, utimesSync } from 'node:fs';
+import { join } from 'node:path';
+import { build, transform } from 'esbuild';
+import { ScoriaError } from '../../src/base/errors.js';
+import { PACKAGE_ROOT } from '../../src/install/package.js';
+import { listFiles, updateFile, withLock } from '../support/files.js';
+import { run } from '../support/process.js';
+
+const SOURCE = join(PACKAGE_ROOT, 'src');
+const DIST = join(PACKAGE_ROOT, 'dist');
+
+/** Translates each changed file. A file with a syntax error is reported, and does not hold back the others. */
+export function buildDist(): Promise<void> {
+  return withLock(join(PACKAGE_ROOT, 'build/dist'), async () => {
+    const sources = listFiles(SOURCE);
+    const results = await Promise.allSettled(sources.map(translate));
+    removeOrphans(new Set(sources.map(outputName)));
+    const failures = results.flatMap((result) => (result.status === 'rejected' ? [String(result.reason)] : []));
+    if (failures.length > 0) throw new ScoriaError(failures.join('\n'));
+  });
+}
+
+function outputName(source: string): string {
+  return source.replace(/\.ts$/, '.js');
+}
+
+/** An output carries its source's time stamp, so an edit made during a build is seen by the next one. */
+async function translate(file: string): Promise<void> {
+  const source = join(SOURCE, file);
+  const output = join(DIST, outputName(file));
+  const { mtime } = statSync(source);
+  if (existsSync(output) && statSync(output).mtime.getTime() === mtime.getTime()) return;
+  if (file.endsWith('.ts')) {
+    const { code } = await transform(readFileSync(source), {
+      loader: 'ts',
+      target: 'node20',
+      sourcefile: `src/${file}`,
+      tsconfigRaw: { compilerOptions: { verbatimModuleSyntax: true } },
+    });
+    updateFile(output, code, code.startsWith('#!') ? 0o755 : 0o644);
+  } else {
+    updateFile(output, readFileSync(source));
+  }
+  utimesSync(output, mtime, mtime);
+}
+
+function removeOrphans(outputs: ReadonlySet<string>): void {
+  for (const file of listFiles(DIST)) {
+    if (!outputs.has(file.replace(/\.d\.ts$/, '.js'))) rmSync(join(DIST, file));
+  }
+}
+
+/** Writes declarations beside the JavaScript in `dist/`. Only packages need them. */
+export async function buildTypes(): Promise<void> {
+  const tsc = join(PACKAGE_ROOT, 'node_modules/typescript-native/bin/tsc');
+  await run(process.execPath, [tsc, '-p', 'tsconfig.types.json']);
+}
+
+/** Bundles the compiler as one script that needs no module loader and no host API, for QuickJS. */
+export function buildCompiler(): Promise<void> {
+  const output = join(PACKAGE_ROOT, 'build/compiler.js');
+  return withLock(output, async () => {
+    const { outputFiles } = await build({
+      absWorkingDir: PACKAGE_ROOT,
+      entryPoints: ['src/compiler/embedded.ts'],
+      bundle: true,
+      format: 'iife',
+      platform: 'neutral',
+      mainFields: ['module', 'main'],
+      target: 'es2022',
+      write: false,
+    }).catch(() => {
+      throw new ScoriaError('the compiler cannot be bundled');
+    });
+    updateFile(output, outputFiles[0].contents);
+  });
+}

@@ -1,0 +1,38 @@
+/** Python environments in the cache, each named by the hash of its pinned requirements. */
+import { createHash } from 'node:crypto';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { ScoriaError } from '../../src/base/errors.js';
+import { cacheFolder, findTool } from '../../src/install/cache.js';
+import { withLock } from '../support/files.js';
+import { run } from '../support/process.js';
+
+export interface PythonEnvironment {
+  readonly python: string;
+  readonly sitePackages: string;
+  /** The path of a command that a package installed. */
+  readonly bin: (name: string) => string;
+}
+
+export function findPython(): string {
+  const python = findTool('python3') ?? findTool('python');
+  if (!python) throw new ScoriaError('Python 3 is missing: install it, then try again');
+  return python;
+}
+
+/** Creates the environment on first use. */
+export async function pythonEnvironment(requirementsFile: string): Promise<PythonEnvironment> {
+  const hash = createHash('sha256').update(readFileSync(requirementsFile)).digest('hex').slice(0, 12);
+  const folder = join(cacheFolder(), 'python', `${basename(requirementsFile, '.txt')}-${hash}`);
+  const bin = (name: string): string => join(folder, process.platform === 'win32' ? 'Scripts' : 'bin', name);
+  // Written last, so an interrupted install is started again.
+  const stamp = join(folder, 'site-packages.txt');
+  await withLock(folder, async () => {
+    if (existsSync(stamp)) return;
+    await run(findPython(), ['-m', 'venv', '--clear', folder]);
+    await run(bin('python'), ['-m', 'pip', 'install', '--quiet', '--no-compile', '-r', requirementsFile]);
+    const printFolder = 'import sysconfig; print(sysconfig.get_path("purelib"), end="")';
+    writeFileSync(stamp, await run(bin('python'), ['-c', printFolder], { capture: true }));
+  });
+  return { python: bin('python'), sitePackages: readFileSync(stamp, 'utf8'), bin };
+}
