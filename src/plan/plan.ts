@@ -48,10 +48,8 @@ export interface Step {
   readonly kernel: number;
   readonly groups: readonly [number, number, number];
   readonly arguments: readonly Argument[];
-  /** Wait for all earlier steps first. The barrier of a skipped step passes to the next one that runs. */
+  /** Wait for all earlier steps first. */
   readonly barrier: boolean;
-  /** Run only if `(flags & mask) === equals`. */
-  readonly when?: { readonly mask: number; readonly equals: number };
   /** For profiles. The layer passes all of it through to its profiling JSON. */
   readonly info: StepInfo;
 }
