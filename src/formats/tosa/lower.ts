@@ -1,0 +1,217 @@
+/**
+ * From TOSA as files spell it to the graph IR. Constant operands become attributes, 64-bit types become 32-bit, IDENTITY
+ * disappears, and each operator is verified and its shapes inferred.
+ */
+import { viewOf } from '../../base/byte-source.js';
+import { ELEMENT_BYTES, type ElementType, integerRange, isInteger } from '../../base/element.js';
+import { decodeElements, encodeElements } from '../../base/elements.js';
+import { GraphError, LimitError, UnsupportedError } from '../../base/errors.js';
+import { elementCount, formatShape, formatType, type Shape, type TensorType } from '../../base/shape.js';
+import type { OperatorName } from '../../graph/attributes.js';
+import { checkNode, checkTensorType, mergeShapes, resolveAttributes } from '../../graph/check.js';
+import { MAX_OPERATORS } from '../../graph/infer.js';
+import type { Node, Value } from '../../graph/ir.js';
+import { type AttributeOperand, isTensorOperand } from '../../graph/operands.js';
+import { operatorRow } from '../../graph/operators.js';
+import type { CustomNode, Model, ModelNode } from './model.js';
+import { isConstantInput, type TosaElement, type TosaOperation, type TosaProgram, type TosaTensor } from './program.js';
+
+/** Shapes for a model's inputs, each under its name or its position. */
+export type InputShapes = ReadonlyMap<string | number, Shape>;
+
+export interface LowerOptions {
+  readonly inputShapes?: InputShapes;
+  readonly warn?: (message: string) => void;
+  /** May give a node's results as constants, which then take its place. Some exporters compute their zero points. */
+  readonly fold?: (node: Node) => readonly Value[] | undefined;
+}
+
+const MAX_OPERAND_ELEMENTS = 64;
+const DEFAULTS: Readonly<Record<string, unknown>> = { nan_mode: 'propagate', local_bound: false };
+const NARROWED: Partial<Record<string, ElementType>> = { i64: 'i32', shape: 'i32', f64: 'f32' };
+const [INT32_MIN, INT32_MAX] = integerRange('i32');
+
+export function lowerProgram(program: TosaProgram, options: LowerOptions = {}): Model {
+  if (program.operations.length > MAX_OPERATORS) {
+    throw new LimitError(`the model has ${program.operations.length} operators; the limit is ${MAX_OPERATORS}`);
+  }
+  if (program.outputs.length === 0) throw new GraphError('the model has no output');
+  const inputNames = program.inputNames ?? program.inputs.map((_, index) => `input_${index}`);
+  const outputNames = program.outputNames ?? program.outputs.map((_, index) => `output_${index}`);
+  const shapes = shapesByPosition(program, inputNames, options.inputShapes ?? new Map());
+
+  const lowering = new Lowering(options);
+  const inputs = program.inputs.map((tensor, index) => lowering.input(tensor, inputNames[index], shapes.get(index)));
+  for (const operation of program.operations) lowering.operation(operation);
+  const outputs = program.outputs.map((tensor) => lowering.use(tensor));
+  return { inputs, outputs, nodes: lowering.nodes, inputNames, outputNames };
+}
+
+function shapesByPosition({ inputs }: TosaProgram, names: readonly string[], shapes: InputShapes): Map<number, Shape> {
+  const positionOf = (key: string | number): number => {
+    const position = inputs.findIndex((input, index) => [index, names[index], input.name].includes(key));
+    if (position < 0) throw new GraphError(`the model has no input ${key}; its inputs are ${names.join(', ')}`);
+    return position;
+  };
+  return new Map([...shapes].map(([key, shape]) => [positionOf(key), shape]));
+}
+
+function narrowElement(element: TosaElement): ElementType {
+  return NARROWED[element] ?? (element as ElementType);
+}
+
+function narrowType({ type }: TosaTensor): TensorType {
+  return { ...type, element: narrowElement(type.element) };
+}
+
+function saturate(value: number): number {
+  return Math.min(Math.max(value, INT32_MIN), INT32_MAX);
+}
+
+class Lowering {
+  readonly nodes: ModelNode[] = [];
+  private readonly values = new Map<TosaTensor, Value>();
+
+  constructor(private readonly options: LowerOptions) {}
+
+  input(tensor: TosaTensor, label: string, shape: Shape | undefined): Value {
+    const declared = narrowType(tensor);
+    const type = shape ? mergeShapes(declared, { shape }) : declared;
+    if (!type) {
+      throw new GraphError(`input ${label} is ${formatType(declared)}, so it cannot be ${formatShape(shape ?? [])}`);
+    }
+    checkTensorType(type);
+    return this.define(tensor, { type, name: tensor.name });
+  }
+
+  use(tensor: TosaTensor): Value {
+    return this.values.get(tensor) ?? this.define(tensor, this.constant(tensor));
+  }
+
+  operation(operation: TosaOperation): void {
+    const { op, inputs, outputs } = operation;
+    if (op === 'CUSTOM') return this.custom(operation);
+    // Narrowing can leave a CAST with nothing to do.
+    const copies = op === 'IDENTITY' || (op === 'CAST' && keepsElement(operation));
+    if (!copies) return this.node(op, operation);
+    if (inputs.length !== 1 || outputs.length !== 1 || !keepsElement(operation) || !keepsShape(operation)) {
+      throw new GraphError(`${label(operation)}: it must have one input, and one result of the same type`);
+    }
+    this.define(outputs[0], this.use(inputs[0]));
+  }
+
+  private define(tensor: TosaTensor, value: Value): Value {
+    if (this.values.has(tensor)) throw new GraphError(`${tensor.name ?? 'a value'} is defined twice`);
+    this.values.set(tensor, value);
+    return value;
+  }
+
+  private constant(tensor: TosaTensor): Value {
+    const { read, name } = tensor;
+    if (!read) throw new GraphError(`${name ?? 'a value'} is used, but nothing before it defines it`);
+    const type = narrowType(tensor);
+    checkTensorType(type);
+    if (type.element === tensor.type.element) return { type, name, constant: { read } };
+    let narrowed: Uint8Array | undefined;
+    return { type, name, constant: { read: () => (narrowed ??= encodeElements(type.element, this.numbers(tensor))) } };
+  }
+
+  /** The elements of a 64-bit constant, fit for 32 bits. */
+  private numbers({ type, read, name }: TosaTensor): Float64Array {
+    const view = viewOf(read!());
+    const numbers = new Float64Array(view.byteLength / 8);
+    if (type.element === 'f64') return numbers.map((_, i) => view.getFloat64(8 * i, true));
+    const exact = numbers.map((_, i) => Number(view.getBigInt64(8 * i, true)));
+    if (exact.some((value) => value !== saturate(value))) {
+      this.options.warn?.(`the 64-bit constant ${name ?? formatShape(type.shape)} was saturated to 32 bits`);
+    }
+    return exact.map(saturate);
+  }
+
+  private custom({ attributes, inputs, outputs, location }: TosaOperation): void {
+    const node: CustomNode = {
+      op: 'CUSTOM',
+      domain: String(attributes.domain_name ?? ''),
+      name: String(attributes.operator_name ?? ''),
+      payload: (attributes.implementation_attrs as Uint8Array | undefined) ?? new Uint8Array(),
+      inputs: inputs.map((tensor) => this.use(tensor)),
+      outputs: outputs.map((tensor) => this.define(tensor, { type: narrowType(tensor), name: tensor.name })),
+      location,
+    };
+    for (const { type } of node.outputs) checkTensorType(type);
+    this.nodes.push(node);
+  }
+
+  private node(op: OperatorName, operation: TosaOperation): void {
+    const { operands } = operatorRow(op);
+    const expected = operands.filter((operand) => isTensorOperand(operand) || isConstantInput(operand));
+    if (op !== 'CONCAT' && operation.inputs.length !== expected.length) {
+      const names = expected.map(({ name }) => name).join(', ');
+      throw new GraphError(
+        `${label(operation)}: in TOSA 1.0 it takes (${names}), but ${operation.inputs.length} inputs are given`,
+      );
+    }
+    const attributes: Record<string, unknown> = {};
+    for (const operand of operands) {
+      if (isTensorOperand(operand)) continue;
+      attributes[operand.key] = isConstantInput(operand)
+        ? this.constantOperand(operation, operand, operation.inputs[expected.indexOf(operand)])
+        : plainAttribute(operation, operand);
+    }
+    const tensors = operation.inputs.filter((_, index) => op === 'CONCAT' || isTensorOperand(expected[index]));
+    const declared = {
+      op,
+      attributes,
+      inputs: tensors.map((tensor) => this.use(tensor)),
+      outputs: operation.outputs.map((tensor) => ({ type: narrowType(tensor) })),
+      location: operation.location,
+    } as unknown as Node;
+    const outputs = checkNode(declared).map((type, index) => ({ type, name: operation.outputs[index].name }));
+    const node = resolveAttributes({ ...declared, outputs });
+    const folded = this.options.fold?.(node);
+    if (!folded) this.nodes.push(node);
+    (folded ?? outputs).forEach((value, index) => this.define(operation.outputs[index], value));
+  }
+
+  private constantOperand(operation: TosaOperation, operand: AttributeOperand, tensor: TosaTensor): number | number[] {
+    const count = elementCount(tensor.type.shape);
+    const isList = operand.kind === 'shape';
+    if (isList && count === 0) return [];
+    if (isList ? count > MAX_OPERAND_ELEMENTS : Math.abs(count) !== 1) {
+      throw new GraphError(
+        `${label(operation)}: ${operand.name} cannot have the shape ${formatShape(tensor.type.shape)}`,
+      );
+    }
+    const value = this.use(tensor);
+    const bytes = value.constant?.read();
+    if (!bytes) {
+      throw new UnsupportedError(`${label(operation)}: ${operand.name} must be a constant; fix it when exporting`);
+    }
+    const { element } = value.type;
+    const numbers = Array.from(decodeElements(element, bytes));
+    if (isList) return numbers;
+    const isUnsigned = operation.attributes[operand.name.replace('_zp', '_unsigned')] === true;
+    return isUnsigned && isInteger(element) && numbers[0] < 0 ? numbers[0] + 256 ** ELEMENT_BYTES[element] : numbers[0];
+  }
+}
+
+function label({ op, location }: TosaOperation): string {
+  return location === undefined ? op : `${op} at ${location}`;
+}
+
+function keepsElement({ inputs: [input], outputs: [output] }: TosaOperation): boolean {
+  return !!input && !!output && narrowElement(input.type.element) === narrowElement(output.type.element);
+}
+
+function keepsShape({ inputs: [input], outputs: [output] }: TosaOperation): boolean {
+  return mergeShapes(narrowType(output), input.type) !== undefined;
+}
+
+function plainAttribute(operation: TosaOperation, { name, kind }: AttributeOperand): unknown {
+  const value = operation.attributes[name] ?? DEFAULTS[name];
+  if (value === undefined) throw new GraphError(`${label(operation)}: the attribute ${name} is missing`);
+  if (name === 'acc_type') return narrowElement(value as TosaElement);
+  if (kind !== 'scalar' || typeof value !== 'number') return value;
+  const { element } = operation.inputs[0].type;
+  return element === 'i64' ? saturate(value) : element === 'f64' ? Math.fround(value) : value;
+}

@@ -1,0 +1,25 @@
+import type { Graph, Node, Value } from '../../graph/ir.js';
+
+/** TOSA's CUSTOM operator, whose meaning its domain gives. */
+export interface CustomNode {
+  readonly op: 'CUSTOM';
+  readonly domain: string;
+  readonly name: string;
+  readonly payload: Uint8Array;
+  readonly inputs: readonly Value[];
+  readonly outputs: readonly Value[];
+  readonly location?: string;
+}
+
+export type ModelNode = Node | CustomNode;
+
+/** A `Graph` that may also hold custom operators, and whose interface may be named apart from its values. */
+export interface Model extends Omit<Graph, 'nodes'> {
+  readonly nodes: readonly ModelNode[];
+  readonly inputNames?: readonly string[];
+  readonly outputNames?: readonly string[];
+}
+
+export function describeCustom({ name, domain, location }: CustomNode): string {
+  return `custom operator "${name}" of domain "${domain}"${location === undefined ? '' : ` at ${location}`}`;
+}
