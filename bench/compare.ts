@@ -1,0 +1,46 @@
+/** How far a result lies from another. */
+import { ELEMENT_BYTES, isFloat } from '../src/base/element.js';
+import { decodeElements } from '../src/base/elements.js';
+import { elementCount } from '../src/base/shape.js';
+import type { HostTensor } from '../src/base/tensor.js';
+
+const CHUNK_ELEMENTS = 1 << 16;
+
+/** Decodes a piece at a time, as a large tensor would take gigabytes as doubles. */
+function* chunks({ element, bytes }: HostTensor): Generator<Float64Array, undefined> {
+  const step = CHUNK_ELEMENTS * ELEMENT_BYTES[element];
+  for (let start = 0; start < bytes.length; start += step) {
+    yield decodeElements(element, bytes.subarray(start, start + step));
+  }
+}
+
+function rootMeanSquare(tensor: HostTensor): number {
+  let squares = 0;
+  for (const chunk of chunks(tensor)) {
+    for (let i = 0; i < chunk.length; i++) if (Number.isFinite(chunk[i])) squares += chunk[i] * chunk[i];
+  }
+  return Math.sqrt(squares / elementCount(tensor.shape));
+}
+
+/**
+ * The largest error of any element: absolute for integers; for floats, relative to the larger of the expected element
+ * and the expected tensor's root mean square.
+ */
+export function worstError(actual: HostTensor, expected: HostTensor): number {
+  if (actual.element !== expected.element || actual.bytes.length !== expected.bytes.length) return Infinity;
+  if (Buffer.compare(actual.bytes, expected.bytes) === 0) return 0;
+  const relative = isFloat(expected.element);
+  const floor = relative ? rootMeanSquare(expected) : 0;
+  const actualChunks = chunks(actual);
+  let worst = 0;
+  for (const wanted of chunks(expected)) {
+    const found = actualChunks.next().value as Float64Array;
+    for (let i = 0; i < wanted.length; i++) {
+      if (found[i] === wanted[i] || Object.is(found[i], wanted[i])) continue;
+      const error = Math.abs(found[i] - wanted[i]) / (relative ? Math.max(Math.abs(wanted[i]), floor) : 1);
+      if (Number.isNaN(error)) return Infinity;
+      worst = Math.max(worst, error);
+    }
+  }
+  return worst;
+}
