@@ -15,7 +15,7 @@ export function cacheFolder(): string {
 }
 
 /** The conda environments that set-up may create. */
-export const CACHED_ENVIRONMENTS = ['vulkan', 'rust', 'cmake'] as const;
+export const CACHED_ENVIRONMENTS = ['vulkan', 'rust', 'cmake', 'python3'] as const;
 export type CachedEnvironment = (typeof CACHED_ENVIRONMENTS)[number];
 
 /** The folder that holds a cached environment's `bin`, `include` and `share`. */

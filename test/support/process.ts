@@ -3,6 +3,8 @@ import { spawnSync } from 'node:child_process';
 import { findTool } from '../../src/install/cache.js';
 import { repoPath } from './paths.js';
 
+export { findChromium } from '../../tools/setup/programs.js';
+
 export interface Outcome {
   /** Null when a signal ended the program. */
   readonly status: number | null;
@@ -50,9 +52,4 @@ export function tool(name: string): string {
   const path = findTool(name);
   if (!path) throw new Error(`${name} is missing: run \`npm run setup\``);
   return path;
-}
-
-/** The browser for end-to-end tests, where the machine has one. */
-export function findChromium(): string | undefined {
-  return process.env.CHROMIUM ?? ['chromium', 'chromium-browser', 'google-chrome'].map(findTool).find(Boolean);
 }

@@ -3,21 +3,16 @@ import { createHash } from 'node:crypto';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { ScoriaError } from '../../src/base/errors.js';
-import { cacheFolder, findTool } from '../../src/install/cache.js';
+import { cacheFolder } from '../../src/install/cache.js';
 import { withLock } from '../support/files.js';
 import { run } from '../support/process.js';
+import { findPython } from './programs.js';
 
 export interface PythonEnvironment {
   readonly python: string;
   readonly sitePackages: string;
   /** The path of a command that a package installed. */
   readonly bin: (name: string) => string;
-}
-
-export function findPython(): string {
-  const python = findTool('python3') ?? findTool('python');
-  if (!python) throw new ScoriaError('Python 3 is missing: install it, then try again');
-  return python;
 }
 
 /** Creates the environment on first use. */
@@ -29,7 +24,9 @@ export async function pythonEnvironment(requirementsFile: string): Promise<Pytho
   const stamp = join(folder, 'site-packages.txt');
   await withLock(folder, async () => {
     if (existsSync(stamp)) return;
-    await run(findPython(), ['-m', 'venv', '--clear', folder]);
+    const python = findPython();
+    if (!python) throw new ScoriaError('Python is missing: run `npm run setup -- --tests`');
+    await run(python, ['-m', 'venv', '--clear', folder]);
     await run(bin('python'), ['-m', 'pip', 'install', '--quiet', '--no-compile', '-r', requirementsFile]);
     const printFolder = 'import sysconfig; print(sysconfig.get_path("purelib"), end="")';
     writeFileSync(stamp, await run(bin('python'), ['-c', printFolder], { capture: true }));

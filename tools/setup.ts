@@ -1,0 +1,15 @@
+/** `npm run setup [-- --tests] [-- --types]`: provides what the machine lacks, then builds. */
+import { parseArgs } from 'node:util';
+import { buildParts, DEFAULT_PARTS } from './build/parts.js';
+import { provide } from './setup/provide.js';
+import { BASICS, TEST_EXTRAS } from './setup/requirements.js';
+import { exposeCachedStack } from './setup/vulkan-stack.js';
+import { runScript } from './support/process.js';
+
+const { values } = parseArgs({ options: { tests: { type: 'boolean' }, types: { type: 'boolean' } } });
+
+await runScript('setup', async () => {
+  for (const requirement of values.tests ? [...BASICS, ...TEST_EXTRAS] : BASICS) await provide(requirement);
+  exposeCachedStack();
+  await buildParts(values.types ? [...DEFAULT_PARTS, 'types'] : DEFAULT_PARTS);
+});
