@@ -2,6 +2,7 @@
  * The instruction stream of a shader's one function. Pure instructions are remembered for as long as their block
  * dominates the one being written, so asking twice for the same value emits it once.
  */
+import { encodeFloat } from '../base/float.js';
 import { Op } from '../spirv/generated/grammar.js';
 import { append, ModuleWriter } from '../spirv/writer.js';
 import { Expr, type Operand } from './expr.js';
@@ -44,7 +45,7 @@ export class Emitter {
     return id;
   }
 
-  /** A 32-bit scalar, or a vector or matrix with that value in every component. Narrow types can only be zero. */
+  /** A 32-bit scalar, or a vector or matrix with that value in every component. Narrow integers can only be zero. */
   constant<T extends ShaderType>(type: T, value: number): Expr<T> {
     const key = Object.is(value, -0) ? `${type} -0` : `${type} ${value}`;
     let constant = this.constants.get(key);
@@ -64,6 +65,7 @@ export class Emitter {
       return scalar(module.constant(Op.Constant, typeId, floatWord[0]), floatBits[0]);
     }
     if (Object.is(value, 0)) return new Expr(this, type, module.constant(Op.ConstantNull, typeId));
+    if (type === 'f16') return new Expr(this, type, module.constant(Op.Constant, typeId, encodeFloat(type, value)));
     if (componentOf(type) === type) throw new RangeError(`a constant of type ${type} can only be zero`);
     const count = type.startsWith('matrix') ? 1 : componentCount(type as Scalar | Vector);
     const components = new Array<number>(count).fill(this.constant(componentOf(type), value).id);
