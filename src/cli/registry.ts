@@ -7,5 +7,7 @@ export interface CommandEntry {
 
 /** The commands of `scoria`, in the order that `--help` lists them. */
 export const COMMANDS: Readonly<Record<string, CommandEntry>> = {
-  // A row: run: { summary: 'run a model', load: () => import('./commands/run.js') },
+  convert: { summary: 'convert a model to VGF', load: () => import('./commands/convert.js') },
+  dump: { summary: 'print or extract the contents of a VGF', load: () => import('./commands/dump.js') },
+  update: { summary: 'write a VGF in another version of the format', load: () => import('./commands/update.js') },
 };

@@ -3,14 +3,29 @@
  * full disk or a killed process leaves each destination as it was or complete, never half-written.
  */
 import { randomBytes } from 'node:crypto';
-import { chmodSync, mkdirSync, realpathSync, renameSync, rmSync, type Stats, statSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  closeSync,
+  fsyncSync,
+  mkdirSync,
+  openSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  type Stats,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { ScoriaError } from '../base/errors.js';
 import { attempt } from './errors.js';
 
+/** Pieces are written as they come, so a file may be larger than memory. */
+export type Content = Uint8Array | string | Iterable<Uint8Array>;
+
 export interface OutputFile {
   readonly path: string;
-  readonly content: Uint8Array | string;
+  readonly content: Content;
 }
 
 export interface WriteOptions {
@@ -26,7 +41,7 @@ interface Destination extends OutputFile {
   readonly existing: Stats | undefined;
 }
 
-export function writeAtomically(path: string, content: Uint8Array | string, options: WriteOptions = {}): void {
+export function writeAtomically(path: string, content: Content, options: WriteOptions = {}): void {
   writeAllAtomically([{ path, content }], options);
 }
 
@@ -43,7 +58,7 @@ export function writeAllAtomically(files: readonly OutputFile[], options: WriteO
       stage(temporary, destination, options.mode);
     }
     for (const { path, content } of destinations.filter(isStream)) {
-      attempt(`write ${path}`, () => writeFileSync(path, content));
+      attempt(`write ${path}`, () => writeContent(openSync(path, 'w'), content, false));
     }
     for (const [temporary, { path, target }] of staged) attempt(`write ${path}`, () => renameSync(temporary, target));
   } catch (error) {
@@ -73,7 +88,21 @@ function isStream({ existing }: Destination): boolean {
 
 function stage(temporary: string, { path, content, existing }: Destination, mode: number | undefined): void {
   attempt(`write ${path}`, () => {
-    writeFileSync(temporary, content, { flag: 'wx', mode, flush: true });
+    writeContent(openSync(temporary, 'wx', mode), content, true);
     if (existing) chmodSync(temporary, existing.mode & 0o777);
   });
+}
+
+export function piecesOf(content: Content): Iterable<Uint8Array | string> {
+  return typeof content === 'string' || content instanceof Uint8Array ? [content] : content;
+}
+
+/** Closes the descriptor, whatever happens. */
+function writeContent(descriptor: number, content: Content, flush: boolean): void {
+  try {
+    for (const piece of piecesOf(content)) writeFileSync(descriptor, piece);
+    if (flush) fsyncSync(descriptor);
+  } finally {
+    closeSync(descriptor);
+  }
 }

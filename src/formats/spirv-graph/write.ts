@@ -44,6 +44,21 @@ export interface WrittenGraph {
   readonly constants: readonly GraphConstant[];
 }
 
+/** An operator outside TOSA, for drivers that know its `opcode`. */
+export interface ForeignCall extends Omit<Node, 'op' | 'attributes'> {
+  readonly op: 'CUSTOM';
+  readonly opcode: number;
+  readonly name: Uint8Array;
+  readonly payload: Uint8Array;
+}
+
+type WritableNode = Node | ForeignCall;
+
+/** A `BoundGraph` that may also hold foreign calls. */
+export interface WritableGraph extends Omit<BoundGraph, 'graph'> {
+  readonly graph: Omit<Graph, 'nodes'> & { readonly nodes: readonly WritableNode[] };
+}
+
 /** The tensors of one binding. */
 interface Port {
   readonly slot: Slot;
@@ -52,6 +67,9 @@ interface Port {
 
 /** An instruction holds at most 65,535 words. */
 const MAX_OPERANDS = 65_000;
+
+const FOREIGN_INSTRUCTIONS = 'Arm.ExperimentalMLOperations.1';
+const FOREIGN_CALL = 0;
 
 /** Binds the inputs, then the outputs, to consecutive bindings of set 0. */
 export function bindInOrder(graph: Graph): BoundGraph {
@@ -63,7 +81,7 @@ export function bindInOrder(graph: Graph): BoundGraph {
   };
 }
 
-export function writeSpirvGraph(bound: BoundGraph, options: WriteOptions = {}): WrittenGraph {
+export function writeSpirvGraph(bound: WritableGraph, options: WriteOptions = {}): WrittenGraph {
   const writer = new GraphWriter(options);
   writer.addEntryPoint(options.entryPoint ?? 'main', bound);
   return writer.finish();
@@ -113,7 +131,7 @@ export class GraphWriter {
     append(this.module.header, Op.MemoryModel, [AddressingModel.Logical, MemoryModel.Vulkan]);
   }
 
-  addEntryPoint(name: string, { graph, inputSlots, outputSlots }: BoundGraph): void {
+  addEntryPoint(name: string, { graph, inputSlots, outputSlots }: WritableGraph): void {
     const inputs = groupIntoPorts(graph.inputs, inputSlots);
     const outputs = groupIntoPorts(graph.outputs, outputSlots);
     const ports = [...inputs, ...outputs];
@@ -128,7 +146,9 @@ export class GraphWriter {
     this.eachMember(inputs, (value, indices, port) => {
       this.ids.set(value, this.emit(Op.GraphInputARM, this.tensorType(portType(port)), indices));
     });
-    const calls = graph.nodes.map((node) => this.writeNode(node));
+    const calls = graph.nodes.map((node) =>
+      node.op === 'CUSTOM' ? this.writeForeignCall(node) : this.writeNode(node),
+    );
     this.eachMember(outputs, (value, indices) =>
       append(this.graphs, Op.GraphSetOutputARM, [this.use(value), ...indices]),
     );
@@ -143,7 +163,7 @@ export class GraphWriter {
     };
   }
 
-  private reserveConstantIds(graph: Graph): void {
+  private reserveConstantIds(graph: WritableGraph['graph']): void {
     for (const { constant } of [...graph.outputs, ...graph.nodes.flatMap((node) => node.inputs)]) {
       if (constant?.id !== undefined) this.nextConstantId = Math.max(this.nextConstantId, constant.id + 1);
     }
@@ -190,6 +210,20 @@ export class GraphWriter {
       return tensors.splice(0, operand.kind === 'tensors' ? tensors.length : 1);
     });
     return this.writeCall(instructionSetOf(node.op), [opcode, ...ids], node.outputs);
+  }
+
+  private writeForeignCall({ opcode, name, payload, inputs, outputs }: ForeignCall): number {
+    if (Math.max(name.length, payload.length, inputs.length) > MAX_OPERANDS) {
+      throw new LimitError(`a custom operator in a graph may have ${MAX_OPERANDS} inputs and bytes of attributes`);
+    }
+    const arrays = [name, payload].map((bytes) => {
+      // SPIR-V has no empty array.
+      const items = Array.from(bytes.length > 0 ? bytes : [0], (byte) => this.scalar('i8', Uint8Array.of(byte)));
+      const type = this.module.type(Op.TypeArray, this.scalarType('i8'), this.word(items.length));
+      return this.module.constant(Op.ConstantComposite, type, ...items);
+    });
+    const tensors = inputs.map((input) => this.use(input));
+    return this.writeCall(FOREIGN_INSTRUCTIONS, [FOREIGN_CALL, opcode, ...arrays, ...tensors], outputs);
   }
 
   private writeCall(set: string, operands: readonly number[], results: readonly Value[]): number {
@@ -303,7 +337,12 @@ export class GraphWriter {
     });
   }
 
-  private describeOperators(graph: number, name: string, nodes: readonly Node[], calls: readonly number[]): void {
+  private describeOperators(
+    graph: number,
+    name: string,
+    nodes: readonly WritableNode[],
+    calls: readonly number[],
+  ): void {
     const set = this.module.importSet(DEBUG_INSTRUCTIONS);
     const describe = (...operands: number[]): number =>
       this.emit(Op.ExtInst, this.module.type(Op.TypeVoid), [set, ...operands], this.debug);

@@ -5,7 +5,7 @@
 import { viewOf } from '../../base/byte-source.js';
 import { ELEMENT_BYTES, type ElementType, integerRange, isInteger } from '../../base/element.js';
 import { decodeElements, encodeElements } from '../../base/elements.js';
-import { GraphError, LimitError, UnsupportedError } from '../../base/errors.js';
+import { GraphError, LimitError, ScoriaError, UnsupportedError } from '../../base/errors.js';
 import { elementCount, formatShape, formatType, type Shape, type TensorType } from '../../base/shape.js';
 import type { OperatorName } from '../../graph/attributes.js';
 import { checkNode, checkTensorType, mergeShapes, resolveAttributes } from '../../graph/check.js';
@@ -13,17 +13,26 @@ import { MAX_OPERATORS } from '../../graph/infer.js';
 import type { Node, Value } from '../../graph/ir.js';
 import { type AttributeOperand, isTensorOperand } from '../../graph/operands.js';
 import { operatorRow } from '../../graph/operators.js';
-import type { CustomNode, Model, ModelNode } from './model.js';
-import { isConstantInput, type TosaElement, type TosaOperation, type TosaProgram, type TosaTensor } from './program.js';
-
-/** Shapes for a model's inputs, each under its name or its position. */
-export type InputShapes = ReadonlyMap<string | number, Shape>;
+import { type InputShapes, shapesByPosition } from './input-shapes.js';
+import { type CustomNode, describeCustom, type Model, type ModelNode } from './model.js';
+import {
+  isConstantInput,
+  type TosaElement,
+  type TosaOperation,
+  tosaOperator,
+  type TosaProgram,
+  type TosaTensor,
+} from './program.js';
 
 export interface LowerOptions {
   readonly inputShapes?: InputShapes;
   readonly warn?: (message: string) => void;
   /** May give a node's results as constants, which then take its place. Some exporters compute their zero points. */
   readonly fold?: (node: Node) => readonly Value[] | undefined;
+  /** May refuse a custom operator. */
+  readonly checkCustom?: (node: CustomNode) => void;
+  /** Is told the fate of every operation: the first failure is then thrown only after all have been tried. */
+  readonly observe?: (operation: TosaOperation, failure?: ScoriaError) => void;
 }
 
 const MAX_OPERAND_ELEMENTS = 64;
@@ -38,22 +47,15 @@ export function lowerProgram(program: TosaProgram, options: LowerOptions = {}): 
   if (program.outputs.length === 0) throw new GraphError('the model has no output');
   const inputNames = program.inputNames ?? program.inputs.map((_, index) => `input_${index}`);
   const outputNames = program.outputNames ?? program.outputs.map((_, index) => `output_${index}`);
-  const shapes = shapesByPosition(program, inputNames, options.inputShapes ?? new Map());
+  const aliases = program.inputs.map(({ name }) => name);
+  const shapes = shapesByPosition(options.inputShapes, inputNames, aliases);
 
   const lowering = new Lowering(options);
-  const inputs = program.inputs.map((tensor, index) => lowering.input(tensor, inputNames[index], shapes.get(index)));
-  for (const operation of program.operations) lowering.operation(operation);
+  const inputs = program.inputs.map((tensor, index) => lowering.input(tensor, inputNames[index], shapes[index]));
+  if (options.observe) lowering.survey(program.operations, options.observe);
+  else lowering.all(program.operations);
   const outputs = program.outputs.map((tensor) => lowering.use(tensor));
   return { inputs, outputs, nodes: lowering.nodes, inputNames, outputNames };
-}
-
-function shapesByPosition({ inputs }: TosaProgram, names: readonly string[], shapes: InputShapes): Map<number, Shape> {
-  const positionOf = (key: string | number): number => {
-    const position = inputs.findIndex((input, index) => [index, names[index], input.name].includes(key));
-    if (position < 0) throw new GraphError(`the model has no input ${key}; its inputs are ${names.join(', ')}`);
-    return position;
-  };
-  return new Map([...shapes].map(([key, shape]) => [positionOf(key), shape]));
 }
 
 function narrowElement(element: TosaElement): ElementType {
@@ -88,8 +90,31 @@ class Lowering {
     return this.values.get(tensor) ?? this.define(tensor, this.constant(tensor));
   }
 
-  operation(operation: TosaOperation): void {
-    const { op, inputs, outputs } = operation;
+  all(operations: readonly TosaOperation[]): void {
+    // An operator that can never run says more than the faults around it.
+    for (const { op, location } of operations) tosaOperator(op, location);
+    for (const operation of operations) this.operation(operation);
+  }
+
+  survey(operations: readonly TosaOperation[], observe: NonNullable<LowerOptions['observe']>): void {
+    let first: ScoriaError | undefined;
+    for (const operation of operations) {
+      try {
+        this.operation(operation);
+        observe(operation);
+      } catch (error) {
+        if (!(error instanceof ScoriaError)) throw error;
+        first ??= error;
+        observe(operation, error);
+        for (const tensor of operation.outputs) this.values.set(tensor, { type: narrowType(tensor) });
+      }
+    }
+    if (first) throw first;
+  }
+
+  private operation(operation: TosaOperation): void {
+    const { inputs, outputs } = operation;
+    const op = tosaOperator(operation.op, operation.location);
     if (op === 'CUSTOM') return this.custom(operation);
     // Narrowing can leave a CAST with nothing to do.
     const copies = op === 'IDENTITY' || (op === 'CAST' && keepsElement(operation));
@@ -139,6 +164,8 @@ class Lowering {
       location,
     };
     for (const { type } of node.outputs) checkTensorType(type);
+    if (outputs.length === 0) throw new GraphError(`the ${describeCustom(node)} has no result`);
+    this.options.checkCustom?.(node);
     this.nodes.push(node);
   }
 

@@ -34,7 +34,8 @@ export type TosaOperator = OperatorName | 'IDENTITY' | 'CUSTOM';
 export type TosaAttribute = number | boolean | string | readonly number[] | Uint8Array;
 
 export interface TosaOperation {
-  readonly op: TosaOperator;
+  /** Any name: `tosaOperator` tells whether a graph can hold it. */
+  readonly op: string;
   readonly attributes: Readonly<Record<string, TosaAttribute | undefined>>;
   readonly inputs: readonly TosaTensor[];
   readonly outputs: readonly TosaTensor[];
@@ -65,9 +66,9 @@ export function isConstantInput(operand: Operand): boolean {
 }
 
 /** An operator's attributes, in the specification's order. */
-export function attributesOf(op: TosaOperator): readonly AttributeSpec[] {
+export function attributesOf(op: string): readonly AttributeSpec[] {
   if (op === 'CUSTOM') return CUSTOM_ATTRIBUTES;
-  if (op === 'IDENTITY') return [];
+  if (!isOperatorName(op)) return [];
   return operatorRow(op).operands.filter(
     (operand): operand is AttributeOperand => !isTensorOperand(operand) && !isConstantInput(operand),
   );
@@ -78,16 +79,23 @@ export function enumSpelling(attribute: string, value: string): string {
   return value.toUpperCase() + (attribute === 'rounding_mode' ? '_ROUND' : '');
 }
 
+export function isTosaOperator(name: string): name is TosaOperator {
+  if (name === 'IDENTITY' || name === 'CUSTOM') return true;
+  return isOperatorName(name) && instructionSetOf(name) === TOSA_INSTRUCTIONS;
+}
+
 /** Checks that `name` is an operator that a graph can hold, and otherwise says what to do about it. */
-export function tosaOperator(name: string, location: string): TosaOperator {
-  if (name === 'IDENTITY' || name === 'CUSTOM') return name;
-  if (isOperatorName(name) && instructionSetOf(name) === TOSA_INSTRUCTIONS) return name;
+export function tosaOperator(name: string, location: string = 'the graph'): TosaOperator {
+  if (isTosaOperator(name)) return name;
   const refuse = (reason: string): UnsupportedError => new UnsupportedError(`${name} at ${location}: ${reason}`);
   if (name === 'COND_IF' || name === 'WHILE_LOOP') {
     throw refuse('a Vulkan graph has no control flow; unroll loops and turn branches into SELECT when exporting');
   }
   if (name.startsWith('VARIABLE')) {
     throw refuse('a Vulkan graph has no variables; export the state as an input and an output of the model');
+  }
+  if (name.includes('.')) {
+    throw refuse('only the tosa dialect can be converted; lower the model to TOSA and inline its functions first');
   }
   throw refuse('this is not an operator of TOSA 1.0; export the model again for TOSA 1.0');
 }

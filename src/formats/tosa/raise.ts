@@ -45,7 +45,7 @@ function raiseNode(node: ModelNode, tensorOf: (value: Value) => TosaTensor): Tos
     if (isConstantInput(operand)) inputs.push(constantInput(node, operand, value));
     else attributes[operand.name] = value;
   }
-  return { op: tosaOperator(node.op, node.location ?? 'the graph'), attributes, ...rest };
+  return { op: tosaOperator(node.op, node.location), attributes, ...rest };
 }
 
 function constantInput(node: Node, operand: AttributeOperand, value: TosaAttribute): TosaTensor {

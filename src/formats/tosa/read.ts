@@ -6,10 +6,10 @@ import { DYNAMIC, formatShape } from '../../base/shape.js';
 import { Table } from '../flatbuffer/reader.js';
 import {
   type AttributeSpec,
+  isTosaOperator,
   type TosaAttribute,
   type TosaElement,
   type TosaOperation,
-  tosaOperator,
   type TosaProgram,
   type TosaTensor,
   type TosaType,
@@ -44,11 +44,6 @@ export function readTosaProgram(data: Uint8Array | ByteSource): TosaProgram {
   const block = mainBlock(root);
   const operators = block.tables(1, readOperator);
   const isConstant = ({ op }: StoredOperator): boolean => op === 'CONST' || op === 'CONST_SHAPE';
-  // An operator that cannot run says more than the odd tensors around it, so it is reported first.
-  const computing = operators
-    .filter((operator) => !isConstant(operator))
-    .map((operator) => ({ ...operator, op: tosaOperator(operator.op, operator.location) }));
-
   const constants = new Set(operators.filter(isConstant).flatMap(({ outputs }) => outputs));
   const tensors = new Map<string, TosaTensor>();
   for (const declared of [...block.tables(2, (table) => readTensor(table, source)), ...block.tables(5, readShape)]) {
@@ -62,7 +57,10 @@ export function readTosaProgram(data: Uint8Array | ByteSource): TosaProgram {
     return tensor;
   };
 
+  const computing = operators.filter((operator) => !isConstant(operator));
   const operations = computing.map(({ op, location, ...stored }): TosaOperation => {
+    // Such an operator will be refused. It may close a cycle through a variable, so it goes without its inputs.
+    if (!isTosaOperator(op)) return { op, attributes: {}, inputs: [], outputs: stored.outputs.map(find), location };
     const inputs = stored.inputs.map(find);
     if (op === 'CAST' && stored.attributes?.bool(0)) {
       throw new UnsupportedError(`CAST at ${location}: input_unsigned is not in TOSA 1.0; export for TOSA 1.0`);
@@ -72,6 +70,10 @@ export function readTosaProgram(data: Uint8Array | ByteSource): TosaProgram {
       .map((spec, slot) => [spec.name, stored.attributes && readAttribute(stored.attributes, slot, spec, inputs[0])]);
     return { op, attributes: Object.fromEntries(attributes), inputs, outputs: stored.outputs.map(find), location };
   });
+  for (const name of block.tables(2, (table) => (table.bool(4) ? table.string(0) : undefined))) {
+    if (name !== undefined)
+      operations.push({ op: 'VARIABLE', attributes: {}, inputs: [], outputs: [], location: name });
+  }
   return { inputs: block.strings(3).map(find), outputs: block.strings(4).map(find), operations: inOrder(operations) };
 }
 
@@ -115,7 +117,7 @@ function readElement(value: number, owner: string): TosaElement {
 
 function readTensor(table: Table, file: ByteSource): Declaration {
   const name = table.string(0);
-  if (table.bool(4)) tosaOperator('VARIABLE', `tensor ${name}`);
+
   const element = readElement(table.u32(2), `tensor ${name}`);
   const shape = table.i32s(1).map((extent) => (extent < 0 ? DYNAMIC : extent));
   // Files over 2 GiB keep their data after the FlatBuffer.

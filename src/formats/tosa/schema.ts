@@ -2,14 +2,7 @@
 import { decodeElements, encodeElements } from '../../base/elements.js';
 import { elementCount } from '../../base/shape.js';
 import { instructionSetOf, OPERATOR_NAMES, OPERATORS, TOSA_INSTRUCTIONS } from '../../graph/operators.js';
-import {
-  attributesOf,
-  type AttributeSpec,
-  TOSA_ELEMENT_BYTES,
-  type TosaElement,
-  type TosaOperator,
-  type TosaType,
-} from './program.js';
+import { attributesOf, type AttributeSpec, TOSA_ELEMENT_BYTES, type TosaElement, type TosaType } from './program.js';
 
 export const IDENTIFIER = 'TOSA';
 export const IDENTIFIER_OFFSET = 4;
@@ -52,7 +45,7 @@ export const OPS: readonly string[] = [
 ];
 
 /** The fields of an operator's attribute table, by slot: the specification's order, but with `acc_type` last. */
-export function attributeSlots(op: TosaOperator): AttributeSpec[] {
+export function attributeSlots(op: string): AttributeSpec[] {
   const isLast = ({ name }: AttributeSpec): number => Number(name === 'acc_type');
   return attributesOf(op).toSorted((a, b) => isLast(a) - isLast(b));
 }

@@ -50,8 +50,8 @@ export function decodeVgf(data: Uint8Array | ArrayBuffer | ByteSource): Vgf {
       ? readConstants(constants)
       : readLegacyConstants(constants),
     segments: sequenceTable.tables(0, readSegment),
-    inputs: readPorts(sequenceTable, 1, 3),
-    outputs: readPorts(sequenceTable, 2, 4),
+    ...readInputs(sequenceTable.tables(1, readBinding), sequenceTable.strings(3)),
+    outputs: withNames(sequenceTable.tables(2, readBinding), sequenceTable.strings(4)),
   };
   checkReferences(vgf);
   return vgf;
@@ -135,12 +135,14 @@ function readBinding(table: Table): VgfBinding {
   return { binding: table.u32(0), resource: table.u32(1) };
 }
 
-function readPorts(sequence: Table, bindingsSlot: number, namesSlot: number): VgfPort[] {
-  const names = sequence.strings(namesSlot);
-  return sequence.tables(bindingsSlot, (table, index) => ({
-    ...readBinding(table),
-    ...(index < names.length && { name: names[index] }),
-  }));
+function withNames(bindings: readonly VgfBinding[], names: readonly (string | undefined)[]): VgfPort[] {
+  return bindings.map((binding, index) => (names[index] === undefined ? binding : { ...binding, name: names[index] }));
+}
+
+function readInputs(bindings: readonly VgfBinding[], names: readonly string[]): Pick<Vgf, 'inputs' | 'inputNames'> {
+  if (names.length <= bindings.length) return { inputs: withNames(bindings, names) };
+  const namesInUse = bindings.map(({ binding }) => names[binding]);
+  return { inputs: withNames(bindings, namesInUse), inputNames: names };
 }
 
 function readSegment(table: Table): VgfSegment {

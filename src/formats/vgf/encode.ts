@@ -47,7 +47,7 @@ export function encodeVgfChunks(model: VgfModel, options: VgfEncodeOptions = {})
   return { [Symbol.iterator]: () => chunksOf(parts) };
 }
 
-function* chunksOf(parts: readonly ByteSource[]): Generator<Uint8Array> {
+export function* chunksOf(parts: readonly ByteSource[]): Generator<Uint8Array> {
   for (const part of parts) {
     for (let offset = 0; offset < part.byteLength; offset += CHUNK_BYTES) {
       const length = Math.min(CHUNK_BYTES, part.byteLength - offset);
@@ -191,9 +191,15 @@ function names(ports: readonly VgfPort[]): Field {
   return { strings: ports.some(({ name }) => name !== undefined) ? ports.map(({ name }) => name ?? '') : [] };
 }
 
-function sequenceFields({ segments, inputs, outputs }: VgfModel, withConstantBindings: boolean): Fields {
+function sequenceFields({ segments, inputs, outputs, inputNames }: VgfModel, withConstantBindings: boolean): Fields {
   const tables = segments.map((segment) => segmentFields(segment, withConstantBindings));
-  return [{ tables }, bindings(inputs), bindings(outputs), names(inputs), names(outputs)];
+  return [
+    { tables },
+    bindings(inputs),
+    bindings(outputs),
+    inputNames ? { strings: inputNames } : names(inputs),
+    names(outputs),
+  ];
 }
 
 function segmentFields(segment: VgfSegment, withConstantBindings: boolean): Fields {

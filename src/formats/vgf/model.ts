@@ -102,6 +102,11 @@ export interface VgfModel {
   readonly segments: readonly VgfSegment[];
   readonly inputs: readonly VgfPort[];
   readonly outputs: readonly VgfPort[];
+  /**
+   * Present where the source model has inputs that nothing uses, and that therefore have no port: the names of all its
+   * inputs. The binding of each port is then its position in this list.
+   */
+  readonly inputNames?: readonly string[];
   /** The `VK_HEADER_VERSION` of the program that wrote the file. */
   readonly vulkanHeaderVersion?: number;
 }
