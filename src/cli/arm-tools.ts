@@ -2,8 +2,10 @@
 import { once } from 'node:events';
 import type { Command } from 'commander';
 import { type ByteSource, toByteSource } from '../base/byte-source.js';
+import type { ExternalReader } from '../formats/onnx/index.js';
 import { packageVersion } from '../install/package.js';
 import { concerning } from '../io/errors.js';
+import { externalReader } from '../io/external.js';
 import { openFileSource } from '../io/file-source.js';
 import { readBytes } from '../io/read.js';
 import { type Content, piecesOf, writeAtomically } from '../io/write.js';
@@ -26,12 +28,14 @@ export function addArmVersion(command: Command): Command {
 export async function transform(
   input: string,
   output: string,
-  make: (source: ByteSource) => Content | undefined,
+  make: (source: ByteSource, readExternal?: ExternalReader) => Content | undefined,
 ): Promise<void> {
   using file = input === STANDARD_STREAM ? undefined : openFileSource(input);
   const source = file ?? toByteSource(readBytes(0));
-  const content = concerning(file ? input : 'standard input', () => make(source));
+  const inputs = new Set(file ? [input] : []);
+  const readExternal = file && externalReader(input, (path) => inputs.add(path));
+  const content = concerning(file ? input : 'standard input', () => make(source, readExternal));
   if (content === undefined) return;
-  if (output !== STANDARD_STREAM) return writeAtomically(output, content, { inputs: file ? [input] : [] });
+  if (output !== STANDARD_STREAM) return writeAtomically(output, content, { inputs: [...inputs] });
   for (const piece of piecesOf(content)) if (!process.stdout.write(piece)) await once(process.stdout, 'drain');
 }

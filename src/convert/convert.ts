@@ -2,6 +2,8 @@
 import { GraphError, UnsupportedError } from '../base/errors.js';
 import { DYNAMIC, formatShape, formatType, isShaped } from '../base/shape.js';
 import { printMlir } from '../formats/mlir/print.js';
+import type { ExternalReader } from '../formats/onnx/index.js';
+import type { ExternalReader } from '../formats/onnx/index.js';
 import type { InputShapes } from '../formats/tosa/input-shapes.js';
 import type { CustomNode, Model } from '../formats/tosa/model.js';
 import { raiseModel } from '../formats/tosa/raise.js';
@@ -20,6 +22,10 @@ import { shapeVgf } from './shape-vgf.js';
 export interface ConvertOptions extends AssembleOptions {
   /** Fixes the dynamic extents of a model. */
   readonly inputShapes?: InputShapes;
+  /** Reads the weights that an ONNX model keeps in other files. */
+  readonly readExternal?: ExternalReader;
+  /** Reads the weights that an ONNX model keeps in other files. */
+  readonly readExternal?: ExternalReader;
   /** Fails if any extent stays dynamic. */
   readonly requireStaticShape?: boolean;
   /** Narrows f32 to f16. 64-bit types always become 32-bit. */

@@ -4,9 +4,11 @@ import type { ByteSource } from '../../base/byte-source.js';
 import { ScoriaError } from '../../base/errors.js';
 import { convertModel, type ConvertOptions, convertToTosa, convertToTosaJson } from '../../convert/convert.js';
 import { TYPE_NARROWINGS, type TypeNarrowing } from '../../convert/narrow.js';
+import type { ExternalReader } from '../../formats/onnx/index.js';
 import type { InputShapes } from '../../formats/tosa/input-shapes.js';
 import { encodeVgfChunks } from '../../formats/vgf/encode.js';
 import { VGF_VERSIONS, type VgfVersionName } from '../../formats/vgf/layout.js';
+import { externalDataReader } from '../../io/external-data.js';
 import { readText } from '../../io/read.js';
 import type { Content } from '../../io/write.js';
 import { addArmVersion, STANDARD_STREAM, transform } from '../arm-tools.js';
@@ -79,7 +81,7 @@ async function convert(flags: Flags): Promise<void> {
   if (flags.tosaFlatbuffer && flags.tosaFlatbufferSchema) checkSchema(flags.tosaFlatbufferSchema);
   const isFile = output !== STANDARD_STREAM;
   const replaces = isFile && existsSync(output);
-  await transform(input, output, (source) => outputOf(source, flags));
+  await transform(input, output, (source, readExternal) => outputOf(source, flags, readExternal));
   if (replaces) warn(`overwrote the existing output file ${output}`);
   if (isFile) console.log(`Successfully saved ${flags.tosaFlatbuffer ? 'tosa' : 'vgf'} output to "${output}"`);
 }
@@ -90,16 +92,18 @@ function checkSchema(path: string): void {
     throw new ScoriaError(`${path} is not the TOSA schema, tosa.fbs`);
 }
 
-function outputOf(source: ByteSource, flags: Flags): Content {
+function outputOf(source: ByteSource, flags: Flags, readExternal?: ExternalReader): Content {
   const customOpcodes = new Map(flags.customOpDomainToOpcode);
   if (flags.enableBespoke) customOpcodes.set(BESPOKE_DOMAIN, 0);
   const options: ConvertOptions = {
     inputShapes: flags.inputShape,
+    readExternal,
     typeNarrowing: flags.typeNarrowing,
     requireStaticShape: flags.requireStaticShape,
     debugInfo: flags.emitDebugInfo,
     replicatedComposites: !flags.disableReplicatedComposites,
     customOpcodes,
+    readExternal: flags.input === STANDARD_STREAM ? undefined : externalDataReader(flags.input),
     warn,
     dump: flags.dumpMlir
       ? (pass, mlir) => console.error(`// -----// IR Dump After ${pass} //----- //\n${mlir}`)

@@ -18,7 +18,7 @@ export const NPY_TYPES = {
   float16: { descr: '<f2', bytes: 2 },
   float32: { descr: '<f4', bytes: 4 },
   float64: { descr: '<f8', bytes: 8 },
-  raw8: { descr: '|V1', bytes: 1 },
+  raw8: { descr: '<V1', bytes: 1 },
   raw16: { descr: '<V2', bytes: 2 },
 } as const;
 

@@ -1,0 +1,196 @@
+/** Arithmetic on tensors with ONNX's broadcasting and types, in terms of TOSA's narrower operators. */
+import { ELEMENT_BYTES, isInteger } from '../../base/element.js';
+import { roundToFloat } from '../../base/float.js';
+import { elementCount } from '../../base/shape.js';
+import type { Attributes, OperatorName } from '../../graph/attributes.js';
+import type { Tensor } from './tensor.js';
+import { BOOL, type DataType, FLOAT, INT32, INT8, isFloatType } from './types.js';
+
+export type Operand = Tensor | number;
+export type Unary = (x: Tensor) => Tensor;
+export type Binary = (a: Tensor, b: Operand) => Tensor;
+
+export const PROPAGATE = { nanMode: 'propagate' } as const;
+
+/** The operand whose order the others take: the largest that is not a constant, as constants move for free. */
+export function leaderOf(operands: readonly Tensor[]): Tensor {
+  const weight = (x: Tensor): number => (x.isConstant ? -1 : x.size);
+  return operands.reduce((best, x) => (weight(x) > weight(best) ? x : best));
+}
+
+export function elementwise<Op extends OperatorName>(
+  op: Op,
+  attributes: Attributes[Op],
+  operands: readonly Tensor[],
+  type: DataType = operands[0].type,
+): Tensor {
+  const rank = Math.max(...operands.map((x) => x.rank));
+  const ranked = operands.map((x) => x.withRank(rank));
+  const leader = leaderOf(ranked);
+  const values = ranked.map((x) => x.arranged(leader.order));
+  return leader.with(leader.emitter.emit(op, attributes, values, type.element), type);
+}
+
+export function asTensor(operand: Operand, like: Tensor): Tensor {
+  return typeof operand === 'number' ? like.like([], [operand]) : operand;
+}
+
+/** TOSA does integer arithmetic in 32 bits only. */
+function widened(x: Tensor): Tensor {
+  return isFloatType(x.type) || x.type.element === 'i32' ? x : cast(x, INT32);
+}
+
+/** `result` is the operands' own type by default, to which a narrow integer wraps. */
+function binary<Op extends OperatorName>(op: Op, attributes: Attributes[Op], result?: DataType): Binary {
+  return (a, b) => {
+    const wide = widened(a);
+    return cast(elementwise(op, attributes, [wide, widened(asTensor(b, wide))], result), result ?? a.type);
+  };
+}
+
+function unary<Op extends OperatorName>(op: Op, attributes: Attributes[Op]): Unary {
+  return (x) => cast(elementwise(op, attributes, [widened(x)]), x.type);
+}
+
+export const add = binary('ADD', {});
+export const sub = binary('SUB', {});
+export const mul = binary('MUL', { shift: 0 });
+export const max = binary('MAXIMUM', PROPAGATE);
+export const min = binary('MINIMUM', PROPAGATE);
+export const pow = binary('POW', {});
+export const bitAnd = binary('BITWISE_AND', {});
+export const bitOr = binary('BITWISE_OR', {});
+export const bitXor = binary('BITWISE_XOR', {});
+export const shiftLeft = binary('LOGICAL_LEFT_SHIFT', {});
+export const shiftRight = binary('ARITHMETIC_RIGHT_SHIFT', { round: false });
+export const equal = binary('EQUAL', {}, BOOL);
+export const greater = binary('GREATER', {}, BOOL);
+export const atLeast = binary('GREATER_EQUAL', {}, BOOL);
+export const less: Binary = (a, b) => greater(asTensor(b, a), a);
+export const atMost: Binary = (a, b) => atLeast(asTensor(b, a), a);
+const integerDivide = binary('INTDIV', {});
+
+export const abs = unary('ABS', {});
+export const neg = unary('NEGATE', { inputZp: 0, outputZp: 0 });
+export const bitNot = unary('BITWISE_NOT', {});
+export const floor = unary('FLOOR', {});
+export const ceil = unary('CEIL', {});
+export const exp = unary('EXP', {});
+export const log = unary('LOG', {});
+export const sin = unary('SIN', {});
+export const cos = unary('COS', {});
+export const erf = unary('ERF', {});
+export const tanh = unary('TANH', {});
+export const sigmoid = unary('SIGMOID', {});
+export const rsqrt = unary('RSQRT', {});
+
+export const not: Unary = (x) => elementwise('LOGICAL_NOT', {}, [x]);
+export const and = (a: Tensor, b: Tensor): Tensor => elementwise('LOGICAL_AND', {}, [a, b]);
+export const or = (a: Tensor, b: Tensor): Tensor => elementwise('LOGICAL_OR', {}, [a, b]);
+export const xor = (a: Tensor, b: Tensor): Tensor => elementwise('LOGICAL_XOR', {}, [a, b]);
+
+export function select(condition: Tensor, then: Tensor, otherwise: Operand): Tensor {
+  return elementwise('SELECT', {}, [condition, then, asTensor(otherwise, then)], then.type);
+}
+
+/** Undoes a reciprocal, so that dividing by a square root is one RSQRT. */
+export function reciprocal(x: Tensor): Tensor {
+  const original = x.emitter.undo('RECIPROCAL', x.value);
+  return original ? x.with(original) : elementwise('RECIPROCAL', {}, [x]);
+}
+
+/** Computes on small float constants directly. Shapes come from them, and TOSA's two-step forms can fall just short. */
+function exactly(a: Tensor, b: Tensor, compute: (a: number, b: number) => number): Tensor | undefined {
+  const shaped = a.size >= b.size ? a : b;
+  const [left, right] = [a, b].map((x) => (x.size <= 64 && x.rank <= 1 ? x.values() : undefined));
+  if (!left || !right || (a.size !== b.size && Math.min(a.size, b.size) !== 1)) return undefined;
+  const values = shaped.values()!.map((_, i) => compute(left[i % a.size], right[i % b.size]));
+  return a.like(a.rank + b.rank > 0 ? [shaped.size] : [], values);
+}
+
+export const div: Binary = (a, b) => {
+  if (!isFloatType(a.type)) return integerDivide(a, b);
+  const divisor = asTensor(b, a);
+  const exact = exactly(a, divisor, (x, y) => x / y);
+  // The reciprocal of a 16-bit float may overflow, and has too few digits.
+  return exact ?? inFloat32(a, (wide) => mul(wide, reciprocal(cast(divisor, wide.type))));
+};
+
+export const sqrt: Unary = (x) => exactly(x, x, Math.sqrt) ?? reciprocal(rsqrt(x));
+export const square: Unary = (x) => mul(x, x);
+export const truncate: Unary = (x) => select(less(x, 0), ceil(x), floor(x));
+
+export function clamp(x: Tensor, low: number, high: number): Tensor {
+  const { element, offset } = x.type;
+  if (element === 'i32' || !(low <= high)) {
+    const raised = low === -Infinity ? x : max(x, low);
+    return high === Infinity ? raised : min(raised, high);
+  }
+  const half = 2 ** (8 * ELEMENT_BYTES[element] - 1);
+  const store = (bound: number): number => {
+    if (element === 'bool' || isInteger(element)) return Math.min(Math.max(bound - offset, -half), half - 1);
+    return roundToFloat(element, bound);
+  };
+  return elementwise('CLAMP', { min: store(low), max: store(high), ...PROPAGATE }, [x]);
+}
+
+/** Runs `compute` in 32-bit floats, and returns to the type of `x`. */
+export function inFloat32(x: Tensor, compute: Unary): Tensor {
+  return cast(compute(x.type.element === 'f32' ? x : cast(x, FLOAT)), x.type);
+}
+
+/** ONNX's Cast: floats truncate to integers, and integers wrap. */
+export function cast(x: Tensor, to: DataType): Tensor {
+  const from = x.type;
+  const direct = (operand: Tensor, type: DataType): Tensor => elementwise('CAST', {}, [operand], type);
+  if (from === to) return x;
+  if (x.size === 0) return x.like(x.shape, [], to);
+  if (from.element === to.element && from.offset === to.offset) return x.with(x.value, to);
+  if (from.offset !== 0) return cast(add(direct(x, INT32), from.offset), to);
+  if (to.offset !== 0) return direct(sub(cast(x, INT32), to.offset), to);
+  if (isFloatType(from) && !isFloatType(to)) {
+    const wide = cast(x, FLOAT);
+    return to === BOOL ? not(equal(wide, 0)) : cast(direct(truncate(wide), INT32), to);
+  }
+  if (from === BOOL && isFloatType(to)) return cast(direct(x, INT8), to);
+  const needsFloat32 = isFloatType(to) && to.element !== 'f32' && from.element !== 'f32';
+  return direct(needsFloat32 ? direct(x, FLOAT) : x, to);
+}
+
+/** Reduces `axes` to extent 1. Those that lie side by side in the value are reduced in one step. */
+function reducer<Op extends OperatorName>(
+  op: Op,
+  attributes: Omit<Attributes[Op], 'axis'>,
+): (x: Tensor, axes: readonly number[]) => Tensor {
+  return (x, axes) => {
+    const { emitter } = x;
+    const reduced = x.order.map((axis) => axes.includes(axis));
+    let value = x.value;
+    for (let start = 0, end = 1; start < x.rank; start = end++) {
+      if (!reduced[start]) continue;
+      while (reduced[end]) end++;
+      const { shape } = value.type;
+      const length = elementCount(shape.slice(start, end));
+      if (length === 1) continue;
+      const merged = emitter.reshape(value, shape.toSpliced(start, end - start, length));
+      const result = emitter.emit(op, { ...attributes, axis: start } as Attributes[Op], [merged]);
+      value = emitter.reshape(result, [...shape].fill(1, start, end));
+    }
+    return x.with(value);
+  };
+}
+
+export const sumOver = reducer('REDUCE_SUM', {});
+export const productOver = reducer('REDUCE_PRODUCT', {});
+export const maxOver = reducer('REDUCE_MAX', PROPAGATE);
+export const minOver = reducer('REDUCE_MIN', PROPAGATE);
+export const anyOver = reducer('REDUCE_ANY', {});
+export const allOver = reducer('REDUCE_ALL', {});
+
+export function countOver(x: Tensor, axes: readonly number[]): number {
+  return elementCount(axes.map((axis) => x.shape[axis]));
+}
+
+export function meanOver(x: Tensor, axes: readonly number[]): Tensor {
+  return div(sumOver(x, axes), countOver(x, axes));
+}

@@ -1,0 +1,190 @@
+/**
+ * Walks an ONNX graph in order and applies each node's rule. A node that fails is noted and the walk goes on, so that
+ * one message can list everything that a model lacks.
+ */
+import { FormatError, LimitError, UnsupportedError } from '../../base/errors.js';
+import { range } from '../../base/math.js';
+import { sameShape } from '../../base/shape.js';
+import { select } from './arithmetic.js';
+import { Call, check } from './call.js';
+import type { Emitter } from './emitter.js';
+import {
+  MAX_SUBGRAPH_DEPTH,
+  type OnnxAttribute,
+  type OnnxFunction,
+  type OnnxGraph,
+  type OnnxModel,
+  type OnnxNode,
+  type OnnxTensor,
+} from './model.js';
+import { Problems } from './problems.js';
+import { RULES } from './rules/index.js';
+import { storedShape, Tensor } from './tensor.js';
+import { type ExternalReader, readTensorData } from './tensor-data.js';
+
+/** Counts a function's nodes once for each call. */
+const MAX_NODES = 500_000;
+
+/** Stands for the outputs of a node that could not be lowered. */
+const FAILED = Symbol('failed');
+type Outcome = Tensor | typeof FAILED;
+
+/** The names that a graph, a branch or a function's body can see. */
+interface Scope {
+  /** An initializer stays undecoded until it is used. An omitted argument of a function is `undefined`. */
+  readonly names: Map<string, Outcome | OnnxTensor | undefined>;
+  readonly outer?: Scope;
+  readonly opset: number;
+  readonly depth: number;
+  /** Inside a function: the attributes of its call. */
+  readonly attributes: ReadonlyMap<string, OnnxAttribute>;
+}
+
+function functionKey({ domain, op, overload }: OnnxNode): string {
+  return `${domain} ${op} ${overload}`;
+}
+
+export class Lowering {
+  private readonly problems = new Problems();
+  private readonly functions: ReadonlyMap<string, OnnxFunction>;
+  private readonly loaded = new Map<OnnxTensor, Tensor>();
+  private visited = 0;
+
+  constructor(
+    private readonly model: OnnxModel,
+    private readonly emitter: Emitter,
+    private readonly readExternal: ExternalReader | undefined,
+  ) {
+    this.functions = new Map(model.functions.map((definition) => [functionKey(definition), definition]));
+  }
+
+  /** The model's outputs. `input` makes each of `inputNames`. */
+  run(inputNames: readonly string[], input: (index: number) => Tensor): Tensor[] {
+    const outer: Scope = { names: new Map(), opset: this.model.opset, depth: 0, attributes: new Map() };
+    inputNames.forEach((name, index) => {
+      outer.names.set(name, this.problems.attempt('input', name, () => input(index)) ?? FAILED);
+    });
+    const outputs = this.graph(this.model.graph, outer);
+    if (outputs.includes(FAILED) || [...outer.names.values()].includes(FAILED)) throw this.problems.toError();
+    return outputs as Tensor[];
+  }
+
+  private graph(graph: OnnxGraph, outer: Scope): Outcome[] {
+    if (graph.sparseInitializers > 0) throw new UnsupportedError('sparse initializers are not supported');
+    const names = new Map(graph.initializers.map((tensor) => [tensor.name, tensor]));
+    this.count(names.size);
+    const outputs = graph.outputs.map(({ name }) => name);
+    return this.body(graph.nodes, outputs, { ...outer, outer, names });
+  }
+
+  private body(nodes: readonly OnnxNode[], outputs: readonly string[], scope: Scope): Outcome[] {
+    if (scope.depth > MAX_SUBGRAPH_DEPTH) {
+      throw new LimitError(`functions and branches nest more than ${MAX_SUBGRAPH_DEPTH} deep`);
+    }
+    this.count(nodes.length + outputs.length);
+    for (const node of nodes) {
+      this.count((node.inputs.length + node.outputs.length + node.attributes.size) / 16);
+      const results = this.node(node, scope);
+      node.outputs.forEach((name, index) => scope.names.set(name, results?.[index] ?? FAILED));
+    }
+    return outputs.map((name) => this.find(name, scope) ?? FAILED);
+  }
+
+  private count(nodes: number): void {
+    this.visited += nodes;
+    if (this.visited > MAX_NODES) throw new LimitError(`the ONNX model expands to more than ${MAX_NODES} nodes`);
+  }
+
+  private find(name: string, scope: Scope | undefined): Outcome | undefined {
+    if (name === '') return undefined;
+    if (!scope) throw new FormatError(`the tensor ${JSON.stringify(name)} is used, but nothing before defines it`);
+    if (!scope.names.has(name)) return this.find(name, scope.outer);
+    const entry = scope.names.get(name);
+    if (entry === undefined || entry === FAILED || entry instanceof Tensor) return entry;
+    const outcome = this.problems.attempt('initializer', name, () => this.load(entry)) ?? FAILED;
+    scope.names.set(name, outcome);
+    return outcome;
+  }
+
+  private load(proto: OnnxTensor): Tensor {
+    if (!this.loaded.has(proto)) {
+      const { type, bytes } = readTensorData(proto, this.readExternal);
+      const value = this.emitter.weights({ element: type.element, shape: storedShape(proto.dims) }, bytes);
+      this.loaded.set(proto, new Tensor(this.emitter, type, value, range(proto.dims.length)));
+    }
+    return this.loaded.get(proto)!;
+  }
+
+  private node(node: OnnxNode, scope: Scope): readonly Outcome[] | undefined {
+    const inputs = node.inputs.map((name) => this.find(name, scope));
+    const attributes = resolveReferences(node, scope);
+    const label = node.name || node.outputs[0] || node.op;
+    const rule = node.domain === '' ? RULES.get(node.op) : undefined;
+    const definition = this.functions.get(functionKey(node));
+    if (definition && !rule) return this.inline(definition, inputs, attributes, scope);
+    if (!rule && (node.op !== 'If' || node.domain !== '')) {
+      return void this.problems.missingOperator(node.domain ? `${node.domain}.${node.op}` : node.op);
+    }
+    if (inputs.includes(FAILED)) return undefined;
+
+    const context = {
+      emitter: this.emitter,
+      opset: scope.opset,
+      load: (proto: OnnxTensor): Tensor => this.load(proto),
+    };
+    const call = new Call(node.op, inputs as (Tensor | undefined)[], node.outputs, attributes, context);
+    this.emitter.location = label;
+    return this.problems.attempt(node.op, label, () => {
+      if (!rule) return this.branch(call, label, scope);
+      const results = [rule(call)].flat();
+      const unmade = node.outputs.findIndex((name, index) => name !== '' && index >= results.length);
+      if (unmade >= 0) throw new UnsupportedError(`its output ${unmade} is not supported`);
+      if (results.length > 0 && !inputs.includes(results[0])) results[0].source = call;
+      return results;
+    });
+  }
+
+  private inline(
+    definition: OnnxFunction,
+    inputs: readonly (Outcome | undefined)[],
+    attributes: ReadonlyMap<string, OnnxAttribute>,
+    caller: Scope,
+  ): Outcome[] {
+    this.count((definition.inputs.length + definition.attributes.size) / 16);
+    return this.body(definition.nodes, definition.outputs, {
+      names: new Map(definition.inputs.map((name, index) => [name, inputs[index]])),
+      opset: definition.opset ?? caller.opset,
+      depth: caller.depth + 1,
+      attributes: new Map([...definition.attributes, ...attributes]),
+    });
+  }
+
+  /** A constant condition picks its branch at import. Otherwise both are computed, and must have one shape. */
+  private branch(call: Call, label: string, scope: Scope): Outcome[] {
+    const lower = (name: string): Outcome[] => {
+      const graph = call.attribute(name)?.graph;
+      check(graph?.outputs.length === call.outputNames.length, `${name} must have an output for each of the node's`);
+      return this.graph(graph, { ...scope, depth: scope.depth + 1 });
+    };
+    const condition = call.input(0).reshape([]);
+    const known = condition.scalar();
+    if (known !== undefined) return lower(known ? 'then_branch' : 'else_branch');
+    const [thens, elses] = [lower('then_branch'), lower('else_branch')];
+    this.emitter.location = label;
+    return thens.map((then, index) => {
+      const otherwise = elses[index];
+      if (then === FAILED || otherwise === FAILED) return FAILED;
+      if (!sameShape(then.shape, otherwise.shape)) throw new UnsupportedError('its branches differ in shape');
+      return select(condition, then, otherwise);
+    });
+  }
+}
+
+function resolveReferences({ attributes }: OnnxNode, scope: Scope): Map<string, OnnxAttribute> {
+  const resolved = new Map<string, OnnxAttribute>();
+  for (const [name, attribute] of attributes) {
+    const value = attribute.reference ? scope.attributes.get(attribute.reference) : attribute;
+    if (value) resolved.set(name, value);
+  }
+  return resolved;
+}

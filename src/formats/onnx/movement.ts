@@ -1,0 +1,172 @@
+/** Slicing, joining and indexing, in whatever order a tensor's axes are held. */
+import { range } from '../../base/math.js';
+import { elementCount, formatShape, sameShape, type Shape } from '../../base/shape.js';
+import { LEVEL } from '../../graph/rules.js';
+import { add, cast, leaderOf, less, mul, select, sumOver } from './arithmetic.js';
+import { check } from './call.js';
+import { storedShape, type Tensor } from './tensor.js';
+import { BOOL, type DataType, INT32, INT8 } from './types.js';
+
+/** A constant vector whose element `i` is `compute(i)`. */
+export function tabulate(like: Tensor, type: DataType, count: number, compute: (index: number) => number): Tensor {
+  check(Number.isInteger(count) && count >= 0, `${count} is not a length`);
+  like.emitter.reserve(count);
+  const values = new Float64Array(count).map((_, index) => compute(index));
+  return like.like([count], values, type);
+}
+
+/** The position along one axis of `x`, shaped to broadcast against it. */
+export function positions(x: Tensor, axis: number): Tensor {
+  return tabulate(x, INT32, x.shape[axis], (index) => index).along(axis, x.rank);
+}
+
+export function slice(x: Tensor, start: readonly number[], size: Shape): Tensor {
+  if (sameShape(size, x.shape)) return x;
+  if (size.includes(0)) return x.like(size, []);
+  return x.with(x.emitter.emit('SLICE', { start: x.stored(start), size: x.stored(size) }, [x.value]));
+}
+
+export function sliceAxis(x: Tensor, axis: number, start: number, length: number): Tensor {
+  return slice(x, range(x.rank).fill(0).with(axis, start), x.shape.with(axis, length));
+}
+
+export function splitEvenly(x: Tensor, axis: number, parts: number): Tensor[] {
+  const length = x.shape[axis] / parts;
+  check(Number.isInteger(length) && parts >= 1, `axis ${axis} of ${x} does not divide into ${parts} parts`);
+  x.emitter.reserve(64 * parts);
+  return range(parts).map((part) => sliceAxis(x, axis, part * length, length));
+}
+
+export function reverse(x: Tensor, axis: number): Tensor {
+  return x.shape[axis] <= 1 ? x : x.with(x.emitter.emit('REVERSE', { axis: x.position(axis) }, [x.value]));
+}
+
+export function concat(all: readonly Tensor[], axis: number): Tensor {
+  const parts = all.filter((x) => x.size > 0);
+  if (parts.length <= 1) return parts[0] ?? all[0];
+  if (parts.length > LEVEL.list) {
+    const half = parts.length >> 1;
+    return concat([concat(parts.slice(0, half), axis), concat(parts.slice(half), axis)], axis);
+  }
+  const leader = leaderOf(parts);
+  const values = parts.map((x) => x.arranged(leader.order));
+  return leader.with(leader.emitter.emit('CONCAT', { axis: leader.position(axis) }, values));
+}
+
+/** `amounts` has a (before, after) pair for each axis. A negative amount crops. */
+export function pad(x: Tensor, amounts: readonly (readonly number[])[], value: number = 0): Tensor {
+  const start = amounts.map(([before]) => Math.max(-before, 0));
+  const size = amounts.map(([, after], axis) => x.shape[axis] - start[axis] + Math.min(after, 0));
+  const kept = slice(x, start, size);
+  const padding = kept.stored(amounts).flatMap((pair) => pair.map((amount) => Math.max(amount, 0)));
+  if (padding.every((amount) => amount === 0)) return kept;
+  return kept.with(x.emitter.emit('PAD', { padding, value: value - x.type.offset }, [kept.value]));
+}
+
+export function padAxis(x: Tensor, axis: number, before: number, after: number, value?: number): Tensor {
+  const amounts = x.shape.map((_, at) => (at === axis ? [before, after] : [0, 0]));
+  return pad(x, amounts, value);
+}
+
+export function tile(x: Tensor, multiples: readonly number[]): Tensor {
+  check(multiples.length === x.rank, `${x} needs a repeat count for each axis`);
+  if (multiples.every((multiple) => multiple === 1)) return x;
+  return x.with(x.emitter.emit('TILE', { multiples: x.stored(multiples) }, [x.value]));
+}
+
+export function broadcastShapes(a: Shape, b: Shape): Shape {
+  if (a.length < b.length) return broadcastShapes(b, a);
+  return a.map((extent, axis) => {
+    const other = b[axis - a.length + b.length] ?? 1;
+    check(extent === other || extent === 1 || other === 1, `${formatShape(a)} and ${formatShape(b)} do not broadcast`);
+    return extent === 1 ? other : extent;
+  });
+}
+
+export function expand(x: Tensor, target: Shape): Tensor {
+  const shape = broadcastShapes(x.shape, target);
+  if (shape.includes(0)) return x.like(shape, []);
+  const ranked = x.withRank(shape.length);
+  const multiples = shape.map((extent, axis) => extent / ranked.shape[axis]);
+  return tile(ranked, multiples);
+}
+
+export function removeAxes(x: Tensor, axes: readonly number[]): Tensor {
+  return x.reshape(x.shape.filter((_, axis) => !axes.includes(axis)));
+}
+
+/** Resolves indices that count from the back. Constant ones are checked; a kernel clamps the others. */
+export function resolveIndices(indices: Tensor, extent: number): Tensor {
+  check(indices.type.element === 'i32', `indices must be int32 or int64, not ${indices.type.name}`);
+  const known = indices.values();
+  if (!known) return select(less(indices, 0), add(indices, extent), indices);
+  const stray = known.find((index) => index < -extent || index >= extent);
+  check(stray === undefined, `index ${stray} is outside an axis of extent ${extent}`);
+  const resolved = known.map((index) => (index < 0 ? index + extent : index));
+  return indices.like(indices.shape, resolved);
+}
+
+/** Replaces `axis` with the axes of `indices`, none of which is negative. */
+export function gather(x: Tensor, axis: number, indices: Tensor): Tensor {
+  const shape = x.shape.toSpliced(axis, 1, ...indices.shape);
+  const only = indices.scalar();
+  if (only !== undefined) return sliceAxis(x, axis, only, 1).reshape(shape);
+  if (x.type === BOOL) return cast(gather(cast(x, INT8), axis, indices), BOOL);
+
+  const { emitter, value } = x;
+  const at = x.position(axis);
+  const [outer, inner] = [value.type.shape.slice(0, at), value.type.shape.slice(at + 1)].map(elementCount);
+  const rows = tile(indices.reshape([1, indices.size]), [outer, 1]).packed();
+  const gathered = emitter.emit('GATHER', {}, [emitter.reshape(value, [outer, x.shape[axis], inner]), rows]);
+  const order = x.order.flatMap((each) => {
+    if (each === axis) return range(indices.rank).map((added) => axis + added);
+    return each < axis ? each : each + indices.rank - 1;
+  });
+  return x.with(emitter.reshape(gathered, storedShape(order.map((each) => shape[each]))), x.type, order);
+}
+
+/** Makes `axis` `length` long, with position `i` taken from `source(i)`. */
+export function take(x: Tensor, axis: number, length: number, source: (index: number) => number): Tensor {
+  if (length === 0) return x.like(x.shape.with(axis, 0), []);
+  const indices = tabulate(x, INT32, length, source);
+  const isIdentity = length === x.shape[axis] && indices.values()!.every((from, to) => from === to);
+  return isIdentity ? x : gather(x, axis, resolveIndices(indices, x.shape[axis]));
+}
+
+/** One input position's share of an output position. */
+export interface Tap {
+  readonly index: number;
+  readonly weight: number;
+}
+
+/** Replaces `axis` with two: the output position, and its taps. Short lists of taps repeat their first. */
+export function gatherTaps(x: Tensor, axis: number, taps: readonly (readonly Tap[])[]): Tensor {
+  return gather(
+    x,
+    axis,
+    tapTable(x, INT32, taps, (own, slot) => (own[slot] ?? own[0]).index),
+  );
+}
+
+/** Filters along one axis: each output position is the weighted sum of its taps. */
+export function resample(x: Tensor, axis: number, taps: readonly (readonly Tap[])[]): Tensor {
+  if (taps.every((own) => own.length === 1 && own[0].weight === 1)) {
+    return take(x, axis, taps.length, (index) => taps[index][0].index);
+  }
+  const weights = tapTable(x, x.type, taps, (own, slot) => own[slot]?.weight ?? 0);
+  const trailing = range(x.rank - axis - 1).fill(1);
+  const terms = mul(gatherTaps(x, axis, taps), weights.reshape([...weights.shape, ...trailing]));
+  return removeAxes(sumOver(terms, [axis + 1]), [axis + 1]);
+}
+
+function tapTable(
+  like: Tensor,
+  type: DataType,
+  taps: readonly (readonly Tap[])[],
+  entry: (own: readonly Tap[], slot: number) => number,
+): Tensor {
+  check(taps.length > 0 && taps.every((own) => own.length > 0), 'a window lies wholly outside the input');
+  const width = taps.reduce((widest, own) => Math.max(widest, own.length), 0);
+  const table = tabulate(like, type, taps.length * width, (at) => entry(taps[Math.floor(at / width)], at % width));
+  return table.reshape([taps.length, width]);
+}

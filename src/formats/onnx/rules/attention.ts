@@ -1,0 +1,99 @@
+/** The fused operators of transformers, spelled out as exporters did before operator set 23. */
+import * as m from '../arithmetic.js';
+import { type Call, check, type Rules } from '../call.js';
+import * as move from '../movement.js';
+import type { Tensor } from '../tensor.js';
+import { BOOL, FLOAT, INT32 } from '../types.js';
+import { matmul } from './matrix.js';
+import { softmax } from './reduction.js';
+
+/** To `[batch, heads, sequence, depth]`. */
+function splitHeads(call: Call, x: Tensor, attribute: string): Tensor {
+  if (x.rank === 4) return x;
+  check(x.rank === 3, `${x} must have rank 3 or 4`);
+  const heads = call.number(attribute);
+  return x.reshape([x.shape[0], x.shape[1], heads, x.shape[2] / heads]).transpose([0, 2, 1, 3]);
+}
+
+function mergeHeads(y: Tensor): Tensor {
+  const [batch, heads, sequence, depth] = y.shape;
+  return y.transpose([0, 2, 1, 3]).reshape([batch, sequence, heads * depth]);
+}
+
+/** Gives each of `heads` query heads its own copy of the key or value head that its group shares. */
+function shareHeads(x: Tensor, heads: number): Tensor {
+  const [batch, groups, sequence, depth] = x.shape;
+  const copies = move.tile(x.reshape([batch, groups, 1, sequence, depth]), [1, 1, heads / groups, 1, 1]);
+  return copies.reshape([batch, heads, sequence, depth]);
+}
+
+/** What the masks add to the scores: minus infinity where a query may not see a key. */
+function maskBias(call: Call, scores: Tensor): Tensor | undefined {
+  const [mask, pastKeys, lengths] = [call.inputs[3], call.inputs[4], call.inputs[6]];
+  const [, , queries, keys] = scores.shape;
+  const validKeys = lengths && m.cast(lengths, INT32).along(0, 4);
+  const key = move.positions(scores, 3);
+  const query = m.add(move.positions(scores, 2), validKeys ? m.sub(validKeys, queries) : (pastKeys?.shape[2] ?? 0));
+  const [left, right] = [call.number('left_window_size', -1), call.number('right_window_size', -1)];
+
+  const conditions = validKeys ? [m.less(key, validKeys)] : [];
+  if (call.flag('is_causal')) conditions.push(m.atMost(key, query));
+  if (left >= 0) conditions.push(m.atLeast(key, m.sub(query, left)));
+  if (right >= 0) conditions.push(m.atMost(key, m.add(query, right)));
+
+  const zero = m.asTensor(0, scores);
+  let bias = mask && (mask.type === BOOL ? m.select(mask, zero, -Infinity) : m.cast(mask, FLOAT)).withRank(4);
+  bias &&= move.padAxis(bias, 3, 0, keys - bias.shape[3], -Infinity);
+  for (const isVisible of conditions) bias = m.select(isVisible, bias ?? zero, -Infinity);
+  return bias;
+}
+
+function attention(call: Call): Tensor[] {
+  const query = splitHeads(call, call.input(0), 'q_num_heads');
+  const [keys, values] = [1, 2].map((index) => {
+    const [past, current] = [call.inputs[index + 3], splitHeads(call, call.input(index), 'kv_num_heads')];
+    return past ? move.concat([past, current], 2) : current;
+  });
+  const [, heads, , depth] = query.shape;
+  // The scores stay in 32 bits, so that they cannot overflow before they are scaled.
+  const products = matmul({ x: query, weight: shareHeads(keys, heads).transpose([0, 1, 3, 2]) }, FLOAT);
+  const scores = m.mul(products, call.number('scale', depth ** -0.5));
+  const cap = call.number('softcap', 0);
+  const capped = cap > 0 ? m.mul(m.tanh(m.div(scores, cap)), cap) : scores;
+  const bias = maskBias(call, scores);
+  const masked = bias ? m.add(capped, bias) : capped;
+  const shares = softmax(masked, 3);
+  const weights = bias ? m.select(m.greater(m.maxOver(bias, [3]), -Infinity), shares, 0) : shares;
+
+  const y = m.cast(matmul({ x: m.cast(weights, values.type), weight: shareHeads(values, heads) }), query.type);
+  const exposed = [scores, capped, masked, weights][call.number('qk_matmul_output_mode', 0)];
+  check(exposed, 'qk_matmul_output_mode must be 0 to 3');
+  return [call.input(0).rank === 3 ? mergeHeads(y) : y, keys, values, m.cast(exposed, query.type)];
+}
+
+function rotaryEmbedding(call: Call): Tensor {
+  const x = splitHeads(call, call.input(0), 'num_heads');
+  const [batch, heads, sequence, depth] = x.shape;
+  const rotated = call.number('rotary_embedding_dim', 0) || depth;
+  const [cos, sin] = [call.input(1), call.input(2)].map((cache) => {
+    const ids = call.inputs[3];
+    check(cache.rank === (ids ? 2 : 3), `the cache ${cache} has the wrong rank`);
+    const angles = ids ? move.gather(cache, 0, move.resolveIndices(ids, cache.shape[0])) : cache;
+    return angles.reshape(angles.shape.toSpliced(1, 0, 1));
+  });
+  // The two members of a pair are neighbours, or half a head apart.
+  const pairAxis = call.flag('interleaved') ? 4 : 3;
+  const paired = [batch, heads, sequence, rotated / 2].toSpliced(pairAxis, 0, 2);
+  const [first, second] = move
+    .splitEvenly(move.sliceAxis(x, 3, 0, rotated).reshape(paired), pairAxis, 2)
+    .map((half) => move.removeAxes(half, [pairAxis]));
+  const turned = [m.sub(m.mul(first, cos), m.mul(second, sin)), m.add(m.mul(first, sin), m.mul(second, cos))];
+  const joined = move.concat(
+    turned.map((half) => half.reshape(paired.with(pairAxis, 1))),
+    pairAxis,
+  );
+  const y = move.concat([joined.reshape(x.shape.with(3, rotated)), move.sliceAxis(x, 3, rotated, depth - rotated)], 3);
+  return call.input(0).rank === 3 ? mergeHeads(y) : y;
+}
+
+export const ATTENTION_RULES: Rules = { Attention: attention, RotaryEmbedding: rotaryEmbedding };

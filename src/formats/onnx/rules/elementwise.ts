@@ -1,0 +1,231 @@
+/** Arithmetic, comparisons, casts and activations. */
+import { largestFinite } from '../../../base/float.js';
+import * as m from '../arithmetic.js';
+import { type Call, check, type Rule, type Rules } from '../call.js';
+import * as f from '../functions.js';
+import type { Tensor } from '../tensor.js';
+import { type DataType, dataTypeOf, FLOAT, INT32, isFloatType } from '../types.js';
+
+function unary(apply: m.Unary): Rule {
+  return (call) => apply(call.input(0));
+}
+
+/** A function of several steps, between which a 16-bit float would lose too much. */
+export function composite(apply: (x: Tensor, call: Call) => Tensor): Rule {
+  return (call) => m.inFloat32(call.input(0), (x) => apply(x, call));
+}
+
+function binary(apply: (a: Tensor, b: Tensor) => Tensor): Rule {
+  return (call) => {
+    const [a, b] = [call.input(0), call.input(1)];
+    // Before operator set 7, an attribute said at which axis the second operand starts.
+    if (!call.attribute('axis') || !call.flag('broadcast')) return apply(a, b);
+    const start = call.axis(a.rank);
+    return apply(a, b.reshape(a.shape.map((_, axis) => b.shape[axis - start] ?? 1)));
+  };
+}
+
+function variadic(apply: m.Binary): Rule {
+  return (call) => call.allInputs().reduce((a, b) => apply(a, b));
+}
+
+/** By squaring, for the exponents that models use. */
+function smallPower(x: Tensor, exponent: number): Tensor {
+  if (exponent < 0) return m.reciprocal(smallPower(x, -exponent));
+  if (exponent === 0.5) return m.sqrt(x);
+  if (exponent === 1) return x;
+  return exponent % 2 === 0 ? m.square(smallPower(x, exponent / 2)) : m.mul(smallPower(x, exponent - 1), x);
+}
+
+/** TOSA's POW is defined for positive bases only. */
+function floatPower(x: Tensor, y: Tensor): Tensor {
+  const known = y.scalar() ?? 0;
+  if (Math.abs(known) === 0.5 || (Number.isInteger(known) && known !== 0 && Math.abs(known) <= 16)) {
+    return smallPower(x, known).withRank(Math.max(x.rank, y.rank));
+  }
+  const ofZero = m.select(m.less(y, 0), m.asTensor(Infinity, x), 0);
+  const magnitude = m.select(m.equal(x, 0), ofZero, m.pow(m.abs(x), y));
+  const ofNegative = m.select(m.equal(m.floor(y), y), m.select(f.isOdd(y), m.neg(magnitude), magnitude), NaN);
+  return m.select(m.equal(y, 0), m.asTensor(1, x), m.select(m.less(x, 0), ofNegative, magnitude));
+}
+
+function integerPower(x: Tensor, y: Tensor): Tensor {
+  // Past 31, and below 0, only the bases -1, 0 and 1 have a power that fits, and only the parity matters.
+  const exponent = m.select(m.and(m.atLeast(y, 0), m.less(y, 32)), y, m.add(m.bitAnd(y, 1), 30));
+  let [result, base] = [m.asTensor(1, x), x];
+  for (let bit = 1; bit < 32; bit *= 2, base = m.square(base)) {
+    result = m.select(m.greater(m.bitAnd(exponent, bit), 0), m.mul(result, base), result);
+  }
+  return m.select(m.or(m.atLeast(y, 0), m.atMost(m.abs(x), 1)), result, 0);
+}
+
+function power(x: Tensor, y: Tensor): Tensor {
+  if (!isFloatType(x.type) && !isFloatType(y.type)) return integerPower(x, m.cast(y, INT32));
+  const result = floatPower(m.cast(x, FLOAT), m.cast(y, FLOAT));
+  if (isFloatType(x.type)) return m.cast(result, x.type);
+  // POW may fall just short of a whole number, which truncation would then miss.
+  const nearest = f.roundToEven(result);
+  const isWhole = m.atMost(m.abs(m.sub(result, nearest)), m.mul(m.abs(nearest), 2 ** -18));
+  return m.cast(m.select(isWhole, nearest, result), x.type);
+}
+
+/** The remainder with the sign of `a`. */
+function truncatedRemainder(a: Tensor, b: Tensor): Tensor {
+  if (!isFloatType(a.type)) return m.sub(a, m.mul(m.div(a, b), b));
+  const [dividend, divisor] = [m.abs(a), m.abs(b)];
+  // The quotient comes from a reciprocal, so it may be off by one either way.
+  let rest = m.sub(dividend, m.mul(m.floor(m.div(dividend, divisor)), divisor));
+  rest = m.select(m.less(rest, 0), m.add(rest, divisor), rest);
+  rest = m.select(m.atLeast(rest, divisor), m.sub(rest, divisor), rest);
+  return m.select(m.less(dividend, divisor), a, m.select(m.less(a, 0), m.neg(rest), rest));
+}
+
+function modulo(call: Call): Tensor {
+  const { type } = call.input(0);
+  const [a, b] = [call.input(0), call.input(1)].map((x) => m.cast(x, isFloatType(type) ? FLOAT : INT32));
+  const rest = truncatedRemainder(a, b);
+  if (call.flag('fmod')) return m.cast(rest, type);
+  const signsDiffer = m.and(m.not(m.equal(rest, 0)), m.xor(m.less(rest, 0), m.less(b, 0)));
+  return m.cast(m.select(signsDiffer, m.add(rest, b), rest), type);
+}
+
+function bitShift(call: Call): Tensor {
+  const [x, count] = [call.input(0), m.cast(call.input(1), INT32)];
+  const inRange = m.and(m.atLeast(count, 0), m.less(count, 32));
+  const safeCount = m.select(inRange, count, 31);
+  const isLeft = call.choice('direction', ['LEFT', 'RIGHT']) === 'LEFT';
+  return isLeft ? m.select(inRange, m.shiftLeft(x, safeCount), 0) : m.shiftRight(x, safeCount);
+}
+
+function clip(call: Call): Tensor {
+  let [x, low, high] = [call.input(0), call.inputs[1], call.inputs[2]];
+  const lowest = low ? low.scalar() : call.number('min', -Infinity);
+  const highest = high ? high.scalar() : call.number('max', Infinity);
+  if (lowest !== undefined && highest !== undefined) return m.clamp(x, lowest, highest);
+  if (low) x = m.max(x, low);
+  return high ? m.min(x, high) : x;
+}
+
+/** Casts as Cast and QuantizeLinear do: to an 8-bit float, what is too large saturates unless the node says not. */
+export function saturatingCast(call: Call, x: Tensor, to: DataType): Tensor {
+  const { element } = to;
+  if ((element !== 'fp8e4m3' && element !== 'fp8e5m2') || !call.flag('saturate', true)) return m.cast(x, to);
+  return m.cast(m.clamp(m.cast(x, FLOAT), -largestFinite(element), largestFinite(element)), to);
+}
+
+function isInfinite(call: Call): Tensor {
+  const x = m.cast(call.input(0), FLOAT);
+  const detect = (name: string, infinity: number): Tensor => m.equal(x, call.flag(name, true) ? infinity : NaN);
+  return m.or(detect('detect_positive', Infinity), detect('detect_negative', -Infinity));
+}
+
+function gelu(x: Tensor, approximate: boolean): Tensor {
+  const gate = approximate
+    ? m.tanh(m.mul(m.add(x, m.mul(m.mul(m.square(x), x), 0.044715)), Math.sqrt(2 / Math.PI)))
+    : m.erf(m.mul(x, Math.SQRT1_2));
+  return m.mul(m.mul(x, 0.5), m.add(gate, 1));
+}
+
+function hardSigmoid(x: Tensor, alpha: number, beta: number): Tensor {
+  return m.clamp(m.add(m.mul(x, alpha), beta), 0, 1);
+}
+
+function elu(x: Tensor, alpha: number): Tensor {
+  return m.select(m.less(x, 0), m.mul(f.expm1(x), alpha), x);
+}
+
+function leaky(x: Tensor, slope: m.Operand): Tensor {
+  return m.select(m.less(x, 0), m.mul(x, slope), x);
+}
+
+function shrink(x: Tensor, call: Call): Tensor {
+  const [bias, bound] = [call.number('bias', 0), call.number('lambd', 0.5)];
+  return m.select(m.less(x, -bound), m.add(x, bias), m.select(m.greater(x, bound), m.sub(x, bias), 0));
+}
+
+function dropout(call: Call): Tensor[] {
+  const x = call.input(0);
+  const isTraining = call.inputs[2] !== undefined && call.constant(2)[0] !== 0;
+  check(!isTraining || (call.inputs[1] && call.constant(1)[0] === 0), 'training mode is not supported');
+  return call.outputNames[1] ? [x, m.or(m.equal(x, x), f.isNotANumber(x))] : [x];
+}
+
+/** Functions of one float tensor. Between a DequantizeLinear and a QuantizeLinear, each becomes a table. */
+export const FUNCTION_RULES: Rules = {
+  Abs: unary(m.abs),
+  Acos: composite(f.acos),
+  Acosh: composite(f.acosh),
+  Asin: composite(f.asin),
+  Asinh: composite(f.asinh),
+  Atan: composite(f.atan),
+  Atanh: composite(f.atanh),
+  Ceil: unary(m.ceil),
+  Celu: composite((x, call) => m.mul(elu(m.div(x, call.number('alpha', 1)), 1), call.number('alpha', 1))),
+  Cos: unary(m.cos),
+  Cosh: composite(f.cosh),
+  Elu: composite((x, call) => elu(x, call.number('alpha', 1))),
+  Erf: unary(m.erf),
+  Exp: unary(m.exp),
+  Floor: unary(m.floor),
+  Gelu: composite((x, call) => gelu(x, call.choice('approximate', ['none', 'tanh']) === 'tanh')),
+  HardSigmoid: composite((x, call) => hardSigmoid(x, call.number('alpha', 0.2), call.number('beta', 0.5))),
+  HardSwish: composite((x) => m.mul(x, hardSigmoid(x, 1 / 6, 0.5))),
+  LeakyRelu: (call) => leaky(call.input(0), call.number('alpha', 0.01)),
+  Log: unary(m.log),
+  Mish: composite((x) => m.mul(x, m.tanh(f.softplus(x)))),
+  Neg: unary(m.neg),
+  Reciprocal: unary(m.reciprocal),
+  Round: unary(f.roundToEven),
+  Selu: composite((x, call) => m.mul(elu(x, call.number('alpha', 1.6732632)), call.number('gamma', 1.050701))),
+  Shrink: composite(shrink),
+  Sigmoid: unary(m.sigmoid),
+  Sign: unary((x) => m.select(m.greater(x, 0), m.asTensor(1, x), m.select(m.less(x, 0), m.asTensor(-1, x), x))),
+  Sin: unary(m.sin),
+  Sinh: composite(f.sinh),
+  Softplus: composite(f.softplus),
+  Softsign: composite((x) => m.div(x, m.add(m.abs(x), 1))),
+  Sqrt: composite(m.sqrt),
+  Swish: composite((x, call) => m.mul(x, m.sigmoid(m.mul(x, call.number('alpha', 1))))),
+  Tan: composite((x) => m.div(m.sin(x), m.cos(x))),
+  Tanh: unary(m.tanh),
+  ThresholdedRelu: (call) => m.select(m.greater(call.input(0), call.number('alpha', 1)), call.input(0), 0),
+};
+
+export const addRule: Rule = binary(m.add);
+
+export const ELEMENTWISE_RULES: Rules = {
+  ...FUNCTION_RULES,
+  And: binary(m.and),
+  BitShift: bitShift,
+  BitwiseAnd: binary(m.bitAnd),
+  BitwiseNot: unary(m.bitNot),
+  BitwiseOr: binary(m.bitOr),
+  BitwiseXor: binary(m.bitXor),
+  Cast: (call) => saturatingCast(call, call.input(0), dataTypeOf(call.number('to'))),
+  CastLike: (call) => saturatingCast(call, call.input(0), call.input(1).type),
+  Clip: clip,
+  Div: binary(m.div),
+  Dropout: dropout,
+  Equal: binary(m.equal),
+  Greater: binary(m.greater),
+  GreaterOrEqual: binary(m.atLeast),
+  Identity: (call) => call.input(0),
+  IsInf: isInfinite,
+  IsNaN: unary(f.isNotANumber),
+  Less: binary(m.less),
+  LessOrEqual: binary(m.atMost),
+  Max: variadic(m.max),
+  Mean: (call) => m.div(variadic(m.add)(call) as Tensor, call.inputs.length),
+  Min: variadic(m.min),
+  Mod: modulo,
+  Mul: binary(m.mul),
+  Not: unary(m.not),
+  Or: binary(m.or),
+  Pow: binary(power),
+  PRelu: binary(leaky),
+  Relu: unary((x) => m.clamp(x, 0, Infinity)),
+  Sub: binary(m.sub),
+  Sum: variadic(m.add),
+  Where: (call) => m.select(call.input(0), call.input(1), call.input(2)),
+  Xor: binary(m.xor),
+};

@@ -1,0 +1,129 @@
+/** Normalizations. Their statistics are computed in 32-bit floats. */
+import { range } from '../../../base/math.js';
+import * as m from '../arithmetic.js';
+import { type Call, check, resolveAxes, type Rules } from '../call.js';
+import { resample } from '../movement.js';
+import type { Tensor } from '../tensor.js';
+import { FLOAT } from '../types.js';
+import { CONVOLUTION, TRANSPOSED_CONVOLUTION } from './convolution.js';
+import { composite } from './elementwise.js';
+import { norm, spatialAxes, windowTaps } from './pooling.js';
+import { STILL } from './window.js';
+
+interface Standardized {
+  readonly y: Tensor;
+  readonly mean: Tensor;
+  readonly variance: Tensor;
+  readonly inverseDeviation: Tensor;
+}
+
+function wide(call: Call, index: number): Tensor {
+  return m.cast(call.input(index), FLOAT);
+}
+
+function epsilon(call: Call): number {
+  return call.number('epsilon', 1e-5);
+}
+
+function standardize(call: Call, x: Tensor, axes: readonly number[]): Standardized {
+  const mean = m.meanOver(x, axes);
+  const centred = m.sub(x, mean);
+  const variance = m.meanOver(m.square(centred), axes);
+  const inverseDeviation = m.rsqrt(m.add(variance, epsilon(call)));
+  return { y: m.mul(centred, inverseDeviation), mean, variance, inverseDeviation };
+}
+
+/** Applies inputs 1 and 2, a scale and a bias for each index of axis 1. */
+function scaleChannels(call: Call, y: Tensor): Tensor {
+  return m.add(m.mul(y, wide(call, 1).along(1, y.rank)), wide(call, 2).along(1, y.rank));
+}
+
+function trailingAxes(call: Call): number[] {
+  const { rank } = call.input(0);
+  return range(rank).slice(call.axis(rank, -1));
+}
+
+/** Lowers the convolution that made `y` anew, with `y · scale + shift` folded into its constant weights. */
+function foldIntoConvolution({ source }: Tensor, scale: Tensor, shift: Tensor): Tensor | undefined {
+  if (source?.op !== 'Conv' && source?.op !== 'ConvTranspose') return undefined;
+  const product = source.op === 'Conv' ? CONVOLUTION : TRANSPOSED_CONVOLUTION;
+  const [x, weight] = [source.input(0), source.input(1)];
+  const axis = product.weightAxis(source, weight);
+  if (axis === undefined || !weight.isConstant || !scale.isConstant) return undefined;
+  const bias = source.inputs[2] ? m.add(m.mul(wide(source, 2), scale), shift) : shift;
+  const scaled = m.inFloat32(weight, (w) => m.mul(w, scale.along(axis, w.rank)));
+  return product.multiply(source, { x, weight: scaled, bias: m.cast(bias, x.type) });
+}
+
+function batchNormalization(call: Call): Tensor | Tensor[] {
+  const x = call.input(0);
+  const axes = [0, ...spatialAxes(x)];
+  if (call.flag('training_mode')) {
+    const { y, mean, variance } = standardize(call, wide(call, 0), axes);
+    const momentum = call.number('momentum', 0.9);
+    const running = (index: number, current: Tensor): Tensor =>
+      m.inFloat32(call.input(index), (old) =>
+        m.add(m.mul(old, momentum), m.mul(current.reshape(old.shape), 1 - momentum)),
+      );
+    return [m.cast(scaleChannels(call, y), x.type), running(3, mean), running(4, variance)];
+  }
+  const scale = m.mul(wide(call, 1), m.rsqrt(m.add(wide(call, 4), epsilon(call))));
+  const shift = m.sub(wide(call, 2), m.mul(wide(call, 3), scale));
+  return (
+    foldIntoConvolution(x, scale, shift) ??
+    m.inFloat32(x, (y) => m.add(m.mul(y, scale.along(1, x.rank)), shift.along(1, x.rank)))
+  );
+}
+
+function layerNormalization(call: Call): Tensor[] {
+  const { y, mean, inverseDeviation } = standardize(call, wide(call, 0), trailingAxes(call));
+  const scaled = m.mul(y, wide(call, 1));
+  return [m.cast(call.inputs[2] ? m.add(scaled, wide(call, 2)) : scaled, call.input(0).type), mean, inverseDeviation];
+}
+
+function rmsNormalization(call: Call): Tensor {
+  const x = wide(call, 0);
+  const y = m.mul(x, m.rsqrt(m.add(m.meanOver(m.square(x), trailingAxes(call)), epsilon(call))));
+  return m.cast(m.mul(y, wide(call, 1)), call.input(1).type);
+}
+
+function groupNormalization(x: Tensor, call: Call): Tensor {
+  const groups = call.number('num_groups');
+  const grouped = x.reshape([x.shape[0], groups, x.shape[1] / groups, m.countOver(x, spatialAxes(x))]);
+  const { y } = standardize(call, grouped, [2, 3]);
+  // Before operator set 21, the scale and the bias were per group.
+  return call.context.opset < 21 ? scaleChannels(call, y).reshape(x.shape) : scaleChannels(call, y.reshape(x.shape));
+}
+
+function localResponse(x: Tensor, call: Call): Tensor {
+  const size = call.number('size');
+  check(Number.isInteger(size) && size >= 1 && x.rank >= 2, 'it needs a positive size and a channel axis');
+  const sweep = { ...STILL, kernel: size, before: Math.floor((size - 1) / 2), output: x.shape[1] };
+  const energy = resample(
+    m.square(x),
+    1,
+    windowTaps(x, 1, sweep, () => call.number('alpha', 1e-4) / size),
+  );
+  return m.mul(x, m.pow(m.add(energy, call.number('bias', 1)), -call.number('beta', 0.75)));
+}
+
+function lpNormalization(x: Tensor, call: Call): Tensor {
+  const length = norm(x, call.number('p', 2), (terms) => m.sumOver(terms, [call.axis(x.rank, -1)]));
+  return m.select(m.equal(length, 0), x, m.div(x, length));
+}
+
+function meanVarianceNormalization(x: Tensor, call: Call): Tensor {
+  const { mean, variance } = standardize(call, x, resolveAxes(call.numbers('axes') ?? [0, 2, 3], x.rank));
+  return m.div(m.sub(x, mean), m.add(m.sqrt(variance), 1e-9));
+}
+
+export const NORMALIZATION_RULES: Rules = {
+  BatchNormalization: batchNormalization,
+  GroupNormalization: composite(groupNormalization),
+  InstanceNormalization: composite((x, call) => scaleChannels(call, standardize(call, x, spatialAxes(x)).y)),
+  LayerNormalization: layerNormalization,
+  LpNormalization: composite(lpNormalization),
+  LRN: composite(localResponse),
+  MeanVarianceNormalization: composite(meanVarianceNormalization),
+  RMSNormalization: rmsNormalization,
+};

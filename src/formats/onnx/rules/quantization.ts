@@ -1,0 +1,176 @@
+/** The quantization operators themselves. `integer.ts` turns the float operators between them into integer ones. */
+import { ELEMENT_BYTES, isInteger } from '../../../base/element.js';
+import { range } from '../../../base/math.js';
+import type { Rescale } from '../../../graph/attributes.js';
+import { toFixedPoint } from '../../../graph/fixed-point.js';
+import * as m from '../arithmetic.js';
+import { type Call, check, type Rule, type Rules } from '../call.js';
+import * as move from '../movement.js';
+import type { Tensor } from '../tensor.js';
+import { type DataType, dataTypeOf, FLOAT, INT32, INT8, UINT8 } from '../types.js';
+import { CONVOLUTION } from './convolution.js';
+import { saturatingCast } from './elementwise.js';
+import { MATRIX_PRODUCT } from './matrix.js';
+import type { Product } from './product.js';
+
+/** A real value is `(stored - zeroPoint) · scale`. The zero point is as stored, so it is signed even for uint8. */
+export interface Quantization {
+  readonly type: DataType;
+  readonly scale: number;
+  readonly zeroPoint: number;
+}
+
+/** The zero point as stored, if it is a constant and the same for all channels. */
+export function uniformZeroPoint(zeroPoint: Tensor | undefined, type: DataType): number | undefined {
+  const values = zeroPoint ? zeroPoint.values() : [0];
+  return values?.length && values.every((value) => value === values[0]) ? values[0] - type.offset : undefined;
+}
+
+/** Describes a tensor with one constant scale and 8-bit elements. */
+export function perTensor(type: DataType, scale: Tensor, zero: Tensor | undefined): Quantization | undefined {
+  const [step, zeroPoint] = [scale.scalar(), uniformZeroPoint(zero, type)];
+  const isUsable =
+    type.element === 'i8' && step !== undefined && step > 0 && step < Infinity && zeroPoint !== undefined;
+  return isUsable ? { type, scale: step, zeroPoint } : undefined;
+}
+
+/** RESCALE's range of factors. The largest leaves room in 32 bits for an 8-bit value. */
+export function isRescalable(factor: number): boolean {
+  return factor >= 0 && factor <= 2 ** 22;
+}
+
+/** Multiplies integers by `factors`: one, or one for each index of `axis`. */
+export function rescale(
+  x: Tensor,
+  factors: readonly number[],
+  to: Pick<Quantization, 'type' | 'zeroPoint'>,
+  { axis, ...sides }: { axis?: number } & Partial<Pick<Rescale, 'inputZp' | 'inputUnsigned' | 'outputUnsigned'>> = {},
+): Tensor {
+  const fixed = factors.map((factor) => toFixedPoint(factor));
+  const [multipliers, shifts] = [fixed.map(({ multiplier }) => multiplier), fixed.map(({ shift }) => shift)];
+  const perChannel = factors.length > 1;
+  const order = perChannel ? [...x.order.filter((each) => each !== axis), axis!] : x.order;
+  const attributes = {
+    scale32: true,
+    rounding: 'single',
+    perChannel,
+    inputUnsigned: false,
+    outputUnsigned: false,
+    inputZp: 0,
+    outputZp: to.zeroPoint,
+    ...sides,
+  } as const;
+  const tables = [x.like([factors.length], multipliers, INT32), x.like([factors.length], shifts, INT8)];
+  const operands = [x.arranged(order), ...tables.map(({ value }) => value)];
+  return x.with(x.emitter.emit('RESCALE', attributes, operands, to.type.element), to.type, order);
+}
+
+/** Shapes a scale or a zero point, given per tensor, per axis or per block, to broadcast against `x`. */
+function spreadOver(call: Call, x: Tensor, parameter: Tensor): Tensor {
+  if (parameter.size === 1) return m.cast(parameter.reshape([]), FLOAT);
+  const [axis, block] = [call.axis(x.rank, 1), call.number('block_size', 0)];
+  if (block === 0) return m.cast(parameter.along(axis, x.rank), FLOAT);
+  check(parameter.rank === x.rank, `the blocks of ${parameter} do not suit ${x}`);
+  return move.take(m.cast(parameter, FLOAT), axis, x.shape[axis], (index) => Math.floor(index / block));
+}
+
+/** Rounds `x`, already divided by its scale, to an integer type. */
+function roundInto(x: Tensor, type: DataType, zeroPoint: Tensor | undefined): Tensor {
+  const half = 2 ** (8 * ELEMENT_BYTES[type.element] - 1);
+  // TOSA's CAST rounds ties to even, as ONNX does here.
+  const rounded = m.elementwise('CAST', {}, [m.clamp(x, -4 * half, 4 * half)], INT32);
+  const shifted = m.add(rounded, zeroPoint ? m.sub(m.cast(zeroPoint, INT32), type.offset) : -type.offset);
+  return m.elementwise('CAST', {}, [m.clamp(shifted, -half, half - 1)], type);
+}
+
+export function quantizedType(call: Call): DataType {
+  const declared = call.number('output_dtype', 0);
+  return call.inputs[2]?.type ?? (declared === 0 ? UINT8 : dataTypeOf(declared));
+}
+
+export function quantizeInFloats(call: Call): Tensor {
+  const [x, type] = [m.cast(call.input(0), FLOAT), quantizedType(call)];
+  check(type.bits >= 8, 'TOSA has no element type for 4-bit results');
+  const scaled = m.div(x, spreadOver(call, x, call.input(1)));
+  const zeroPoint = call.inputs[2] && spreadOver(call, x, call.inputs[2]);
+  if (isInteger(type.element)) return roundInto(scaled, type, zeroPoint);
+  return saturatingCast(call, zeroPoint ? m.add(scaled, zeroPoint) : scaled, type);
+}
+
+function dequantize(call: Call): Tensor {
+  const [x, scale, zero] = [m.cast(call.input(0), FLOAT), call.input(1), call.inputs[2]];
+  const centred = zero && uniformZeroPoint(zero, FLOAT) !== 0 ? m.sub(x, spreadOver(call, x, zero)) : x;
+  const declared = call.number('output_dtype', 0);
+  return m.cast(m.mul(centred, spreadOver(call, x, scale)), declared === 0 ? scale.type : dataTypeOf(declared));
+}
+
+function dynamicQuantize(call: Call): Tensor[] {
+  const x = call.input(0);
+  const [low, high] = [m.min(m.minOver(x, range(x.rank)), 0), m.max(m.maxOver(x, range(x.rank)), 0)];
+  const scale = m.select(m.greater(high, low), m.div(m.sub(high, low), 255), 1).reshape([]);
+  const zeroPoint = roundInto(preciseQuotient(m.neg(low).reshape([]), scale), UINT8, undefined);
+  return [roundInto(preciseQuotient(x, scale), UINT8, zeroPoint), scale, zeroPoint];
+}
+
+/** Corrects a quotient by its remainder, so that the rounding of a reciprocal does not decide near ties. */
+function preciseQuotient(a: Tensor, b: Tensor): Tensor {
+  const estimate = m.div(a, b);
+  return m.add(estimate, m.div(m.sub(a, m.mul(estimate, b)), b));
+}
+
+/** A zero point or a scale of the left operand: a vector has an element for each row. */
+function perRow(parameter: Tensor): Tensor {
+  return parameter.rank === 1 && parameter.size > 1 ? parameter.reshape([parameter.size, 1]) : parameter;
+}
+
+/** A zero point or a scale of the weights: a vector has an element for each channel of the result `y`. */
+function perChannel(product: Product, y: Tensor, parameter: Tensor): Tensor {
+  return parameter.rank === 1 && y.rank > 0 ? parameter.along(product.outputAxis(y), y.rank) : parameter;
+}
+
+/**
+ * The product of `x - xZero` and `weight - weightZero`. TOSA takes one constant zero point for each side. Any other is
+ * taken out by linearity: the product with `x - z` is that with `x`, less `z` times that with ones.
+ */
+function integerProduct(call: Call, product: Product, operands: readonly (Tensor | undefined)[]): Tensor {
+  const [x, xZero, weight, weightZero, bias] = [operands[0]!, operands[1], operands[2]!, ...operands.slice(3)];
+  const [inputZp, weightZp] = [uniformZeroPoint(xZero, x.type), uniformZeroPoint(weightZero, weight.type)];
+  const ones = (like: Tensor): Tensor => move.expand(like.like([], [1], INT8), like.shape);
+  const stored = (zero: Tensor, of: Tensor): Tensor => m.sub(m.cast(zero, INT32), of.type.offset);
+  const timesWeights = (left: Tensor, leftZp: number | undefined, addend?: Tensor): Tensor => {
+    const y = product.multiply(call, { x: left, weight, bias: addend, inputZp: leftZp, weightZp });
+    if (weightZp !== undefined || !weightZero) return y;
+    const sums = product.multiply(call, { x: left, weight: ones(weight), inputZp: leftZp });
+    return m.sub(y, m.mul(sums, perChannel(product, y, stored(weightZero, weight))));
+  };
+  const y = timesWeights(x, inputZp, bias);
+  return inputZp !== undefined || !xZero ? y : m.sub(y, m.mul(timesWeights(ones(x), 0), perRow(stored(xZero, x))));
+}
+
+function integerRule(product: Product): Rule {
+  return (call) => integerProduct(call, product, [call.input(0), call.inputs[2], call.input(1), call.inputs[3]]);
+}
+
+function linearRule(product: Product): Rule {
+  return (call) => {
+    const [x, xScale, xZero, weight, weightScale, weightZero, yScale, yZero] = range(8).map((i) => call.input(i));
+    const sums = integerProduct(call, product, [x, xZero, weight, weightZero, call.inputs[8]]);
+    const target = perTensor(yZero.type, yScale, yZero);
+    const [step, weightSteps] = [xScale.scalar(), weightScale.rank <= 1 ? weightScale.values() : undefined];
+    if (target && step !== undefined && weightSteps) {
+      const factors = Array.from(weightSteps, (weightStep) => (step * weightStep) / target.scale);
+      if (factors.every(isRescalable)) return rescale(sums, factors, target, { axis: product.outputAxis(sums) });
+    }
+    const steps = m.mul(m.cast(perRow(xScale), FLOAT), m.cast(perChannel(product, sums, weightScale), FLOAT));
+    return roundInto(m.mul(m.cast(sums, FLOAT), m.div(steps, m.cast(yScale, FLOAT))), yZero.type, yZero);
+  };
+}
+
+export const QUANTIZATION_RULES: Rules = {
+  ConvInteger: integerRule(CONVOLUTION),
+  DequantizeLinear: dequantize,
+  DynamicQuantizeLinear: dynamicQuantize,
+  MatMulInteger: integerRule(MATRIX_PRODUCT),
+  QLinearConv: linearRule(CONVOLUTION),
+  QLinearMatMul: linearRule(MATRIX_PRODUCT),
+};

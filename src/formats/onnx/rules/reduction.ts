@@ -1,0 +1,145 @@
+/** Reductions, scans and selections along an axis. */
+import { range } from '../../../base/math.js';
+import * as m from '../arithmetic.js';
+import { type Call, check, resolveAxes, resolveAxis, type Rule, type Rules } from '../call.js';
+import { isNotANumber } from '../functions.js';
+import * as move from '../movement.js';
+import type { Tensor } from '../tensor.js';
+import { BOOL, FLOAT, INT32, INT64, isFloatType } from '../types.js';
+import { averageOver } from './pooling.js';
+
+type Reduce = (x: Tensor, axes: readonly number[]) => Tensor;
+
+export function reduction(reduce: Reduce): Rule {
+  return (call) => {
+    const x = call.input(0);
+    const listed = call.list('axes', 1) ?? [];
+    const axes = listed.length > 0 || call.flag('noop_with_empty_axes') ? resolveAxes(listed, x.rank) : range(x.rank);
+    const y = reduce(x, axes);
+    return call.flag('keepdims', true) ? y : move.removeAxes(y, axes);
+  };
+}
+
+/** Sums in 32 bits. */
+function wide(reduce: Reduce): Reduce {
+  return (x, axes) => m.cast(reduce(m.cast(x, isFloatType(x.type) ? FLOAT : INT32), axes), x.type);
+}
+
+function inFloat32(reduce: Reduce): Reduce {
+  return (x, axes) => m.inFloat32(x, (y) => reduce(y, axes));
+}
+
+/** Combines each element with all those before it, in steps of doubling reach. */
+function scan(x: Tensor, axis: number, combine: m.Binary, identity: number): Tensor {
+  for (let reach = 1; reach < x.shape[axis]; reach *= 2) x = combine(x, move.padAxis(x, axis, reach, -reach, identity));
+  return x;
+}
+
+function product(x: Tensor, axes: readonly number[]): Tensor {
+  if (isFloatType(x.type)) return m.productOver(x, axes);
+  return axes.reduce((y, axis) => move.sliceAxis(scan(y, axis, m.mul, 1), axis, y.shape[axis] - 1, 1), x);
+}
+
+function logSumExp(x: Tensor, axes: readonly number[]): Tensor {
+  const largest = m.maxOver(x, axes);
+  const shift = m.select(m.less(m.abs(largest), Infinity), largest, 0);
+  return m.add(m.log(m.sumOver(m.exp(m.sub(x, shift)), axes)), shift);
+}
+
+function cumulative(combine: m.Binary, identity: number): Rule {
+  return (call) => {
+    const axis = resolveAxis(call.constant(1)[0], call.input(0).rank);
+    const orient: m.Unary = (x) => (call.flag('reverse') ? move.reverse(x, axis) : x);
+    const run: Reduce = (x) => {
+      const shifted = call.flag('exclusive') ? move.padAxis(x, axis, 1, 0, identity) : x;
+      return scan(move.sliceAxis(shifted, axis, 0, x.shape[axis]), axis, combine, identity);
+    };
+    return orient(wide(run)(orient(call.input(0)), []));
+  };
+}
+
+/** The index of the first largest (or smallest) element, with `axis` kept. */
+function indexOfExtreme(x: Tensor, axis: number, largest: boolean): Tensor {
+  if (x.type.element === 'i32') {
+    // ARGMAX takes no i32, and floats would merge large neighbours.
+    const isExtreme = m.equal(x, (largest ? m.maxOver : m.minOver)(x, [axis]));
+    return m.minOver(m.select(isExtreme, move.positions(x, axis), x.shape[axis]), [axis]);
+  }
+  const key = largest ? x : isFloatType(x.type) ? m.neg(x) : m.bitNot(x);
+  // A leading axis of extent 1 keeps the result from having rank 0.
+  const value = x.rank === 1 ? key.withRank(2).packed() : key.value;
+  const index = x.emitter.emit('ARGMAX', { axis: x.rank === 1 ? 1 : key.position(axis), ...m.PROPAGATE }, [value]);
+  return key.with(x.emitter.reshape(index, key.stored(x.shape.with(axis, 1))), INT32);
+}
+
+function argExtreme(largest: boolean): Rule {
+  return (call) => {
+    const x = call.input(0);
+    const axis = call.axis(x.rank, 0);
+    const index = call.flag('select_last_index')
+      ? m.add(m.neg(indexOfExtreme(move.reverse(x, axis), axis, largest)), x.shape[axis] - 1)
+      : indexOfExtreme(x, axis, largest);
+    return m.cast(call.flag('keepdims', true) ? index : move.removeAxes(index, [axis]), INT64);
+  };
+}
+
+/** Before operator set 13, softmax and its kin worked on all the axes from `axis` on. */
+function acrossClasses(apply: (x: Tensor, axis: number) => Tensor): Rule {
+  return (call) => {
+    const x = call.input(0);
+    const isModern = call.context.opset >= 13;
+    const axis = call.axis(x.rank, isModern ? -1 : 1);
+    const rows = isModern ? x : x.reshape([...x.shape.slice(0, axis), m.countOver(x, range(x.rank).slice(axis))]);
+    return m.inFloat32(rows, (y) => apply(y, axis)).reshape(x.shape);
+  };
+}
+
+export function softmax(x: Tensor, axis: number): Tensor {
+  const weights = m.exp(m.sub(x, m.maxOver(x, [axis])));
+  return m.div(weights, m.sumOver(weights, [axis]));
+}
+
+function logSoftmax(x: Tensor, axis: number): Tensor {
+  const shifted = m.sub(x, m.maxOver(x, [axis]));
+  return m.sub(shifted, m.log(m.sumOver(m.exp(shifted), [axis])));
+}
+
+/** Ranks every element by counting those that beat it, so the work is quadratic in the axis. */
+function topK(call: Call): Tensor[] {
+  const x = call.input(0);
+  const axis = call.axis(x.rank, -1);
+  const count = call.attribute('k') ? call.number('k') : call.constant(1)[0];
+  check(count <= x.shape[axis], `k is ${count}, but the axis has only ${x.shape[axis]} elements`);
+  const [own, other] = [axis + 1, axis].map((at) => x.reshape(x.shape.toSpliced(at, 0, 1)));
+  // NaN sorts as the largest.
+  const [ownKey, otherKey] = [own, other].map((y) =>
+    isFloatType(x.type) ? m.select(isNotANumber(y), m.asTensor(Infinity, y), y) : y,
+  );
+  const winsTie = m.and(m.equal(otherKey, ownKey), m.less(move.positions(other, axis + 1), move.positions(own, axis)));
+  const beats = m.or((call.flag('largest', true) ? m.greater : m.less)(otherKey, ownKey), winsTie);
+  const rank = m.sumOver(m.cast(beats, INT32), [axis + 1]);
+  const isChosen = m.equal(rank, move.tabulate(x, INT32, count, (place) => place).along(axis + 1, own.rank));
+  const pick = (y: Tensor): Tensor => move.removeAxes(wide(m.sumOver)(m.select(isChosen, y, 0), [axis]), [axis]);
+  return [pick(own), m.cast(pick(move.positions(own, axis)), INT64)];
+}
+
+export const REDUCTION_RULES: Rules = {
+  ArgMax: argExtreme(true),
+  ArgMin: argExtreme(false),
+  CumProd: cumulative(m.mul, 1),
+  CumSum: cumulative(m.add, 0),
+  Hardmax: acrossClasses((x, axis) => m.cast(m.equal(indexOfExtreme(x, axis, true), move.positions(x, axis)), x.type)),
+  LogSoftmax: acrossClasses(logSoftmax),
+  ReduceL1: reduction(wide((x, axes) => m.sumOver(m.abs(x), axes))),
+  ReduceL2: reduction(inFloat32((x, axes) => m.sqrt(m.sumOver(m.square(x), axes)))),
+  ReduceLogSum: reduction(inFloat32((x, axes) => m.log(m.sumOver(x, axes)))),
+  ReduceLogSumExp: reduction(inFloat32(logSumExp)),
+  ReduceMax: reduction((x, axes) => (x.type === BOOL ? m.anyOver : m.maxOver)(x, axes)),
+  ReduceMean: reduction(averageOver),
+  ReduceMin: reduction((x, axes) => (x.type === BOOL ? m.allOver : m.minOver)(x, axes)),
+  ReduceProd: reduction(wide(product)),
+  ReduceSum: reduction(wide(m.sumOver)),
+  ReduceSumSquare: reduction(wide((x, axes) => m.sumOver(m.square(x), axes))),
+  Softmax: acrossClasses(softmax),
+  TopK: topK,
+};

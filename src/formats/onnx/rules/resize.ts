@@ -1,0 +1,191 @@
+/**
+ * Resize is worked out one axis at a time, as the taps of each output position. Where TOSA's RESIZE would read the
+ * same taps it is used; anything else (cubic, antialiased, cropped, other axes) is a gather and a weighted sum.
+ */
+import { gcd, range, sum } from '../../../base/math.js';
+import { LEVEL } from '../../../graph/rules.js';
+import * as m from '../arithmetic.js';
+import { type Call, check, resolveAxes, type Rules } from '../call.js';
+import { resample, tabulate, type Tap } from '../movement.js';
+import { channelsLast, type Tensor } from '../tensor.js';
+import { BOOL, FLOAT, isFloatType } from '../types.js';
+import { roundToEven } from '../functions.js';
+
+interface AxisPlan {
+  readonly input: number;
+  readonly output: number;
+  readonly scale: number;
+  /** The region of interest, as fractions of the axis. */
+  readonly crop: readonly [number, number];
+}
+
+type Mode = 'nearest' | 'linear' | 'cubic';
+
+/** Where in the input each output position lies. */
+const COORDINATES = {
+  half_pixel: (at, { scale }) => (at + 0.5) / scale - 0.5,
+  half_pixel_symmetric: (at, { input, output, scale }) =>
+    (input / 2) * (1 - output / (scale * input)) + (at + 0.5) / scale - 0.5,
+  pytorch_half_pixel: (at, { output, scale }) => (output > 1 ? (at + 0.5) / scale - 0.5 : 0),
+  align_corners: (at, { input, output, scale }) => (output > 1 ? (at * (input - 1)) / (scale * input - 1) : 0),
+  asymmetric: (at, { scale }) => at / scale,
+  tf_half_pixel_for_nn: (at, { scale }) => (at + 0.5) / scale,
+  tf_crop_and_resize: (at, { input, output, crop: [start, end] }) =>
+    (start + (end - start) * (output > 1 ? at / (output - 1) : 0.5)) * (input - 1),
+} satisfies Record<string, (at: number, plan: AxisPlan) => number>;
+
+const ROUNDINGS = {
+  round_prefer_floor: (at: number): number => Math.ceil(at - 0.5),
+  round_prefer_ceil: Math.round,
+  floor: Math.floor,
+  ceil: Math.ceil,
+};
+
+/** Coordinates closer than this are the same one, told apart only by rounding. */
+const COORDINATE_GRAIN = 2 ** -24;
+
+function keysOf<Table extends object>(table: Table): (keyof Table & string)[] {
+  return Object.keys(table) as (keyof Table & string)[];
+}
+
+/** Upsample, and Resize before operator set 11, take only scales, and have one way to place samples. */
+function isEarly(call: Call): boolean {
+  return call.op === 'Upsample' || call.context.opset < 11;
+}
+
+export function resizeMode(call: Call): Mode {
+  const mode = call.choice('mode', ['nearest', 'linear', 'bilinear', 'cubic']);
+  return mode === 'bilinear' ? 'linear' : mode;
+}
+
+export function coordinateMode(call: Call): keyof typeof COORDINATES {
+  return isEarly(call) ? 'asymmetric' : call.choice('coordinate_transformation_mode', keysOf(COORDINATES));
+}
+
+function planAxes(call: Call, x: Tensor): AxisPlan[] {
+  const axes = resolveAxes(call.numbers('axes') ?? range(x.rank), x.rank);
+  const sizes = call.inputs[3]?.size ? call.constant(3) : undefined;
+  let scales = sizes?.map((size, i) => size / x.shape[axes[i]]) ?? call.requiredList('scales', isEarly(call) ? 1 : 2);
+  check(
+    scales.length === axes.length && scales.every((scale) => scale > 0),
+    'each axis needs a positive scale or size',
+  );
+  const policy = call.choice('keep_aspect_ratio_policy', ['stretch', 'not_larger', 'not_smaller']);
+  if (sizes && policy !== 'stretch')
+    scales = axes.map(() => (policy === 'not_larger' ? Math.min : Math.max)(...scales));
+  const region = coordinateMode(call) === 'tf_crop_and_resize' ? call.constant(1) : [];
+
+  return x.shape.map((input, axis) => {
+    const i = axes.indexOf(axis);
+    if (i < 0) return { input, output: input, scale: 1, crop: [0, 1] };
+    const output = sizes ? Math.round(scales[i] * input) : Math.floor(Math.fround(scales[i] * input));
+    check(output >= 1, `axis ${axis} would be empty`);
+    x.emitter.reserve(32 * (output + input));
+    return { input, output, scale: scales[i], crop: [region[i] ?? 0, region[i + axes.length] ?? 1] };
+  });
+}
+
+function cubic(distance: number, a: number): number {
+  if (distance <= 1) return ((a + 2) * distance - (a + 3)) * distance ** 2 + 1;
+  return distance < 2 ? a * (((distance - 5) * distance + 8) * distance - 4) : 0;
+}
+
+function coordinates(call: Call, plan: AxisPlan): number[] {
+  const place = COORDINATES[coordinateMode(call)];
+  const all = range(plan.output).map((at) => Math.round(place(at, plan) / COORDINATE_GRAIN) * COORDINATE_GRAIN);
+  check(all.every(Number.isFinite), 'the region of interest is not finite');
+  return all;
+}
+
+function tapsOf(call: Call, plan: AxisPlan): Tap[][] {
+  const inside = (index: number): number => Math.min(Math.max(index, 0), plan.input - 1);
+  const mode = resizeMode(call);
+  if (mode === 'nearest') {
+    const round = ROUNDINGS[isEarly(call) ? 'floor' : call.choice('nearest_mode', keysOf(ROUNDINGS))];
+    return coordinates(call, plan).map((at) => [{ index: inside(round(at)), weight: 1 }]);
+  }
+  const stretch = call.flag('antialias') ? Math.max(1 / plan.scale, 1) : 1;
+  const reach = Math.ceil((mode === 'cubic' ? 2 : 1) * stretch);
+  const [a, excludesOutside] = [call.number('cubic_coeff_a', -0.75), call.flag('exclude_outside')];
+  return coordinates(call, plan).map((at) => {
+    const taps = range(2 * reach).flatMap((i) => {
+      const index = Math.floor(at) - reach + 1 + i;
+      const distance = Math.abs(index - at) / stretch;
+      const weight = mode === 'cubic' ? cubic(distance, a) : Math.max(1 - distance, 0);
+      return weight === 0 || (excludesOutside && index !== inside(index)) ? [] : [{ index: inside(index), weight }];
+    });
+    const total = sum(taps.map(({ weight }) => weight));
+    return taps.map(({ index, weight }) => ({ index, weight: weight / total }));
+  });
+}
+
+/** RESIZE reads output position `i` at `(i · denominator + offset) / numerator`. */
+interface NativeAxis {
+  readonly numerator: number;
+  readonly denominator: number;
+  readonly offset: number;
+  readonly border: number;
+}
+
+function findNativeAxis({ input, output }: AxisPlan, taps: readonly Tap[][], mode: Mode): NativeAxis | undefined {
+  const centres = taps.map((own) => sum(own.map(({ index, weight }) => index * weight)));
+  const agrees = ({ numerator, denominator, offset }: NativeAxis): boolean =>
+    centres.every((centre, i) => {
+      const at = Math.min(Math.max((i * denominator + offset) / numerator, 0), input - 1);
+      return Math.abs((mode === 'nearest' ? Math.round(at) : at) - centre) < 1e-5;
+    });
+  const isLegal = ({ numerator: n, denominator: d, offset, border }: NativeAxis): boolean =>
+    d > 0 && n <= 2048 && d < 16 * n && n <= LEVEL.scale * d && offset >= -n && border >= -16 * n && border < n;
+
+  const candidates = [0, 1].flatMap((corners) => {
+    const common = gcd(output - corners, input - corners) || 1;
+    const [numerator, denominator] = [output, input].map((extent) => (2 * (extent - corners)) / common);
+    // Pixel centres first, then corners, with each of the biases that turn RESIZE's rounding into another.
+    const starts = [(denominator - numerator) / 2, 0];
+    const offsets = starts.flatMap((start) => [0, -1, -numerator / 2, numerator / 2 - 1].map((bias) => start + bias));
+    return offsets.map((offset) => {
+      const border = (output - 1) * denominator - (input - 1) * numerator + offset;
+      return { numerator, denominator, offset, border };
+    });
+  });
+  return Math.max(input, output) < 16384 ? candidates.find((axis) => isLegal(axis) && agrees(axis)) : undefined;
+}
+
+function nativeResize(call: Call, x: Tensor, plans: readonly AxisPlan[], taps: readonly Tap[][][]): Tensor | undefined {
+  const mode = resizeMode(call);
+  const suitsType = x.type !== BOOL && x.type.element !== 'i32';
+  if (x.rank !== 4 || !suitsType || mode === 'cubic' || call.flag('antialias')) return undefined;
+  // Models converted from TensorFlow resize axes 1 and 2.
+  const changes = (axis: number): boolean => plans[axis].output !== plans[axis].input || plans[axis].scale !== 1;
+  const order = changes(1) ? range(4) : channelsLast(4);
+  if (changes(order[0]) || changes(order[3])) return undefined;
+  const [rows, columns] = [order[1], order[2]].map((axis) => findNativeAxis(plans[axis], taps[axis], mode));
+  if (!rows || !columns) return undefined;
+  const attributes = {
+    mode: mode === 'linear' ? 'bilinear' : mode,
+    scale: [rows.numerator, rows.denominator, columns.numerator, columns.denominator],
+    offset: [rows.offset, columns.offset],
+    border: [rows.border, columns.border],
+  } as const;
+  return x.with(x.emitter.emit('RESIZE', attributes, [x.arranged(order)]), x.type, order);
+}
+
+function resize(call: Call): Tensor {
+  const original = call.input(0);
+  const rounds = !isFloatType(original.type) && resizeMode(call) !== 'nearest';
+  const x = rounds ? m.cast(original, FLOAT) : original;
+  const plans = planAxes(call, x);
+  const taps = plans.map((plan) => tapsOf(call, plan));
+  const isCropped = coordinateMode(call) === 'tf_crop_and_resize';
+  let y =
+    (isCropped ? undefined : nativeResize(call, x, plans, taps)) ??
+    taps.reduce((z, own, axis) => resample(z, axis, own), x);
+  for (const [axis, plan] of isCropped ? plans.entries() : []) {
+    const places = coordinates(call, plan);
+    const isInside = tabulate(x, BOOL, plan.output, (at) => Number(places[at] >= 0 && places[at] <= plan.input - 1));
+    y = m.select(isInside.along(axis, x.rank), y, call.number('extrapolation_value', 0));
+  }
+  return rounds ? m.cast(roundToEven(y), original.type) : y;
+}
+
+export const RESIZE_RULES: Rules = { Resize: resize, Upsample: resize };
