@@ -3,7 +3,6 @@ import { GraphError, UnsupportedError } from '../base/errors.js';
 import { DYNAMIC, formatShape, formatType, isShaped } from '../base/shape.js';
 import { printMlir } from '../formats/mlir/print.js';
 import type { ExternalReader } from '../formats/onnx/index.js';
-import type { ExternalReader } from '../formats/onnx/index.js';
 import type { InputShapes } from '../formats/tosa/input-shapes.js';
 import type { CustomNode, Model } from '../formats/tosa/model.js';
 import { raiseModel } from '../formats/tosa/raise.js';
@@ -22,8 +21,6 @@ import { shapeVgf } from './shape-vgf.js';
 export interface ConvertOptions extends AssembleOptions {
   /** Fixes the dynamic extents of a model. */
   readonly inputShapes?: InputShapes;
-  /** Reads the weights that an ONNX model keeps in other files. */
-  readonly readExternal?: ExternalReader;
   /** Reads the weights that an ONNX model keeps in other files. */
   readonly readExternal?: ExternalReader;
   /** Fails if any extent stays dynamic. */

@@ -1,7 +1,7 @@
 /** Reads a model from any format that the converter takes. The content tells the format, not a file's name. */
 import { type ByteSource, startsWith, toByteSource } from '../base/byte-source.js';
 import { FormatError, UnsupportedError } from '../base/errors.js';
-import { type ExternalReader, importOnnx, isOnnx, onnxInputs } from '../formats/onnx/index.js';
+import { type ExternalReader, importOnnx, isOnnx } from '../formats/onnx/index.js';
 import { type InputShapes, shapesByPosition } from '../formats/tosa/input-shapes.js';
 import { type LowerOptions, lowerProgram } from '../formats/tosa/lower.js';
 import type { Model } from '../formats/tosa/model.js';
@@ -32,13 +32,8 @@ const FOREIGN_FORMATS: readonly (readonly [string, number, string])[] = [
 export function importModel(input: ModelSource, options: ImportOptions): Model {
   if ('nodes' in input) return shapeGraph(input, options.inputShapes);
   const source = toByteSource(input);
-  if (!isOnnxSource(source)) {
-    return lowerProgram(readProgram(source), { ...options, fold: (node) => foldNode(node, { maxElements: 1 }) });
-  }
-  const bytes = source.read();
-  const { inputShapes, readExternal } = options;
-  const names = inputShapes?.size ? onnxInputs(bytes).map(({ name }) => name) : [];
-  return importOnnx(bytes, { inputShapes: shapesByPosition(inputShapes, names), readExternal });
+  if (isOnnxSource(source)) return importOnnx(source.read(), options);
+  return lowerProgram(readProgram(source), { ...options, fold: (node) => foldNode(node, { maxElements: 1 }) });
 }
 
 export function shapeGraph(graph: Graph, inputShapes?: InputShapes): Graph {
@@ -47,7 +42,7 @@ export function shapeGraph(graph: Graph, inputShapes?: InputShapes): Graph {
 
 /** ONNX has no signature, and a FlatBuffer may begin like it. */
 export function isOnnxSource(source: ByteSource): boolean {
-  return !isTosa(source) && !foreignFormat(source) && isOnnx(source.read(0, Math.min(source.byteLength, 64)));
+  return !isTosa(source) && !foreignFormat(source) && isOnnx(source);
 }
 
 function foreignFormat(source: ByteSource): string | undefined {

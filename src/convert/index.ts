@@ -1,4 +1,5 @@
 /** `scoria/convert`: turns models into VGF. It uses no Node API. */
+export type { ExternalReader } from '../formats/onnx/index.js';
 export type { InputShapes } from '../formats/tosa/input-shapes.js';
 export type { AssembleOptions } from './assemble.js';
 export {
@@ -10,4 +11,5 @@ export {
   graphToVgf,
 } from './convert.js';
 export type { ModelSource } from './import.js';
+export { declaredInputs, type ModelInput } from './inputs.js';
 export type { TypeNarrowing } from './narrow.js';

@@ -1,7 +1,7 @@
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 import { LimitError, ScoriaError } from '../base/errors.js';
 import { type ByteSource, checkedSource, toByteSource } from '../base/byte-source.js';
-import { attempt } from './errors.js';
+import { attempt, concerning } from './errors.js';
 import { readBytes } from './read.js';
 
 /** An open file that is read on demand. */
@@ -38,4 +38,19 @@ export function openFileSource(path: string): FileSource {
   // A pipe cannot seek.
   close();
   return { ...toByteSource(readBytes(path)), close, [Symbol.dispose]: close };
+}
+
+/** Parses a file into something that goes on reading it, and so takes over the duty to close it. */
+export function withOpenFile<T>(
+  path: string,
+  parse: (source: ByteSource) => T,
+): T & Omit<FileSource, keyof ByteSource> {
+  const source = openFileSource(path);
+  const close = (): void => source.close();
+  try {
+    return { ...concerning(path, () => parse(source)), close, [Symbol.dispose]: close };
+  } catch (error) {
+    close();
+    throw error;
+  }
 }

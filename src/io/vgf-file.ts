@@ -2,8 +2,7 @@
 import { decodeVgf } from '../formats/vgf/decode.js';
 import { encodeVgfChunks, type VgfEncodeOptions } from '../formats/vgf/encode.js';
 import type { Vgf, VgfModel } from '../formats/vgf/model.js';
-import { concerning } from './errors.js';
-import { openFileSource } from './file-source.js';
+import { withOpenFile } from './file-source.js';
 import { writeAtomically } from './write.js';
 
 export { type FileSource, openFileSource } from './file-source.js';
@@ -15,14 +14,7 @@ export interface VgfFile extends Vgf, Disposable {
 
 /** Reads the file's tables, and leaves its constants on disk. */
 export function openVgf(path: string): VgfFile {
-  const source = openFileSource(path);
-  const close = (): void => source.close();
-  try {
-    return { ...concerning(path, () => decodeVgf(source)), close, [Symbol.dispose]: close };
-  } catch (error) {
-    close();
-    throw error;
-  }
+  return withOpenFile(path, decodeVgf);
 }
 
 /** Streams the model to `path`, which is left as it was unless the whole file is written. */

@@ -29,7 +29,9 @@ export interface FoldOptions {
 const FREE_GROWTH_BYTES = 4096;
 
 /** Their work is not linear in their size, and real models never apply them to constants alone. */
-const COSTLY = /CONV|POOL|FFT|MATMUL|SAD/;
+export function isCostly(op: string): boolean {
+  return /CONV|POOL|FFT|MATMUL|SAD/.test(op);
+}
 
 /** Replaces operators whose inputs are all constants by their results, and drops what no output needs. */
 export function foldConstants<N extends Node | OpaqueNode>(graph: Dataflow<N>, options: FoldOptions): Dataflow<N> {
@@ -60,7 +62,7 @@ export function removeDeadNodes<N extends Node | OpaqueNode>(graph: Dataflow<N>)
 
 /** A verified node's results as constants, or undefined where it cannot or should not be folded. */
 export function foldNode(node: Node | OpaqueNode, { maxElements }: FoldOptions): Value[] | undefined {
-  if (node.op === 'CUSTOM' || !node.inputs.every(({ constant }) => constant) || COSTLY.test(node.op)) return undefined;
+  if (node.op === 'CUSTOM' || !node.inputs.every(({ constant }) => constant) || isCostly(node.op)) return undefined;
   const fits = ({ type }: Value): boolean => isShaped(type) && elementCount(type.shape) <= maxElements;
   if (!node.inputs.every(fits) || !node.outputs.every(fits)) return undefined;
   const bytes = (values: readonly Value[]): number => sum(values.map(({ type }) => byteSize(type)));
@@ -72,7 +74,7 @@ export function foldNode(node: Node | OpaqueNode, { maxElements }: FoldOptions):
 }
 
 /** Exporters leave a RESHAPE or TRANSPOSE on most weights, so those two skip the reference's trip through doubles. */
-function evaluateBytes(node: Node, inputs: readonly HostTensor[]): Uint8Array[] {
+export function evaluateBytes(node: Node, inputs: readonly HostTensor[]): Uint8Array[] {
   if (node.op === 'RESHAPE') return [inputs[0].bytes];
   if (node.op === 'TRANSPOSE') return [transposeBytes(inputs[0], node.attributes.perms)];
   return evaluateNode(node, inputs).map(({ bytes }) => bytes);

@@ -8,7 +8,6 @@ import type { ExternalReader } from '../../formats/onnx/index.js';
 import type { InputShapes } from '../../formats/tosa/input-shapes.js';
 import { encodeVgfChunks } from '../../formats/vgf/encode.js';
 import { VGF_VERSIONS, type VgfVersionName } from '../../formats/vgf/layout.js';
-import { externalDataReader } from '../../io/external-data.js';
 import { readText } from '../../io/read.js';
 import type { Content } from '../../io/write.js';
 import { addArmVersion, STANDARD_STREAM, transform } from '../arm-tools.js';
@@ -103,7 +102,6 @@ function outputOf(source: ByteSource, flags: Flags, readExternal?: ExternalReade
     debugInfo: flags.emitDebugInfo,
     replicatedComposites: !flags.disableReplicatedComposites,
     customOpcodes,
-    readExternal: flags.input === STANDARD_STREAM ? undefined : externalDataReader(flags.input),
     warn,
     dump: flags.dumpMlir
       ? (pass, mlir) => console.error(`// -----// IR Dump After ${pass} //----- //\n${mlir}`)
