@@ -9,5 +9,6 @@ export interface CommandEntry {
 export const COMMANDS: Readonly<Record<string, CommandEntry>> = {
   convert: { summary: 'convert a model to VGF', load: () => import('./commands/convert.js') },
   dump: { summary: 'print or extract the contents of a VGF', load: () => import('./commands/dump.js') },
+  flow: { summary: 'find the motion between two images', load: () => import('./commands/flow.js') },
   update: { summary: 'write a VGF in another version of the format', load: () => import('./commands/update.js') },
 };
