@@ -1,4 +1,6 @@
 /** Pairs of frames with known motion, and the measures by which optical flow is judged. */
+import { encodeElements } from '../../src/base/elements.js';
+import { encodeFloat } from '../../src/base/float.js';
 import { range } from '../../src/base/math.js';
 import type { RgbaImage } from '../../src/io/image.js';
 import type { FlowField } from '../../src/runtime/estimate-flow.js';
@@ -98,4 +100,35 @@ export function meanEndpointError(scene: Scene, field: FlowField): number {
 export function agreement(a: Float32Array, b: Float32Array): number {
   const apart = distances(a, b);
   return apart.filter((distance) => distance <= AGREEMENT.pixels).length / apart.length;
+}
+
+/** A channel of B10G11R11_UFLOAT: the top bits of the fp16 with the same value. */
+function smallFloat(level: number, bits: number): number {
+  return encodeFloat('f16', level / OPAQUE) >> (15 - bits);
+}
+
+function packedFloats([red, green, blue]: Uint8Array): Uint8Array {
+  return encodeElements('i32', [smallFloat(red, 11) | (smallFloat(green, 11) << 11) | (smallFloat(blue, 10) << 22)]);
+}
+
+const TEXELS = {
+  R8_UNORM: ([, green]) => [green],
+  R8G8B8_UNORM: (pixel) => pixel.subarray(0, 3),
+  B8G8R8_UNORM: ([red, green, blue]) => [blue, green, red],
+  R8G8B8A8_UNORM: (pixel) => pixel,
+  B8G8R8A8_UNORM: ([red, green, blue, alpha]) => [blue, green, red, alpha],
+  B10G11R11_UFLOAT_PACK32: packedFloats,
+} satisfies Record<string, (pixel: Uint8Array) => ArrayLike<number>>;
+
+export type FrameFormat = keyof typeof TEXELS;
+export const FRAME_FORMATS = Object.keys(TEXELS) as readonly FrameFormat[];
+
+/** The frame as an image of another format holds it. */
+export function encodeFrame(frame: RgbaImage, format: FrameFormat): RgbaImage {
+  const texel = (i: number): ArrayLike<number> =>
+    TEXELS[format](frame.pixels.subarray(i * CHANNELS, (i + 1) * CHANNELS));
+  const size = texel(0).length;
+  const pixels = new Uint8Array(frame.width * frame.height * size);
+  for (let i = 0; i < frame.width * frame.height; i++) pixels.set(texel(i), i * size);
+  return { ...frame, pixels };
 }

@@ -74,7 +74,7 @@ function halved(s: FlowShader, source: GreyImage, below: Size): GreyImage {
       const quad = QUAD.map(([dx, dy]) => source(moved(corner, 2 * right + dx, 2 * lower + dy)));
       return rounding.filterGreys(quad, right ? 0.25 : 0.75, lower ? 0.25 : 0.75);
     });
-    return rounding.storedGrey(sumInOrder(samples).mul(0.25).to(rounding.half));
+    return rounding.storedGrey(rounding.narrowed(sumInOrder(samples).mul(0.25)));
   };
 }
 

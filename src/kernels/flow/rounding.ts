@@ -66,9 +66,14 @@ export class Rounding {
     return this.software ? sum.add(a.mul(b).exact()).exact() : a.mulAdd(b, sum).exact();
   }
 
+  /** Without `exact`, a driver may drop a conversion to fp16 that is followed by one back. */
+  narrowed(value: Float): Expr<Half> {
+    return value.to(this.half).exact();
+  }
+
   /** What a sampler returned, as a half. */
   sampled(value: Float): Expr<Half> {
-    return (this.software ? value.as('u32').and(HALF_BITS).as('f32') : value).to(this.half);
+    return this.narrowed(this.software ? value.as('u32').and(HALF_BITS).as('f32') : value);
   }
 
   /** A grey level from 0 to 255 as a brightness from 0 to 1. */
@@ -78,7 +83,7 @@ export class Rounding {
 
   /** The grey level that an 8-bit image would store. */
   storedGrey(brightness: Expr<Half>): Float {
-    return brightness.to('f32').clamp(0, 1).mul(WHITE).exact().call('roundEven');
+    return brightness.to('f32').exact().clamp(0, 1).mul(WHITE).exact().call('roundEven');
   }
 
   /** A brightness, or a sum of them, in whole grey levels, scaled in half precision. */
@@ -100,7 +105,7 @@ export class Rounding {
   /** Bilinear filtering of the values of a small float format. */
   filterFloats(quad: Quad, across: Operand<'f32'>, down: Operand<'f32'>): Float {
     const value = bilinear(quad, across, down);
-    return this.software ? value : value.to(this.half).to('f32');
+    return this.software ? value : this.narrowed(value).to('f32').exact();
   }
 
   /** (R + 2G + B) / 4. */
