@@ -1,6 +1,7 @@
 /** Reads a model from any format that the converter takes. The content tells the format, not a file's name. */
 import { type ByteSource, startsWith, toByteSource } from '../base/byte-source.js';
 import { FormatError, UnsupportedError } from '../base/errors.js';
+import { isMlir, readMlirProgram } from '../formats/mlir/index.js';
 import { type ExternalReader, importOnnx, isOnnx } from '../formats/onnx/index.js';
 import { type InputShapes, shapesByPosition } from '../formats/tosa/input-shapes.js';
 import { type LowerOptions, lowerProgram } from '../formats/tosa/lower.js';
@@ -33,7 +34,10 @@ export function importModel(input: ModelSource, options: ImportOptions): Model {
   if ('nodes' in input) return shapeGraph(input, options.inputShapes);
   const source = toByteSource(input);
   if (isOnnxSource(source)) return importOnnx(source.read(), options);
-  return lowerProgram(readProgram(source), { ...options, fold: (node) => foldNode(node, { maxElements: 1 }) });
+  return lowerProgram(readProgram(source, options.warn), {
+    ...options,
+    fold: (node) => foldNode(node, { maxElements: 1 }),
+  });
 }
 
 export function shapeGraph(graph: Graph, inputShapes?: InputShapes): Graph {
@@ -49,10 +53,11 @@ function foreignFormat(source: ByteSource): string | undefined {
   return FOREIGN_FORMATS.find(([signature, offset]) => startsWith(source, signature, offset))?.[2];
 }
 
-export function readProgram(source: ByteSource): TosaProgram {
+export function readProgram(source: ByteSource, warn?: ImportOptions['warn']): TosaProgram {
   if (source.byteLength === 0) throw new FormatError('the model is empty');
   if (isTosa(source)) return readTosaProgram(source);
   const foreign = foreignFormat(source);
   if (foreign) throw new UnsupportedError(`this is ${foreign}`);
+  if (isMlir(source)) return readMlirProgram(source, warn);
   throw new FormatError('not a model: it is none of VGF, TOSA, MLIR and ONNX');
 }

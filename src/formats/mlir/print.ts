@@ -7,7 +7,6 @@ import { encodeUtf8 } from '../../base/utf8.js';
 import {
   attributesOf,
   type AttributeSpec,
-  enumSpelling,
   TOSA_ELEMENT_BYTES,
   type TosaElement,
   type TosaOperation,
@@ -15,7 +14,7 @@ import {
   type TosaTensor,
   type TosaType,
 } from '../tosa/program.js';
-import { MLIR_ELEMENTS } from './elements.js';
+import { MLIR_ELEMENTS, mlirCase } from './names.js';
 
 export interface PrintOptions {
   /** Larger constants are printed as elided, and are not read. */
@@ -123,8 +122,7 @@ function printAttribute({ attributes, inputs }: TosaOperation, { kind, name }: A
       return String(value);
     case 'enum':
       if (name === 'acc_type') return MLIR_ELEMENTS[value as TosaElement];
-      if (name === 'mode') return `#tosa.resize_mode<${value === 'nearest' ? 'NEAREST_NEIGHBOR' : 'BILINEAR'}>`;
-      return `#tosa.${name}<${enumSpelling(name, value as string)}>`;
+      return `#tosa.${name === 'mode' ? 'resize_mode' : name}<${mlirCase(name, value as string)}>`;
     case 'string':
     case 'bytes':
       return quote(value as string | Uint8Array);

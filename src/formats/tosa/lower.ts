@@ -116,6 +116,11 @@ class Lowering {
     const { inputs, outputs } = operation;
     const op = tosaOperator(operation.op, operation.location);
     if (op === 'CUSTOM') return this.custom(operation);
+    if (op === 'CAST' && operation.attributes.input_unsigned) {
+      throw new UnsupportedError(
+        `${label(operation)}: in TOSA 1.0 its input is signed; read an unsigned one with RESCALE`,
+      );
+    }
     // Narrowing can leave a CAST with nothing to do.
     const copies = op === 'IDENTITY' || (op === 'CAST' && keepsElement(operation));
     if (!copies) return this.node(op, operation);

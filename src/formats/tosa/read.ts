@@ -62,12 +62,10 @@ export function readTosaProgram(data: Uint8Array | ByteSource): TosaProgram {
     // Such an operator will be refused. It may close a cycle through a variable, so it goes without its inputs.
     if (!isTosaOperator(op)) return { op, attributes: {}, inputs: [], outputs: stored.outputs.map(find), location };
     const inputs = stored.inputs.map(find);
-    if (op === 'CAST' && stored.attributes?.bool(0)) {
-      throw new UnsupportedError(`CAST at ${location}: input_unsigned is not in TOSA 1.0; export for TOSA 1.0`);
-    }
     const attributes = schema
       .attributeSlots(op)
       .map((spec, slot) => [spec.name, stored.attributes && readAttribute(stored.attributes, slot, spec, inputs[0])]);
+    if (op === 'CAST') attributes.push(['input_unsigned', stored.attributes?.bool(0)]);
     return { op, attributes: Object.fromEntries(attributes), inputs, outputs: stored.outputs.map(find), location };
   });
   for (const name of block.tables(2, (table) => (table.bool(4) ? table.string(0) : undefined))) {
