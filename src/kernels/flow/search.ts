@@ -3,13 +3,23 @@
  * Block matching finds its whole pixels, and one Lucas-Kanade step its fraction.
  */
 import type { DeviceProfile } from '../../plan/device.js';
-import { type Expr, vector } from '../../shader/expr.js';
+import { type Expr, type Operand, vector } from '../../shader/expr.js';
 import type { Size } from './configuration.js';
 import { Level, LEVEL_SIGNATURE, MATCH_RADIUS, MATCH_WINDOW, matchCost } from './matching.js';
 import { declareParameters, type Parameters } from './parameters.js';
 import type { Half, HalfPair } from './rounding.js';
-import { walkSpiral } from './spiral.js';
-import { clamped, FlowShader, isInside, moved, type Point, type Tile } from './tile.js';
+import { ringSides, walkSpiral } from './spiral.js';
+import {
+  clamped,
+  FlowShader,
+  isInside,
+  loadedOnce,
+  moved,
+  type Neighbourhood,
+  type Offset,
+  type Point,
+  type Tile,
+} from './tile.js';
 
 export const SEARCH_BLOCK: Size = { width: 32, height: 8 };
 
@@ -72,15 +82,26 @@ function bestMatches(
     y: s.variable(zero),
     cost: s.variable(s.rounding.constant(2 * MATCH_WINDOW.length)),
   }));
-  walkSpiral(s, radius, (dx, dy) => {
-    const costs = matchCost(windows, pairs.around(moved(point, dx, dy)));
+  const consider = (dx: Operand<'i32'>, dy: Operand<'i32'>, candidate: Neighbourhood<HalfPair>): void => {
+    const costs = matchCost(windows, candidate);
     best.forEach(({ x, y, cost }, half) => {
       const wins = cost.get().sub(costs.at(half)).exact().gt(TIE);
-      x.set(wins.select(dx, x.get()));
-      y.set(wins.select(dy, y.get()));
+      x.set(wins.select(s.emitter.lift('i32', dx), x.get()));
+      y.set(wins.select(s.emitter.lift('i32', dy), y.get()));
       cost.set(wins.select(costs.at(half), cost.get()));
     });
-  });
+  };
+  // Neighbouring candidates share most of their pixels, so a GPU, whose shared memory is the limit, loads them once.
+  const considerAll = (offsets: readonly Offset[]): void => {
+    const near = loadedOnce(pairs.around(point));
+    for (const { x, y } of offsets) consider(x, y, (dx, dy) => near(x + dx, y + dy));
+  };
+  if (s.rounding.software) {
+    walkSpiral(s, radius, (dx, dy) => consider(dx, dy, pairs.around(moved(point, dx, dy))));
+  } else {
+    considerAll([{ x: 0, y: 0 }, ...ringSides(1).flat()]);
+    for (let ring = 2; ring <= WIDEST_RADIUS; ring++) s.if(radius.ge(ring), () => ringSides(ring).forEach(considerAll));
+  }
   return best.map(({ x, y, cost }) => ({ offset: { x: x.get(), y: y.get() }, cost: cost.get() }));
 }
 
@@ -94,7 +115,7 @@ function overshoot(
   offset: Point,
 ): Expr<'f32'>[] {
   const { rounding } = s;
-  const [own, matched] = [input.around(point), warped.around(moved(point, offset.x, offset.y))];
+  const [own, matched] = [loadedOnce(input.around(point)), warped.around(moved(point, offset.x, offset.y))];
   let sums = [0, 1, 2, 3, 4].map(() => rounding.constant(0));
   for (const { x, y } of RIM) {
     const inside = isInside(moved(point, x, y), level.extent);

@@ -43,6 +43,12 @@ export function square(radius: number): Offset[] {
   return range(side * side).map((i) => ({ x: (i % side) - radius, y: Math.floor(i / side) - radius }));
 }
 
+/** Reads each neighbour at its first use only. All uses must be in one block of code. */
+export function loadedOnce<T extends Storable>(near: Neighbourhood<T>): Neighbourhood<T> {
+  const loaded: Record<string, Expr<T>> = {};
+  return (dx, dy) => (loaded[`${dx} ${dy}`] ??= near(dx, dy));
+}
+
 export function moved(point: Point, dx: Operand<'i32'>, dy: Operand<'i32'>): Point {
   return { x: point.x.add(dx), y: point.y.add(dy) };
 }
