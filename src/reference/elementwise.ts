@@ -1,6 +1,7 @@
 /**
  * Operators that map each position on its own. Where TOSA leaves a result open, these rules and the kernels agree on
- * one: sums wrap, shifts use the count's low five bits, and division by zero gives zero.
+ * one: sums wrap, shifts use the count's low five bits, division by zero gives zero, and RESCALE
+ * clamps its shift.
  */
 import { ELEMENT_BYTES, isFloat, isInteger, type ElementType } from '../base/element.js';
 import { roundToEven } from '../base/float.js';
@@ -68,7 +69,7 @@ const rescale: Rule<'RESCALE'> = (node, [x, multipliers, shifts]) => {
   const channels = perChannel ? multipliers.values.length : 1;
   const scale = (stored: number, index: number): number => {
     const value = (inputUnsigned ? stored & unsignedMask(x.element) : stored) - inputZp;
-    const shift = shifts.values[index % channels] & 63;
+    const shift = clamp(shifts.values[index % channels], 1, 62);
     const nudge = rounding === 'double' && shift > 31 ? (value < 0 ? -1 : 1) * 2 ** 30 : 0;
     const scaled = scaleRounded(value, multipliers.values[index % channels], shift, nudge);
     return clamp((scaled + outputZp) | 0, low, high);

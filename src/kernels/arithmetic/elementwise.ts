@@ -9,11 +9,13 @@ import type { Node, NodeOf } from '../../graph/ir.js';
 import type { Expr } from '../../shader/expr.js';
 import { cast } from './cast.js';
 import { extremum } from './extrema.js';
-import { applyScale } from './fixed-point.js';
+import { applyScale, SHIFT_LIMITS, shiftRounded } from './fixed-point.js';
 import { constantLane, narrowLane } from './formats.js';
 import type { ElementwiseTarget, Lane, Target } from './lane.js';
 import { rescaleRule } from './rescale.js';
+import { saturate } from './saturate.js';
 import * as functions from './transcendental.js';
+import { wideProduct } from './wide.js';
 
 type Int = Expr<'i32'>;
 type Float = Expr<'f32'>;
@@ -44,8 +46,9 @@ function comparison(method: 'eq' | 'gt' | 'ge'): (context: Context<OperatorName>
   );
 }
 
-function clamp(context: Context<'CLAMP'>, x: Float): Lane {
+function clamp(context: Context<'CLAMP'>, x: Int | Float): Lane {
   const { min, max, nanMode } = context.node.attributes;
+  if (x.type === 'i32') return saturate(x, min, max);
   const [low, high] = [min, max].map((bound) => constantLane(context, context.element, bound) as Float);
   // After the first step a NaN remains only if it is to propagate.
   return extremum(context, 'min', extremum(context, 'max', x, low, nanMode), high, 'propagate');
@@ -70,13 +73,15 @@ function divide(_target: Target, a: Int, b: Int): Int {
 function multiply({ node, element, shader }: Context<'MUL'>, a: Int, b: Int): Lane {
   const { shift } = node.attributes;
   if (element !== 'i32' || shift === 0) return a.mul(b);
-  return applyScale(a, 32, { multiplier: b, shift: shader.constant('i32', shift), shiftRange: [shift, shift] });
+  const count = shader.constant('i32', shift);
+  if (shift > SHIFT_LIMITS[1]) return shiftRounded(wideProduct(a, b), count);
+  return applyScale(a, 32, { multiplier: b, shift: count, shiftRange: [shift, shift] });
 }
 
 function negate({ node, element }: Context<'NEGATE'>, x: Int): Lane {
   if (isFloat(element) || element === 'i32') return x.neg();
   const shifted = x.neg().add(node.attributes.inputZp + node.attributes.outputZp);
-  return shifted.clamp(...integerRange(element as IntegerType));
+  return saturate(shifted, ...integerRange(element as IntegerType));
 }
 
 function table(context: Context<'TABLE'>, x: Int): Lane {
@@ -94,7 +99,7 @@ function select([condition, then, otherwise]: readonly Lane[]): Lane {
 type Rules<Ops extends OperatorName> = { readonly [Op in Ops]: (context: Context<Op>) => LaneRule };
 
 const RULES = {
-  CLAMP: rule(clamp),
+  CLAMP: rule<'f32', 'CLAMP'>(clamp),
   ERF: rule(functions.erf),
   SIGMOID: rule(functions.sigmoid),
   TANH: rule(functions.tanh),

@@ -1,9 +1,10 @@
-/** RESCALE. INEXACT_ROUND is computed as SINGLE_ROUND, which meets its bound. */
+/** RESCALE. INEXACT_ROUND is computed as SINGLE_ROUND, which meets its bound. Illegal shifts are clamped. */
 import { INTEGER_BITS, integerRange, type IntegerType } from '../../base/element.js';
 import type { Node, Value } from '../../graph/ir.js';
 import type { Expr } from '../../shader/expr.js';
-import { applyScale, shiftRounded, type Scale } from './fixed-point.js';
+import { applyScale, SHIFT_LIMITS, shiftRounded, type Scale } from './fixed-point.js';
 import type { Lane } from './lane.js';
+import { saturate } from './saturate.js';
 import { fromLane, scaleWide } from './wide.js';
 
 type Int = Expr<'i32'>;
@@ -25,25 +26,28 @@ function rangeOfShifts(shifts: Value): Range {
   return range;
 }
 
-/** Adds the zero point and saturates. An unsigned result is then sign-extended, like every other lane. */
-function finish({ attributes, outputs }: Node<'RESCALE'>, scaled: Int): Int {
+/** An unsigned result is sign-extended after it is saturated, like every other lane. */
+function narrow({ attributes, outputs }: Node<'RESCALE'>, result: Int): Int {
   const element = outputs[0].type.element as IntegerType;
-  const result = scaled.add(attributes.outputZp);
   if (element === 'i32') return result;
   const bits = INTEGER_BITS[element];
   return attributes.outputUnsigned
-    ? result.clamp(0, 2 ** bits - 1).bits(0, bits)
-    : result.clamp(...integerRange(element));
+    ? saturate(result, 0, 2 ** bits - 1).bits(0, bits)
+    : saturate(result, ...integerRange(element));
 }
 
 export function rescaleRule(node: Node<'RESCALE'>): (operands: readonly Lane[]) => Lane {
-  const { inputZp, inputUnsigned, rounding } = node.attributes;
+  const { inputZp, outputZp, inputUnsigned, rounding } = node.attributes;
   const bits = INTEGER_BITS[node.inputs[0].type.element as IntegerType];
-  const shiftRange = rangeOfShifts(node.inputs[2]);
+  const known = rangeOfShifts(node.inputs[2]);
+  const isLegal = known[0] >= SHIFT_LIMITS[0] && known[1] <= SHIFT_LIMITS[1];
+  const scale = { shiftRange: isLegal ? known : SHIFT_LIMITS, doubleRound: rounding === 'double', offset: outputZp };
   return (operands) => {
-    const [x, multiplier, shift] = operands as readonly [Int | Expr<'u32x2'>, Int, Int];
-    if (x.type === 'u32x2') return finish(node, shiftRounded(scaleWide(fromLane(x), multiplier), shift));
+    const [x, multiplier, given] = operands as readonly [Int | Expr<'u32x2'>, Int, Int];
+    const loaded = isLegal ? given : given.clamp(...SHIFT_LIMITS);
+    const shift = isLegal && known[0] === known[1] ? x.emitter.constant('i32', known[0]) : loaded;
+    if (x.type === 'u32x2') return narrow(node, shiftRounded(scaleWide(fromLane(x), multiplier), shift).add(outputZp));
     const value = (inputUnsigned ? x.and(2 ** bits - 1) : x).sub(inputZp);
-    return finish(node, applyScale(value, bits, { multiplier, shift, shiftRange, doubleRound: rounding === 'double' }));
+    return narrow(node, applyScale(value, bits, { ...scale, multiplier, shift }));
   };
 }

@@ -40,12 +40,12 @@ function float(like: Float, value: number): Float {
   return like.emitter.constant('f32', value);
 }
 
-function polynomial(x: Float, coefficients: readonly number[]): Float {
+export function polynomial(x: Float, coefficients: readonly number[]): Float {
   const highest = float(x, coefficients[coefficients.length - 1]);
   return coefficients.slice(0, -1).reduceRight((total, coefficient) => total.mulAdd(x, coefficient), highest);
 }
 
-function oddPolynomial(x: Float, coefficients: readonly number[]): Float {
+export function oddPolynomial(x: Float, coefficients: readonly number[]): Float {
   return x.mul(polynomial(x.mul(x), coefficients));
 }
 
