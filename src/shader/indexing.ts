@@ -225,8 +225,8 @@ export class Index {
     return this;
   }
 
-  /** This index at one position of its lane. */
-  atLane(position: number): Index {
+  /** This index at one position of its lane, or over a narrower lane. */
+  atLane(position: IndexLike): Index {
     if (!this.hasLane) return this;
     let result = Index.from(this.offset);
     for (const { atom, factor } of this.terms)
@@ -259,7 +259,7 @@ export class Index {
   }
 }
 
-function atomAtLane(atom: Atom, position: number): Index | undefined {
+function atomAtLane(atom: Atom, position: IndexLike): Index | undefined {
   const { source } = atom;
   if (!atom.hasLane || source.kind === 'value') return undefined;
   if (source.kind === 'lane') return Index.from(position);

@@ -189,9 +189,9 @@ export class DeviceArray<T extends Storable> extends MemoryArray<T> {
     const base = emitter.pureId(Op.Bitcast, block, this.address.id);
 
     // A constant added after the widening to 64 bits becomes the instruction's immediate offset.
-    const step = position instanceof Index && position.min >= position.offset ? Math.max(position.offset, 0) : 0;
+    const step = position instanceof Index && position.min >= position.offset ? position.offset : 0;
     const start = position instanceof Index ? position.add(-step) : position;
     const pointer = emitter.pureId(Op.AccessChain, element, base, emitter.word(0), positionId(emitter, start));
-    return step === 0 ? pointer : emitter.pureId(Op.PtrAccessChain, element, pointer, emitter.word(step));
+    return step === 0 ? pointer : emitter.pureId(Op.PtrAccessChain, element, pointer, positionId(emitter, step));
   }
 }

@@ -1,0 +1,67 @@
+/** Turns waves of groups into the steps of a plan. */
+import type { Value } from '../graph/ir.js';
+import { ARENA_ALIGNMENT } from '../passes/arena.js';
+import type { Argument, Step, StepInfo } from '../plan/plan.js';
+import type { Group } from '../schedule/group.js';
+import type { KernelLibrary, SharedProgram } from './library.js';
+import { describeGroup } from './step-info.js';
+import type { Storage } from './storage.js';
+
+function dispatchesOf(
+  { passes }: SharedProgram,
+  info: StepInfo,
+  startsWave: boolean,
+  addressOf: (operand: number) => Argument,
+): Step[] {
+  const steps: Step[] = [];
+  passes.forEach(({ kernel, workgroups, workgroupsPerDispatch, addresses }, pass) => {
+    for (let first = 0; first < workgroups; first += workgroupsPerDispatch) {
+      const count = Math.min(workgroupsPerDispatch, workgroups - first);
+      const share = (amount: number = 0): number => Math.round((amount * count) / workgroups / passes.length);
+      steps.push({
+        kernel,
+        groups: [count, 1, 1],
+        arguments: [...(workgroupsPerDispatch < workgroups ? [{ word: first }] : []), ...addresses.map(addressOf)],
+        barrier: first === 0 && (pass > 0 || startsWave),
+        info: { ...info, operations: share(info.operations), bytes: share(info.bytes) },
+      });
+    }
+  });
+  return steps;
+}
+
+export function assembleSteps(waves: readonly (readonly Group[])[], library: KernelLibrary, storage: Storage): Step[] {
+  const steps: Step[] = [];
+  waves.forEach((groups, wave) =>
+    groups.forEach((group, position) => {
+      const info = describeGroup(group);
+      const stored = [...group.inputs, ...group.outputs];
+      const program = library.programFor(
+        group,
+        stored.map((value) => storage.memoryOf(value)),
+        info,
+      );
+      const operands = [...stored, ...program.scratch.map((type) => ({ type }))];
+      const moment = { setup: group.constant, wave, step: steps.length };
+      for (const step of dispatchesOf(program, info, wave > 0 && position === 0, (i) =>
+        storage.addressOf(operands[i], moment),
+      ))
+        steps.push(step);
+    }),
+  );
+  return steps;
+}
+
+/** One copy brings all the constants that need no repacking into the device's own memory. */
+export function copyResidentConstants(library: KernelLibrary, { residentBytes }: Storage): Step[] {
+  if (residentBytes === 0) return [];
+  const type = { element: 'i32', shape: [residentBytes / ARENA_ALIGNMENT, ARENA_ALIGNMENT / 4] } as const;
+  const [inputs, outputs]: Value[][] = [[{ type }], [{ type }]];
+  const nodes = [{ op: 'RESHAPE', attributes: { shape: type.shape }, inputs, outputs } as const];
+  const group: Group = { nodes, inputs, outputs, path: [], constant: true };
+  const info = describeGroup(group);
+  return dispatchesOf(library.programFor(group, [type, type], info), info, false, (i) => ({
+    region: i === 0 ? 'staging' : 'weights',
+    offset: 0,
+  }));
+}

@@ -1,0 +1,43 @@
+/** Serves each kind of request that the layer makes. */
+import { bytesOf } from '../base/byte-source.js';
+import { LimitError, ScoriaError, UnsupportedError } from '../base/errors.js';
+import { loadPipelineGraph } from '../formats/spirv-graph/load.js';
+import { planOpticalFlow } from '../kernels/flow/index.js';
+import type { CompiledPlan } from '../plan/plan.js';
+import type { CompileReply, CompileRequest, CompilerHost } from '../plan/request.js';
+import { rewriteTensorShader } from '../rewrite/index.js';
+import { compileGraph } from './compile-graph.js';
+import { maskedDevice, readOptions } from './settings.js';
+
+function planReply({ plan, blobs }: CompiledPlan): CompileReply {
+  return { json: JSON.stringify(plan), blobs };
+}
+
+function serve(request: CompileRequest, host: CompilerHost): CompileReply {
+  const device = maskedDevice(request);
+  switch (request.kind) {
+    case 'graph':
+      return planReply(
+        compileGraph(loadPipelineGraph(request, host), request.resources, readOptions(request), host.dump),
+      );
+    case 'flow':
+      return planReply(planOpticalFlow({ ...request, device }));
+    case 'rewrite':
+      return { json: '{}', blobs: [bytesOf(rewriteTensorShader(host.module, device))] };
+    default:
+      throw new UnsupportedError(`there is no request of kind ${request.kind}`);
+  }
+}
+
+/** Never throws. */
+export function compile(requestJson: string, host: CompilerHost): CompileReply {
+  try {
+    return serve(JSON.parse(requestJson) as CompileRequest, host);
+  } catch (error) {
+    if (!(error instanceof ScoriaError)) {
+      return { error: error instanceof Error ? `${error.message}\n${error.stack}` : String(error), cause: 'internal' };
+    }
+    const isValid = error instanceof UnsupportedError || error instanceof LimitError;
+    return { error: error.message, cause: isValid ? 'unsupported' : 'invalid' };
+  }
+}

@@ -1,0 +1,134 @@
+/** Where each stored value lives: behind the application's descriptor, with the pipeline's weights, or in the arena. */
+import { ELEMENT_BYTES } from '../base/element.js';
+import { LimitError } from '../base/errors.js';
+import { gcd, roundUp } from '../base/math.js';
+import { byteSize, elementCount, formatType, packedStrides } from '../base/shape.js';
+import type { Slot, Value } from '../graph/ir.js';
+import { ARENA_ALIGNMENT, type ArenaPlanner, planArena } from '../passes/arena.js';
+import type { AssembledGraph } from '../passes/concat.js';
+import type { ArenaBlock, Region, Upload } from '../plan/plan.js';
+import type { ResourceDescription } from '../plan/request.js';
+import { TENSOR_ALIGNMENT } from '../plan/view-record.js';
+import type { Memory } from '../schedule/group.js';
+
+/** Kernels count elements in 32 bits. */
+const MOST_ELEMENTS = 2 ** 31 - 1;
+
+/** An argument of a step. Offsets in the arena are filled in once all lifetimes are known. */
+export interface Address {
+  readonly region: Region;
+  offset: number;
+}
+
+/** When a step uses a tensor. */
+export interface Moment {
+  readonly setup: boolean;
+  readonly wave: number;
+  readonly step: number;
+}
+
+interface Transient {
+  readonly address: Address;
+  readonly size: number;
+  readonly first: Moment;
+  last: Moment;
+}
+
+function descriptorFor({ type }: Value, slot: Slot, resource: ResourceDescription): Memory['descriptor'] {
+  const strides = resource.tensor?.strides ?? packedStrides(type.shape, ELEMENT_BYTES[type.element]);
+  const outer = strides.slice(0, -1).filter((_, axis) => type.shape[axis] > 1);
+  return {
+    set: slot.set,
+    binding: slot.binding,
+    arrayElement: slot.arrayElement,
+    alignment: outer.reduce(gcd, TENSOR_ALIGNMENT),
+  };
+}
+
+export class Storage {
+  readonly uploads: Upload[] = [];
+  readonly regionBytes: Record<Region, number> = { staging: 0, weights: 0, transient: 0, persistent: 0 };
+  /** The first bytes of `staging`, which set-up copies to the start of `weights` as they are. */
+  readonly residentBytes: number;
+  private readonly descriptors = new Map<Value, Memory['descriptor']>();
+  private readonly staged = new Map<Value, number>();
+  private readonly weights = new Map<Value, number>();
+  private readonly transients = new Map<Value, Transient>();
+
+  constructor(
+    private readonly graph: AssembledGraph,
+    /** Those of the graph's inputs, then of its outputs. */
+    slots: readonly Slot[],
+    resources: readonly ResourceDescription[],
+    /** The constants that steps read directly, not through a value derived in set-up. */
+    resident: ReadonlySet<Value>,
+    private readonly blobs: Uint8Array[],
+  ) {
+    const keyOf = ({ set, binding, arrayElement }: Slot): string => `${set} ${binding} ${arrayElement}`;
+    const described = new Map(resources.map((resource) => [keyOf(resource), resource]));
+    [...graph.inputs, ...graph.outputs].forEach((value, i) =>
+      this.descriptors.set(value, descriptorFor(value, slots[i], described.get(keyOf(slots[i]))!)),
+    );
+    for (const constant of resident) this.weights.set(constant, this.stage(constant));
+    this.residentBytes = this.regionBytes.weights = this.regionBytes.staging;
+  }
+
+  private reserve(region: Region, value: Value): number {
+    const offset = this.regionBytes[region];
+    this.regionBytes[region] += roundUp(byteSize(value.type), ARENA_ALIGNMENT);
+    return offset;
+  }
+
+  private stage(value: Value): number {
+    let offset = this.staged.get(value);
+    if (offset === undefined) {
+      this.staged.set(value, (offset = this.reserve('staging', value)));
+      const { id } = value.constant!;
+      const source = id === undefined ? { blob: this.blobs.push(value.constant!.read()) - 1 } : { constant: id };
+      this.uploads.push({ ...source, offset, size: byteSize(value.type) });
+    }
+    return offset;
+  }
+
+  memoryOf(value: Value): Memory {
+    const { tensor = value, origin } = this.graph.placements.get(value) ?? {};
+    const { element, shape } = tensor.type;
+    if (elementCount(shape) > MOST_ELEMENTS) {
+      throw new LimitError(
+        `${formatType(tensor.type)} has more than the ${MOST_ELEMENTS} elements that a tensor may have`,
+      );
+    }
+    return { element, shape, origin, descriptor: this.descriptors.get(tensor) };
+  }
+
+  addressOf(value: Value, moment: Moment): Address {
+    const tensor = this.graph.placements.get(value)?.tensor ?? value;
+    if (tensor.constant && moment.setup) return { region: 'staging', offset: this.stage(tensor) };
+    if (moment.setup && !this.weights.has(tensor)) this.weights.set(tensor, this.reserve('weights', tensor));
+    if (this.weights.has(tensor)) return { region: 'weights', offset: this.weights.get(tensor)! };
+    let transient = this.transients.get(tensor);
+    transient ??= {
+      address: { region: 'transient', offset: 0 },
+      size: byteSize(tensor.type),
+      first: moment,
+      last: moment,
+    };
+    transient.last = moment;
+    this.transients.set(tensor, transient);
+    return transient.address;
+  }
+
+  /** Settles the offsets of all the transient addresses that were given out. */
+  layOutArena(planner: ArenaPlanner): ArenaBlock[] {
+    const transients = [...this.transients.values()];
+    const { offsets, size } = planArena(
+      transients.map(({ size, first, last }) => ({ size, first: first.wave, last: last.wave })),
+      planner,
+    );
+    this.regionBytes.transient = size;
+    return transients.map(({ address, size, first, last }, i) => {
+      address.offset = offsets[i];
+      return { offset: offsets[i], size, firstStep: first.step, lastStep: last.step };
+    });
+  }
+}

@@ -1,0 +1,114 @@
+/** The tilings that a product may take on a device. Each count comes from a short ladder, which searches climb. */
+import { ELEMENT_BYTES } from '../../base/element.js';
+import { ceilDiv } from '../../base/math.js';
+import { elementCount } from '../../base/shape.js';
+import type { DeviceProfile } from '../../plan/device.js';
+import {
+  type Engine,
+  layOut,
+  prefetchesWeights,
+  type ProductShape,
+  type TileLayout,
+  type Tiling,
+  unitOf,
+} from '../../schedule/tiling.js';
+
+export interface Tiled {
+  readonly tiling: Tiling;
+  readonly layout: TileLayout;
+}
+
+export type Ladders = { readonly [Key in Exclude<keyof Tiling, 'engine'>]: readonly Tiling[Key][] };
+
+const MOST_REGISTERS = 240;
+const REGISTERS_IN_A_UNIT = 65536;
+/** For addresses, counters and the like. */
+const BASE_REGISTERS = 28;
+const MOST_CELLS_PER_THREAD = 16;
+/** Bounds a kernel's code, as its steps are unrolled. */
+const MOST_PRODUCTS_PER_TAP = { matrix: 256, register: 64, cpu: 2048 };
+const MOST_PATCH_TAPS = 49;
+const MOST_PATCH_STEP = 4;
+
+function admitsPatch({ kernel, stride, dilation, batched }: ProductShape): boolean {
+  const taps = elementCount(kernel);
+  const isDense = kernel.every(
+    (extent, axis) => stride[axis] <= Math.min(extent, MOST_PATCH_STEP) && dilation[axis] <= MOST_PATCH_STEP,
+  );
+  return kernel.length === 2 && !batched && taps > 1 && taps <= MOST_PATCH_TAPS && isDense;
+}
+
+/** No patch, some whole fragments, or an even share of the output's width. */
+function patchWidths(shape: ProductShape): number[] {
+  if (!admitsPatch(shape)) return [0];
+  const width = shape.output[1];
+  const shares = [1, 2, 4]
+    .map((parts) => ceilDiv(width, parts))
+    .filter((share) => share >= Math.min(width, 7) && share <= 64);
+  return [...new Set([0, ...shares, ...[16, 32].filter((whole) => whole < 2 * width)])].sort((a, b) => a - b);
+}
+
+export function laddersFor(engine: Exclude<Engine, 'cpu'>, shape: ProductShape): Ladders {
+  const either = { stageWeights: [false, true], patchWidth: patchWidths(shape) };
+  if (engine === 'matrix') {
+    const workers = { workersM: [1, 2, 4, 8], workersN: [1, 2, 4, 8], workersK: [1, 2, 4, 8, 16] };
+    return { ...workers, fragmentsM: [1, 2, 4, 8], fragmentsN: [1, 2, 3, 4, 8], steps: [1, 2, 3, 4, 6, 8], ...either };
+  }
+  const workers = {
+    workersM: [1, 2, 4, 8, 16, 32, 64],
+    workersN: [1, 2, 4, 8, 16, 32],
+    workersK: [1, 2, 4, 8, 16, 32],
+  };
+  return { ...workers, fragmentsM: [1, 2, 4, 7, 8], fragmentsN: [1, 2], steps: [1, 2, 4, 8], ...either };
+}
+
+/** Cells that each thread stages in a slab. */
+export function stagedCells(
+  shape: ProductShape,
+  tiling: Tiling,
+  layout: TileLayout,
+): { input: number; weights: number } {
+  const slabCells = (layout.slab * ELEMENT_BYTES[shape.operand]) / layout.cellBytes;
+  const weights = tiling.stageWeights ? layout.columns * layout.taps * slabCells : 0;
+  return { input: ceilDiv(layout.inputRows * slabCells, layout.threads), weights: ceilDiv(weights, layout.threads) };
+}
+
+/** An estimate of the 32-bit registers that a thread needs. */
+export function registersFor(shape: ProductShape, tiling: Tiling, layout: TileLayout): number {
+  const { fragmentsM, fragmentsN, workersM, workersN, workersK } = tiling;
+  const { m, n, k } = layout.unit;
+  const words = (4 * layout.threads) / (workersM * workersN * workersK);
+  const operandBytes = ELEMENT_BYTES[shape.operand];
+  const sums = (fragmentsM * fragmentsN * m * n * ELEMENT_BYTES[shape.accumulator]) / words;
+  const weightSteps = prefetchesWeights(tiling, layout) ? layout.taps * tiling.steps * Math.min(layout.slabs, 2) : 1;
+  const operands = ((fragmentsM * m + weightSteps * fragmentsN * n) * k * operandBytes) / words;
+  const { input, weights } = stagedCells(shape, tiling, layout);
+  const inFlight = layout.slabs > 1 ? ((input + weights) * layout.cellBytes) / 4 + 2 * input : 0;
+  return BASE_REGISTERS + sums + operands + inFlight;
+}
+
+/** The tiling with its layout, if the device can run it. Tuning tables may hold anything, so this checks all. */
+export function tryTiling(shape: ProductShape, tiling: Tiling, device: DeviceProfile): Tiled | undefined {
+  const { engine, fragmentsM, fragmentsN, steps, patchWidth } = tiling;
+  const unit = unitOf(engine, shape, device);
+  if (!unit || (patchWidth > 0 && !admitsPatch(shape))) return undefined;
+  if (fragmentsM * fragmentsN * steps > MOST_PRODUCTS_PER_TAP[engine]) return undefined;
+  const layout = layOut(shape, tiling, unit, device);
+  if (layout.threads > device.maxWorkgroupInvocations || layout.sharedBytes > device.maxSharedBytes) return undefined;
+  if (engine === 'cpu') {
+    const isPlain = tiling.workersN * tiling.workersK === 1 && !tiling.stageWeights && patchWidth === 0;
+    return isPlain ? { tiling, layout } : undefined;
+  }
+  const { input, weights } = stagedCells(shape, tiling, layout);
+  const registers = registersFor(shape, tiling, layout);
+  const fits = registers <= MOST_REGISTERS && registers * layout.threads <= REGISTERS_IN_A_UNIT;
+  return fits && input + weights <= MOST_CELLS_PER_THREAD && patchWidth <= layout.rows ? { tiling, layout } : undefined;
+}
+
+export function everyTiling(engine: Exclude<Engine, 'cpu'>, shape: ProductShape, device: DeviceProfile): Tiled[] {
+  let tilings = [{ engine } as Tiling];
+  for (const [key, ladder] of Object.entries(laddersFor(engine, shape))) {
+    tilings = tilings.flatMap((tiling) => ladder.map((value) => ({ ...tiling, [key]: value })));
+  }
+  return tilings.flatMap((tiling) => tryTiling(shape, tiling, device) ?? []);
+}

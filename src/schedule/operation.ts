@@ -1,0 +1,91 @@
+/**
+ * The lowered graph: TOSA's operators, with every convolution and MATMUL replaced by a tiled product of packed weights.
+ * It is not verified again, so lowering may use any rank and any type combination that the kernels can compute.
+ */
+import { elementCount, type Shape } from '../base/shape.js';
+import type { OperatorName } from '../graph/attributes.js';
+import type { Node, Value } from '../graph/ir.js';
+import { OPERATORS } from '../graph/operators.js';
+import type { ProductShape, TileLayout, Tiling } from './tiling.js';
+
+export interface Product {
+  /** The operator that it came from. */
+  readonly source: OperatorName;
+  readonly shape: ProductShape;
+  readonly tiling: Tiling;
+  readonly layout: TileLayout;
+  /** Padding before each spatial axis, which may be negative, and the value that stands there. */
+  readonly padBefore: Shape;
+  readonly padValue: number;
+}
+
+/** Inputs: x as `[images, …spatial, channels]`, the packed weights, then addends that broadcast against the result. */
+export interface ProductNode {
+  readonly op: 'PRODUCT';
+  readonly attributes: Product;
+  readonly inputs: readonly Value[];
+  readonly outputs: readonly Value[];
+  readonly location?: string;
+}
+
+export type Operation = Node | ProductNode;
+
+export interface LoweredGraph {
+  readonly inputs: readonly Value[];
+  /** Distinct results of nodes. */
+  readonly outputs: readonly Value[];
+  readonly nodes: readonly Operation[];
+}
+
+export type ViewNode = Node<'RESHAPE' | 'TRANSPOSE' | 'REVERSE' | 'SLICE' | 'PAD' | 'TILE' | 'CONCAT' | 'RESIZE'>;
+/** A view that never repeats an element, so each element of its input has one place in its result, or none. */
+export type PlacingView = Node<'RESHAPE' | 'TRANSPOSE' | 'REVERSE' | 'SLICE'>;
+export type ReductionNode = Node<Extract<OperatorName, `REDUCE_${string}`>>;
+export type WindowNode = Node<'DEPTHWISE_CONV2D' | 'AVG_POOL2D' | 'MAX_POOL2D'>;
+
+/**
+ * How an operation takes part in a kernel.
+ * - `view` and `pointwise` results are computed wherever they are read.
+ * - A `reduction` is computed once for each row, by the threads that share the row.
+ * - An `anchor` sets the kernel's loop, and the rest of the kernel follows from its result.
+ * - A `special` operation has kernels of its own, and fuses only with views.
+ */
+export type Role = 'view' | 'pointwise' | 'reduction' | 'anchor' | 'special';
+
+export function roleOf(node: Operation): Role {
+  if (node.op === 'PRODUCT' || node.op === 'ARGMAX') return 'anchor';
+  if (node.op === 'RESIZE') return node.attributes.mode === 'nearest' ? 'view' : 'pointwise';
+  if (node.op === 'GATHER') return 'pointwise';
+  const { category } = OPERATORS[node.op];
+  if (category === 'view' || category === 'reduction') return category;
+  if (category === 'elementwise') return 'pointwise';
+  return category === 'pool' || category === 'convolution' ? 'anchor' : 'special';
+}
+
+export function isPlacingView(node: Operation): node is PlacingView {
+  return node.op === 'RESHAPE' || node.op === 'TRANSPOSE' || node.op === 'REVERSE' || node.op === 'SLICE';
+}
+
+/** A constant of one element, which kernels hold as a literal. */
+export function isLiteral(value: Value): boolean {
+  return value.constant !== undefined && elementCount(value.type.shape) === 1;
+}
+
+export function operatorName(node: Operation): OperatorName {
+  return node.op === 'PRODUCT' ? node.attributes.source : node.op;
+}
+
+export function producersOf(nodes: readonly Operation[]): Map<Value, Operation> {
+  const producers = new Map<Value, Operation>();
+  for (const node of nodes) for (const output of node.outputs) producers.set(output, node);
+  return producers;
+}
+
+/** How many operands and graph outputs name each value. */
+export function useCounts(graph: Pick<LoweredGraph, 'nodes' | 'outputs'>): Map<Value, number> {
+  const counts = new Map<Value, number>();
+  const count = (value: Value): unknown => counts.set(value, (counts.get(value) ?? 0) + 1);
+  for (const node of graph.nodes) node.inputs.forEach(count);
+  graph.outputs.forEach(count);
+  return counts;
+}
