@@ -1,0 +1,174 @@
+/** The forms in which a kernel may come, and their way to SPIR-V. */
+import { spawnSync } from 'node:child_process';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, extname, join, resolve } from 'node:path';
+import { wordsOf } from '../base/byte-source.js';
+import { FormatError, ScoriaError, UnsupportedError } from '../base/errors.js';
+import { findTool } from '../install/cache.js';
+import { attempt } from '../io/errors.js';
+import { parseFile, readBytes, readText } from '../io/read.js';
+import { Shader } from '../shader/shader.js';
+import { HEADER_WORDS, MAGIC } from '../spirv/module.js';
+import { UsageError } from '../vulkan/errors.js';
+import type { Stage } from './reflection.js';
+
+export type ShaderLanguage = 'glsl' | 'hlsl';
+
+export interface SourceOptions {
+  /** Macros, as in `-DWIDTH=4 -DFAST`. */
+  readonly buildOptions?: string;
+  readonly includeDirs?: readonly string[];
+  /** What messages call the source. */
+  readonly name?: string;
+  /** The program to run. By default `SCORIA_GLSLANG` or `SCORIA_DXC`, else set-up's copy, else the one on `PATH`. */
+  readonly compiler?: string;
+}
+
+export type ShaderSource = SourceOptions &
+  (
+    | { readonly glsl: string }
+    | { readonly hlsl: string }
+    /** Without `language`, `.spv` is SPIR-V, `.hlsl` is HLSL and all else GLSL. */
+    | { readonly path: string; readonly language?: ShaderLanguage | 'spirv' }
+  );
+
+/** SPIR-V as words or bytes, a `Shader` from the typed builder, or source. */
+export type ShaderCode = Uint32Array | Uint8Array | Shader | ShaderSource;
+
+export class ShaderCompileError extends ScoriaError {
+  override readonly name: string = 'ShaderCompileError';
+
+  /** The message has the first error; `log` has all that the compiler said. */
+  constructor(
+    message: string,
+    readonly log: string,
+  ) {
+    super(message);
+  }
+}
+
+interface Target {
+  readonly stage?: Stage;
+  readonly entryPoint?: string;
+}
+
+const STAGES = { compute: ['comp', 'cs'], vertex: ['vert', 'vs'], fragment: ['frag', 'ps'] } as const;
+const COMPILE_TIMEOUT_MS = 120_000;
+
+/** A `Shader` can be finished only once. */
+const finished = new WeakMap<Shader, Uint32Array>();
+
+export function toSpirv(code: ShaderCode, target: Target = {}): Uint32Array {
+  if (code instanceof Shader) {
+    if (!finished.has(code)) finished.set(code, code.finish());
+    return finished.get(code) as Uint32Array;
+  }
+  if (ArrayBuffer.isView(code))
+    return code.BYTES_PER_ELEMENT === 4 ? (code as Uint32Array) : spirvOf(code as Uint8Array);
+  if (typeof code !== 'object' || code === null)
+    throw new UsageError('give a kernel as SPIR-V, a Shader, { glsl }, { hlsl } or { path }');
+  if ('glsl' in code) return compile('glsl', code.glsl, code, target);
+  if ('hlsl' in code) return compile('hlsl', code.hlsl, code, target);
+  const { path, includeDirs = [] } = code;
+  const language =
+    code.language ?? ({ '.spv': 'spirv', '.hlsl': 'hlsl' } as const)[extname(path).toLowerCase()] ?? 'glsl';
+  if (language === 'spirv') return readSpirv(path);
+  return compile(
+    language,
+    readText(path),
+    { name: path, ...code, includeDirs: [dirname(path), ...includeDirs] },
+    target,
+  );
+}
+
+export function readSpirv(path: string): Uint32Array {
+  return parseFile(path, spirvOf);
+}
+
+function spirvOf(bytes: Uint8Array): Uint32Array {
+  const words = wordsOf(bytes);
+  if (bytes.length % 4 !== 0 || words.length < HEADER_WORDS || words[0] !== MAGIC)
+    throw new FormatError('not a SPIR-V module');
+  return words;
+}
+
+/** Whether a compiler for the language is at hand. */
+export function canCompile(language: ShaderLanguage): boolean {
+  return findCompiler(language) !== undefined;
+}
+
+/** glslang also reads most HLSL, and stands in where dxc is missing. */
+function findCompiler(language: ShaderLanguage): string | undefined {
+  const { SCORIA_DXC, SCORIA_GLSLANG } = process.env;
+  const dxc = language === 'hlsl' ? SCORIA_DXC || findTool('dxc') : undefined;
+  return dxc ?? (SCORIA_GLSLANG || (findTool('glslang') ?? findTool('glslangValidator')));
+}
+
+function macrosOf(buildOptions: string = ''): string[] {
+  const options = buildOptions
+    .replace(/(^|\s)(-[DU])\s+/g, '$1$2')
+    .split(/\s+/)
+    .filter(Boolean);
+  const stray = options.find((option) => !/^-[DU]\w/.test(option));
+  if (stray !== undefined) throw new UsageError(`the build option ${stray} is no macro: only -D and -U are taken`);
+  return options;
+}
+
+function commandLine(program: string, language: ShaderLanguage, target: Target, files: [string, string]): string[] {
+  const { stage = 'compute', entryPoint = 'main' } = target;
+  const [glslangStage, dxcStage] = STAGES[stage];
+  const [input, output] = files;
+  if (language === 'hlsl' && !/glslang[^/\\]*$/i.test(program)) {
+    return [
+      '-spirv',
+      '-enable-16bit-types',
+      '-Wno-conversion',
+      '-T',
+      `${dxcStage}_6_2`,
+      '-E',
+      entryPoint,
+      '-Fo',
+      output,
+      input,
+    ];
+  }
+  const dialect =
+    language === 'hlsl'
+      ? ['-D', '--hlsl-enable-16bit-types', '--hlsl-offsets', '--auto-map-locations', '-e', entryPoint]
+      : ['--source-entrypoint', 'main', '-e', entryPoint, '-P#extension GL_GOOGLE_include_directive : enable'];
+  return ['-V', '--target-env', 'vulkan1.3', '--quiet', '-S', glslangStage, ...dialect, '-o', output, input];
+}
+
+function compile(language: ShaderLanguage, source: string, options: SourceOptions, target: Target): Uint32Array {
+  const { name = `the ${language.toUpperCase()} kernel`, includeDirs = [] } = options;
+  const program = options.compiler ?? findCompiler(language);
+  if (program === undefined) {
+    const remedy = language === 'glsl' ? 'glslang, or set SCORIA_GLSLANG' : 'dxc or glslang, or set SCORIA_DXC';
+    throw new UnsupportedError(`${name} needs a compiler: run \`npm run setup\`, install ${remedy}`);
+  }
+  const folder = attempt('make a temporary folder', () => mkdtempSync(join(tmpdir(), 'scoria-shader-')));
+  try {
+    const files: [string, string] = [join(folder, `source.${language}`), join(folder, 'code.spv')];
+    attempt(`write ${files[0]}`, () => writeFileSync(files[0], source));
+    const includes = includeDirs.map((directory) => `-I${resolve(directory)}`);
+    const args = [...macrosOf(options.buildOptions), ...includes, ...commandLine(program, language, target, files)];
+    const { error, status, stdout, stderr } = spawnSync(program, args, {
+      encoding: 'utf8',
+      timeout: COMPILE_TIMEOUT_MS,
+    });
+    if (error) throw new ScoriaError(`cannot run the shader compiler ${program}: ${error.message}`);
+    if (status === 0) return spirvOf(readBytes(files[1]));
+    const log = (stdout + stderr).replaceAll(files[0], name);
+    const first = log.split('\n').find((line) => /error/i.test(line)) ?? `${program} failed`;
+    throw new ShaderCompileError(
+      `cannot compile ${name}: ${first
+        .replace(/^ERROR: /, '')
+        .replace(`${name}:`, 'line ')
+        .trim()}`,
+      log,
+    );
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
+  }
+}

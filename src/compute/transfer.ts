@@ -1,0 +1,47 @@
+/** Moves data between the host and memory that it cannot reach, or that is busy, through a staging array. */
+import { arrayRequirements, DeviceArray } from './array.js';
+import { Batch } from './batch.js';
+import { copyCommands, type Copyable } from './copy.js';
+import type { Memory, MemoryKind } from './memory.js';
+import type { Task } from './task.js';
+
+function stagingFor({ device }: Copyable, byteLength: number, memory: MemoryKind): DeviceArray<Uint8Array> {
+  return new DeviceArray(device, Uint8Array, byteLength, { create: { memory, uninitialized: true } });
+}
+
+function batchFor(resource: Copyable): Batch {
+  const { device, span } = resource;
+  const streams = resource instanceof DeviceArray && span.crossesQueues;
+  return new Batch(device, streams ? device.transferQueue : device.computeQueue);
+}
+
+export function upload(target: Copyable, bytes: Uint8Array): Task {
+  using staging = stagingFor(target, bytes.length, 'upload');
+  using batch = batchFor(target);
+  staging.mappedBytes().set(bytes);
+  return batch.add(...copyCommands(staging, target, batch)).run();
+}
+
+/** `take` sees the bytes only while it runs. */
+export function download<T>(source: Copyable, byteLength: number, take: (bytes: Uint8Array) => T): Task<T> {
+  // The memory outlives its disposal until the copy is over, and `take` runs before it is released.
+  using staging = stagingFor(source, byteLength, 'readback');
+  using batch = batchFor(source);
+  const memory = staging.placement?.memory as Memory;
+  return batch
+    .add(...copyCommands(source, staging, batch))
+    .submit(() => take(new Uint8Array(memory.map(0, byteLength))));
+}
+
+/** Zeroes memory that nothing uses yet. */
+export function clearMemory(memory: Memory | undefined): void {
+  if (memory === undefined) return;
+  if (memory.isHostVisible) return void new Uint8Array(memory.map(0, memory.byteLength)).fill(0);
+  const { device } = memory;
+  const words = Math.floor(memory.byteLength / 4);
+  const needs = arrayRequirements(device, Math.max(words, 1) * 4);
+  // Memory that takes no buffer holds opaque data, to which zero bytes would mean nothing.
+  if (!memory.suits(needs.memoryTypeBits) || needs.size > memory.byteLength) return;
+  using whole = new DeviceArray(device, Uint32Array, words, { create: { at: { memory } } });
+  device.batch().fill(whole, 0).runOnce();
+}
