@@ -1,0 +1,30 @@
+/** `scoria`: loads and runs models. `scoria/compute` has the arrays, images and kernels around them. */
+export type { ElementType } from './base/element.js';
+export { tensorOf, tensorValues } from './base/elements.js';
+export { FormatError, GraphError, LimitError, ScoriaError, UnsupportedError } from './base/errors.js';
+export { DYNAMIC, type Shape } from './base/shape.js';
+export type { HostTensor } from './base/tensor.js';
+export type { Batch, MeasureOptions, Timings } from './compute/batch.js';
+export { Device, type DeviceOptions } from './compute/device.js';
+export type { GraphPipeline, GraphProfile, GraphSession } from './compute/graph-pipeline.js';
+export { CacheMissError, PipelineCache } from './compute/pipeline-cache.js';
+export { canCompile } from './compute/shader-code.js';
+export { BindingSet } from './runtime/binding-set.js';
+export { CompiledWorkload, type CompileOptions, type ModuleOptions } from './runtime/compiled.js';
+export type {
+  ComputeDescription,
+  GraphConstant,
+  GraphDescription,
+  ResourceDescription,
+} from './runtime/description.js';
+export { estimateFlow, type EstimateFlowOptions, type FlowField } from './runtime/estimate-flow.js';
+export type { AnyModel } from './runtime/model-source.js';
+export { loadModel, Model, type ModelInputs, type ModelOptions } from './runtime/model.js';
+export { FlowSession, OpticalFlow } from './runtime/optical-flow.js';
+export type { FlowDispatch, FlowFlag, FlowImages, FlowLevel, OpticalFlowSpec } from './runtime/optical-flow.js';
+export type { ModelInput, ModelOutput, Port } from './runtime/ports.js';
+export type { ResourceLayout, WorkloadResource } from './runtime/resource.js';
+export { Session, type ResourceList, type SessionOptions } from './runtime/session.js';
+export { Workload, type Executable, type ResourceKey, type WorkloadModule } from './runtime/workload.js';
+export { DeviceLostError, NoDeviceError, OutOfMemoryError, UsageError, VulkanError } from './vulkan/errors.js';
+export type { DeviceHandles } from './vulkan/logical-device.js';

@@ -1,0 +1,135 @@
+/** A workload's pipelines on one device. Any number of sessions can share them. */
+import { DYNAMIC } from '../base/shape.js';
+import { planAliases, type AliasSpec } from '../compute/aliasing.js';
+import { DeviceObject } from '../compute/device-object.js';
+import type { Device } from '../compute/device.js';
+import type { GraphPipeline, GraphPipelineOptions } from '../compute/graph-pipeline.js';
+import type { PipelineOptions } from '../compute/pipeline-cache.js';
+import type { Program } from '../compute/program.js';
+import { toSpirv, type ShaderCode } from '../compute/shader-code.js';
+import type { Specialization } from '../compute/specialization.js';
+import { tensorLayout, type TensorLayout, type TensorSpec } from '../compute/tensor.js';
+import { concerning } from '../io/errors.js';
+import type { Environment } from '../vulkan/environment.js';
+import { UsageError } from '../vulkan/errors.js';
+import { orDispose } from '../vulkan/owned.js';
+import { createGraphPipeline } from './graph-segment.js';
+import { specOf, type ResourceLayout, type WorkloadResource } from './resource.js';
+import type { Executable, ResourceKey, Workload } from './workload.js';
+
+export interface ModuleOptions {
+  /** Fills a placeholder, or replaces the module's own code. */
+  readonly code?: ShaderCode;
+  readonly entryPoint?: string;
+  readonly specialization?: Specialization;
+  readonly pushConstantBytes?: number;
+}
+
+export interface CompileOptions extends Omit<PipelineOptions, 'name'> {
+  /** By the module's name or index. */
+  readonly modules?: Readonly<Record<string, ModuleOptions>>;
+  /** The tiling and strides of the tensors and images that will be bound, where they are not packed and linear. */
+  readonly layouts?: Iterable<readonly [ResourceKey, ResourceLayout]>;
+  /** The layer's `SCORIA_*` and `VMEL_*` variables, for these pipelines alone. */
+  readonly settings?: Environment;
+  /** Times every kernel of the graphs, for their `profile()`. That slows them. */
+  readonly profile?: boolean;
+  /** More structures for each graph pipeline's create info. */
+  readonly graphChain?: GraphPipelineOptions['chain'];
+}
+
+export class CompiledWorkload extends DeviceObject {
+  /** One for each executable. */
+  readonly pipelines: readonly (GraphPipeline | Program)[];
+  /** @internal The resources that share memory. One that shares none is a group by itself. */
+  readonly groups: readonly (readonly WorkloadResource[])[];
+  private readonly specs = new Map<WorkloadResource, AliasSpec>();
+
+  constructor(
+    device: Device,
+    readonly workload: Workload,
+    options: CompileOptions = {},
+  ) {
+    workload.assertLive();
+    checkOptions(workload, options);
+    super('compiled workload', device);
+    this.groups = groupsOf(workload);
+    this.pipelines = orDispose(this, () => {
+      this.planLayouts(options);
+      return workload.executables.map((each) => this.own(concerning(each.name, () => this.compile(each, options))));
+    });
+  }
+
+  /** @internal How the resource is made, with the tiling and strides that the pipelines expect. */
+  specOf(resource: WorkloadResource): AliasSpec {
+    return this.specs.get(resource) as AliasSpec;
+  }
+
+  /** The description that a `VkTensorARM` for this resource must have. */
+  tensorLayoutOf(resource: WorkloadResource): TensorLayout {
+    return tensorLayout((this.specOf(resource) as { tensor: TensorSpec }).tensor);
+  }
+
+  private planLayouts({ layouts = [] }: CompileOptions): void {
+    const asked = new Map([...layouts].map(([key, layout]) => [this.workload.resource(key), layout]));
+    for (const group of this.groups) {
+      const tilings = new Set(group.flatMap((resource) => asked.get(resource)?.tiling ?? []));
+      if (tilings.size > 1)
+        throw new UsageError(`${group.map(({ name }) => name).join(' and ')} share memory, and need one tiling`);
+      const wishes = group.map((resource) => specOf(resource, { tiling: [...tilings][0], ...asked.get(resource) }));
+      const planned = group.length > 1 ? planAliases(this.device, wishes) : wishes;
+      group.forEach((resource, position) => this.specs.set(resource, planned[position]));
+    }
+  }
+
+  private compile(executable: Executable, options: CompileOptions): GraphPipeline | Program {
+    const { module, name } = executable;
+    const { cache, failOnCacheMiss } = options;
+    const given = moduleOptions(options, module.name, module.index);
+    const code = given?.code ?? module.code;
+    const entryPoint = given?.entryPoint ?? (given?.code ? undefined : module.entryPoint);
+    const specialization = given?.specialization ?? executable.specialization;
+    const common = { cache, failOnCacheMiss, name, entryPoint, specialization };
+    if (executable.type === 'compute') {
+      const pushConstantBytes = Math.max(given?.pushConstantBytes ?? 0, executable.pushConstantBytes);
+      return this.device.program(code as ShaderCode, { ...common, pushConstantBytes });
+    }
+    return createGraphPipeline(this.device, executable, {
+      ...common,
+      words: code && toSpirv(code),
+      chain: options.graphChain,
+      settings: { ...options.settings, ...(options.profile && { VMEL_GRAPH_PROFILING: '1' }) },
+      layoutOf: (resource) => this.tensorLayoutOf(resource),
+    });
+  }
+}
+
+function moduleOptions({ modules = {} }: CompileOptions, name: string, index: number): ModuleOptions | undefined {
+  return Object.hasOwn(modules, name) ? modules[name] : modules[index];
+}
+
+function checkOptions(workload: Workload, options: CompileOptions): void {
+  const { modules, placeholders, executables } = workload;
+  const stray = Object.keys(options.modules ?? {}).find(
+    (key) => !modules.some(({ name, index }) => [name, `${index}`].includes(key)),
+  );
+  if (stray !== undefined)
+    throw new UsageError(`there is no module ${stray}: there are ${modules.map(({ name }) => name).join(', ')}`);
+  for (const module of placeholders) {
+    if (moduleOptions(options, module.name, module.index)?.code || !executables.some((each) => each.module === module))
+      continue;
+    throw new UsageError(`the module ${module.name} is a placeholder, and was given no code`);
+  }
+  const dynamic = [...workload.resources, ...workload.intermediates].find(({ shape }) => shape.includes(DYNAMIC));
+  if (dynamic)
+    throw new UsageError(`${dynamic.name} has a dynamic shape, which the shapes of the inputs must fix first`);
+}
+
+export function groupsOf({ resources, intermediates }: Workload): WorkloadResource[][] {
+  const groups = new Map<number | WorkloadResource, WorkloadResource[]>();
+  for (const resource of [...resources, ...intermediates]) {
+    const key = resource.aliasGroup ?? resource;
+    groups.set(key, [...(groups.get(key) ?? []), resource]);
+  }
+  return [...groups.values()];
+}

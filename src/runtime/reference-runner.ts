@@ -1,0 +1,116 @@
+/** Runs a workload's graphs on the CPU reference, where there is no device. */
+import { GraphError, UnsupportedError } from '../base/errors.js';
+import { range } from '../base/math.js';
+import { byteSize, formatShape, formatType, type Shape } from '../base/shape.js';
+import { formatHolds } from '../base/vk-format.js';
+import type { MeasureOptions, Timings } from '../compute/batch.js';
+import { toSpirv } from '../compute/shader-code.js';
+import { specialize } from '../compute/specialization.js';
+import { readSpirvGraph } from '../formats/spirv-graph/read.js';
+import { formatSlot } from '../formats/spirv-graph/ports.js';
+import { inferShapes } from '../graph/infer.js';
+import type { Graph, Slot, Value } from '../graph/ir.js';
+import { concerning } from '../io/errors.js';
+import { evaluateGraph } from '../reference/evaluate.js';
+import { SpirvModule } from '../spirv/module.js';
+import { expectInteger, UsageError } from '../vulkan/errors.js';
+import { chooseEntryPoint, readConstant } from './graph-segment.js';
+import { formatResource, type WorkloadResource } from './resource.js';
+import type { Pending, Runner, RunnerInput } from './runner.js';
+import type { Executable, Workload } from './workload.js';
+
+export interface SegmentGraph {
+  /** Verified, with every shape. */
+  readonly graph: Graph;
+  readonly inputs: readonly WorkloadResource[];
+  readonly outputs: readonly WorkloadResource[];
+}
+
+/** The graph that a segment of a shaped workload computes. */
+export function readSegmentGraph({ type, module, bindings, constants, specialization }: Executable): SegmentGraph {
+  if (type !== 'graph')
+    throw new UnsupportedError('the reference cannot run a compute shader: it needs a Vulkan device');
+  if (!module.code) throw new UsageError(`the module ${module.name} is a placeholder`);
+  const spirv = new SpirvModule(toSpirv(module.code));
+  const byId = new Map(constants.map((constant) => [constant.id, constant]));
+  const bound = readSpirvGraph(spirv.words, {
+    entryPoint: chooseEntryPoint(spirv, module.entryPoint),
+    specialization: specialize(spirv, specialization),
+    constant(id, { element }) {
+      const constant = byId.get(id);
+      if (!constant) throw new GraphError(`the graph's constant ${id} is not supplied`);
+      return { type: { element, shape: vulkanShape(constant.shape) }, read: () => readConstant(constant) };
+    },
+  });
+  const resourceAt = (slot: Slot): WorkloadResource => {
+    const found = bindings.find(({ set, binding }) => set === slot.set && binding === slot.binding);
+    if (!found) throw new GraphError(`nothing is bound at ${formatSlot(slot)}`);
+    return found.resource;
+  };
+  const [inputs, outputs] = [bound.inputSlots.map(resourceAt), bound.outputSlots.map(resourceAt)];
+  const graph = inferShapes(
+    bound.graph,
+    inputs.map(({ shape }) => vulkanShape(shape)),
+  );
+  graph.inputs.forEach((value, index) => checkPort(value, inputs[index]));
+  graph.outputs.forEach((value, index) => checkPort(value, outputs[index]));
+  return { graph, inputs, outputs };
+}
+
+function vulkanShape(shape: Shape): Shape {
+  return shape.length > 0 ? shape : [1];
+}
+
+function checkPort({ type }: Value, resource: WorkloadResource): void {
+  const sameShape = formatShape(vulkanShape(type.shape)) === formatShape(vulkanShape(resource.shape));
+  if (sameShape && formatHolds(resource.format, type.element)) return;
+  throw new GraphError(`${resource.name} is ${formatResource(resource)}, but the graph has ${formatType(type)}`);
+}
+
+export class ReferenceRunner implements Runner {
+  private readonly segments: readonly SegmentGraph[];
+
+  constructor(readonly workload: Workload) {
+    this.segments = workload.executables.map((each) => concerning(each.name, () => readSegmentGraph(each)));
+  }
+
+  start(inputs: readonly RunnerInput[]): Pending<Uint8Array[]> {
+    const outputs = this.evaluate(inputs);
+    return Object.assign(Promise.resolve(outputs), { result: () => outputs });
+  }
+
+  measure(inputs: readonly RunnerInput[], { repeat = 1 }: MeasureOptions): Timings {
+    expectInteger(repeat, 'the number of runs', 1);
+    const [firstMs, ...wallMs] = range(repeat + 1).map(() => {
+      const start = performance.now();
+      this.evaluate(inputs);
+      return performance.now() - start;
+    });
+    return { firstMs, wallMs, gpuMs: [] };
+  }
+
+  [Symbol.dispose](): void {}
+
+  private evaluate(inputs: readonly RunnerInput[]): Uint8Array[] {
+    const memory = new Map<number | WorkloadResource, Uint8Array>();
+    const store = (resource: WorkloadResource, bytes: Uint8Array): unknown =>
+      memory.set(resource.aliasGroup ?? resource, bytes);
+    const load = (resource: WorkloadResource, size: number): Uint8Array => {
+      const bytes = new Uint8Array(size);
+      bytes.set(memory.get(resource.aliasGroup ?? resource)?.subarray(0, size) ?? []);
+      return bytes;
+    };
+    inputs.forEach((input, index) => {
+      if (!(input instanceof Uint8Array)) throw new UsageError('the reference takes only host data');
+      store(this.workload.inputs[index], input);
+    });
+    for (const { graph, inputs: sources, outputs: targets } of this.segments) {
+      const operands = graph.inputs.map(({ type }, index) => ({
+        ...type,
+        bytes: load(sources[index], byteSize(type)),
+      }));
+      evaluateGraph(graph, operands).forEach(({ bytes }, index) => store(targets[index], bytes));
+    }
+    return this.workload.outputs.map((resource) => load(resource, resource.byteLength ?? 0));
+  }
+}

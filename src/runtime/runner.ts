@@ -1,0 +1,20 @@
+/** The two ways in which a model of fixed shapes runs: on a device, or on the CPU reference. */
+import type { MeasureOptions, Timings } from '../compute/batch.js';
+import type { Resource } from '../compute/resource.js';
+import type { Session } from './session.js';
+import type { Workload } from './workload.js';
+
+/** Packed bytes, or something that is already on the device. */
+export type RunnerInput = Uint8Array | Resource;
+
+export interface Pending<T> extends PromiseLike<T> {
+  result(): T;
+}
+
+export interface Runner extends Disposable {
+  readonly workload: Workload;
+  readonly session?: Session;
+  /** The inputs are taken at once. */
+  start(inputs: readonly RunnerInput[]): Pending<Uint8Array[]>;
+  measure(inputs: readonly RunnerInput[], options: MeasureOptions): Timings;
+}
