@@ -172,7 +172,7 @@ class Assembler {
       entryPoint,
       code: { language: 'spirv', words },
       descriptorSets: [{ bindings: [...inputs, ...outputs] }],
-      constants: constants.map(({ id }) => ({ id, constant: id })),
+      constants: constants.map(({ id }) => ({ id, constant: id })).sort((a, b) => a.id - b.id),
       dispatchShape: [0, 0, 0],
     };
   }

@@ -18,13 +18,14 @@ export interface ExtractedConstant {
   readonly data: ByteSource;
 }
 
-/** In the order of first use. */
-export function extractConstants({ nodes, outputs }: Model): ExtractedConstant[] {
+/** In the source's order, as Arm's converter numbers them, and then in the order of first use. */
+export function extractConstants({ nodes, outputs, constants = [] }: Model): ExtractedConstant[] {
   const weights = new Set(
     nodes.flatMap(({ op, inputs }) => (op === 'CONV2D' || op === 'TRANSPOSE_CONV2D' ? inputs[1] : [])),
   );
-  return [...new Set([...nodes.flatMap(({ inputs }) => inputs), ...outputs])]
-    .filter(({ constant, type }) => constant && elementCount(type.shape) > MAX_INLINE_ELEMENTS)
+  const used = new Set([...nodes.flatMap(({ inputs }) => inputs), ...outputs]);
+  return [...new Set([...constants, ...used])]
+    .filter((value) => value.constant && used.has(value) && elementCount(value.type.shape) > MAX_INLINE_ELEMENTS)
     .map((value) => ({
       value,
       ...(weights.has(value) && isSparse(value) && { sparseAxis: INPUT_CHANNEL_AXIS }),

@@ -53,7 +53,7 @@ function foreignFormat(source: ByteSource): string | undefined {
   return FOREIGN_FORMATS.find(([signature, offset]) => startsWith(source, signature, offset))?.[2];
 }
 
-export function readProgram(source: ByteSource, warn?: ImportOptions['warn']): TosaProgram {
+function readProgram(source: ByteSource, warn?: ImportOptions['warn']): TosaProgram {
   if (source.byteLength === 0) throw new FormatError('the model is empty');
   if (isTosa(source)) return readTosaProgram(source);
   const foreign = foreignFormat(source);

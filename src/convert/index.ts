@@ -11,5 +11,4 @@ export {
   graphToVgf,
 } from './convert.js';
 export type { ModelSource } from './import.js';
-export { declaredInputs, type ModelInput } from './inputs.js';
 export type { TypeNarrowing } from './narrow.js';

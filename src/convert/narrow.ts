@@ -57,7 +57,8 @@ export function narrowTypes(model: Model, mode: TypeNarrowing): Model {
     });
   }
   const outputs = model.outputs.map((value) => use(value, atInterface(value)));
-  return { ...model, inputs, outputs, nodes };
+  const constants = model.constants?.flatMap((value) => forms.get(value) ?? value);
+  return { ...model, inputs, outputs, nodes, constants };
 }
 
 function hasNarrowForm({ op, inputs, outputs }: Node): boolean {

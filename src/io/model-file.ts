@@ -1,10 +1,8 @@
 /** `scoria/convert/file`: model files of any format, on disk. */
 import { convertModel, type ConvertOptions } from '../convert/convert.js';
-import { declaredInputs, type ModelInput } from '../convert/inputs.js';
 import type { VgfModel } from '../formats/vgf/model.js';
-import { concerning } from './errors.js';
 import { externalReader } from './external.js';
-import { openFileSource, withOpenFile } from './file-source.js';
+import { withOpenFile } from './file-source.js';
 
 /** Its constants can be read until it is closed. */
 export interface ModelFile extends VgfModel, Disposable {
@@ -14,10 +12,4 @@ export interface ModelFile extends VgfModel, Disposable {
 /** Opens a VGF, or converts TOSA, MLIR or ONNX to one in memory. Weights stay on disk where the format allows. */
 export function openModel(path: string, options: ConvertOptions = {}): ModelFile {
   return withOpenFile(path, (source) => convertModel(source, { readExternal: externalReader(path), ...options }));
-}
-
-/** The inputs that the file declares, without converting it. */
-export function modelInputs(path: string): ModelInput[] {
-  using source = openFileSource(path);
-  return concerning(path, () => declaredInputs(source));
 }

@@ -38,7 +38,8 @@ export function programOf(top: readonly MlirOperation[], warn?: (message: string
   const operations = [...declarations, ...body.operations.slice(0, -1)].flatMap((each) => builder.operation(each));
   const outputs = last.operands.map((value) => builder.use(value, last));
   const inputNames = interfaceNames(main, 'inputs', inputs.length);
-  return { inputs, outputs, operations, inputNames, outputNames: interfaceNames(main, 'outputs', outputs.length) };
+  const outputNames = interfaceNames(main, 'outputs', outputs.length);
+  return { inputs, outputs, operations, constants: builder.constants, inputNames, outputNames };
 }
 
 function membersOf(operations: readonly MlirOperation[]): MlirOperation[] {
@@ -80,6 +81,7 @@ function tosaType(type: MlirType, owner: string): TosaType {
 }
 
 class ProgramBuilder {
+  readonly constants: TosaTensor[] = [];
   private readonly tensors = new Map<MlirValue, TosaTensor>();
   private splatBytes = 0;
 
@@ -100,6 +102,7 @@ class ProgramBuilder {
     if (isConstantOperation(name)) {
       const constant = this.constant(operation);
       this.tensors.set(results[0], constant);
+      this.constants.push(constant);
       return [];
     }
     const op = operatorName(name);

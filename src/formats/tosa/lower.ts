@@ -55,7 +55,8 @@ export function lowerProgram(program: TosaProgram, options: LowerOptions = {}): 
   if (options.observe) lowering.survey(program.operations, options.observe);
   else lowering.all(program.operations);
   const outputs = program.outputs.map((tensor) => lowering.use(tensor));
-  return { inputs, outputs, nodes: lowering.nodes, inputNames, outputNames };
+  const constants = program.constants?.flatMap((tensor) => lowering.values.get(tensor) ?? []);
+  return { inputs, outputs, nodes: lowering.nodes, constants, inputNames, outputNames };
 }
 
 function narrowElement(element: TosaElement): ElementType {
@@ -72,7 +73,7 @@ function saturate(value: number): number {
 
 class Lowering {
   readonly nodes: ModelNode[] = [];
-  private readonly values = new Map<TosaTensor, Value>();
+  readonly values = new Map<TosaTensor, Value>();
 
   constructor(private readonly options: LowerOptions) {}
 

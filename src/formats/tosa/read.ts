@@ -72,7 +72,12 @@ export function readTosaProgram(data: Uint8Array | ByteSource): TosaProgram {
     if (name !== undefined)
       operations.push({ op: 'VARIABLE', attributes: {}, inputs: [], outputs: [], location: name });
   }
-  return { inputs: block.strings(3).map(find), outputs: block.strings(4).map(find), operations: inOrder(operations) };
+  return {
+    inputs: block.strings(3).map(find),
+    outputs: block.strings(4).map(find),
+    operations: inOrder(operations),
+    constants: [...constants].flatMap((name) => tensors.get(name) ?? []),
+  };
 }
 
 function checkVersion(version: Table | undefined): void {
