@@ -1,12 +1,12 @@
 #!/usr/bin/env node
-import manifest from '../../package.json' with { type: 'json' };
+import { packageVersion } from '../install/package.js';
 import { addExamples, newProgram, runProgram } from './frame.js';
 import { COMMANDS } from './registry.js';
 
 // Positional options let a command have a `--version` of its own, and `launch` pass options on.
 const program = newProgram('scoria')
-  .description(manifest.description)
-  .version(manifest.version, '-v, --version')
+  .description('Machine learning and compute on any Vulkan device')
+  .version(packageVersion(), '-v, --version')
   .enablePositionalOptions();
 addExamples(program, 'run model.onnx -i photo.jpg --labels labels.txt', 'launch -- ./my-application', 'help run');
 

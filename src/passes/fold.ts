@@ -85,7 +85,7 @@ function transposeBytes({ element, shape, bytes }: HostTensor, perms: Shape): Ui
   const unitBytes = Math.min(ELEMENT_BYTES[element], 4);
   const units = ELEMENT_BYTES[element] / unitBytes;
   const Units = unitBytes === 4 ? Int32Array : unitBytes === 2 ? Int16Array : Int8Array;
-  const aligned = bytes.byteOffset % unitBytes === 0 ? bytes : bytes.slice();
+  const aligned = bytes.byteOffset % unitBytes === 0 ? bytes : new Uint8Array(bytes);
   const source = new Units(aligned.buffer as ArrayBuffer, aligned.byteOffset, bytes.length / unitBytes);
   const target = new Units(source.length);
 

@@ -1,8 +1,9 @@
 /** Arithmetic on tensors with ONNX's broadcasting and types, in terms of TOSA's narrower operators. */
-import { ELEMENT_BYTES, isInteger } from '../../base/element.js';
+import { ELEMENT_BYTES, isFloat } from '../../base/element.js';
 import { roundToFloat } from '../../base/float.js';
-import { elementCount } from '../../base/shape.js';
+import { elementCount, formatShape, type Shape } from '../../base/shape.js';
 import type { Attributes, OperatorName } from '../../graph/attributes.js';
+import { check } from './call.js';
 import type { Tensor } from './tensor.js';
 import { BOOL, type DataType, FLOAT, INT32, INT8, isFloatType } from './types.js';
 
@@ -18,12 +19,24 @@ export function leaderOf(operands: readonly Tensor[]): Tensor {
   return operands.reduce((best, x) => (weight(x) > weight(best) ? x : best));
 }
 
+export function broadcastShapes(a: Shape, b: Shape): Shape {
+  if (a.length < b.length) return broadcastShapes(b, a);
+  return a.map((extent, axis) => {
+    const other = b[axis - a.length + b.length] ?? 1;
+    check(extent === other || extent === 1 || other === 1, `${formatShape(a)} and ${formatShape(b)} do not broadcast`);
+    return extent === 1 ? other : extent;
+  });
+}
+
 export function elementwise<Op extends OperatorName>(
   op: Op,
   attributes: Attributes[Op],
   operands: readonly Tensor[],
   type: DataType = operands[0].type,
 ): Tensor {
+  if (operands.some((x) => x.size === 0)) {
+    return operands[0].like(operands.map((x) => x.shape).reduce(broadcastShapes), [], type);
+  }
   const rank = Math.max(...operands.map((x) => x.rank));
   const ranked = operands.map((x) => x.withRank(rank));
   const leader = leaderOf(ranked);
@@ -120,17 +133,20 @@ export const sqrt: Unary = (x) => exactly(x, x, Math.sqrt) ?? reciprocal(rsqrt(x
 export const square: Unary = (x) => mul(x, x);
 export const truncate: Unary = (x) => select(less(x, 0), ceil(x), floor(x));
 
+/** The nearest number that the type holds. */
+function saturate(value: number, { element, offset }: DataType): number {
+  if (isFloat(element)) return roundToFloat(element, value);
+  const half = 2 ** (8 * ELEMENT_BYTES[element] - 1);
+  return Math.min(Math.max(value, offset - half), offset + half - 1);
+}
+
 export function clamp(x: Tensor, low: number, high: number): Tensor {
   const { element, offset } = x.type;
   if (element === 'i32' || !(low <= high)) {
     const raised = low === -Infinity ? x : max(x, low);
     return high === Infinity ? raised : min(raised, high);
   }
-  const half = 2 ** (8 * ELEMENT_BYTES[element] - 1);
-  const store = (bound: number): number => {
-    if (element === 'bool' || isInteger(element)) return Math.min(Math.max(bound - offset, -half), half - 1);
-    return roundToFloat(element, bound);
-  };
+  const store = (bound: number): number => saturate(bound, x.type) - offset;
   return elementwise('CLAMP', { min: store(low), max: store(high), ...PROPAGATE }, [x]);
 }
 
@@ -161,9 +177,15 @@ export function cast(x: Tensor, to: DataType): Tensor {
 function reducer<Op extends OperatorName>(
   op: Op,
   attributes: Omit<Attributes[Op], 'axis'>,
+  identity: number,
 ): (x: Tensor, axes: readonly number[]) => Tensor {
   return (x, axes) => {
     const { emitter } = x;
+    if (x.size === 0) {
+      const shape = x.shape.map((extent, axis) => (axes.includes(axis) ? 1 : extent));
+      emitter.reserve(elementCount(shape));
+      return x.like(shape, new Float64Array(elementCount(shape)).fill(saturate(identity, x.type)));
+    }
     const reduced = x.order.map((axis) => axes.includes(axis));
     let value = x.value;
     for (let start = 0, end = 1; start < x.rank; start = end++) {
@@ -180,12 +202,12 @@ function reducer<Op extends OperatorName>(
   };
 }
 
-export const sumOver = reducer('REDUCE_SUM', {});
-export const productOver = reducer('REDUCE_PRODUCT', {});
-export const maxOver = reducer('REDUCE_MAX', PROPAGATE);
-export const minOver = reducer('REDUCE_MIN', PROPAGATE);
-export const anyOver = reducer('REDUCE_ANY', {});
-export const allOver = reducer('REDUCE_ALL', {});
+export const sumOver = reducer('REDUCE_SUM', {}, 0);
+export const productOver = reducer('REDUCE_PRODUCT', {}, 1);
+export const maxOver = reducer('REDUCE_MAX', PROPAGATE, -Infinity);
+export const minOver = reducer('REDUCE_MIN', PROPAGATE, Infinity);
+export const anyOver = reducer('REDUCE_ANY', {}, 0);
+export const allOver = reducer('REDUCE_ALL', {}, 1);
 
 export function countOver(x: Tensor, axes: readonly number[]): number {
   return elementCount(axes.map((axis) => x.shape[axis]));

@@ -3,7 +3,7 @@
  * dropped at the end, and a folded constant is computed only if something reads it.
  */
 import type { ElementType } from '../../base/element.js';
-import { LimitError } from '../../base/errors.js';
+import { LimitError, UnsupportedError } from '../../base/errors.js';
 import { sum } from '../../base/math.js';
 import { byteSize, elementCount, sameShape, type Shape, type TensorType } from '../../base/shape.js';
 import type { Attributes, OperatorName } from '../../graph/attributes.js';
@@ -49,6 +49,7 @@ export class Emitter {
 
   emit<Op extends OperatorName>(op: Op, attributes: Attributes[Op], inputs: Value[], element?: ElementType): Value {
     if (++this.emitted > MAX_EMITTED) throw new LimitError(`the model needs more than ${MAX_EMITTED} TOSA operators`);
+    if (inputs.some(({ type }) => type.shape.includes(0))) throw new UnsupportedError('TOSA has no empty tensors');
     const application = { op, attributes, inputs } as Application;
     let type: TensorType;
     try {

@@ -1,5 +1,5 @@
 /** A model's inputs and outputs. They keep ONNX's order of axes, so the same arrays serve ONNX Runtime and Scoria. */
-import { GraphError, ScoriaError, UnsupportedError } from '../../base/errors.js';
+import { GraphError, UnsupportedError } from '../../base/errors.js';
 import { range } from '../../base/math.js';
 import { DYNAMIC, formatShape, sameShape, type Shape } from '../../base/shape.js';
 import { checkTensorType } from '../../graph/check.js';
@@ -53,7 +53,7 @@ export function requireStatic(ports: readonly OnnxPort[], shapes: readonly (Shap
     1, 3, 224, 224,
   ];
   const remedy = `give each a shape, as in --input-shape ${open[0].name}=${example.join('x')}`;
-  throw new ScoriaError(
+  throw new GraphError(
     `these inputs have free extents: ${open.map(describe).join(', ')}; ${remedy}`.replace(/\s+/g, ' '),
   );
 }

@@ -1,8 +1,8 @@
 /** Slicing, joining and indexing, in whatever order a tensor's axes are held. */
 import { range } from '../../base/math.js';
-import { elementCount, formatShape, sameShape, type Shape } from '../../base/shape.js';
+import { elementCount, sameShape, type Shape } from '../../base/shape.js';
 import { LEVEL } from '../../graph/rules.js';
-import { add, cast, leaderOf, less, mul, select, sumOver } from './arithmetic.js';
+import { add, broadcastShapes, cast, leaderOf, less, mul, select, sumOver } from './arithmetic.js';
 import { check } from './call.js';
 import { storedShape, type Tensor } from './tensor.js';
 import { BOOL, type DataType, INT32, INT8 } from './types.js';
@@ -57,6 +57,8 @@ export function concat(all: readonly Tensor[], axis: number): Tensor {
 export function pad(x: Tensor, amounts: readonly (readonly number[])[], value: number = 0): Tensor {
   const start = amounts.map(([before]) => Math.max(-before, 0));
   const size = amounts.map(([, after], axis) => x.shape[axis] - start[axis] + Math.min(after, 0));
+  const padded = amounts.map(([before, after], axis) => before + x.shape[axis] + after);
+  if (size.some((extent) => extent <= 0)) return expand(x.like([], [value]), padded);
   const kept = slice(x, start, size);
   const padding = kept.stored(amounts).flatMap((pair) => pair.map((amount) => Math.max(amount, 0)));
   if (padding.every((amount) => amount === 0)) return kept;
@@ -74,16 +76,11 @@ export function tile(x: Tensor, multiples: readonly number[]): Tensor {
   return x.with(x.emitter.emit('TILE', { multiples: x.stored(multiples) }, [x.value]));
 }
 
-export function broadcastShapes(a: Shape, b: Shape): Shape {
-  if (a.length < b.length) return broadcastShapes(b, a);
-  return a.map((extent, axis) => {
-    const other = b[axis - a.length + b.length] ?? 1;
-    check(extent === other || extent === 1 || other === 1, `${formatShape(a)} and ${formatShape(b)} do not broadcast`);
-    return extent === 1 ? other : extent;
-  });
-}
-
 export function expand(x: Tensor, target: Shape): Tensor {
+  check(
+    target.every((extent) => Number.isInteger(extent) && extent >= 0),
+    `[${target}] is not a shape`,
+  );
   const shape = broadcastShapes(x.shape, target);
   if (shape.includes(0)) return x.like(shape, []);
   const ranked = x.withRank(shape.length);
@@ -109,6 +106,7 @@ export function resolveIndices(indices: Tensor, extent: number): Tensor {
 /** Replaces `axis` with the axes of `indices`, none of which is negative. */
 export function gather(x: Tensor, axis: number, indices: Tensor): Tensor {
   const shape = x.shape.toSpliced(axis, 1, ...indices.shape);
+  if (shape.includes(0)) return x.like(shape, []);
   const only = indices.scalar();
   if (only !== undefined) return sliceAxis(x, axis, only, 1).reshape(shape);
   if (x.type === BOOL) return cast(gather(cast(x, INT8), axis, indices), BOOL);

@@ -92,6 +92,11 @@ export class Tensor {
   /** The value with its axes in `order`. */
   arranged(order: Order): Value {
     if (order.length !== this.rank) throw new GraphError(`${this} must have rank ${order.length}`);
+    if (this.size === 0)
+      return this.like(
+        order.map((axis) => this.shape[axis]),
+        [],
+      ).value;
     const significant = (axes: Order): Order => axes.filter((axis) => this.shape[axis] !== 1);
     if (sameShape(significant(order), significant(this.order))) {
       return this.emitter.reshape(this.value, storedShape(order.map((axis) => this.shape[axis])));

@@ -50,13 +50,26 @@ const DATA_TYPES: readonly (DataType | string)[] = [
   'float8e5m2fnuz',
   dataType('uint4', 'i8', 4),
   dataType('int4', 'i8', 4),
+  'float4e2m1',
+  'float8e8m0',
+  'uint2',
+  'int2',
 ];
 
 /** The 4-bit types serve only as `weights`, which are widened to a byte as they are read. */
 export function dataTypeOf(code: number, use: 'weights' | 'any' = 'any'): DataType {
   const type = DATA_TYPES[code] ?? `number ${code}`;
-  if (typeof type !== 'string' && (type.bits >= 8 || use === 'weights')) return type;
-  throw new UnsupportedError(`TOSA has no element type for ${typeof type === 'string' ? type : type.name}`);
+  if (typeof type === 'string') throw lacking(type);
+  return use === 'weights' ? type : requireWhole(type);
+}
+
+export function requireWhole(type: DataType): DataType {
+  if (type.bits < 8) throw lacking(type.name);
+  return type;
+}
+
+function lacking(name: string): UnsupportedError {
+  return new UnsupportedError(`TOSA has no element type for ${name}`);
 }
 
 export function isFloatType(type: DataType): boolean {

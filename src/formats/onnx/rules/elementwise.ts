@@ -1,10 +1,11 @@
 /** Arithmetic, comparisons, casts and activations. */
+import { UnsupportedError } from '../../../base/errors.js';
 import { largestFinite } from '../../../base/float.js';
 import * as m from '../arithmetic.js';
-import { type Call, check, type Rule, type Rules } from '../call.js';
+import { type Call, type Rule, type Rules } from '../call.js';
 import * as f from '../functions.js';
 import type { Tensor } from '../tensor.js';
-import { type DataType, dataTypeOf, FLOAT, INT32, isFloatType } from '../types.js';
+import { type DataType, dataTypeOf, FLOAT, INT32, isFloatType, requireWhole } from '../types.js';
 
 function unary(apply: m.Unary): Rule {
   return (call) => apply(call.input(0));
@@ -97,13 +98,19 @@ function bitShift(call: Call): Tensor {
   return isLeft ? m.select(inRange, m.shiftLeft(x, safeCount), 0) : m.shiftRight(x, safeCount);
 }
 
+/** The bounds of a Clip, if they are constants. */
+export function clipBounds(call: Call): [number, number] | undefined {
+  const low = call.inputs[1] ? call.inputs[1].scalar() : call.number('min', -Infinity);
+  const high = call.inputs[2] ? call.inputs[2].scalar() : call.number('max', Infinity);
+  return low !== undefined && high !== undefined ? [low, high] : undefined;
+}
+
 function clip(call: Call): Tensor {
-  let [x, low, high] = [call.input(0), call.inputs[1], call.inputs[2]];
-  const lowest = low ? low.scalar() : call.number('min', -Infinity);
-  const highest = high ? high.scalar() : call.number('max', Infinity);
-  if (lowest !== undefined && highest !== undefined) return m.clamp(x, lowest, highest);
-  if (low) x = m.max(x, low);
-  return high ? m.min(x, high) : x;
+  const [x, low, high] = [call.input(0), call.inputs[1], call.inputs[2]];
+  const bounds = clipBounds(call);
+  if (bounds) return m.clamp(x, ...bounds);
+  const raised = low ? m.max(x, low) : x;
+  return high ? m.min(raised, high) : raised;
 }
 
 /** Casts as Cast and QuantizeLinear do: to an 8-bit float, what is too large saturates unless the node says not. */
@@ -146,7 +153,7 @@ function shrink(x: Tensor, call: Call): Tensor {
 function dropout(call: Call): Tensor[] {
   const x = call.input(0);
   const isTraining = call.inputs[2] !== undefined && call.constant(2)[0] !== 0;
-  check(!isTraining || (call.inputs[1] && call.constant(1)[0] === 0), 'training mode is not supported');
+  if (isTraining && (!call.inputs[1] || call.constant(1)[0] !== 0)) throw new UnsupportedError('it drops at random');
   return call.outputNames[1] ? [x, m.or(m.equal(x, x), f.isNotANumber(x))] : [x];
 }
 
@@ -166,12 +173,14 @@ export const FUNCTION_RULES: Rules = {
   Elu: composite((x, call) => elu(x, call.number('alpha', 1))),
   Erf: unary(m.erf),
   Exp: unary(m.exp),
+  Expm1: composite(f.expm1),
   Floor: unary(m.floor),
   Gelu: composite((x, call) => gelu(x, call.choice('approximate', ['none', 'tanh']) === 'tanh')),
   HardSigmoid: composite((x, call) => hardSigmoid(x, call.number('alpha', 0.2), call.number('beta', 0.5))),
   HardSwish: composite((x) => m.mul(x, hardSigmoid(x, 1 / 6, 0.5))),
   LeakyRelu: (call) => leaky(call.input(0), call.number('alpha', 0.01)),
   Log: unary(m.log),
+  Log1p: composite(f.log1p),
   Mish: composite((x) => m.mul(x, m.tanh(f.softplus(x)))),
   Neg: unary(m.neg),
   Reciprocal: unary(m.reciprocal),
@@ -202,7 +211,7 @@ export const ELEMENTWISE_RULES: Rules = {
   BitwiseOr: binary(m.bitOr),
   BitwiseXor: binary(m.bitXor),
   Cast: (call) => saturatingCast(call, call.input(0), dataTypeOf(call.number('to'))),
-  CastLike: (call) => saturatingCast(call, call.input(0), call.input(1).type),
+  CastLike: (call) => saturatingCast(call, call.input(0), requireWhole(call.input(1).type)),
   Clip: clip,
   Div: binary(m.div),
   Dropout: dropout,

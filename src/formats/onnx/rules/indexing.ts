@@ -6,7 +6,7 @@ import * as m from '../arithmetic.js';
 import { type Call, check, type Rules } from '../call.js';
 import * as move from '../movement.js';
 import type { Tensor } from '../tensor.js';
-import { BOOL, INT32, INT64, INT8 } from '../types.js';
+import { BOOL, INT32, INT64, INT8, isFloatType } from '../types.js';
 
 /** Row numbers into a tensor whose first `axes` axes are flattened to one. */
 interface Rows {
@@ -51,7 +51,7 @@ function gatherRows(x: Tensor, { numbers, axes }: Rows): Tensor {
   return move.gather(x.reshape([elementCount(x.shape.slice(0, axes)), ...x.shape.slice(axes)]), 0, numbers);
 }
 
-const COMBINERS = { add: m.add, mul: m.mul, max: m.max, min: m.min };
+const COMBINERS = { add: m.add, mul: m.mul, max: m.max, min: m.min, mean: m.add };
 
 /** A combining scatter takes an operator for each update, since TOSA leaves the order of repeated indices open. */
 const MAX_COMBINED_UPDATES = 1024;
@@ -68,7 +68,7 @@ function scatterRows(call: Call, { numbers, axes }: Rows): Tensor {
     return table.with(x.emitter.emit('SCATTER', {}, values), carrier, range(3));
   };
 
-  const reduction = call.choice('reduction', ['none', 'add', 'mul', 'max', 'min']);
+  const reduction = call.choice('reduction', ['none', 'add', 'mul', 'max', 'min', 'mean']);
   if (reduction === 'none') return m.cast(scatter(table, rows, updates), x.type).reshape(x.shape);
   if (numbers.size > MAX_COMBINED_UPDATES) {
     throw new UnsupportedError(`a reduction over more than ${MAX_COMBINED_UPDATES} updates`);
@@ -77,7 +77,15 @@ function scatterRows(call: Call, { numbers, axes }: Rows): Tensor {
     const [row, update] = [rows, updates].map((all) => move.sliceAxis(all, 1, index, 1));
     table = scatter(table, row, COMBINERS[reduction](move.gather(table, 1, row.reshape([1])), update));
   }
-  return m.cast(table, x.type).reshape(x.shape);
+  return m.cast(reduction === 'mean' ? meanOfUpdates(table, rows) : table, x.type).reshape(x.shape);
+}
+
+/** Divides each row's sum by its count of updates, and one for what it held before. Integers round down. */
+function meanOfUpdates(sums: Tensor, rows: Tensor): Tensor {
+  const hits = m.equal(move.positions(sums, 1), rows.withRank(3));
+  const counts = m.cast(m.add(m.sumOver(m.cast(hits, INT32), [2]), 1), sums.type);
+  const mean = m.div(sums, counts);
+  return isFloatType(sums.type) ? mean : m.select(m.greater(m.mul(mean, counts), sums), m.sub(mean, 1), mean);
 }
 
 function gather(call: Call): Tensor {

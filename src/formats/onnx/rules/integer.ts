@@ -11,7 +11,7 @@ import { concat } from '../movement.js';
 import type { Tensor } from '../tensor.js';
 import { FLOAT, INT32 } from '../types.js';
 import { CONVOLUTION, TRANSPOSED_CONVOLUTION } from './convolution.js';
-import { FUNCTION_RULES } from './elementwise.js';
+import { clipBounds, FUNCTION_RULES } from './elementwise.js';
 import { INDEXING_RULES } from './indexing.js';
 import { GEMM, isRow, MATRIX_PRODUCT } from './matrix.js';
 import { isNativePool, nativePool, POOLING_RULES, poolSweeps, spatialAxes } from './pooling.js';
@@ -89,7 +89,7 @@ function productRule(product: Product): IntegerRule {
     if (!reals || (bias && !isRow(bias))) return undefined;
     const channels = Math.max(reals.length, scales.length);
     const addends = range(channels).map((i) => Math.round(reals[i % reals.length] / scales[i % scales.length]));
-    if (!addends.every((addend) => Math.abs(addend) < 2 ** 30)) return undefined;
+    if (!addends.every((addend) => Math.abs(addend) < 2 ** 31)) return undefined;
     const sums = product.multiply(call, {
       x: x.stored,
       weight,
@@ -195,16 +195,14 @@ function inIntegers(x: Tensor, target: Quantization): Tensor | undefined {
 /** The range to which a Relu or a Clip with constant bounds holds its input. */
 function activationBounds(call: Call | undefined): number[] | undefined {
   if (call?.op === 'Relu') return [0, Infinity];
-  if (call?.op !== 'Clip') return undefined;
-  const low = call.inputs[1] ? call.inputs[1].scalar() : call.number('min', -Infinity);
-  const high = call.inputs[2] ? call.inputs[2].scalar() : call.number('max', Infinity);
-  return low !== undefined && high !== undefined && low <= high ? [low, high] : undefined;
+  const bounds = call?.op === 'Clip' ? clipBounds(call) : undefined;
+  return bounds && bounds[0] <= bounds[1] ? bounds : undefined;
 }
 
 function quantize(call: Call): Tensor {
   const x = call.input(0);
   const target = perTensor(quantizedType(call), call.input(1), call.inputs[2]);
-  if (!target || target.type.bits < 8) return quantizeInFloats(call);
+  if (!target) return quantizeInFloats(call);
   const bounds = activationBounds(x.source);
   const y = inIntegers(bounds ? x.source!.input(0) : x, target);
   if (!y || !bounds) return y ?? quantizeInFloats(call);

@@ -24,9 +24,10 @@ function dense(factors: Factors): Tensor {
 }
 
 function batched({ x: a, weight: b, inputZp = 0, weightZp = 0 }: Factors, type: DataType): Tensor {
-  const batch = move.broadcastShapes(a.shape.slice(0, -2), b.shape.slice(0, -2));
+  const batch = m.broadcastShapes(a.shape.slice(0, -2), b.shape.slice(0, -2));
   const [[rows, depth], columns] = [a.shape.slice(-2), b.shape[b.rank - 1]];
   const shape = [...batch, rows, columns];
+  if (a.size * b.size === 0) return move.expand(a.like([], [0], type), shape);
   // One right-hand matrix serves all the batches as more rows.
   const batches = b.size === depth * columns ? 1 : elementCount(batch);
   const stack = (x: Tensor, width: number): Tensor => {
@@ -58,7 +59,8 @@ export function matmul(factors: Factors, type: DataType = resultType(factors)): 
     return move.removeAxes(y, [y.rank - 2]);
   }
   check(x.shape.at(-1) === weight.shape.at(-2), `${x} and ${weight} cannot be multiplied`);
-  if (weight.isConstant && weight.rank === 2 && x.type.element !== 'i32') return m.cast(dense(factors), type);
+  const isDense = weight.isConstant && weight.rank === 2 && x.type.element !== 'i32' && x.size * weight.size > 0;
+  if (isDense) return m.cast(dense(factors), type);
   const y = batched(factors, type);
   return bias ? m.add(y, bias) : y;
 }
@@ -72,11 +74,13 @@ export const MATRIX_PRODUCT: Product = {
 /** Gemm without its `alpha` and `beta`. */
 export const GEMM: Product = {
   multiply(call, factors) {
-    const orient = (x: Tensor, flag: string): Tensor => x.transpose(call.flag(flag) ? [1, 0] : [0, 1]);
+    const orient = (x: Tensor, flag: string): Tensor =>
+      call.flag(flag) && x.rank > 1 ? x.transpose([...range(x.rank - 2), x.rank - 1, x.rank - 2]) : x;
+    check(factors.weight.rank === 2, `${factors.weight} is not a matrix`);
     return matmul({ ...factors, x: orient(factors.x, 'transA'), weight: orient(factors.weight, 'transB') });
   },
   weightAxis: (call) => (call.flag('transB') ? 0 : 1),
-  outputAxis: () => 1,
+  outputAxis: (y) => y.rank - 1,
 };
 
 /** Whether `x` varies along its last axis only. */
@@ -87,7 +91,7 @@ export function isRow(x: Tensor): boolean {
 function gemm(call: Call): Tensor {
   const scaled = (x: Tensor, name: string): Tensor => (call.number(name, 1) === 1 ? x : m.mul(x, call.number(name)));
   const factors = { x: call.input(0), weight: scaled(call.input(1), 'alpha') };
-  const addend = call.inputs[2] && scaled(call.inputs[2], 'beta');
+  const addend = call.inputs[2] && call.number('beta', 1) !== 0 ? scaled(call.inputs[2], 'beta') : undefined;
   if (!addend || isRow(addend)) return GEMM.multiply(call, { ...factors, bias: addend });
   return m.add(GEMM.multiply(call, factors), addend);
 }

@@ -113,8 +113,9 @@ function lpNormalization(x: Tensor, call: Call): Tensor {
 }
 
 function meanVarianceNormalization(x: Tensor, call: Call): Tensor {
-  const { mean, variance } = standardize(call, x, resolveAxes(call.numbers('axes') ?? [0, 2, 3], x.rank));
-  return m.div(m.sub(x, mean), m.add(m.sqrt(variance), 1e-9));
+  const axes = resolveAxes(call.numbers('axes') ?? [0, 2, 3], x.rank);
+  const { mean, variance } = standardize(call, x, axes.length > 0 ? axes : range(x.rank));
+  return m.div(m.sub(x, mean), m.add(m.sqrt(variance), call.number('epsilon', 1e-9)));
 }
 
 export const NORMALIZATION_RULES: Rules = {

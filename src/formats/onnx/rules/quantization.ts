@@ -7,7 +7,7 @@ import * as m from '../arithmetic.js';
 import { type Call, check, type Rule, type Rules } from '../call.js';
 import * as move from '../movement.js';
 import type { Tensor } from '../tensor.js';
-import { type DataType, dataTypeOf, FLOAT, INT32, INT8, UINT8 } from '../types.js';
+import { type DataType, dataTypeOf, FLOAT, INT32, INT8, requireWhole, UINT8 } from '../types.js';
 import { CONVOLUTION } from './convolution.js';
 import { saturatingCast } from './elementwise.js';
 import { MATRIX_PRODUCT } from './matrix.js';
@@ -85,15 +85,15 @@ function roundInto(x: Tensor, type: DataType, zeroPoint: Tensor | undefined): Te
 
 export function quantizedType(call: Call): DataType {
   const declared = call.number('output_dtype', 0);
-  return call.inputs[2]?.type ?? (declared === 0 ? UINT8 : dataTypeOf(declared));
+  return call.inputs[2] ? requireWhole(call.inputs[2].type) : declared === 0 ? UINT8 : dataTypeOf(declared);
 }
 
 export function quantizeInFloats(call: Call): Tensor {
   const [x, type] = [m.cast(call.input(0), FLOAT), quantizedType(call)];
-  check(type.bits >= 8, 'TOSA has no element type for 4-bit results');
-  const scaled = m.div(x, spreadOver(call, x, call.input(1)));
+  const scale = spreadOver(call, x, call.input(1));
   const zeroPoint = call.inputs[2] && spreadOver(call, x, call.inputs[2]);
-  if (isInteger(type.element)) return roundInto(scaled, type, zeroPoint);
+  if (isInteger(type.element)) return roundInto(preciseQuotient(x, scale), type, zeroPoint);
+  const scaled = m.div(x, scale);
   return saturatingCast(call, zeroPoint ? m.add(scaled, zeroPoint) : scaled, type);
 }
 
@@ -112,10 +112,15 @@ function dynamicQuantize(call: Call): Tensor[] {
   return [roundInto(preciseQuotient(x, scale), UINT8, zeroPoint), scale, zeroPoint];
 }
 
-/** Corrects a quotient by its remainder, so that the rounding of a reciprocal does not decide near ties. */
+/**
+ * TOSA divides by way of a reciprocal, whose rounding would decide near ties. This measures the quotient from the
+ * nearest tie instead, with the divisor split into halves whose products with the tie are exact.
+ */
 function preciseQuotient(a: Tensor, b: Tensor): Tensor {
-  const estimate = m.div(a, b);
-  return m.add(estimate, m.div(m.sub(a, m.mul(estimate, b)), b));
+  const tie = m.add(m.floor(m.clamp(m.div(a, b), -(2 ** 20), 2 ** 20)), 0.5);
+  const spread = m.mul(b, 2 ** 12 + 1);
+  const high = m.sub(spread, m.sub(spread, b));
+  return m.add(tie, m.div(m.sub(m.sub(a, m.mul(tie, high)), m.mul(tie, m.sub(b, high))), b));
 }
 
 /** A zero point or a scale of the left operand: a vector has an element for each row. */

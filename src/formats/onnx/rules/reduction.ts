@@ -2,7 +2,7 @@
 import { range } from '../../../base/math.js';
 import * as m from '../arithmetic.js';
 import { type Call, check, resolveAxes, resolveAxis, type Rule, type Rules } from '../call.js';
-import { isNotANumber } from '../functions.js';
+import { isNotANumber, log1p } from '../functions.js';
 import * as move from '../movement.js';
 import type { Tensor } from '../tensor.js';
 import { BOOL, FLOAT, INT32, INT64, isFloatType } from '../types.js';
@@ -101,7 +101,10 @@ export function softmax(x: Tensor, axis: number): Tensor {
 
 function logSoftmax(x: Tensor, axis: number): Tensor {
   const shifted = m.sub(x, m.maxOver(x, [axis]));
-  return m.sub(shifted, m.log(m.sumOver(m.exp(shifted), [axis])));
+  // The winner's own 1 stays out of the sum, so that a confident class keeps its small logarithm.
+  const isLargest = m.cast(m.equal(shifted, 0), x.type);
+  const others = m.add(m.sumOver(m.sub(m.exp(shifted), isLargest), [axis]), m.sub(m.sumOver(isLargest, [axis]), 1));
+  return m.sub(shifted, log1p(others));
 }
 
 /** Ranks every element by counting those that beat it, so the work is quadratic in the axis. */

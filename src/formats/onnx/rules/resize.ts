@@ -27,7 +27,7 @@ const COORDINATES = {
   half_pixel_symmetric: (at, { input, output, scale }) =>
     (input / 2) * (1 - output / (scale * input)) + (at + 0.5) / scale - 0.5,
   pytorch_half_pixel: (at, { output, scale }) => (output > 1 ? (at + 0.5) / scale - 0.5 : 0),
-  align_corners: (at, { input, output, scale }) => (output > 1 ? (at * (input - 1)) / (scale * input - 1) : 0),
+  align_corners: (at, { input, output }) => (output > 1 ? (at * (input - 1)) / (output - 1) : 0),
   asymmetric: (at, { scale }) => at / scale,
   tf_half_pixel_for_nn: (at, { scale }) => (at + 0.5) / scale,
   tf_crop_and_resize: (at, { input, output, crop: [start, end] }) =>

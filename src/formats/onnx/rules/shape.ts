@@ -119,8 +119,11 @@ function pad(call: Call): Tensor {
   const mode = call.choice('mode', ['constant', 'edge', 'reflect', 'wrap']);
   if (mode !== 'constant') {
     return amounts.reduce((padded, [before, after], axis) => {
-      const extent = x.shape[axis];
-      return move.take(padded, axis, before + extent + after, (index) => PAD_SOURCES[mode](index - before, extent));
+      // Cropping comes first, so what it takes away is not repeated.
+      const [start, kept] = [Math.max(-before, 0), x.shape[axis] + Math.min(before, 0) + Math.min(after, 0)];
+      check(kept > 0, `nothing of axis ${axis} is left to repeat`);
+      const source = (index: number): number => start + PAD_SOURCES[mode](index - before - start, kept);
+      return move.take(padded, axis, before + x.shape[axis] + after, source);
     }, x);
   }
   const fill = call.inputs[2]?.size ? call.inputs[2] : undefined;

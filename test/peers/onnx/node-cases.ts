@@ -1,0 +1,72 @@
+/** Runs cases in the form that `node_cases.py` writes: a model, its inputs, and the expected outputs as doubles. */
+import { tensorValues } from '../../../src/base/elements.js';
+import { sameShape } from '../../../src/base/shape.js';
+import type { HostTensor } from '../../../src/base/tensor.js';
+import { lowerModel } from '../../../src/formats/onnx/index.js';
+import { decodeModel, decodeTensor } from '../../../src/formats/onnx/model.js';
+import { readTensorData } from '../../../src/formats/onnx/tensor-data.js';
+import { storedShape } from '../../../src/formats/onnx/tensor.js';
+import { dataTypeOf } from '../../../src/formats/onnx/types.js';
+import type { Graph } from '../../../src/graph/ir.js';
+
+export interface NodeCase {
+  readonly name: string;
+  readonly operators: readonly string[];
+  readonly rtol: number;
+  readonly atol: number;
+  /** Why TOSA cannot hold the case's tensors, if Python can tell. */
+  readonly outside?: string;
+  readonly model: string;
+  readonly inputs: readonly string[];
+  readonly outputs: readonly { readonly shape: number[]; readonly values: string }[];
+}
+
+const bytesOf = (base64: string) => new Uint8Array(Buffer.from(base64, 'base64'));
+
+/** Makes the inputs that decide shapes into initializers, as few as will do: the cases feed even axes at run time. */
+export function importCase(testCase: NodeCase): { graph: Graph; inputs: HostTensor[] } {
+  const model = decodeModel(bytesOf(testCase.model));
+  const given = testCase.inputs.map((input) => decodeTensor(bytesOf(input)));
+  const isListLike = (index: number) => given[index].dims.length <= 1 && (given[index].dims[0] ?? 1) <= 16;
+  const attempts: ((index: number) => boolean)[] = [
+    (index) => given[index].dims.includes(0),
+    (index) => given[index].dims.includes(0) || (index > 0 && isListLike(index)),
+    () => true,
+  ];
+  for (const isConstant of attempts) {
+    const fed = given.filter((_, index) => !isConstant(index));
+    const initializers = [...model.graph.initializers, ...given.filter((_, index) => isConstant(index))];
+    try {
+      const inputShapes = new Map(fed.map(({ name, dims }) => [name, dims]));
+      const graph = lowerModel({ ...model, graph: { ...model.graph, initializers } }, { inputShapes });
+      return { graph, inputs: fed.map(toInput) };
+    } catch (error) {
+      if (isConstant === attempts.at(-1) || !/must be a constant/.test(String(error))) throw error;
+    }
+  }
+  throw new Error('unreachable');
+}
+
+function toInput(proto: ReturnType<typeof decodeTensor>): HostTensor {
+  const { type, bytes } = readTensorData(proto);
+  return { element: type.element, shape: storedShape(proto.dims), bytes: type.offset ? proto.raw! : bytes };
+}
+
+/** Describes each output that is wrong, by the case's own tolerances. */
+export function mismatches(testCase: NodeCase, outputs: readonly HostTensor[]): string[] {
+  const ports = decodeModel(bytesOf(testCase.model)).graph.outputs;
+  return testCase.outputs.flatMap(({ shape, values }, index) => {
+    const output = outputs[index];
+    if (!sameShape(output.shape, storedShape(shape))) return `output ${index} is [${output.shape}], not [${shape}]`;
+    const { offset, element } = dataTypeOf(ports[index].dataType!);
+    if (element !== output.element) return `output ${index} is ${output.element}, not ${element}`;
+    const actual = tensorValues(output).map((value) => (value < 0 ? value + 2 * offset : value));
+    const expected = new Float64Array(bytesOf(values).buffer);
+    // ONNX's own runner widens the tolerance for bfloat16 to two units in the last place.
+    const rtol = element === 'bf16' ? Math.max(testCase.rtol, 2 ** -6) : testCase.rtol;
+    const isClose = (a: number, b: number) =>
+      a === b || Object.is(a, b) || (Number.isFinite(b) && Math.abs(a - b) <= testCase.atol + rtol * Math.abs(b));
+    const at = expected.findIndex((value, i) => !isClose(actual[i], value));
+    return at < 0 ? [] : `output ${index}[${at}] is ${actual[at]}, not ${expected[at]}`;
+  });
+}
