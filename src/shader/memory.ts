@@ -174,6 +174,10 @@ export class DeviceArray<T extends Storable> extends MemoryArray<T> {
   ) {
     super(address.emitter, type, [ALIGNED, strideOf(type)], access === 'read', deviceScope(address.emitter));
     address.emitter.usesAddresses = true;
+    // Casting an address to a pointer counts as computing with the type that it points to.
+    if (type === 'u8' || type === 'i8') address.emitter.module.require(Capability.Int8);
+    if (type === 'u16') address.emitter.module.require(Capability.Int16);
+    if (type === 'f16') address.emitter.module.require(Capability.Float16);
   }
 
   pointer(position: Position): number {

@@ -78,8 +78,9 @@ export class StoredTensor implements TensorStore {
   }
 
   private narrowType(bytes: number): 'u8' | 'u16' | undefined {
-    const { storage8, storage16 } = this.target.features;
-    return bytes === 1 ? (storage8 ? 'u8' : undefined) : storage16 ? 'u16' : undefined;
+    const { int8, int16, storage8, storage16 } = this.target.features;
+    if (bytes === 1) return int8 && storage8 ? 'u8' : undefined;
+    return int16 && storage16 ? 'u16' : undefined;
   }
 
   private loadPiece(position: Position, bytes: number): Word[] {
