@@ -6,6 +6,7 @@ import { planOpticalFlow } from '../kernels/flow/index.js';
 import type { CompiledPlan } from '../plan/plan.js';
 import type { CompileReply, CompileRequest, CompilerHost } from '../plan/request.js';
 import { rewriteTensorShader } from '../rewrite/index.js';
+import { rewriteTensorShader } from '../rewrite/index.js';
 import { compileGraph } from './compile-graph.js';
 import { maskedDevice, readOptions } from './settings.js';
 
@@ -22,6 +23,8 @@ function serve(request: CompileRequest, host: CompilerHost): CompileReply {
       );
     case 'flow':
       return planReply(planOpticalFlow({ ...request, device }));
+    case 'rewrite':
+      return { json: '{}', blobs: [bytesOf(rewriteTensorShader(host.module, device))] };
     case 'rewrite':
       return { json: '{}', blobs: [bytesOf(rewriteTensorShader(host.module, device))] };
     default:

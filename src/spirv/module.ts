@@ -19,9 +19,11 @@ const RESULT_WORDS = new Map<number, number>();
 for (const op of UNTYPED_RESULTS) RESULT_WORDS.set(op, 1);
 for (const op of TYPED_RESULTS) RESULT_WORDS.set(op, 2);
 
+let opNames: ReadonlyMap<number, string> | undefined;
+
 export function opName(op: number): string {
-  const entry = Object.entries(Op).find(([, opcode]) => opcode === op);
-  return entry === undefined ? `opcode ${op}` : `Op${entry[0]}`;
+  opNames ??= new Map(Object.entries(Op).map(([name, opcode]) => [opcode, `Op${name}`]));
+  return opNames.get(op) ?? `opcode ${op}`;
 }
 
 export class Instruction {

@@ -1,13 +1,16 @@
-import { type Capability, Op } from './generated/grammar.js';
+import { Op } from './generated/grammar.js';
+import { MAGIC } from './module.js';
 
-type CapabilityValue = (typeof Capability)[keyof typeof Capability];
-
-const MAGIC = 0x07230203;
 const VERSION_1_6 = 0x00010600;
 
 /** Appends one instruction to a section. */
 export function append(section: number[], op: number, operands: readonly number[]): void {
   section.push(((operands.length + 1) << 16) | op, ...operands);
+}
+
+/** Appends instructions that are already encoded. */
+export function appendWords(section: number[], words: ArrayLike<number>): void {
+  for (let i = 0; i < words.length; i++) section.push(words[i]);
 }
 
 /** An ASCII string as NUL-terminated words. */
@@ -17,26 +20,35 @@ export function literalString(text: string): number[] {
   return words;
 }
 
-/** Collects the sections of a SPIR-V 1.6 module in any order, and declares each type and constant once. */
+/** Collects the sections of a SPIR-V module in any order, and declares each type and constant once. */
 export class ModuleWriter {
   /** The memory model, entry points and execution modes, in that order. */
   readonly header: number[] = [];
+  readonly decorations: number[] = [];
   readonly declarations: number[] = [];
   private readonly names: number[] = [];
-  private readonly decorations: number[] = [];
   private readonly capabilities = new Set<number>();
   private readonly extensions = new Set<string>();
   private readonly imports = new Map<string, number>();
   private readonly interned = new Map<string, number>();
-  private bound = 1;
+
+  /** `bound` is the first id to hand out. */
+  constructor(
+    private bound: number = 1,
+    private readonly version: number = VERSION_1_6,
+  ) {}
 
   newId(): number {
     return this.bound++;
   }
 
-  require(capability: CapabilityValue, extension?: string): void {
+  require(capability: number, extension?: string): void {
     this.capabilities.add(capability);
-    if (extension) this.extensions.add(extension);
+    if (extension) this.extend(extension);
+  }
+
+  extend(extension: string): void {
+    this.extensions.add(extension);
   }
 
   importSet(name: string): number {
@@ -76,6 +88,11 @@ export class ModuleWriter {
     return this.once(`${op} ${operands.join()}`, () => this.newType(op, ...operands));
   }
 
+  /** Makes `type` answer with a declaration that was copied from another module. */
+  adoptType(id: number, op: number, operands: Uint32Array): void {
+    this.once(`${op} ${operands.join()}`, () => id);
+  }
+
   /** A module-scope variable or specialization constant. */
   newGlobal(op: number, type: number, ...operands: number[]): number {
     const id = this.newId();
@@ -88,7 +105,7 @@ export class ModuleWriter {
   }
 
   finish(functions: readonly number[]): Uint32Array {
-    const start = [MAGIC, VERSION_1_6, 0, this.bound, 0];
+    const start = [MAGIC, this.version, 0, this.bound, 0];
     for (const capability of this.capabilities) append(start, Op.Capability, [capability]);
     for (const extension of this.extensions) append(start, Op.Extension, literalString(extension));
     for (const [name, id] of this.imports) append(start, Op.ExtInstImport, [id, ...literalString(name)]);
