@@ -206,7 +206,8 @@ export class Tensor extends Resource {
     const needs = requirementsOf(device, tensor, layout);
     const [memory, memoryOffset] = this.place(needs, options, layout.tiling === 'linear' ? 'linear' : 'opaque');
     vk.bindTensorMemoryARM(device.handle, [{ tensor, memory, memoryOffset }]);
-    device.label(ObjectType.TENSOR_ARM, tensor, options.name);
+    // Arm's layer hands its own tensor to the driver to be named, which crashes.
+    if (device.usesOwnLayers) device.label(ObjectType.TENSOR_ARM, tensor, options.name);
     if (this.hasOwnMemory) clearMemory(this.placement?.memory);
     return tensor;
   }

@@ -2,3196 +2,382 @@
 import type { Filled, Size } from '../layout.js';
 /** A `pNext` chain: structures by name. */
 export type Chain<Name extends keyof Chainable = keyof Chainable> = { readonly [Key in Name]?: Chainable[Key] };
-export interface Chainable {
-  VkApplicationInfo: VkApplicationInfo;
-  VkInstanceCreateInfo: VkInstanceCreateInfo;
-  VkDeviceQueueCreateInfo: VkDeviceQueueCreateInfo;
-  VkDeviceCreateInfo: VkDeviceCreateInfo;
-  VkSubmitInfo: VkSubmitInfo;
-  VkMemoryAllocateInfo: VkMemoryAllocateInfo;
-  VkMappedMemoryRange: VkMappedMemoryRange;
-  VkFenceCreateInfo: VkFenceCreateInfo;
-  VkSemaphoreCreateInfo: VkSemaphoreCreateInfo;
-  VkQueryPoolCreateInfo: VkQueryPoolCreateInfo;
-  VkBufferCreateInfo: VkBufferCreateInfo;
-  VkImageCreateInfo: VkImageCreateInfo;
-  VkImageViewCreateInfo: VkImageViewCreateInfo;
-  VkCommandPoolCreateInfo: VkCommandPoolCreateInfo;
-  VkCommandBufferAllocateInfo: VkCommandBufferAllocateInfo;
-  VkCommandBufferInheritanceInfo: VkCommandBufferInheritanceInfo;
-  VkCommandBufferBeginInfo: VkCommandBufferBeginInfo;
-  VkMemoryBarrier: VkMemoryBarrier;
-  VkBufferMemoryBarrier: VkBufferMemoryBarrier;
-  VkImageMemoryBarrier: VkImageMemoryBarrier;
-  VkEventCreateInfo: VkEventCreateInfo;
-  VkBufferViewCreateInfo: VkBufferViewCreateInfo;
-  VkShaderModuleCreateInfo: VkShaderModuleCreateInfo;
-  VkPipelineCacheCreateInfo: VkPipelineCacheCreateInfo;
-  VkPipelineShaderStageCreateInfo: VkPipelineShaderStageCreateInfo;
-  VkComputePipelineCreateInfo: VkComputePipelineCreateInfo;
-  VkPipelineLayoutCreateInfo: VkPipelineLayoutCreateInfo;
-  VkSamplerCreateInfo: VkSamplerCreateInfo;
-  VkDescriptorSetLayoutCreateInfo: VkDescriptorSetLayoutCreateInfo;
-  VkDescriptorPoolCreateInfo: VkDescriptorPoolCreateInfo;
-  VkDescriptorSetAllocateInfo: VkDescriptorSetAllocateInfo;
-  VkWriteDescriptorSet: VkWriteDescriptorSet;
-  VkCopyDescriptorSet: VkCopyDescriptorSet;
-  VkPipelineVertexInputStateCreateInfo: VkPipelineVertexInputStateCreateInfo;
-  VkPipelineInputAssemblyStateCreateInfo: VkPipelineInputAssemblyStateCreateInfo;
-  VkPipelineTessellationStateCreateInfo: VkPipelineTessellationStateCreateInfo;
-  VkPipelineViewportStateCreateInfo: VkPipelineViewportStateCreateInfo;
-  VkPipelineRasterizationStateCreateInfo: VkPipelineRasterizationStateCreateInfo;
-  VkPipelineMultisampleStateCreateInfo: VkPipelineMultisampleStateCreateInfo;
-  VkPipelineDepthStencilStateCreateInfo: VkPipelineDepthStencilStateCreateInfo;
-  VkPipelineColorBlendStateCreateInfo: VkPipelineColorBlendStateCreateInfo;
-  VkPipelineDynamicStateCreateInfo: VkPipelineDynamicStateCreateInfo;
-  VkGraphicsPipelineCreateInfo: VkGraphicsPipelineCreateInfo;
-  VkBindBufferMemoryInfo: VkBindBufferMemoryInfo;
-  VkBindImageMemoryInfo: VkBindImageMemoryInfo;
-  VkImageMemoryRequirementsInfo2: VkImageMemoryRequirementsInfo2;
-  VkMemoryRequirements2: VkMemoryRequirements2;
-  VkBufferMemoryRequirementsInfo2: VkBufferMemoryRequirementsInfo2;
-  VkPhysicalDeviceFeatures2: VkPhysicalDeviceFeatures2;
-  VkPhysicalDeviceProperties2: VkPhysicalDeviceProperties2;
-  VkFormatProperties2: VkFormatProperties2;
-  VkPhysicalDeviceImageFormatInfo2: VkPhysicalDeviceImageFormatInfo2;
-  VkImageFormatProperties2: VkImageFormatProperties2;
-  VkQueueFamilyProperties2: VkQueueFamilyProperties2;
-  VkPhysicalDeviceMemoryProperties2: VkPhysicalDeviceMemoryProperties2;
-  VkDeviceQueueInfo2: VkDeviceQueueInfo2;
-  VkPhysicalDeviceExternalBufferInfo: VkPhysicalDeviceExternalBufferInfo;
-  VkExternalBufferProperties: VkExternalBufferProperties;
-  VkPhysicalDeviceExternalFenceInfo: VkPhysicalDeviceExternalFenceInfo;
-  VkExternalFenceProperties: VkExternalFenceProperties;
-  VkPhysicalDeviceExternalSemaphoreInfo: VkPhysicalDeviceExternalSemaphoreInfo;
-  VkExternalSemaphoreProperties: VkExternalSemaphoreProperties;
-  VkDescriptorUpdateTemplateCreateInfo: VkDescriptorUpdateTemplateCreateInfo;
-  VkDescriptorSetLayoutSupport: VkDescriptorSetLayoutSupport;
-  VkSemaphoreWaitInfo: VkSemaphoreWaitInfo;
-  VkSemaphoreSignalInfo: VkSemaphoreSignalInfo;
-  VkBufferDeviceAddressInfo: VkBufferDeviceAddressInfo;
-  VkDeviceMemoryOpaqueCaptureAddressInfo: VkDeviceMemoryOpaqueCaptureAddressInfo;
-  VkPhysicalDeviceToolProperties: VkPhysicalDeviceToolProperties;
-  VkMemoryBarrier2: VkMemoryBarrier2;
-  VkBufferMemoryBarrier2: VkBufferMemoryBarrier2;
-  VkImageMemoryBarrier2: VkImageMemoryBarrier2;
-  VkDependencyInfo: VkDependencyInfo;
-  VkSemaphoreSubmitInfo: VkSemaphoreSubmitInfo;
-  VkCommandBufferSubmitInfo: VkCommandBufferSubmitInfo;
-  VkSubmitInfo2: VkSubmitInfo2;
-  VkBufferCopy2: VkBufferCopy2;
-  VkCopyBufferInfo2: VkCopyBufferInfo2;
-  VkImageCopy2: VkImageCopy2;
-  VkCopyImageInfo2: VkCopyImageInfo2;
-  VkBufferImageCopy2: VkBufferImageCopy2;
-  VkCopyBufferToImageInfo2: VkCopyBufferToImageInfo2;
-  VkCopyImageToBufferInfo2: VkCopyImageToBufferInfo2;
-  VkDeviceBufferMemoryRequirements: VkDeviceBufferMemoryRequirements;
-  VkDeviceImageMemoryRequirements: VkDeviceImageMemoryRequirements;
-  VkImageBlit2: VkImageBlit2;
-  VkBlitImageInfo2: VkBlitImageInfo2;
-  VkImageResolve2: VkImageResolve2;
-  VkResolveImageInfo2: VkResolveImageInfo2;
-  VkRenderingAttachmentInfo: VkRenderingAttachmentInfo;
-  VkRenderingInfo: VkRenderingInfo;
-  VkMemoryMapInfo: VkMemoryMapInfo;
-  VkMemoryUnmapInfo: VkMemoryUnmapInfo;
-  VkImageSubresource2: VkImageSubresource2;
-  VkDeviceImageSubresourceInfo: VkDeviceImageSubresourceInfo;
-  VkSubresourceLayout2: VkSubresourceLayout2;
-  VkMemoryToImageCopy: VkMemoryToImageCopy;
-  VkCopyMemoryToImageInfo: VkCopyMemoryToImageInfo;
-  VkImageToMemoryCopy: VkImageToMemoryCopy;
-  VkCopyImageToMemoryInfo: VkCopyImageToMemoryInfo;
-  VkCopyImageToImageInfo: VkCopyImageToImageInfo;
-  VkHostImageLayoutTransitionInfo: VkHostImageLayoutTransitionInfo;
-  VkBindDescriptorSetsInfo: VkBindDescriptorSetsInfo;
-  VkPushConstantsInfo: VkPushConstantsInfo;
-  VkPushDescriptorSetInfo: VkPushDescriptorSetInfo;
-  VkPushDescriptorSetWithTemplateInfo: VkPushDescriptorSetWithTemplateInfo;
-  VkRenderingAreaInfo: VkRenderingAreaInfo;
-  VkRenderingAttachmentLocationInfo: VkRenderingAttachmentLocationInfo;
-  VkRenderingInputAttachmentIndexInfo: VkRenderingInputAttachmentIndexInfo;
-  VkDebugUtilsObjectNameInfoEXT: VkDebugUtilsObjectNameInfoEXT;
-  VkDebugUtilsObjectTagInfoEXT: VkDebugUtilsObjectTagInfoEXT;
-  VkDebugUtilsLabelEXT: VkDebugUtilsLabelEXT;
-  VkDebugUtilsMessengerCreateInfoEXT: VkDebugUtilsMessengerCreateInfoEXT;
-  VkDebugUtilsMessengerCallbackDataEXT: VkDebugUtilsMessengerCallbackDataEXT;
-  VkTensorDescriptionARM: VkTensorDescriptionARM;
-  VkTensorCreateInfoARM: VkTensorCreateInfoARM;
-  VkTensorViewCreateInfoARM: VkTensorViewCreateInfoARM;
-  VkTensorMemoryRequirementsInfoARM: VkTensorMemoryRequirementsInfoARM;
-  VkBindTensorMemoryInfoARM: VkBindTensorMemoryInfoARM;
-  VkDeviceTensorMemoryRequirementsARM: VkDeviceTensorMemoryRequirementsARM;
-  VkTensorCopyARM: VkTensorCopyARM;
-  VkCopyTensorInfoARM: VkCopyTensorInfoARM;
-  VkPhysicalDeviceExternalTensorInfoARM: VkPhysicalDeviceExternalTensorInfoARM;
-  VkExternalTensorPropertiesARM: VkExternalTensorPropertiesARM;
-  VkCooperativeMatrixPropertiesKHR: VkCooperativeMatrixPropertiesKHR;
-  VkDataGraphPipelineResourceInfoARM: VkDataGraphPipelineResourceInfoARM;
-  VkDataGraphPipelineCreateInfoARM: VkDataGraphPipelineCreateInfoARM;
-  VkDataGraphPipelineSessionCreateInfoARM: VkDataGraphPipelineSessionCreateInfoARM;
-  VkDataGraphPipelineSessionBindPointRequirementsInfoARM: VkDataGraphPipelineSessionBindPointRequirementsInfoARM;
-  VkDataGraphPipelineSessionBindPointRequirementARM: VkDataGraphPipelineSessionBindPointRequirementARM;
-  VkDataGraphPipelineSessionMemoryRequirementsInfoARM: VkDataGraphPipelineSessionMemoryRequirementsInfoARM;
-  VkBindDataGraphPipelineSessionMemoryInfoARM: VkBindDataGraphPipelineSessionMemoryInfoARM;
-  VkDataGraphPipelineDispatchInfoARM: VkDataGraphPipelineDispatchInfoARM;
-  VkDataGraphPipelineInfoARM: VkDataGraphPipelineInfoARM;
-  VkDataGraphPipelinePropertyQueryResultARM: VkDataGraphPipelinePropertyQueryResultARM;
-  VkQueueFamilyDataGraphPropertiesARM: VkQueueFamilyDataGraphPropertiesARM;
-  VkPhysicalDeviceQueueFamilyDataGraphProcessingEngineInfoARM: VkPhysicalDeviceQueueFamilyDataGraphProcessingEngineInfoARM;
-  VkQueueFamilyDataGraphProcessingEnginePropertiesARM: VkQueueFamilyDataGraphProcessingEnginePropertiesARM;
-  VkDataGraphOpticalFlowImageFormatInfoARM: VkDataGraphOpticalFlowImageFormatInfoARM;
-  VkDataGraphOpticalFlowImageFormatPropertiesARM: VkDataGraphOpticalFlowImageFormatPropertiesARM;
-  VkMemoryDedicatedRequirements: VkMemoryDedicatedRequirements;
-  VkMemoryDedicatedAllocateInfo: VkMemoryDedicatedAllocateInfo;
-  VkMemoryAllocateFlagsInfo: VkMemoryAllocateFlagsInfo;
-  VkImageViewUsageCreateInfo: VkImageViewUsageCreateInfo;
-  VkPhysicalDeviceProtectedMemoryFeatures: VkPhysicalDeviceProtectedMemoryFeatures;
-  VkPhysicalDeviceProtectedMemoryProperties: VkPhysicalDeviceProtectedMemoryProperties;
-  VkProtectedSubmitInfo: VkProtectedSubmitInfo;
-  VkBindImagePlaneMemoryInfo: VkBindImagePlaneMemoryInfo;
-  VkImagePlaneMemoryRequirementsInfo: VkImagePlaneMemoryRequirementsInfo;
-  VkPhysicalDeviceExternalImageFormatInfo: VkPhysicalDeviceExternalImageFormatInfo;
-  VkExternalImageFormatProperties: VkExternalImageFormatProperties;
-  VkPhysicalDeviceIDProperties: VkPhysicalDeviceIDProperties;
-  VkExternalMemoryImageCreateInfo: VkExternalMemoryImageCreateInfo;
-  VkExternalMemoryBufferCreateInfo: VkExternalMemoryBufferCreateInfo;
-  VkExportMemoryAllocateInfo: VkExportMemoryAllocateInfo;
-  VkExportFenceCreateInfo: VkExportFenceCreateInfo;
-  VkExportSemaphoreCreateInfo: VkExportSemaphoreCreateInfo;
-  VkPhysicalDeviceSubgroupProperties: VkPhysicalDeviceSubgroupProperties;
-  VkPhysicalDevice16BitStorageFeatures: VkPhysicalDevice16BitStorageFeatures;
-  VkPhysicalDeviceVariablePointersFeatures: VkPhysicalDeviceVariablePointersFeatures;
-  VkPhysicalDeviceMaintenance3Properties: VkPhysicalDeviceMaintenance3Properties;
-  VkPhysicalDevicePointClippingProperties: VkPhysicalDevicePointClippingProperties;
-  VkPipelineTessellationDomainOriginStateCreateInfo: VkPipelineTessellationDomainOriginStateCreateInfo;
-  VkPhysicalDeviceMultiviewFeatures: VkPhysicalDeviceMultiviewFeatures;
-  VkPhysicalDeviceMultiviewProperties: VkPhysicalDeviceMultiviewProperties;
-  VkPhysicalDeviceShaderDrawParametersFeatures: VkPhysicalDeviceShaderDrawParametersFeatures;
-  VkPhysicalDeviceDriverProperties: VkPhysicalDeviceDriverProperties;
-  VkPhysicalDeviceVulkan11Features: VkPhysicalDeviceVulkan11Features;
-  VkPhysicalDeviceVulkan11Properties: VkPhysicalDeviceVulkan11Properties;
-  VkPhysicalDeviceVulkan12Features: VkPhysicalDeviceVulkan12Features;
-  VkPhysicalDeviceVulkan12Properties: VkPhysicalDeviceVulkan12Properties;
-  VkImageFormatListCreateInfo: VkImageFormatListCreateInfo;
-  VkPhysicalDeviceVulkanMemoryModelFeatures: VkPhysicalDeviceVulkanMemoryModelFeatures;
-  VkPhysicalDeviceHostQueryResetFeatures: VkPhysicalDeviceHostQueryResetFeatures;
-  VkPhysicalDeviceTimelineSemaphoreFeatures: VkPhysicalDeviceTimelineSemaphoreFeatures;
-  VkPhysicalDeviceTimelineSemaphoreProperties: VkPhysicalDeviceTimelineSemaphoreProperties;
-  VkSemaphoreTypeCreateInfo: VkSemaphoreTypeCreateInfo;
-  VkTimelineSemaphoreSubmitInfo: VkTimelineSemaphoreSubmitInfo;
-  VkPhysicalDeviceBufferDeviceAddressFeatures: VkPhysicalDeviceBufferDeviceAddressFeatures;
-  VkBufferOpaqueCaptureAddressCreateInfo: VkBufferOpaqueCaptureAddressCreateInfo;
-  VkMemoryOpaqueCaptureAddressAllocateInfo: VkMemoryOpaqueCaptureAddressAllocateInfo;
-  VkPhysicalDevice8BitStorageFeatures: VkPhysicalDevice8BitStorageFeatures;
-  VkPhysicalDeviceShaderAtomicInt64Features: VkPhysicalDeviceShaderAtomicInt64Features;
-  VkPhysicalDeviceShaderFloat16Int8Features: VkPhysicalDeviceShaderFloat16Int8Features;
-  VkPhysicalDeviceFloatControlsProperties: VkPhysicalDeviceFloatControlsProperties;
-  VkDescriptorSetLayoutBindingFlagsCreateInfo: VkDescriptorSetLayoutBindingFlagsCreateInfo;
-  VkPhysicalDeviceDescriptorIndexingFeatures: VkPhysicalDeviceDescriptorIndexingFeatures;
-  VkPhysicalDeviceDescriptorIndexingProperties: VkPhysicalDeviceDescriptorIndexingProperties;
-  VkDescriptorSetVariableDescriptorCountAllocateInfo: VkDescriptorSetVariableDescriptorCountAllocateInfo;
-  VkDescriptorSetVariableDescriptorCountLayoutSupport: VkDescriptorSetVariableDescriptorCountLayoutSupport;
-  VkPhysicalDeviceScalarBlockLayoutFeatures: VkPhysicalDeviceScalarBlockLayoutFeatures;
-  VkSamplerReductionModeCreateInfo: VkSamplerReductionModeCreateInfo;
-  VkPhysicalDeviceSamplerFilterMinmaxProperties: VkPhysicalDeviceSamplerFilterMinmaxProperties;
-  VkPhysicalDeviceUniformBufferStandardLayoutFeatures: VkPhysicalDeviceUniformBufferStandardLayoutFeatures;
-  VkPhysicalDeviceShaderSubgroupExtendedTypesFeatures: VkPhysicalDeviceShaderSubgroupExtendedTypesFeatures;
-  VkAttachmentDescription2: VkAttachmentDescription2;
-  VkAttachmentReference2: VkAttachmentReference2;
-  VkPhysicalDeviceDepthStencilResolveProperties: VkPhysicalDeviceDepthStencilResolveProperties;
-  VkImageStencilUsageCreateInfo: VkImageStencilUsageCreateInfo;
-  VkPhysicalDeviceSeparateDepthStencilLayoutsFeatures: VkPhysicalDeviceSeparateDepthStencilLayoutsFeatures;
-  VkAttachmentReferenceStencilLayout: VkAttachmentReferenceStencilLayout;
-  VkAttachmentDescriptionStencilLayout: VkAttachmentDescriptionStencilLayout;
-  VkPhysicalDeviceVulkan13Features: VkPhysicalDeviceVulkan13Features;
-  VkPhysicalDeviceVulkan13Properties: VkPhysicalDeviceVulkan13Properties;
-  VkPhysicalDeviceSynchronization2Features: VkPhysicalDeviceSynchronization2Features;
-  VkPhysicalDeviceTextureCompressionASTCHDRFeatures: VkPhysicalDeviceTextureCompressionASTCHDRFeatures;
-  VkFormatProperties3: VkFormatProperties3;
-  VkPhysicalDeviceMaintenance4Features: VkPhysicalDeviceMaintenance4Features;
-  VkPhysicalDeviceMaintenance4Properties: VkPhysicalDeviceMaintenance4Properties;
-  VkPipelineCreationFeedbackCreateInfo: VkPipelineCreationFeedbackCreateInfo;
-  VkPhysicalDeviceShaderTerminateInvocationFeatures: VkPhysicalDeviceShaderTerminateInvocationFeatures;
-  VkPhysicalDeviceShaderDemoteToHelperInvocationFeatures: VkPhysicalDeviceShaderDemoteToHelperInvocationFeatures;
-  VkPhysicalDevicePipelineCreationCacheControlFeatures: VkPhysicalDevicePipelineCreationCacheControlFeatures;
-  VkPhysicalDeviceZeroInitializeWorkgroupMemoryFeatures: VkPhysicalDeviceZeroInitializeWorkgroupMemoryFeatures;
-  VkPhysicalDeviceImageRobustnessFeatures: VkPhysicalDeviceImageRobustnessFeatures;
-  VkPhysicalDeviceSubgroupSizeControlFeatures: VkPhysicalDeviceSubgroupSizeControlFeatures;
-  VkPhysicalDeviceSubgroupSizeControlProperties: VkPhysicalDeviceSubgroupSizeControlProperties;
-  VkPipelineShaderStageRequiredSubgroupSizeCreateInfo: VkPipelineShaderStageRequiredSubgroupSizeCreateInfo;
-  VkPhysicalDeviceInlineUniformBlockFeatures: VkPhysicalDeviceInlineUniformBlockFeatures;
-  VkPhysicalDeviceInlineUniformBlockProperties: VkPhysicalDeviceInlineUniformBlockProperties;
-  VkWriteDescriptorSetInlineUniformBlock: VkWriteDescriptorSetInlineUniformBlock;
-  VkDescriptorPoolInlineUniformBlockCreateInfo: VkDescriptorPoolInlineUniformBlockCreateInfo;
-  VkPhysicalDeviceShaderIntegerDotProductFeatures: VkPhysicalDeviceShaderIntegerDotProductFeatures;
-  VkPhysicalDeviceShaderIntegerDotProductProperties: VkPhysicalDeviceShaderIntegerDotProductProperties;
-  VkPhysicalDeviceTexelBufferAlignmentProperties: VkPhysicalDeviceTexelBufferAlignmentProperties;
-  VkPipelineRenderingCreateInfo: VkPipelineRenderingCreateInfo;
-  VkPhysicalDeviceDynamicRenderingFeatures: VkPhysicalDeviceDynamicRenderingFeatures;
-  VkCommandBufferInheritanceRenderingInfo: VkCommandBufferInheritanceRenderingInfo;
-  VkPhysicalDeviceVulkan14Features: VkPhysicalDeviceVulkan14Features;
-  VkPhysicalDeviceVulkan14Properties: VkPhysicalDeviceVulkan14Properties;
-  VkDeviceQueueGlobalPriorityCreateInfo: VkDeviceQueueGlobalPriorityCreateInfo;
-  VkPhysicalDeviceGlobalPriorityQueryFeatures: VkPhysicalDeviceGlobalPriorityQueryFeatures;
-  VkQueueFamilyGlobalPriorityProperties: VkQueueFamilyGlobalPriorityProperties;
-  VkPhysicalDeviceIndexTypeUint8Features: VkPhysicalDeviceIndexTypeUint8Features;
-  VkPhysicalDeviceMaintenance5Features: VkPhysicalDeviceMaintenance5Features;
-  VkPhysicalDeviceMaintenance5Properties: VkPhysicalDeviceMaintenance5Properties;
-  VkBufferUsageFlags2CreateInfo: VkBufferUsageFlags2CreateInfo;
-  VkPhysicalDeviceMaintenance6Features: VkPhysicalDeviceMaintenance6Features;
-  VkPhysicalDeviceMaintenance6Properties: VkPhysicalDeviceMaintenance6Properties;
-  VkBindMemoryStatus: VkBindMemoryStatus;
-  VkPhysicalDeviceHostImageCopyFeatures: VkPhysicalDeviceHostImageCopyFeatures;
-  VkPhysicalDeviceHostImageCopyProperties: VkPhysicalDeviceHostImageCopyProperties;
-  VkSubresourceHostMemcpySize: VkSubresourceHostMemcpySize;
-  VkHostImageCopyDevicePerformanceQuery: VkHostImageCopyDevicePerformanceQuery;
-  VkPhysicalDeviceShaderSubgroupRotateFeatures: VkPhysicalDeviceShaderSubgroupRotateFeatures;
-  VkPhysicalDeviceShaderFloatControls2Features: VkPhysicalDeviceShaderFloatControls2Features;
-  VkPhysicalDeviceShaderExpectAssumeFeatures: VkPhysicalDeviceShaderExpectAssumeFeatures;
-  VkPipelineCreateFlags2CreateInfo: VkPipelineCreateFlags2CreateInfo;
-  VkPhysicalDevicePushDescriptorProperties: VkPhysicalDevicePushDescriptorProperties;
-  VkPhysicalDevicePipelineProtectedAccessFeatures: VkPhysicalDevicePipelineProtectedAccessFeatures;
-  VkPhysicalDevicePipelineRobustnessFeatures: VkPhysicalDevicePipelineRobustnessFeatures;
-  VkPhysicalDevicePipelineRobustnessProperties: VkPhysicalDevicePipelineRobustnessProperties;
-  VkPipelineRobustnessCreateInfo: VkPipelineRobustnessCreateInfo;
-  VkPhysicalDeviceLineRasterizationFeatures: VkPhysicalDeviceLineRasterizationFeatures;
-  VkPhysicalDeviceLineRasterizationProperties: VkPhysicalDeviceLineRasterizationProperties;
-  VkPipelineRasterizationLineStateCreateInfo: VkPipelineRasterizationLineStateCreateInfo;
-  VkPhysicalDeviceVertexAttributeDivisorProperties: VkPhysicalDeviceVertexAttributeDivisorProperties;
-  VkPipelineVertexInputDivisorStateCreateInfo: VkPipelineVertexInputDivisorStateCreateInfo;
-  VkPhysicalDeviceVertexAttributeDivisorFeatures: VkPhysicalDeviceVertexAttributeDivisorFeatures;
-  VkPhysicalDeviceDynamicRenderingLocalReadFeatures: VkPhysicalDeviceDynamicRenderingLocalReadFeatures;
-  VkPhysicalDeviceShaderBfloat16FeaturesKHR: VkPhysicalDeviceShaderBfloat16FeaturesKHR;
-  VkSamplerCustomBorderColorCreateInfoEXT: VkSamplerCustomBorderColorCreateInfoEXT;
-  VkPhysicalDeviceCustomBorderColorPropertiesEXT: VkPhysicalDeviceCustomBorderColorPropertiesEXT;
-  VkPhysicalDeviceCustomBorderColorFeaturesEXT: VkPhysicalDeviceCustomBorderColorFeaturesEXT;
-  VkPhysicalDeviceFrameBoundaryFeaturesEXT: VkPhysicalDeviceFrameBoundaryFeaturesEXT;
-  VkFrameBoundaryEXT: VkFrameBoundaryEXT;
-  VkWriteDescriptorSetTensorARM: VkWriteDescriptorSetTensorARM;
-  VkTensorFormatPropertiesARM: VkTensorFormatPropertiesARM;
-  VkPhysicalDeviceTensorPropertiesARM: VkPhysicalDeviceTensorPropertiesARM;
-  VkTensorMemoryBarrierARM: VkTensorMemoryBarrierARM;
-  VkTensorDependencyInfoARM: VkTensorDependencyInfoARM;
-  VkPhysicalDeviceTensorFeaturesARM: VkPhysicalDeviceTensorFeaturesARM;
-  VkMemoryDedicatedAllocateInfoTensorARM: VkMemoryDedicatedAllocateInfoTensorARM;
-  VkExternalMemoryTensorCreateInfoARM: VkExternalMemoryTensorCreateInfoARM;
-  VkFrameBoundaryTensorsARM: VkFrameBoundaryTensorsARM;
-  VkPhysicalDeviceCooperativeMatrixFeaturesKHR: VkPhysicalDeviceCooperativeMatrixFeaturesKHR;
-  VkPhysicalDeviceCooperativeMatrixPropertiesKHR: VkPhysicalDeviceCooperativeMatrixPropertiesKHR;
-  VkPhysicalDeviceDataGraphFeaturesARM: VkPhysicalDeviceDataGraphFeaturesARM;
-  VkDataGraphPipelineConstantARM: VkDataGraphPipelineConstantARM;
-  VkDataGraphPipelineCompilerControlCreateInfoARM: VkDataGraphPipelineCompilerControlCreateInfoARM;
-  VkDataGraphPipelineShaderModuleCreateInfoARM: VkDataGraphPipelineShaderModuleCreateInfoARM;
-  VkDataGraphPipelineIdentifierCreateInfoARM: VkDataGraphPipelineIdentifierCreateInfoARM;
-  VkDataGraphProcessingEngineCreateInfoARM: VkDataGraphProcessingEngineCreateInfoARM;
-  VkDataGraphPipelineConstantTensorSemiStructuredSparsityInfoARM: VkDataGraphPipelineConstantTensorSemiStructuredSparsityInfoARM;
-  VkQueueFamilyDataGraphTOSAPropertiesARM: VkQueueFamilyDataGraphTOSAPropertiesARM;
-  VkPhysicalDeviceShaderReplicatedCompositesFeaturesEXT: VkPhysicalDeviceShaderReplicatedCompositesFeaturesEXT;
-  VkPhysicalDeviceShaderFloat8FeaturesEXT: VkPhysicalDeviceShaderFloat8FeaturesEXT;
-  VkPhysicalDeviceRobustness2FeaturesKHR: VkPhysicalDeviceRobustness2FeaturesKHR;
-  VkPhysicalDeviceRobustness2PropertiesKHR: VkPhysicalDeviceRobustness2PropertiesKHR;
-  VkPhysicalDeviceDataGraphOpticalFlowFeaturesARM: VkPhysicalDeviceDataGraphOpticalFlowFeaturesARM;
-  VkQueueFamilyDataGraphOpticalFlowPropertiesARM: VkQueueFamilyDataGraphOpticalFlowPropertiesARM;
-  VkDataGraphPipelineOpticalFlowCreateInfoARM: VkDataGraphPipelineOpticalFlowCreateInfoARM;
-  VkDataGraphPipelineOpticalFlowDispatchInfoARM: VkDataGraphPipelineOpticalFlowDispatchInfoARM;
-  VkDataGraphPipelineResourceInfoImageLayoutARM: VkDataGraphPipelineResourceInfoImageLayoutARM;
-  VkDataGraphPipelineSingleNodeConnectionARM: VkDataGraphPipelineSingleNodeConnectionARM;
-  VkDataGraphPipelineSingleNodeCreateInfoARM: VkDataGraphPipelineSingleNodeCreateInfoARM;
-  VkPhysicalDeviceDataGraphNeuralAcceleratorStatisticsFeaturesARM: VkPhysicalDeviceDataGraphNeuralAcceleratorStatisticsFeaturesARM;
-  VkDataGraphPipelineNeuralStatisticsCreateInfoARM: VkDataGraphPipelineNeuralStatisticsCreateInfoARM;
-  VkDataGraphPipelineSessionNeuralStatisticsCreateInfoARM: VkDataGraphPipelineSessionNeuralStatisticsCreateInfoARM;
-}
-export interface VkApplicationInfo {
-  pNext?: Chain<never>;
-  pApplicationName?: string;
-  applicationVersion?: number;
-  pEngineName?: string;
-  engineVersion?: number;
-  apiVersion?: number;
-}
-export interface VkInstanceCreateInfo {
-  pNext?: Chain<'VkDebugUtilsMessengerCreateInfoEXT'>;
-  flags?: number;
-  pApplicationInfo?: VkApplicationInfo;
-  enabledLayerCount?: number;
-  ppEnabledLayerNames?: readonly string[];
-  enabledExtensionCount?: number;
-  ppEnabledExtensionNames?: readonly string[];
-}
-export interface VkPhysicalDeviceFeatures {
-  robustBufferAccess?: boolean;
-  fullDrawIndexUint32?: boolean;
-  imageCubeArray?: boolean;
-  independentBlend?: boolean;
-  geometryShader?: boolean;
-  tessellationShader?: boolean;
-  sampleRateShading?: boolean;
-  dualSrcBlend?: boolean;
-  logicOp?: boolean;
-  multiDrawIndirect?: boolean;
-  drawIndirectFirstInstance?: boolean;
-  depthClamp?: boolean;
-  depthBiasClamp?: boolean;
-  fillModeNonSolid?: boolean;
-  depthBounds?: boolean;
-  wideLines?: boolean;
-  largePoints?: boolean;
-  alphaToOne?: boolean;
-  multiViewport?: boolean;
-  samplerAnisotropy?: boolean;
-  textureCompressionETC2?: boolean;
-  textureCompressionASTC_LDR?: boolean;
-  textureCompressionBC?: boolean;
-  occlusionQueryPrecise?: boolean;
-  pipelineStatisticsQuery?: boolean;
-  vertexPipelineStoresAndAtomics?: boolean;
-  fragmentStoresAndAtomics?: boolean;
-  shaderTessellationAndGeometryPointSize?: boolean;
-  shaderImageGatherExtended?: boolean;
-  shaderStorageImageExtendedFormats?: boolean;
-  shaderStorageImageMultisample?: boolean;
-  shaderStorageImageReadWithoutFormat?: boolean;
-  shaderStorageImageWriteWithoutFormat?: boolean;
-  shaderUniformBufferArrayDynamicIndexing?: boolean;
-  shaderSampledImageArrayDynamicIndexing?: boolean;
-  shaderStorageBufferArrayDynamicIndexing?: boolean;
-  shaderStorageImageArrayDynamicIndexing?: boolean;
-  shaderClipDistance?: boolean;
-  shaderCullDistance?: boolean;
-  shaderFloat64?: boolean;
-  shaderInt64?: boolean;
-  shaderInt16?: boolean;
-  shaderResourceResidency?: boolean;
-  shaderResourceMinLod?: boolean;
-  sparseBinding?: boolean;
-  sparseResidencyBuffer?: boolean;
-  sparseResidencyImage2D?: boolean;
-  sparseResidencyImage3D?: boolean;
-  sparseResidency2Samples?: boolean;
-  sparseResidency4Samples?: boolean;
-  sparseResidency8Samples?: boolean;
-  sparseResidency16Samples?: boolean;
-  sparseResidencyAliased?: boolean;
-  variableMultisampleRate?: boolean;
-  inheritedQueries?: boolean;
-}
-export interface VkFormatProperties {
-  linearTilingFeatures?: number;
-  optimalTilingFeatures?: number;
-  bufferFeatures?: number;
-}
-export interface VkExtent3D {
-  width?: number;
-  height?: number;
-  depth?: number;
-}
-export interface VkImageFormatProperties {
-  maxExtent?: VkExtent3D;
-  maxMipLevels?: number;
-  maxArrayLayers?: number;
-  sampleCounts?: number;
-  maxResourceSize?: Size;
-}
-export interface VkPhysicalDeviceLimits {
-  maxImageDimension1D?: number;
-  maxImageDimension2D?: number;
-  maxImageDimension3D?: number;
-  maxImageDimensionCube?: number;
-  maxImageArrayLayers?: number;
-  maxTexelBufferElements?: number;
-  maxUniformBufferRange?: number;
-  maxStorageBufferRange?: number;
-  maxPushConstantsSize?: number;
-  maxMemoryAllocationCount?: number;
-  maxSamplerAllocationCount?: number;
-  bufferImageGranularity?: Size;
-  sparseAddressSpaceSize?: Size;
-  maxBoundDescriptorSets?: number;
-  maxPerStageDescriptorSamplers?: number;
-  maxPerStageDescriptorUniformBuffers?: number;
-  maxPerStageDescriptorStorageBuffers?: number;
-  maxPerStageDescriptorSampledImages?: number;
-  maxPerStageDescriptorStorageImages?: number;
-  maxPerStageDescriptorInputAttachments?: number;
-  maxPerStageResources?: number;
-  maxDescriptorSetSamplers?: number;
-  maxDescriptorSetUniformBuffers?: number;
-  maxDescriptorSetUniformBuffersDynamic?: number;
-  maxDescriptorSetStorageBuffers?: number;
-  maxDescriptorSetStorageBuffersDynamic?: number;
-  maxDescriptorSetSampledImages?: number;
-  maxDescriptorSetStorageImages?: number;
-  maxDescriptorSetInputAttachments?: number;
-  maxVertexInputAttributes?: number;
-  maxVertexInputBindings?: number;
-  maxVertexInputAttributeOffset?: number;
-  maxVertexInputBindingStride?: number;
-  maxVertexOutputComponents?: number;
-  maxTessellationGenerationLevel?: number;
-  maxTessellationPatchSize?: number;
-  maxTessellationControlPerVertexInputComponents?: number;
-  maxTessellationControlPerVertexOutputComponents?: number;
-  maxTessellationControlPerPatchOutputComponents?: number;
-  maxTessellationControlTotalOutputComponents?: number;
-  maxTessellationEvaluationInputComponents?: number;
-  maxTessellationEvaluationOutputComponents?: number;
-  maxGeometryShaderInvocations?: number;
-  maxGeometryInputComponents?: number;
-  maxGeometryOutputComponents?: number;
-  maxGeometryOutputVertices?: number;
-  maxGeometryTotalOutputComponents?: number;
-  maxFragmentInputComponents?: number;
-  maxFragmentOutputAttachments?: number;
-  maxFragmentDualSrcAttachments?: number;
-  maxFragmentCombinedOutputResources?: number;
-  maxComputeSharedMemorySize?: number;
-  maxComputeWorkGroupCount?: readonly number[];
-  maxComputeWorkGroupInvocations?: number;
-  maxComputeWorkGroupSize?: readonly number[];
-  subPixelPrecisionBits?: number;
-  subTexelPrecisionBits?: number;
-  mipmapPrecisionBits?: number;
-  maxDrawIndexedIndexValue?: number;
-  maxDrawIndirectCount?: number;
-  maxSamplerLodBias?: number;
-  maxSamplerAnisotropy?: number;
-  maxViewports?: number;
-  maxViewportDimensions?: readonly number[];
-  viewportBoundsRange?: readonly number[];
-  viewportSubPixelBits?: number;
-  minMemoryMapAlignment?: Size;
-  minTexelBufferOffsetAlignment?: Size;
-  minUniformBufferOffsetAlignment?: Size;
-  minStorageBufferOffsetAlignment?: Size;
-  minTexelOffset?: number;
-  maxTexelOffset?: number;
-  minTexelGatherOffset?: number;
-  maxTexelGatherOffset?: number;
-  minInterpolationOffset?: number;
-  maxInterpolationOffset?: number;
-  subPixelInterpolationOffsetBits?: number;
-  maxFramebufferWidth?: number;
-  maxFramebufferHeight?: number;
-  maxFramebufferLayers?: number;
-  framebufferColorSampleCounts?: number;
-  framebufferDepthSampleCounts?: number;
-  framebufferStencilSampleCounts?: number;
-  framebufferNoAttachmentsSampleCounts?: number;
-  maxColorAttachments?: number;
-  sampledImageColorSampleCounts?: number;
-  sampledImageIntegerSampleCounts?: number;
-  sampledImageDepthSampleCounts?: number;
-  sampledImageStencilSampleCounts?: number;
-  storageImageSampleCounts?: number;
-  maxSampleMaskWords?: number;
-  timestampComputeAndGraphics?: boolean;
-  timestampPeriod?: number;
-  maxClipDistances?: number;
-  maxCullDistances?: number;
-  maxCombinedClipAndCullDistances?: number;
-  discreteQueuePriorities?: number;
-  pointSizeRange?: readonly number[];
-  lineWidthRange?: readonly number[];
-  pointSizeGranularity?: number;
-  lineWidthGranularity?: number;
-  strictLines?: boolean;
-  standardSampleLocations?: boolean;
-  optimalBufferCopyOffsetAlignment?: Size;
-  optimalBufferCopyRowPitchAlignment?: Size;
-  nonCoherentAtomSize?: Size;
-}
-export interface VkPhysicalDeviceSparseProperties {
-  residencyStandard2DBlockShape?: boolean;
-  residencyStandard2DMultisampleBlockShape?: boolean;
-  residencyStandard3DBlockShape?: boolean;
-  residencyAlignedMipSize?: boolean;
-  residencyNonResidentStrict?: boolean;
-}
-export interface VkPhysicalDeviceProperties {
-  apiVersion?: number;
-  driverVersion?: number;
-  vendorID?: number;
-  deviceID?: number;
-  deviceType?: number;
-  deviceName?: string;
-  pipelineCacheUUID?: readonly number[];
-  limits?: VkPhysicalDeviceLimits;
-  sparseProperties?: VkPhysicalDeviceSparseProperties;
-}
-export interface VkQueueFamilyProperties {
-  queueFlags?: number;
-  queueCount?: number;
-  timestampValidBits?: number;
-  minImageTransferGranularity?: VkExtent3D;
-}
-export interface VkMemoryType {
-  propertyFlags?: number;
-  heapIndex?: number;
-}
-export interface VkMemoryHeap {
-  size?: Size;
-  flags?: number;
-}
-export interface VkPhysicalDeviceMemoryProperties {
-  memoryTypeCount?: number;
-  memoryTypes?: readonly VkMemoryType[];
-  memoryHeapCount?: number;
-  memoryHeaps?: readonly VkMemoryHeap[];
-}
-export interface VkDeviceQueueCreateInfo {
-  pNext?: Chain<'VkDeviceQueueGlobalPriorityCreateInfo'>;
-  flags?: number;
-  queueFamilyIndex?: number;
-  queueCount?: number;
-  pQueuePriorities?: readonly number[];
-}
-export interface VkDeviceCreateInfo {
-  pNext?: Chain<
-    | 'VkPhysicalDeviceFeatures2'
-    | 'VkPhysicalDeviceProtectedMemoryFeatures'
-    | 'VkPhysicalDevice16BitStorageFeatures'
-    | 'VkPhysicalDeviceVariablePointersFeatures'
-    | 'VkPhysicalDeviceMultiviewFeatures'
-    | 'VkPhysicalDeviceShaderDrawParametersFeatures'
-    | 'VkPhysicalDeviceVulkan11Features'
-    | 'VkPhysicalDeviceVulkan12Features'
-    | 'VkPhysicalDeviceVulkanMemoryModelFeatures'
-    | 'VkPhysicalDeviceHostQueryResetFeatures'
-    | 'VkPhysicalDeviceTimelineSemaphoreFeatures'
-    | 'VkPhysicalDeviceBufferDeviceAddressFeatures'
-    | 'VkPhysicalDevice8BitStorageFeatures'
-    | 'VkPhysicalDeviceShaderAtomicInt64Features'
-    | 'VkPhysicalDeviceShaderFloat16Int8Features'
-    | 'VkPhysicalDeviceDescriptorIndexingFeatures'
-    | 'VkPhysicalDeviceScalarBlockLayoutFeatures'
-    | 'VkPhysicalDeviceUniformBufferStandardLayoutFeatures'
-    | 'VkPhysicalDeviceShaderSubgroupExtendedTypesFeatures'
-    | 'VkPhysicalDeviceSeparateDepthStencilLayoutsFeatures'
-    | 'VkPhysicalDeviceVulkan13Features'
-    | 'VkPhysicalDeviceSynchronization2Features'
-    | 'VkPhysicalDeviceTextureCompressionASTCHDRFeatures'
-    | 'VkPhysicalDeviceMaintenance4Features'
-    | 'VkPhysicalDeviceShaderTerminateInvocationFeatures'
-    | 'VkPhysicalDeviceShaderDemoteToHelperInvocationFeatures'
-    | 'VkPhysicalDevicePipelineCreationCacheControlFeatures'
-    | 'VkPhysicalDeviceZeroInitializeWorkgroupMemoryFeatures'
-    | 'VkPhysicalDeviceImageRobustnessFeatures'
-    | 'VkPhysicalDeviceSubgroupSizeControlFeatures'
-    | 'VkPhysicalDeviceInlineUniformBlockFeatures'
-    | 'VkPhysicalDeviceShaderIntegerDotProductFeatures'
-    | 'VkPhysicalDeviceDynamicRenderingFeatures'
-    | 'VkPhysicalDeviceVulkan14Features'
-    | 'VkPhysicalDeviceGlobalPriorityQueryFeatures'
-    | 'VkPhysicalDeviceIndexTypeUint8Features'
-    | 'VkPhysicalDeviceMaintenance5Features'
-    | 'VkPhysicalDeviceMaintenance6Features'
-    | 'VkPhysicalDeviceHostImageCopyFeatures'
-    | 'VkPhysicalDeviceShaderSubgroupRotateFeatures'
-    | 'VkPhysicalDeviceShaderFloatControls2Features'
-    | 'VkPhysicalDeviceShaderExpectAssumeFeatures'
-    | 'VkPhysicalDevicePipelineProtectedAccessFeatures'
-    | 'VkPhysicalDevicePipelineRobustnessFeatures'
-    | 'VkPhysicalDeviceLineRasterizationFeatures'
-    | 'VkPhysicalDeviceVertexAttributeDivisorFeatures'
-    | 'VkPhysicalDeviceDynamicRenderingLocalReadFeatures'
-    | 'VkPhysicalDeviceShaderBfloat16FeaturesKHR'
-    | 'VkPhysicalDeviceCustomBorderColorFeaturesEXT'
-    | 'VkPhysicalDeviceFrameBoundaryFeaturesEXT'
-    | 'VkPhysicalDeviceTensorFeaturesARM'
-    | 'VkPhysicalDeviceCooperativeMatrixFeaturesKHR'
-    | 'VkPhysicalDeviceDataGraphFeaturesARM'
-    | 'VkPhysicalDeviceShaderReplicatedCompositesFeaturesEXT'
-    | 'VkPhysicalDeviceShaderFloat8FeaturesEXT'
-    | 'VkPhysicalDeviceRobustness2FeaturesKHR'
-    | 'VkPhysicalDeviceDataGraphOpticalFlowFeaturesARM'
-    | 'VkPhysicalDeviceDataGraphNeuralAcceleratorStatisticsFeaturesARM'
-  >;
-  flags?: number;
-  queueCreateInfoCount?: number;
-  pQueueCreateInfos?: readonly VkDeviceQueueCreateInfo[];
-  enabledLayerCount?: number;
-  ppEnabledLayerNames?: readonly string[];
-  enabledExtensionCount?: number;
-  ppEnabledExtensionNames?: readonly string[];
-  pEnabledFeatures?: VkPhysicalDeviceFeatures;
-}
-export interface VkExtensionProperties {
-  extensionName?: string;
-  specVersion?: number;
-}
-export interface VkLayerProperties {
-  layerName?: string;
-  specVersion?: number;
-  implementationVersion?: number;
-  description?: string;
-}
-export interface VkSubmitInfo {
-  pNext?: Chain<
-    'VkProtectedSubmitInfo' | 'VkTimelineSemaphoreSubmitInfo' | 'VkFrameBoundaryEXT' | 'VkFrameBoundaryTensorsARM'
-  >;
-  waitSemaphoreCount?: number;
-  pWaitSemaphores?: readonly bigint[];
-  pWaitDstStageMask?: readonly number[];
-  commandBufferCount?: number;
-  pCommandBuffers?: readonly bigint[];
-  signalSemaphoreCount?: number;
-  pSignalSemaphores?: readonly bigint[];
-}
-export interface VkMemoryAllocateInfo {
-  pNext?: Chain<
-    | 'VkMemoryDedicatedAllocateInfo'
-    | 'VkMemoryAllocateFlagsInfo'
-    | 'VkExportMemoryAllocateInfo'
-    | 'VkMemoryOpaqueCaptureAddressAllocateInfo'
-    | 'VkMemoryDedicatedAllocateInfoTensorARM'
-  >;
-  allocationSize?: Size;
-  memoryTypeIndex?: number;
-}
-export interface VkMappedMemoryRange {
-  pNext?: Chain<never>;
-  memory?: bigint;
-  offset?: Size;
-  size?: Size;
-}
-export interface VkMemoryRequirements {
-  size?: Size;
-  alignment?: Size;
-  memoryTypeBits?: number;
-}
-export interface VkFenceCreateInfo {
-  pNext?: Chain<'VkExportFenceCreateInfo'>;
-  flags?: number;
-}
-export interface VkSemaphoreCreateInfo {
-  pNext?: Chain<'VkExportSemaphoreCreateInfo' | 'VkSemaphoreTypeCreateInfo'>;
-  flags?: number;
-}
-export interface VkQueryPoolCreateInfo {
-  pNext?: Chain<never>;
-  flags?: number;
-  queryType?: number;
-  queryCount?: number;
-  pipelineStatistics?: number;
-}
-export interface VkBufferCreateInfo {
-  pNext?: Chain<
-    'VkExternalMemoryBufferCreateInfo' | 'VkBufferOpaqueCaptureAddressCreateInfo' | 'VkBufferUsageFlags2CreateInfo'
-  >;
-  flags?: number;
-  size?: Size;
-  usage?: number;
-  sharingMode?: number;
-  queueFamilyIndexCount?: number;
-  pQueueFamilyIndices?: readonly number[];
-}
-export interface VkImageCreateInfo {
-  pNext?: Chain<
-    | 'VkDataGraphOpticalFlowImageFormatInfoARM'
-    | 'VkExternalMemoryImageCreateInfo'
-    | 'VkImageFormatListCreateInfo'
-    | 'VkImageStencilUsageCreateInfo'
-  >;
-  flags?: number;
-  imageType?: number;
-  format?: number;
-  extent?: VkExtent3D;
-  mipLevels?: number;
-  arrayLayers?: number;
-  samples?: number;
-  tiling?: number;
-  usage?: number;
-  sharingMode?: number;
-  queueFamilyIndexCount?: number;
-  pQueueFamilyIndices?: readonly number[];
-  initialLayout?: number;
-}
-export interface VkImageSubresource {
-  aspectMask?: number;
-  mipLevel?: number;
-  arrayLayer?: number;
-}
-export interface VkSubresourceLayout {
-  offset?: Size;
-  size?: Size;
-  rowPitch?: Size;
-  arrayPitch?: Size;
-  depthPitch?: Size;
-}
-export interface VkComponentMapping {
-  r?: number;
-  g?: number;
-  b?: number;
-  a?: number;
-}
-export interface VkImageSubresourceRange {
-  aspectMask?: number;
-  baseMipLevel?: number;
-  levelCount?: number;
-  baseArrayLayer?: number;
-  layerCount?: number;
-}
-export interface VkImageViewCreateInfo {
-  pNext?: Chain<'VkImageViewUsageCreateInfo'>;
-  flags?: number;
-  image?: bigint;
-  viewType?: number;
-  format?: number;
-  components?: VkComponentMapping;
-  subresourceRange?: VkImageSubresourceRange;
-}
-export interface VkCommandPoolCreateInfo {
-  pNext?: Chain<'VkDataGraphProcessingEngineCreateInfoARM'>;
-  flags?: number;
-  queueFamilyIndex?: number;
-}
-export interface VkCommandBufferAllocateInfo {
-  pNext?: Chain<never>;
-  commandPool?: bigint;
-  level?: number;
-  commandBufferCount?: number;
-}
-export interface VkCommandBufferInheritanceInfo {
-  pNext?: Chain<
-    | 'VkRenderingAttachmentLocationInfo'
-    | 'VkRenderingInputAttachmentIndexInfo'
-    | 'VkCommandBufferInheritanceRenderingInfo'
-  >;
-  renderPass?: bigint;
-  subpass?: number;
-  framebuffer?: bigint;
-  occlusionQueryEnable?: boolean;
-  queryFlags?: number;
-  pipelineStatistics?: number;
-}
-export interface VkCommandBufferBeginInfo {
-  pNext?: Chain<never>;
-  flags?: number;
-  pInheritanceInfo?: VkCommandBufferInheritanceInfo;
-}
-export interface VkBufferCopy {
-  srcOffset?: Size;
-  dstOffset?: Size;
-  size?: Size;
-}
-export interface VkImageSubresourceLayers {
-  aspectMask?: number;
-  mipLevel?: number;
-  baseArrayLayer?: number;
-  layerCount?: number;
-}
-export interface VkOffset3D {
-  x?: number;
-  y?: number;
-  z?: number;
-}
-export interface VkImageCopy {
-  srcSubresource?: VkImageSubresourceLayers;
-  srcOffset?: VkOffset3D;
-  dstSubresource?: VkImageSubresourceLayers;
-  dstOffset?: VkOffset3D;
-  extent?: VkExtent3D;
-}
-export interface VkBufferImageCopy {
-  bufferOffset?: Size;
-  bufferRowLength?: number;
-  bufferImageHeight?: number;
-  imageSubresource?: VkImageSubresourceLayers;
-  imageOffset?: VkOffset3D;
-  imageExtent?: VkExtent3D;
-}
-export interface VkMemoryBarrier {
-  pNext?: Chain<never>;
-  srcAccessMask?: number;
-  dstAccessMask?: number;
-}
-export interface VkBufferMemoryBarrier {
-  pNext?: Chain<never>;
-  srcAccessMask?: number;
-  dstAccessMask?: number;
-  srcQueueFamilyIndex?: number;
-  dstQueueFamilyIndex?: number;
-  buffer?: bigint;
-  offset?: Size;
-  size?: Size;
-}
-export interface VkImageMemoryBarrier {
-  pNext?: Chain<never>;
-  srcAccessMask?: number;
-  dstAccessMask?: number;
-  oldLayout?: number;
-  newLayout?: number;
-  srcQueueFamilyIndex?: number;
-  dstQueueFamilyIndex?: number;
-  image?: bigint;
-  subresourceRange?: VkImageSubresourceRange;
-}
-export interface VkEventCreateInfo {
-  pNext?: Chain<never>;
-  flags?: number;
-}
-export interface VkBufferViewCreateInfo {
-  pNext?: Chain<'VkBufferUsageFlags2CreateInfo'>;
-  flags?: number;
-  buffer?: bigint;
-  format?: number;
-  offset?: Size;
-  range?: Size;
-}
-export interface VkShaderModuleCreateInfo {
-  pNext?: Chain<never>;
-  flags?: number;
-  codeSize?: Size;
-  pCode?: ArrayBufferView;
-}
-export interface VkPipelineCacheCreateInfo {
-  pNext?: Chain<never>;
-  flags?: number;
-  initialDataSize?: Size;
-  pInitialData?: ArrayBufferView;
-}
-export interface VkSpecializationMapEntry {
-  constantID?: number;
-  offset?: number;
-  size?: Size;
-}
-export interface VkSpecializationInfo {
-  mapEntryCount?: number;
-  pMapEntries?: readonly VkSpecializationMapEntry[];
-  dataSize?: Size;
-  pData?: ArrayBufferView;
-}
-export interface VkPipelineShaderStageCreateInfo {
-  pNext?: Chain<
-    | 'VkShaderModuleCreateInfo'
-    | 'VkDebugUtilsObjectNameInfoEXT'
-    | 'VkPipelineShaderStageRequiredSubgroupSizeCreateInfo'
-    | 'VkPipelineRobustnessCreateInfo'
-  >;
-  flags?: number;
-  stage?: number;
-  module?: bigint;
-  pName?: string;
-  pSpecializationInfo?: VkSpecializationInfo;
-}
-export interface VkComputePipelineCreateInfo {
-  pNext?: Chain<
-    'VkPipelineCreationFeedbackCreateInfo' | 'VkPipelineCreateFlags2CreateInfo' | 'VkPipelineRobustnessCreateInfo'
-  >;
-  flags?: number;
-  stage?: VkPipelineShaderStageCreateInfo;
-  layout?: bigint;
-  basePipelineHandle?: bigint;
-  basePipelineIndex?: number;
-}
-export interface VkPushConstantRange {
-  stageFlags?: number;
-  offset?: number;
-  size?: number;
-}
-export interface VkPipelineLayoutCreateInfo {
-  pNext?: Chain<never>;
-  flags?: number;
-  setLayoutCount?: number;
-  pSetLayouts?: readonly bigint[];
-  pushConstantRangeCount?: number;
-  pPushConstantRanges?: readonly VkPushConstantRange[];
-}
-export interface VkSamplerCreateInfo {
-  pNext?: Chain<
-    'VkDebugUtilsObjectNameInfoEXT' | 'VkSamplerReductionModeCreateInfo' | 'VkSamplerCustomBorderColorCreateInfoEXT'
-  >;
-  flags?: number;
-  magFilter?: number;
-  minFilter?: number;
-  mipmapMode?: number;
-  addressModeU?: number;
-  addressModeV?: number;
-  addressModeW?: number;
-  mipLodBias?: number;
-  anisotropyEnable?: boolean;
-  maxAnisotropy?: number;
-  compareEnable?: boolean;
-  compareOp?: number;
-  minLod?: number;
-  maxLod?: number;
-  borderColor?: number;
-  unnormalizedCoordinates?: boolean;
-}
-export interface VkDescriptorSetLayoutBinding {
-  binding?: number;
-  descriptorType?: number;
-  descriptorCount?: number;
-  stageFlags?: number;
-  pImmutableSamplers?: readonly bigint[];
-}
-export interface VkDescriptorSetLayoutCreateInfo {
-  pNext?: Chain<'VkDescriptorSetLayoutBindingFlagsCreateInfo'>;
-  flags?: number;
-  bindingCount?: number;
-  pBindings?: readonly VkDescriptorSetLayoutBinding[];
-}
-export interface VkDescriptorPoolSize {
-  type?: number;
-  descriptorCount?: number;
-}
-export interface VkDescriptorPoolCreateInfo {
-  pNext?: Chain<'VkDescriptorPoolInlineUniformBlockCreateInfo' | 'VkDataGraphProcessingEngineCreateInfoARM'>;
-  flags?: number;
-  maxSets?: number;
-  poolSizeCount?: number;
-  pPoolSizes?: readonly VkDescriptorPoolSize[];
-}
-export interface VkDescriptorSetAllocateInfo {
-  pNext?: Chain<'VkDescriptorSetVariableDescriptorCountAllocateInfo'>;
-  descriptorPool?: bigint;
-  descriptorSetCount?: number;
-  pSetLayouts?: readonly bigint[];
-}
-export interface VkDescriptorImageInfo {
-  sampler?: bigint;
-  imageView?: bigint;
-  imageLayout?: number;
-}
-export interface VkDescriptorBufferInfo {
-  buffer?: bigint;
-  offset?: Size;
-  range?: Size;
-}
-export interface VkWriteDescriptorSet {
-  pNext?: Chain<'VkWriteDescriptorSetInlineUniformBlock' | 'VkWriteDescriptorSetTensorARM'>;
-  dstSet?: bigint;
-  dstBinding?: number;
-  dstArrayElement?: number;
-  descriptorCount?: number;
-  descriptorType?: number;
-  pImageInfo?: readonly VkDescriptorImageInfo[];
-  pBufferInfo?: readonly VkDescriptorBufferInfo[];
-  pTexelBufferView?: readonly bigint[];
-}
-export interface VkCopyDescriptorSet {
-  pNext?: Chain<never>;
-  srcSet?: bigint;
-  srcBinding?: number;
-  srcArrayElement?: number;
-  dstSet?: bigint;
-  dstBinding?: number;
-  dstArrayElement?: number;
-  descriptorCount?: number;
-}
-export interface VkClearColorValue {
-  float32?: readonly number[];
-  int32?: readonly number[];
-  uint32?: readonly number[];
-}
-export interface VkVertexInputBindingDescription {
-  binding?: number;
-  stride?: number;
-  inputRate?: number;
-}
-export interface VkVertexInputAttributeDescription {
-  location?: number;
-  binding?: number;
-  format?: number;
-  offset?: number;
-}
-export interface VkPipelineVertexInputStateCreateInfo {
-  pNext?: Chain<'VkPipelineVertexInputDivisorStateCreateInfo'>;
-  flags?: number;
-  vertexBindingDescriptionCount?: number;
-  pVertexBindingDescriptions?: readonly VkVertexInputBindingDescription[];
-  vertexAttributeDescriptionCount?: number;
-  pVertexAttributeDescriptions?: readonly VkVertexInputAttributeDescription[];
-}
-export interface VkPipelineInputAssemblyStateCreateInfo {
-  pNext?: Chain<never>;
-  flags?: number;
-  topology?: number;
-  primitiveRestartEnable?: boolean;
-}
-export interface VkPipelineTessellationStateCreateInfo {
-  pNext?: Chain<'VkPipelineTessellationDomainOriginStateCreateInfo'>;
-  flags?: number;
-  patchControlPoints?: number;
-}
-export interface VkViewport {
-  x?: number;
-  y?: number;
-  width?: number;
-  height?: number;
-  minDepth?: number;
-  maxDepth?: number;
-}
-export interface VkOffset2D {
-  x?: number;
-  y?: number;
-}
-export interface VkExtent2D {
-  width?: number;
-  height?: number;
-}
-export interface VkRect2D {
-  offset?: VkOffset2D;
-  extent?: VkExtent2D;
-}
-export interface VkPipelineViewportStateCreateInfo {
-  pNext?: Chain<never>;
-  flags?: number;
-  viewportCount?: number;
-  pViewports?: readonly VkViewport[];
-  scissorCount?: number;
-  pScissors?: readonly VkRect2D[];
-}
-export interface VkPipelineRasterizationStateCreateInfo {
-  pNext?: Chain<'VkPipelineRasterizationLineStateCreateInfo'>;
-  flags?: number;
-  depthClampEnable?: boolean;
-  rasterizerDiscardEnable?: boolean;
-  polygonMode?: number;
-  cullMode?: number;
-  frontFace?: number;
-  depthBiasEnable?: boolean;
-  depthBiasConstantFactor?: number;
-  depthBiasClamp?: number;
-  depthBiasSlopeFactor?: number;
-  lineWidth?: number;
-}
-export interface VkPipelineMultisampleStateCreateInfo {
-  pNext?: Chain<never>;
-  flags?: number;
-  rasterizationSamples?: number;
-  sampleShadingEnable?: boolean;
-  minSampleShading?: number;
-  pSampleMask?: ArrayBufferView;
-  alphaToCoverageEnable?: boolean;
-  alphaToOneEnable?: boolean;
-}
-export interface VkStencilOpState {
-  failOp?: number;
-  passOp?: number;
-  depthFailOp?: number;
-  compareOp?: number;
-  compareMask?: number;
-  writeMask?: number;
-  reference?: number;
-}
-export interface VkPipelineDepthStencilStateCreateInfo {
-  pNext?: Chain<never>;
-  flags?: number;
-  depthTestEnable?: boolean;
-  depthWriteEnable?: boolean;
-  depthCompareOp?: number;
-  depthBoundsTestEnable?: boolean;
-  stencilTestEnable?: boolean;
-  front?: VkStencilOpState;
-  back?: VkStencilOpState;
-  minDepthBounds?: number;
-  maxDepthBounds?: number;
-}
-export interface VkPipelineColorBlendAttachmentState {
-  blendEnable?: boolean;
-  srcColorBlendFactor?: number;
-  dstColorBlendFactor?: number;
-  colorBlendOp?: number;
-  srcAlphaBlendFactor?: number;
-  dstAlphaBlendFactor?: number;
-  alphaBlendOp?: number;
-  colorWriteMask?: number;
-}
-export interface VkPipelineColorBlendStateCreateInfo {
-  pNext?: Chain<never>;
-  flags?: number;
-  logicOpEnable?: boolean;
-  logicOp?: number;
-  attachmentCount?: number;
-  pAttachments?: readonly VkPipelineColorBlendAttachmentState[];
-  blendConstants?: readonly number[];
-}
-export interface VkPipelineDynamicStateCreateInfo {
-  pNext?: Chain<never>;
-  flags?: number;
-  dynamicStateCount?: number;
-  pDynamicStates?: readonly number[];
-}
-export interface VkGraphicsPipelineCreateInfo {
-  pNext?: Chain<
-    | 'VkRenderingAttachmentLocationInfo'
-    | 'VkRenderingInputAttachmentIndexInfo'
-    | 'VkPipelineCreationFeedbackCreateInfo'
-    | 'VkPipelineRenderingCreateInfo'
-    | 'VkPipelineCreateFlags2CreateInfo'
-    | 'VkPipelineRobustnessCreateInfo'
-  >;
-  flags?: number;
-  stageCount?: number;
-  pStages?: readonly VkPipelineShaderStageCreateInfo[];
-  pVertexInputState?: VkPipelineVertexInputStateCreateInfo;
-  pInputAssemblyState?: VkPipelineInputAssemblyStateCreateInfo;
-  pTessellationState?: VkPipelineTessellationStateCreateInfo;
-  pViewportState?: VkPipelineViewportStateCreateInfo;
-  pRasterizationState?: VkPipelineRasterizationStateCreateInfo;
-  pMultisampleState?: VkPipelineMultisampleStateCreateInfo;
-  pDepthStencilState?: VkPipelineDepthStencilStateCreateInfo;
-  pColorBlendState?: VkPipelineColorBlendStateCreateInfo;
-  pDynamicState?: VkPipelineDynamicStateCreateInfo;
-  layout?: bigint;
-  renderPass?: bigint;
-  subpass?: number;
-  basePipelineHandle?: bigint;
-  basePipelineIndex?: number;
-}
-export interface VkImageBlit {
-  srcSubresource?: VkImageSubresourceLayers;
-  srcOffsets?: readonly VkOffset3D[];
-  dstSubresource?: VkImageSubresourceLayers;
-  dstOffsets?: readonly VkOffset3D[];
-}
-export interface VkClearDepthStencilValue {
-  depth?: number;
-  stencil?: number;
-}
-export interface VkClearValue {
-  color?: VkClearColorValue;
-  depthStencil?: VkClearDepthStencilValue;
-}
-export interface VkClearAttachment {
-  aspectMask?: number;
-  colorAttachment?: number;
-  clearValue?: VkClearValue;
-}
-export interface VkClearRect {
-  rect?: VkRect2D;
-  baseArrayLayer?: number;
-  layerCount?: number;
-}
-export interface VkImageResolve {
-  srcSubresource?: VkImageSubresourceLayers;
-  srcOffset?: VkOffset3D;
-  dstSubresource?: VkImageSubresourceLayers;
-  dstOffset?: VkOffset3D;
-  extent?: VkExtent3D;
-}
-export interface VkBindBufferMemoryInfo {
-  pNext?: Chain<'VkBindMemoryStatus'>;
-  buffer?: bigint;
-  memory?: bigint;
-  memoryOffset?: Size;
-}
-export interface VkBindImageMemoryInfo {
-  pNext?: Chain<'VkBindImagePlaneMemoryInfo' | 'VkBindMemoryStatus'>;
-  image?: bigint;
-  memory?: bigint;
-  memoryOffset?: Size;
-}
-export interface VkImageMemoryRequirementsInfo2 {
-  pNext?: Chain<'VkImagePlaneMemoryRequirementsInfo'>;
-  image?: bigint;
-}
-export interface VkMemoryRequirements2 {
-  pNext?: Chain<'VkMemoryDedicatedRequirements'>;
-  memoryRequirements?: VkMemoryRequirements;
-}
-export interface VkBufferMemoryRequirementsInfo2 {
-  pNext?: Chain<never>;
-  buffer?: bigint;
-}
-export interface VkPhysicalDeviceFeatures2 {
-  pNext?: Chain<
-    | 'VkPhysicalDeviceProtectedMemoryFeatures'
-    | 'VkPhysicalDevice16BitStorageFeatures'
-    | 'VkPhysicalDeviceVariablePointersFeatures'
-    | 'VkPhysicalDeviceMultiviewFeatures'
-    | 'VkPhysicalDeviceShaderDrawParametersFeatures'
-    | 'VkPhysicalDeviceVulkan11Features'
-    | 'VkPhysicalDeviceVulkan12Features'
-    | 'VkPhysicalDeviceVulkanMemoryModelFeatures'
-    | 'VkPhysicalDeviceHostQueryResetFeatures'
-    | 'VkPhysicalDeviceTimelineSemaphoreFeatures'
-    | 'VkPhysicalDeviceBufferDeviceAddressFeatures'
-    | 'VkPhysicalDevice8BitStorageFeatures'
-    | 'VkPhysicalDeviceShaderAtomicInt64Features'
-    | 'VkPhysicalDeviceShaderFloat16Int8Features'
-    | 'VkPhysicalDeviceDescriptorIndexingFeatures'
-    | 'VkPhysicalDeviceScalarBlockLayoutFeatures'
-    | 'VkPhysicalDeviceUniformBufferStandardLayoutFeatures'
-    | 'VkPhysicalDeviceShaderSubgroupExtendedTypesFeatures'
-    | 'VkPhysicalDeviceSeparateDepthStencilLayoutsFeatures'
-    | 'VkPhysicalDeviceVulkan13Features'
-    | 'VkPhysicalDeviceSynchronization2Features'
-    | 'VkPhysicalDeviceTextureCompressionASTCHDRFeatures'
-    | 'VkPhysicalDeviceMaintenance4Features'
-    | 'VkPhysicalDeviceShaderTerminateInvocationFeatures'
-    | 'VkPhysicalDeviceShaderDemoteToHelperInvocationFeatures'
-    | 'VkPhysicalDevicePipelineCreationCacheControlFeatures'
-    | 'VkPhysicalDeviceZeroInitializeWorkgroupMemoryFeatures'
-    | 'VkPhysicalDeviceImageRobustnessFeatures'
-    | 'VkPhysicalDeviceSubgroupSizeControlFeatures'
-    | 'VkPhysicalDeviceInlineUniformBlockFeatures'
-    | 'VkPhysicalDeviceShaderIntegerDotProductFeatures'
-    | 'VkPhysicalDeviceDynamicRenderingFeatures'
-    | 'VkPhysicalDeviceVulkan14Features'
-    | 'VkPhysicalDeviceGlobalPriorityQueryFeatures'
-    | 'VkPhysicalDeviceIndexTypeUint8Features'
-    | 'VkPhysicalDeviceMaintenance5Features'
-    | 'VkPhysicalDeviceMaintenance6Features'
-    | 'VkPhysicalDeviceHostImageCopyFeatures'
-    | 'VkPhysicalDeviceShaderSubgroupRotateFeatures'
-    | 'VkPhysicalDeviceShaderFloatControls2Features'
-    | 'VkPhysicalDeviceShaderExpectAssumeFeatures'
-    | 'VkPhysicalDevicePipelineProtectedAccessFeatures'
-    | 'VkPhysicalDevicePipelineRobustnessFeatures'
-    | 'VkPhysicalDeviceLineRasterizationFeatures'
-    | 'VkPhysicalDeviceVertexAttributeDivisorFeatures'
-    | 'VkPhysicalDeviceDynamicRenderingLocalReadFeatures'
-    | 'VkPhysicalDeviceShaderBfloat16FeaturesKHR'
-    | 'VkPhysicalDeviceCustomBorderColorFeaturesEXT'
-    | 'VkPhysicalDeviceFrameBoundaryFeaturesEXT'
-    | 'VkPhysicalDeviceTensorFeaturesARM'
-    | 'VkPhysicalDeviceCooperativeMatrixFeaturesKHR'
-    | 'VkPhysicalDeviceDataGraphFeaturesARM'
-    | 'VkPhysicalDeviceShaderReplicatedCompositesFeaturesEXT'
-    | 'VkPhysicalDeviceShaderFloat8FeaturesEXT'
-    | 'VkPhysicalDeviceRobustness2FeaturesKHR'
-    | 'VkPhysicalDeviceDataGraphOpticalFlowFeaturesARM'
-    | 'VkPhysicalDeviceDataGraphNeuralAcceleratorStatisticsFeaturesARM'
-  >;
-  features?: VkPhysicalDeviceFeatures;
-}
-export interface VkPhysicalDeviceProperties2 {
-  pNext?: Chain<
-    | 'VkPhysicalDeviceProtectedMemoryProperties'
-    | 'VkPhysicalDeviceIDProperties'
-    | 'VkPhysicalDeviceSubgroupProperties'
-    | 'VkPhysicalDeviceMaintenance3Properties'
-    | 'VkPhysicalDevicePointClippingProperties'
-    | 'VkPhysicalDeviceMultiviewProperties'
-    | 'VkPhysicalDeviceDriverProperties'
-    | 'VkPhysicalDeviceVulkan11Properties'
-    | 'VkPhysicalDeviceVulkan12Properties'
-    | 'VkPhysicalDeviceTimelineSemaphoreProperties'
-    | 'VkPhysicalDeviceFloatControlsProperties'
-    | 'VkPhysicalDeviceDescriptorIndexingProperties'
-    | 'VkPhysicalDeviceSamplerFilterMinmaxProperties'
-    | 'VkPhysicalDeviceDepthStencilResolveProperties'
-    | 'VkPhysicalDeviceVulkan13Properties'
-    | 'VkPhysicalDeviceMaintenance4Properties'
-    | 'VkPhysicalDeviceSubgroupSizeControlProperties'
-    | 'VkPhysicalDeviceInlineUniformBlockProperties'
-    | 'VkPhysicalDeviceShaderIntegerDotProductProperties'
-    | 'VkPhysicalDeviceTexelBufferAlignmentProperties'
-    | 'VkPhysicalDeviceVulkan14Properties'
-    | 'VkPhysicalDeviceMaintenance5Properties'
-    | 'VkPhysicalDeviceMaintenance6Properties'
-    | 'VkPhysicalDeviceHostImageCopyProperties'
-    | 'VkPhysicalDevicePushDescriptorProperties'
-    | 'VkPhysicalDevicePipelineRobustnessProperties'
-    | 'VkPhysicalDeviceLineRasterizationProperties'
-    | 'VkPhysicalDeviceVertexAttributeDivisorProperties'
-    | 'VkPhysicalDeviceCustomBorderColorPropertiesEXT'
-    | 'VkPhysicalDeviceTensorPropertiesARM'
-    | 'VkPhysicalDeviceCooperativeMatrixPropertiesKHR'
-    | 'VkPhysicalDeviceRobustness2PropertiesKHR'
-  >;
-  properties?: VkPhysicalDeviceProperties;
-}
-export interface VkFormatProperties2 {
-  pNext?: Chain<'VkFormatProperties3' | 'VkTensorFormatPropertiesARM'>;
-  formatProperties?: VkFormatProperties;
-}
-export interface VkPhysicalDeviceImageFormatInfo2 {
-  pNext?: Chain<
-    | 'VkDataGraphOpticalFlowImageFormatInfoARM'
-    | 'VkPhysicalDeviceExternalImageFormatInfo'
-    | 'VkImageFormatListCreateInfo'
-    | 'VkImageStencilUsageCreateInfo'
-  >;
-  format?: number;
-  type?: number;
-  tiling?: number;
-  usage?: number;
-  flags?: number;
-}
-export interface VkImageFormatProperties2 {
-  pNext?: Chain<'VkExternalImageFormatProperties' | 'VkHostImageCopyDevicePerformanceQuery'>;
-  imageFormatProperties?: VkImageFormatProperties;
-}
-export interface VkQueueFamilyProperties2 {
-  pNext?: Chain<'VkQueueFamilyGlobalPriorityProperties'>;
-  queueFamilyProperties?: VkQueueFamilyProperties;
-}
-export interface VkPhysicalDeviceMemoryProperties2 {
-  pNext?: Chain<never>;
-  memoryProperties?: VkPhysicalDeviceMemoryProperties;
-}
-export interface VkDeviceQueueInfo2 {
-  pNext?: Chain<never>;
-  flags?: number;
-  queueFamilyIndex?: number;
-  queueIndex?: number;
-}
-export interface VkPhysicalDeviceExternalBufferInfo {
-  pNext?: Chain<'VkBufferUsageFlags2CreateInfo'>;
-  flags?: number;
-  usage?: number;
-  handleType?: number;
-}
-export interface VkExternalMemoryProperties {
-  externalMemoryFeatures?: number;
-  exportFromImportedHandleTypes?: number;
-  compatibleHandleTypes?: number;
-}
-export interface VkExternalBufferProperties {
-  pNext?: Chain<never>;
-  externalMemoryProperties?: VkExternalMemoryProperties;
-}
-export interface VkPhysicalDeviceExternalFenceInfo {
-  pNext?: Chain<never>;
-  handleType?: number;
-}
-export interface VkExternalFenceProperties {
-  pNext?: Chain<never>;
-  exportFromImportedHandleTypes?: number;
-  compatibleHandleTypes?: number;
-  externalFenceFeatures?: number;
-}
-export interface VkPhysicalDeviceExternalSemaphoreInfo {
-  pNext?: Chain<'VkSemaphoreTypeCreateInfo'>;
-  handleType?: number;
-}
-export interface VkExternalSemaphoreProperties {
-  pNext?: Chain<never>;
-  exportFromImportedHandleTypes?: number;
-  compatibleHandleTypes?: number;
-  externalSemaphoreFeatures?: number;
-}
-export interface VkDescriptorUpdateTemplateEntry {
-  dstBinding?: number;
-  dstArrayElement?: number;
-  descriptorCount?: number;
-  descriptorType?: number;
-  offset?: Size;
-  stride?: Size;
-}
-export interface VkDescriptorUpdateTemplateCreateInfo {
-  pNext?: Chain<never>;
-  flags?: number;
-  descriptorUpdateEntryCount?: number;
-  pDescriptorUpdateEntries?: readonly VkDescriptorUpdateTemplateEntry[];
-  templateType?: number;
-  descriptorSetLayout?: bigint;
-  pipelineBindPoint?: number;
-  pipelineLayout?: bigint;
-  set?: number;
-}
-export interface VkDescriptorSetLayoutSupport {
-  pNext?: Chain<'VkDescriptorSetVariableDescriptorCountLayoutSupport'>;
-  supported?: boolean;
-}
-export interface VkSemaphoreWaitInfo {
-  pNext?: Chain<never>;
-  flags?: number;
-  semaphoreCount?: number;
-  pSemaphores?: readonly bigint[];
-  pValues?: readonly Size[];
-}
-export interface VkSemaphoreSignalInfo {
-  pNext?: Chain<never>;
-  semaphore?: bigint;
-  value?: Size;
-}
-export interface VkBufferDeviceAddressInfo {
-  pNext?: Chain<never>;
-  buffer?: bigint;
-}
-export interface VkDeviceMemoryOpaqueCaptureAddressInfo {
-  pNext?: Chain<never>;
-  memory?: bigint;
-}
-export interface VkPhysicalDeviceToolProperties {
-  pNext?: Chain<never>;
-  name?: string;
-  version?: string;
-  purposes?: number;
-  description?: string;
-  layer?: string;
-}
-export interface VkMemoryBarrier2 {
-  pNext?: Chain<never>;
-  srcStageMask?: bigint;
-  srcAccessMask?: bigint;
-  dstStageMask?: bigint;
-  dstAccessMask?: bigint;
-}
-export interface VkBufferMemoryBarrier2 {
-  pNext?: Chain<never>;
-  srcStageMask?: bigint;
-  srcAccessMask?: bigint;
-  dstStageMask?: bigint;
-  dstAccessMask?: bigint;
-  srcQueueFamilyIndex?: number;
-  dstQueueFamilyIndex?: number;
-  buffer?: bigint;
-  offset?: Size;
-  size?: Size;
-}
-export interface VkImageMemoryBarrier2 {
-  pNext?: Chain<never>;
-  srcStageMask?: bigint;
-  srcAccessMask?: bigint;
-  dstStageMask?: bigint;
-  dstAccessMask?: bigint;
-  oldLayout?: number;
-  newLayout?: number;
-  srcQueueFamilyIndex?: number;
-  dstQueueFamilyIndex?: number;
-  image?: bigint;
-  subresourceRange?: VkImageSubresourceRange;
-}
-export interface VkDependencyInfo {
-  pNext?: Chain<'VkTensorMemoryBarrierARM' | 'VkTensorDependencyInfoARM'>;
-  dependencyFlags?: number;
-  memoryBarrierCount?: number;
-  pMemoryBarriers?: readonly VkMemoryBarrier2[];
-  bufferMemoryBarrierCount?: number;
-  pBufferMemoryBarriers?: readonly VkBufferMemoryBarrier2[];
-  imageMemoryBarrierCount?: number;
-  pImageMemoryBarriers?: readonly VkImageMemoryBarrier2[];
-}
-export interface VkSemaphoreSubmitInfo {
-  pNext?: Chain<never>;
-  semaphore?: bigint;
-  value?: Size;
-  stageMask?: bigint;
-  deviceIndex?: number;
-}
-export interface VkCommandBufferSubmitInfo {
-  pNext?: Chain<never>;
-  commandBuffer?: bigint;
-  deviceMask?: number;
-}
-export interface VkSubmitInfo2 {
-  pNext?: Chain<'VkFrameBoundaryEXT' | 'VkFrameBoundaryTensorsARM'>;
-  flags?: number;
-  waitSemaphoreInfoCount?: number;
-  pWaitSemaphoreInfos?: readonly VkSemaphoreSubmitInfo[];
-  commandBufferInfoCount?: number;
-  pCommandBufferInfos?: readonly VkCommandBufferSubmitInfo[];
-  signalSemaphoreInfoCount?: number;
-  pSignalSemaphoreInfos?: readonly VkSemaphoreSubmitInfo[];
-}
-export interface VkBufferCopy2 {
-  pNext?: Chain<never>;
-  srcOffset?: Size;
-  dstOffset?: Size;
-  size?: Size;
-}
-export interface VkCopyBufferInfo2 {
-  pNext?: Chain<never>;
-  srcBuffer?: bigint;
-  dstBuffer?: bigint;
-  regionCount?: number;
-  pRegions?: readonly VkBufferCopy2[];
-}
-export interface VkImageCopy2 {
-  pNext?: Chain<never>;
-  srcSubresource?: VkImageSubresourceLayers;
-  srcOffset?: VkOffset3D;
-  dstSubresource?: VkImageSubresourceLayers;
-  dstOffset?: VkOffset3D;
-  extent?: VkExtent3D;
-}
-export interface VkCopyImageInfo2 {
-  pNext?: Chain<never>;
-  srcImage?: bigint;
-  srcImageLayout?: number;
-  dstImage?: bigint;
-  dstImageLayout?: number;
-  regionCount?: number;
-  pRegions?: readonly VkImageCopy2[];
-}
-export interface VkBufferImageCopy2 {
-  pNext?: Chain<never>;
-  bufferOffset?: Size;
-  bufferRowLength?: number;
-  bufferImageHeight?: number;
-  imageSubresource?: VkImageSubresourceLayers;
-  imageOffset?: VkOffset3D;
-  imageExtent?: VkExtent3D;
-}
-export interface VkCopyBufferToImageInfo2 {
-  pNext?: Chain<never>;
-  srcBuffer?: bigint;
-  dstImage?: bigint;
-  dstImageLayout?: number;
-  regionCount?: number;
-  pRegions?: readonly VkBufferImageCopy2[];
-}
-export interface VkCopyImageToBufferInfo2 {
-  pNext?: Chain<never>;
-  srcImage?: bigint;
-  srcImageLayout?: number;
-  dstBuffer?: bigint;
-  regionCount?: number;
-  pRegions?: readonly VkBufferImageCopy2[];
-}
-export interface VkDeviceBufferMemoryRequirements {
-  pNext?: Chain<never>;
-  pCreateInfo?: VkBufferCreateInfo;
-}
-export interface VkDeviceImageMemoryRequirements {
-  pNext?: Chain<never>;
-  pCreateInfo?: VkImageCreateInfo;
-  planeAspect?: number;
-}
-export interface VkImageBlit2 {
-  pNext?: Chain<never>;
-  srcSubresource?: VkImageSubresourceLayers;
-  srcOffsets?: readonly VkOffset3D[];
-  dstSubresource?: VkImageSubresourceLayers;
-  dstOffsets?: readonly VkOffset3D[];
-}
-export interface VkBlitImageInfo2 {
-  pNext?: Chain<never>;
-  srcImage?: bigint;
-  srcImageLayout?: number;
-  dstImage?: bigint;
-  dstImageLayout?: number;
-  regionCount?: number;
-  pRegions?: readonly VkImageBlit2[];
-  filter?: number;
-}
-export interface VkImageResolve2 {
-  pNext?: Chain<never>;
-  srcSubresource?: VkImageSubresourceLayers;
-  srcOffset?: VkOffset3D;
-  dstSubresource?: VkImageSubresourceLayers;
-  dstOffset?: VkOffset3D;
-  extent?: VkExtent3D;
-}
-export interface VkResolveImageInfo2 {
-  pNext?: Chain<never>;
-  srcImage?: bigint;
-  srcImageLayout?: number;
-  dstImage?: bigint;
-  dstImageLayout?: number;
-  regionCount?: number;
-  pRegions?: readonly VkImageResolve2[];
-}
-export interface VkRenderingAttachmentInfo {
-  pNext?: Chain<never>;
-  imageView?: bigint;
-  imageLayout?: number;
-  resolveMode?: number;
-  resolveImageView?: bigint;
-  resolveImageLayout?: number;
-  loadOp?: number;
-  storeOp?: number;
-  clearValue?: VkClearValue;
-}
-export interface VkRenderingInfo {
-  pNext?: Chain<never>;
-  flags?: number;
-  renderArea?: VkRect2D;
-  layerCount?: number;
-  viewMask?: number;
-  colorAttachmentCount?: number;
-  pColorAttachments?: readonly VkRenderingAttachmentInfo[];
-  pDepthAttachment?: VkRenderingAttachmentInfo;
-  pStencilAttachment?: VkRenderingAttachmentInfo;
-}
-export interface VkMemoryMapInfo {
-  pNext?: Chain<never>;
-  flags?: number;
-  memory?: bigint;
-  offset?: Size;
-  size?: Size;
-}
-export interface VkMemoryUnmapInfo {
-  pNext?: Chain<never>;
-  flags?: number;
-  memory?: bigint;
-}
-export interface VkImageSubresource2 {
-  pNext?: Chain<never>;
-  imageSubresource?: VkImageSubresource;
-}
-export interface VkDeviceImageSubresourceInfo {
-  pNext?: Chain<never>;
-  pCreateInfo?: VkImageCreateInfo;
-  pSubresource?: VkImageSubresource2;
-}
-export interface VkSubresourceLayout2 {
-  pNext?: Chain<'VkSubresourceHostMemcpySize'>;
-  subresourceLayout?: VkSubresourceLayout;
-}
-export interface VkMemoryToImageCopy {
-  pNext?: Chain<never>;
-  pHostPointer?: bigint;
-  memoryRowLength?: number;
-  memoryImageHeight?: number;
-  imageSubresource?: VkImageSubresourceLayers;
-  imageOffset?: VkOffset3D;
-  imageExtent?: VkExtent3D;
-}
-export interface VkCopyMemoryToImageInfo {
-  pNext?: Chain<never>;
-  flags?: number;
-  dstImage?: bigint;
-  dstImageLayout?: number;
-  regionCount?: number;
-  pRegions?: readonly VkMemoryToImageCopy[];
-}
-export interface VkImageToMemoryCopy {
-  pNext?: Chain<never>;
-  pHostPointer?: bigint;
-  memoryRowLength?: number;
-  memoryImageHeight?: number;
-  imageSubresource?: VkImageSubresourceLayers;
-  imageOffset?: VkOffset3D;
-  imageExtent?: VkExtent3D;
-}
-export interface VkCopyImageToMemoryInfo {
-  pNext?: Chain<never>;
-  flags?: number;
-  srcImage?: bigint;
-  srcImageLayout?: number;
-  regionCount?: number;
-  pRegions?: readonly VkImageToMemoryCopy[];
-}
-export interface VkCopyImageToImageInfo {
-  pNext?: Chain<never>;
-  flags?: number;
-  srcImage?: bigint;
-  srcImageLayout?: number;
-  dstImage?: bigint;
-  dstImageLayout?: number;
-  regionCount?: number;
-  pRegions?: readonly VkImageCopy2[];
-}
-export interface VkHostImageLayoutTransitionInfo {
-  pNext?: Chain<never>;
-  image?: bigint;
-  oldLayout?: number;
-  newLayout?: number;
-  subresourceRange?: VkImageSubresourceRange;
-}
-export interface VkBindDescriptorSetsInfo {
-  pNext?: Chain<'VkPipelineLayoutCreateInfo'>;
-  stageFlags?: number;
-  layout?: bigint;
-  firstSet?: number;
-  descriptorSetCount?: number;
-  pDescriptorSets?: readonly bigint[];
-  dynamicOffsetCount?: number;
-  pDynamicOffsets?: readonly number[];
-}
-export interface VkPushConstantsInfo {
-  pNext?: Chain<'VkPipelineLayoutCreateInfo'>;
-  layout?: bigint;
-  stageFlags?: number;
-  offset?: number;
-  size?: number;
-  pValues?: ArrayBufferView;
-}
-export interface VkPushDescriptorSetInfo {
-  pNext?: Chain<'VkPipelineLayoutCreateInfo'>;
-  stageFlags?: number;
-  layout?: bigint;
-  set?: number;
-  descriptorWriteCount?: number;
-  pDescriptorWrites?: readonly VkWriteDescriptorSet[];
-}
-export interface VkPushDescriptorSetWithTemplateInfo {
-  pNext?: Chain<'VkPipelineLayoutCreateInfo'>;
-  descriptorUpdateTemplate?: bigint;
-  layout?: bigint;
-  set?: number;
-  pData?: bigint;
-}
-export interface VkRenderingAreaInfo {
-  pNext?: Chain<never>;
-  viewMask?: number;
-  colorAttachmentCount?: number;
-  pColorAttachmentFormats?: readonly number[];
-  depthAttachmentFormat?: number;
-  stencilAttachmentFormat?: number;
-}
-export interface VkRenderingAttachmentLocationInfo {
-  pNext?: Chain<never>;
-  colorAttachmentCount?: number;
-  pColorAttachmentLocations?: readonly number[];
-}
-export interface VkRenderingInputAttachmentIndexInfo {
-  pNext?: Chain<never>;
-  colorAttachmentCount?: number;
-  pColorAttachmentInputIndices?: readonly number[];
-  pDepthInputAttachmentIndex?: number;
-  pStencilInputAttachmentIndex?: number;
-}
-export interface VkDebugUtilsObjectNameInfoEXT {
-  pNext?: Chain<never>;
-  objectType?: number;
-  objectHandle?: Size;
-  pObjectName?: string;
-}
-export interface VkDebugUtilsObjectTagInfoEXT {
-  pNext?: Chain<never>;
-  objectType?: number;
-  objectHandle?: Size;
-  tagName?: Size;
-  tagSize?: Size;
-  pTag?: ArrayBufferView;
-}
-export interface VkDebugUtilsLabelEXT {
-  pNext?: Chain<never>;
-  pLabelName?: string;
-  color?: readonly number[];
-}
-export interface VkDebugUtilsMessengerCreateInfoEXT {
-  pNext?: Chain<never>;
-  flags?: number;
-  messageSeverity?: number;
-  messageType?: number;
-  pfnUserCallback?: bigint;
-  pUserData?: bigint;
-}
-export interface VkDebugUtilsMessengerCallbackDataEXT {
-  pNext?: Chain<never>;
-  flags?: number;
-  pMessageIdName?: string;
-  messageIdNumber?: number;
-  pMessage?: string;
-  queueLabelCount?: number;
-  pQueueLabels?: readonly VkDebugUtilsLabelEXT[];
-  cmdBufLabelCount?: number;
-  pCmdBufLabels?: readonly VkDebugUtilsLabelEXT[];
-  objectCount?: number;
-  pObjects?: readonly VkDebugUtilsObjectNameInfoEXT[];
-}
-export interface VkTensorDescriptionARM {
-  pNext?: Chain<never>;
-  tiling?: number;
-  format?: number;
-  dimensionCount?: number;
-  pDimensions?: readonly Size[];
-  pStrides?: readonly Size[];
-  usage?: bigint;
-}
-export interface VkTensorCreateInfoARM {
-  pNext?: Chain<'VkExternalMemoryTensorCreateInfoARM'>;
-  flags?: bigint;
-  pDescription?: VkTensorDescriptionARM;
-  sharingMode?: number;
-  queueFamilyIndexCount?: number;
-  pQueueFamilyIndices?: readonly number[];
-}
-export interface VkTensorViewCreateInfoARM {
-  pNext?: Chain<never>;
-  flags?: bigint;
-  tensor?: bigint;
-  format?: number;
-}
-export interface VkTensorMemoryRequirementsInfoARM {
-  pNext?: Chain<never>;
-  tensor?: bigint;
-}
-export interface VkBindTensorMemoryInfoARM {
-  pNext?: Chain<never>;
-  tensor?: bigint;
-  memory?: bigint;
-  memoryOffset?: Size;
-}
-export interface VkDeviceTensorMemoryRequirementsARM {
-  pNext?: Chain<never>;
-  pCreateInfo?: VkTensorCreateInfoARM;
-}
-export interface VkTensorCopyARM {
-  pNext?: Chain<never>;
-  dimensionCount?: number;
-  pSrcOffset?: readonly Size[];
-  pDstOffset?: readonly Size[];
-  pExtent?: readonly Size[];
-}
-export interface VkCopyTensorInfoARM {
-  pNext?: Chain<never>;
-  srcTensor?: bigint;
-  dstTensor?: bigint;
-  regionCount?: number;
-  pRegions?: readonly VkTensorCopyARM[];
-}
-export interface VkPhysicalDeviceExternalTensorInfoARM {
-  pNext?: Chain<never>;
-  flags?: bigint;
-  pDescription?: VkTensorDescriptionARM;
-  handleType?: number;
-}
-export interface VkExternalTensorPropertiesARM {
-  pNext?: Chain<never>;
-  externalMemoryProperties?: VkExternalMemoryProperties;
-}
-export interface VkCooperativeMatrixPropertiesKHR {
-  pNext?: Chain<never>;
-  MSize?: number;
-  NSize?: number;
-  KSize?: number;
-  AType?: number;
-  BType?: number;
-  CType?: number;
-  ResultType?: number;
-  saturatingAccumulation?: boolean;
-  scope?: number;
-}
-export interface VkDataGraphPipelineResourceInfoARM {
-  pNext?: Chain<'VkTensorDescriptionARM' | 'VkDataGraphPipelineResourceInfoImageLayoutARM'>;
-  descriptorSet?: number;
-  binding?: number;
-  arrayElement?: number;
-}
-export interface VkDataGraphPipelineCreateInfoARM {
-  pNext?: Chain<
-    | 'VkShaderModuleCreateInfo'
-    | 'VkPipelineCreationFeedbackCreateInfo'
-    | 'VkDataGraphPipelineCompilerControlCreateInfoARM'
-    | 'VkDataGraphPipelineShaderModuleCreateInfoARM'
-    | 'VkDataGraphPipelineIdentifierCreateInfoARM'
-    | 'VkDataGraphProcessingEngineCreateInfoARM'
-    | 'VkDataGraphPipelineOpticalFlowCreateInfoARM'
-    | 'VkDataGraphPipelineSingleNodeCreateInfoARM'
-    | 'VkDataGraphPipelineNeuralStatisticsCreateInfoARM'
-  >;
-  flags?: bigint;
-  layout?: bigint;
-  resourceInfoCount?: number;
-  pResourceInfos?: readonly VkDataGraphPipelineResourceInfoARM[];
-}
-export interface VkDataGraphPipelineSessionCreateInfoARM {
-  pNext?: Chain<'VkDataGraphPipelineSessionNeuralStatisticsCreateInfoARM'>;
-  flags?: bigint;
-  dataGraphPipeline?: bigint;
-}
-export interface VkDataGraphPipelineSessionBindPointRequirementsInfoARM {
-  pNext?: Chain<never>;
-  session?: bigint;
-}
-export interface VkDataGraphPipelineSessionBindPointRequirementARM {
-  pNext?: Chain<never>;
-  bindPoint?: number;
-  bindPointType?: number;
-  numObjects?: number;
-}
-export interface VkDataGraphPipelineSessionMemoryRequirementsInfoARM {
-  pNext?: Chain<never>;
-  session?: bigint;
-  bindPoint?: number;
-  objectIndex?: number;
-}
-export interface VkBindDataGraphPipelineSessionMemoryInfoARM {
-  pNext?: Chain<never>;
-  session?: bigint;
-  bindPoint?: number;
-  objectIndex?: number;
-  memory?: bigint;
-  memoryOffset?: Size;
-}
-export interface VkDataGraphPipelineDispatchInfoARM {
-  pNext?: Chain<'VkDataGraphPipelineOpticalFlowDispatchInfoARM'>;
-  flags?: bigint;
-}
-export interface VkDataGraphPipelineInfoARM {
-  pNext?: Chain<never>;
-  dataGraphPipeline?: bigint;
-}
-export interface VkDataGraphPipelinePropertyQueryResultARM {
-  pNext?: Chain<never>;
-  property?: number;
-  isText?: boolean;
-  dataSize?: Size;
-  pData?: ArrayBufferView;
-}
-export interface VkPhysicalDeviceDataGraphProcessingEngineARM {
-  type?: number;
-  isForeign?: boolean;
-}
-export interface VkPhysicalDeviceDataGraphOperationSupportARM {
-  operationType?: number;
-  name?: string;
-  version?: number;
-}
-export interface VkQueueFamilyDataGraphPropertiesARM {
-  pNext?: Chain<never>;
-  engine?: VkPhysicalDeviceDataGraphProcessingEngineARM;
-  operation?: VkPhysicalDeviceDataGraphOperationSupportARM;
-}
-export interface VkPhysicalDeviceQueueFamilyDataGraphProcessingEngineInfoARM {
-  pNext?: Chain<never>;
-  queueFamilyIndex?: number;
-  engineType?: number;
-}
-export interface VkQueueFamilyDataGraphProcessingEnginePropertiesARM {
-  pNext?: Chain<never>;
-  foreignSemaphoreHandleTypes?: number;
-  foreignMemoryHandleTypes?: number;
-}
-export interface VkDataGraphOpticalFlowImageFormatInfoARM {
-  pNext?: Chain<never>;
-  usage?: number;
-}
-export interface VkDataGraphOpticalFlowImageFormatPropertiesARM {
-  pNext?: Chain<never>;
-  format?: number;
-}
-export interface VkDispatchIndirectCommand {
-  x?: number;
-  y?: number;
-  z?: number;
-}
-export interface VkPipelineCacheHeaderVersionOne {
-  headerSize?: number;
-  headerVersion?: number;
-  vendorID?: number;
-  deviceID?: number;
-  pipelineCacheUUID?: readonly number[];
-}
-export interface VkDrawIndexedIndirectCommand {
-  indexCount?: number;
-  instanceCount?: number;
-  firstIndex?: number;
-  vertexOffset?: number;
-  firstInstance?: number;
-}
-export interface VkDrawIndirectCommand {
-  vertexCount?: number;
-  instanceCount?: number;
-  firstVertex?: number;
-  firstInstance?: number;
-}
-export interface VkAttachmentDescription {
-  flags?: number;
-  format?: number;
-  samples?: number;
-  loadOp?: number;
-  storeOp?: number;
-  stencilLoadOp?: number;
-  stencilStoreOp?: number;
-  initialLayout?: number;
-  finalLayout?: number;
-}
-export interface VkAttachmentReference {
-  attachment?: number;
-  layout?: number;
-}
-export interface VkMemoryDedicatedRequirements {
-  pNext?: Chain<never>;
-  prefersDedicatedAllocation?: boolean;
-  requiresDedicatedAllocation?: boolean;
-}
-export interface VkMemoryDedicatedAllocateInfo {
-  pNext?: Chain<never>;
-  image?: bigint;
-  buffer?: bigint;
-}
-export interface VkMemoryAllocateFlagsInfo {
-  pNext?: Chain<never>;
-  flags?: number;
-  deviceMask?: number;
-}
-export interface VkImageViewUsageCreateInfo {
-  pNext?: Chain<never>;
-  usage?: number;
-}
-export interface VkPhysicalDeviceProtectedMemoryFeatures {
-  pNext?: Chain<never>;
-  protectedMemory?: boolean;
-}
-export interface VkPhysicalDeviceProtectedMemoryProperties {
-  pNext?: Chain<never>;
-  protectedNoFault?: boolean;
-}
-export interface VkProtectedSubmitInfo {
-  pNext?: Chain<never>;
-  protectedSubmit?: boolean;
-}
-export interface VkBindImagePlaneMemoryInfo {
-  pNext?: Chain<never>;
-  planeAspect?: number;
-}
-export interface VkImagePlaneMemoryRequirementsInfo {
-  pNext?: Chain<never>;
-  planeAspect?: number;
-}
-export interface VkPhysicalDeviceExternalImageFormatInfo {
-  pNext?: Chain<never>;
-  handleType?: number;
-}
-export interface VkExternalImageFormatProperties {
-  pNext?: Chain<never>;
-  externalMemoryProperties?: VkExternalMemoryProperties;
-}
-export interface VkPhysicalDeviceIDProperties {
-  pNext?: Chain<never>;
-  deviceUUID?: readonly number[];
-  driverUUID?: readonly number[];
-  deviceLUID?: readonly number[];
-  deviceNodeMask?: number;
-  deviceLUIDValid?: boolean;
-}
-export interface VkExternalMemoryImageCreateInfo {
-  pNext?: Chain<never>;
-  handleTypes?: number;
-}
-export interface VkExternalMemoryBufferCreateInfo {
-  pNext?: Chain<never>;
-  handleTypes?: number;
-}
-export interface VkExportMemoryAllocateInfo {
-  pNext?: Chain<never>;
-  handleTypes?: number;
-}
-export interface VkExportFenceCreateInfo {
-  pNext?: Chain<never>;
-  handleTypes?: number;
-}
-export interface VkExportSemaphoreCreateInfo {
-  pNext?: Chain<never>;
-  handleTypes?: number;
-}
-export interface VkPhysicalDeviceSubgroupProperties {
-  pNext?: Chain<never>;
-  subgroupSize?: number;
-  supportedStages?: number;
-  supportedOperations?: number;
-  quadOperationsInAllStages?: boolean;
-}
-export interface VkPhysicalDevice16BitStorageFeatures {
-  pNext?: Chain<never>;
-  storageBuffer16BitAccess?: boolean;
-  uniformAndStorageBuffer16BitAccess?: boolean;
-  storagePushConstant16?: boolean;
-  storageInputOutput16?: boolean;
-}
-export interface VkPhysicalDeviceVariablePointersFeatures {
-  pNext?: Chain<never>;
-  variablePointersStorageBuffer?: boolean;
-  variablePointers?: boolean;
-}
-export interface VkPhysicalDeviceMaintenance3Properties {
-  pNext?: Chain<never>;
-  maxPerSetDescriptors?: number;
-  maxMemoryAllocationSize?: Size;
-}
-export interface VkPhysicalDevicePointClippingProperties {
-  pNext?: Chain<never>;
-  pointClippingBehavior?: number;
-}
-export interface VkInputAttachmentAspectReference {
-  subpass?: number;
-  inputAttachmentIndex?: number;
-  aspectMask?: number;
-}
-export interface VkPipelineTessellationDomainOriginStateCreateInfo {
-  pNext?: Chain<never>;
-  domainOrigin?: number;
-}
-export interface VkPhysicalDeviceMultiviewFeatures {
-  pNext?: Chain<never>;
-  multiview?: boolean;
-  multiviewGeometryShader?: boolean;
-  multiviewTessellationShader?: boolean;
-}
-export interface VkPhysicalDeviceMultiviewProperties {
-  pNext?: Chain<never>;
-  maxMultiviewViewCount?: number;
-  maxMultiviewInstanceIndex?: number;
-}
-export interface VkPhysicalDeviceShaderDrawParametersFeatures {
-  pNext?: Chain<never>;
-  shaderDrawParameters?: boolean;
-}
-export interface VkConformanceVersion {
-  major?: number;
-  minor?: number;
-  subminor?: number;
-  patch?: number;
-}
-export interface VkPhysicalDeviceDriverProperties {
-  pNext?: Chain<never>;
-  driverID?: number;
-  driverName?: string;
-  driverInfo?: string;
-  conformanceVersion?: VkConformanceVersion;
-}
-export interface VkPhysicalDeviceVulkan11Features {
-  pNext?: Chain<never>;
-  storageBuffer16BitAccess?: boolean;
-  uniformAndStorageBuffer16BitAccess?: boolean;
-  storagePushConstant16?: boolean;
-  storageInputOutput16?: boolean;
-  multiview?: boolean;
-  multiviewGeometryShader?: boolean;
-  multiviewTessellationShader?: boolean;
-  variablePointersStorageBuffer?: boolean;
-  variablePointers?: boolean;
-  protectedMemory?: boolean;
-  samplerYcbcrConversion?: boolean;
-  shaderDrawParameters?: boolean;
-}
-export interface VkPhysicalDeviceVulkan11Properties {
-  pNext?: Chain<never>;
-  deviceUUID?: readonly number[];
-  driverUUID?: readonly number[];
-  deviceLUID?: readonly number[];
-  deviceNodeMask?: number;
-  deviceLUIDValid?: boolean;
-  subgroupSize?: number;
-  subgroupSupportedStages?: number;
-  subgroupSupportedOperations?: number;
-  subgroupQuadOperationsInAllStages?: boolean;
-  pointClippingBehavior?: number;
-  maxMultiviewViewCount?: number;
-  maxMultiviewInstanceIndex?: number;
-  protectedNoFault?: boolean;
-  maxPerSetDescriptors?: number;
-  maxMemoryAllocationSize?: Size;
-}
-export interface VkPhysicalDeviceVulkan12Features {
-  pNext?: Chain<never>;
-  samplerMirrorClampToEdge?: boolean;
-  drawIndirectCount?: boolean;
-  storageBuffer8BitAccess?: boolean;
-  uniformAndStorageBuffer8BitAccess?: boolean;
-  storagePushConstant8?: boolean;
-  shaderBufferInt64Atomics?: boolean;
-  shaderSharedInt64Atomics?: boolean;
-  shaderFloat16?: boolean;
-  shaderInt8?: boolean;
-  descriptorIndexing?: boolean;
-  shaderInputAttachmentArrayDynamicIndexing?: boolean;
-  shaderUniformTexelBufferArrayDynamicIndexing?: boolean;
-  shaderStorageTexelBufferArrayDynamicIndexing?: boolean;
-  shaderUniformBufferArrayNonUniformIndexing?: boolean;
-  shaderSampledImageArrayNonUniformIndexing?: boolean;
-  shaderStorageBufferArrayNonUniformIndexing?: boolean;
-  shaderStorageImageArrayNonUniformIndexing?: boolean;
-  shaderInputAttachmentArrayNonUniformIndexing?: boolean;
-  shaderUniformTexelBufferArrayNonUniformIndexing?: boolean;
-  shaderStorageTexelBufferArrayNonUniformIndexing?: boolean;
-  descriptorBindingUniformBufferUpdateAfterBind?: boolean;
-  descriptorBindingSampledImageUpdateAfterBind?: boolean;
-  descriptorBindingStorageImageUpdateAfterBind?: boolean;
-  descriptorBindingStorageBufferUpdateAfterBind?: boolean;
-  descriptorBindingUniformTexelBufferUpdateAfterBind?: boolean;
-  descriptorBindingStorageTexelBufferUpdateAfterBind?: boolean;
-  descriptorBindingUpdateUnusedWhilePending?: boolean;
-  descriptorBindingPartiallyBound?: boolean;
-  descriptorBindingVariableDescriptorCount?: boolean;
-  runtimeDescriptorArray?: boolean;
-  samplerFilterMinmax?: boolean;
-  scalarBlockLayout?: boolean;
-  imagelessFramebuffer?: boolean;
-  uniformBufferStandardLayout?: boolean;
-  shaderSubgroupExtendedTypes?: boolean;
-  separateDepthStencilLayouts?: boolean;
-  hostQueryReset?: boolean;
-  timelineSemaphore?: boolean;
-  bufferDeviceAddress?: boolean;
-  bufferDeviceAddressCaptureReplay?: boolean;
-  bufferDeviceAddressMultiDevice?: boolean;
-  vulkanMemoryModel?: boolean;
-  vulkanMemoryModelDeviceScope?: boolean;
-  vulkanMemoryModelAvailabilityVisibilityChains?: boolean;
-  shaderOutputViewportIndex?: boolean;
-  shaderOutputLayer?: boolean;
-  subgroupBroadcastDynamicId?: boolean;
-}
-export interface VkPhysicalDeviceVulkan12Properties {
-  pNext?: Chain<never>;
-  driverID?: number;
-  driverName?: string;
-  driverInfo?: string;
-  conformanceVersion?: VkConformanceVersion;
-  denormBehaviorIndependence?: number;
-  roundingModeIndependence?: number;
-  shaderSignedZeroInfNanPreserveFloat16?: boolean;
-  shaderSignedZeroInfNanPreserveFloat32?: boolean;
-  shaderSignedZeroInfNanPreserveFloat64?: boolean;
-  shaderDenormPreserveFloat16?: boolean;
-  shaderDenormPreserveFloat32?: boolean;
-  shaderDenormPreserveFloat64?: boolean;
-  shaderDenormFlushToZeroFloat16?: boolean;
-  shaderDenormFlushToZeroFloat32?: boolean;
-  shaderDenormFlushToZeroFloat64?: boolean;
-  shaderRoundingModeRTEFloat16?: boolean;
-  shaderRoundingModeRTEFloat32?: boolean;
-  shaderRoundingModeRTEFloat64?: boolean;
-  shaderRoundingModeRTZFloat16?: boolean;
-  shaderRoundingModeRTZFloat32?: boolean;
-  shaderRoundingModeRTZFloat64?: boolean;
-  maxUpdateAfterBindDescriptorsInAllPools?: number;
-  shaderUniformBufferArrayNonUniformIndexingNative?: boolean;
-  shaderSampledImageArrayNonUniformIndexingNative?: boolean;
-  shaderStorageBufferArrayNonUniformIndexingNative?: boolean;
-  shaderStorageImageArrayNonUniformIndexingNative?: boolean;
-  shaderInputAttachmentArrayNonUniformIndexingNative?: boolean;
-  robustBufferAccessUpdateAfterBind?: boolean;
-  quadDivergentImplicitLod?: boolean;
-  maxPerStageDescriptorUpdateAfterBindSamplers?: number;
-  maxPerStageDescriptorUpdateAfterBindUniformBuffers?: number;
-  maxPerStageDescriptorUpdateAfterBindStorageBuffers?: number;
-  maxPerStageDescriptorUpdateAfterBindSampledImages?: number;
-  maxPerStageDescriptorUpdateAfterBindStorageImages?: number;
-  maxPerStageDescriptorUpdateAfterBindInputAttachments?: number;
-  maxPerStageUpdateAfterBindResources?: number;
-  maxDescriptorSetUpdateAfterBindSamplers?: number;
-  maxDescriptorSetUpdateAfterBindUniformBuffers?: number;
-  maxDescriptorSetUpdateAfterBindUniformBuffersDynamic?: number;
-  maxDescriptorSetUpdateAfterBindStorageBuffers?: number;
-  maxDescriptorSetUpdateAfterBindStorageBuffersDynamic?: number;
-  maxDescriptorSetUpdateAfterBindSampledImages?: number;
-  maxDescriptorSetUpdateAfterBindStorageImages?: number;
-  maxDescriptorSetUpdateAfterBindInputAttachments?: number;
-  supportedDepthResolveModes?: number;
-  supportedStencilResolveModes?: number;
-  independentResolveNone?: boolean;
-  independentResolve?: boolean;
-  filterMinmaxSingleComponentFormats?: boolean;
-  filterMinmaxImageComponentMapping?: boolean;
-  maxTimelineSemaphoreValueDifference?: Size;
-  framebufferIntegerColorSampleCounts?: number;
-}
-export interface VkImageFormatListCreateInfo {
-  pNext?: Chain<never>;
-  viewFormatCount?: number;
-  pViewFormats?: readonly number[];
-}
-export interface VkPhysicalDeviceVulkanMemoryModelFeatures {
-  pNext?: Chain<never>;
-  vulkanMemoryModel?: boolean;
-  vulkanMemoryModelDeviceScope?: boolean;
-  vulkanMemoryModelAvailabilityVisibilityChains?: boolean;
-}
-export interface VkPhysicalDeviceHostQueryResetFeatures {
-  pNext?: Chain<never>;
-  hostQueryReset?: boolean;
-}
-export interface VkPhysicalDeviceTimelineSemaphoreFeatures {
-  pNext?: Chain<never>;
-  timelineSemaphore?: boolean;
-}
-export interface VkPhysicalDeviceTimelineSemaphoreProperties {
-  pNext?: Chain<never>;
-  maxTimelineSemaphoreValueDifference?: Size;
-}
-export interface VkSemaphoreTypeCreateInfo {
-  pNext?: Chain<never>;
-  semaphoreType?: number;
-  initialValue?: Size;
-}
-export interface VkTimelineSemaphoreSubmitInfo {
-  pNext?: Chain<never>;
-  waitSemaphoreValueCount?: number;
-  pWaitSemaphoreValues?: readonly Size[];
-  signalSemaphoreValueCount?: number;
-  pSignalSemaphoreValues?: readonly Size[];
-}
-export interface VkPhysicalDeviceBufferDeviceAddressFeatures {
-  pNext?: Chain<never>;
-  bufferDeviceAddress?: boolean;
-  bufferDeviceAddressCaptureReplay?: boolean;
-  bufferDeviceAddressMultiDevice?: boolean;
-}
-export interface VkBufferOpaqueCaptureAddressCreateInfo {
-  pNext?: Chain<never>;
-  opaqueCaptureAddress?: Size;
-}
-export interface VkMemoryOpaqueCaptureAddressAllocateInfo {
-  pNext?: Chain<never>;
-  opaqueCaptureAddress?: Size;
-}
-export interface VkPhysicalDevice8BitStorageFeatures {
-  pNext?: Chain<never>;
-  storageBuffer8BitAccess?: boolean;
-  uniformAndStorageBuffer8BitAccess?: boolean;
-  storagePushConstant8?: boolean;
-}
-export interface VkPhysicalDeviceShaderAtomicInt64Features {
-  pNext?: Chain<never>;
-  shaderBufferInt64Atomics?: boolean;
-  shaderSharedInt64Atomics?: boolean;
-}
-export interface VkPhysicalDeviceShaderFloat16Int8Features {
-  pNext?: Chain<never>;
-  shaderFloat16?: boolean;
-  shaderInt8?: boolean;
-}
-export interface VkPhysicalDeviceFloatControlsProperties {
-  pNext?: Chain<never>;
-  denormBehaviorIndependence?: number;
-  roundingModeIndependence?: number;
-  shaderSignedZeroInfNanPreserveFloat16?: boolean;
-  shaderSignedZeroInfNanPreserveFloat32?: boolean;
-  shaderSignedZeroInfNanPreserveFloat64?: boolean;
-  shaderDenormPreserveFloat16?: boolean;
-  shaderDenormPreserveFloat32?: boolean;
-  shaderDenormPreserveFloat64?: boolean;
-  shaderDenormFlushToZeroFloat16?: boolean;
-  shaderDenormFlushToZeroFloat32?: boolean;
-  shaderDenormFlushToZeroFloat64?: boolean;
-  shaderRoundingModeRTEFloat16?: boolean;
-  shaderRoundingModeRTEFloat32?: boolean;
-  shaderRoundingModeRTEFloat64?: boolean;
-  shaderRoundingModeRTZFloat16?: boolean;
-  shaderRoundingModeRTZFloat32?: boolean;
-  shaderRoundingModeRTZFloat64?: boolean;
-}
-export interface VkDescriptorSetLayoutBindingFlagsCreateInfo {
-  pNext?: Chain<never>;
-  bindingCount?: number;
-  pBindingFlags?: readonly number[];
-}
-export interface VkPhysicalDeviceDescriptorIndexingFeatures {
-  pNext?: Chain<never>;
-  shaderInputAttachmentArrayDynamicIndexing?: boolean;
-  shaderUniformTexelBufferArrayDynamicIndexing?: boolean;
-  shaderStorageTexelBufferArrayDynamicIndexing?: boolean;
-  shaderUniformBufferArrayNonUniformIndexing?: boolean;
-  shaderSampledImageArrayNonUniformIndexing?: boolean;
-  shaderStorageBufferArrayNonUniformIndexing?: boolean;
-  shaderStorageImageArrayNonUniformIndexing?: boolean;
-  shaderInputAttachmentArrayNonUniformIndexing?: boolean;
-  shaderUniformTexelBufferArrayNonUniformIndexing?: boolean;
-  shaderStorageTexelBufferArrayNonUniformIndexing?: boolean;
-  descriptorBindingUniformBufferUpdateAfterBind?: boolean;
-  descriptorBindingSampledImageUpdateAfterBind?: boolean;
-  descriptorBindingStorageImageUpdateAfterBind?: boolean;
-  descriptorBindingStorageBufferUpdateAfterBind?: boolean;
-  descriptorBindingUniformTexelBufferUpdateAfterBind?: boolean;
-  descriptorBindingStorageTexelBufferUpdateAfterBind?: boolean;
-  descriptorBindingUpdateUnusedWhilePending?: boolean;
-  descriptorBindingPartiallyBound?: boolean;
-  descriptorBindingVariableDescriptorCount?: boolean;
-  runtimeDescriptorArray?: boolean;
-}
-export interface VkPhysicalDeviceDescriptorIndexingProperties {
-  pNext?: Chain<never>;
-  maxUpdateAfterBindDescriptorsInAllPools?: number;
-  shaderUniformBufferArrayNonUniformIndexingNative?: boolean;
-  shaderSampledImageArrayNonUniformIndexingNative?: boolean;
-  shaderStorageBufferArrayNonUniformIndexingNative?: boolean;
-  shaderStorageImageArrayNonUniformIndexingNative?: boolean;
-  shaderInputAttachmentArrayNonUniformIndexingNative?: boolean;
-  robustBufferAccessUpdateAfterBind?: boolean;
-  quadDivergentImplicitLod?: boolean;
-  maxPerStageDescriptorUpdateAfterBindSamplers?: number;
-  maxPerStageDescriptorUpdateAfterBindUniformBuffers?: number;
-  maxPerStageDescriptorUpdateAfterBindStorageBuffers?: number;
-  maxPerStageDescriptorUpdateAfterBindSampledImages?: number;
-  maxPerStageDescriptorUpdateAfterBindStorageImages?: number;
-  maxPerStageDescriptorUpdateAfterBindInputAttachments?: number;
-  maxPerStageUpdateAfterBindResources?: number;
-  maxDescriptorSetUpdateAfterBindSamplers?: number;
-  maxDescriptorSetUpdateAfterBindUniformBuffers?: number;
-  maxDescriptorSetUpdateAfterBindUniformBuffersDynamic?: number;
-  maxDescriptorSetUpdateAfterBindStorageBuffers?: number;
-  maxDescriptorSetUpdateAfterBindStorageBuffersDynamic?: number;
-  maxDescriptorSetUpdateAfterBindSampledImages?: number;
-  maxDescriptorSetUpdateAfterBindStorageImages?: number;
-  maxDescriptorSetUpdateAfterBindInputAttachments?: number;
-}
-export interface VkDescriptorSetVariableDescriptorCountAllocateInfo {
-  pNext?: Chain<never>;
-  descriptorSetCount?: number;
-  pDescriptorCounts?: readonly number[];
-}
-export interface VkDescriptorSetVariableDescriptorCountLayoutSupport {
-  pNext?: Chain<never>;
-  maxVariableDescriptorCount?: number;
-}
-export interface VkPhysicalDeviceScalarBlockLayoutFeatures {
-  pNext?: Chain<never>;
-  scalarBlockLayout?: boolean;
-}
-export interface VkSamplerReductionModeCreateInfo {
-  pNext?: Chain<never>;
-  reductionMode?: number;
-}
-export interface VkPhysicalDeviceSamplerFilterMinmaxProperties {
-  pNext?: Chain<never>;
-  filterMinmaxSingleComponentFormats?: boolean;
-  filterMinmaxImageComponentMapping?: boolean;
-}
-export interface VkPhysicalDeviceUniformBufferStandardLayoutFeatures {
-  pNext?: Chain<never>;
-  uniformBufferStandardLayout?: boolean;
-}
-export interface VkPhysicalDeviceShaderSubgroupExtendedTypesFeatures {
-  pNext?: Chain<never>;
-  shaderSubgroupExtendedTypes?: boolean;
-}
-export interface VkAttachmentDescription2 {
-  pNext?: Chain<'VkAttachmentDescriptionStencilLayout'>;
-  flags?: number;
-  format?: number;
-  samples?: number;
-  loadOp?: number;
-  storeOp?: number;
-  stencilLoadOp?: number;
-  stencilStoreOp?: number;
-  initialLayout?: number;
-  finalLayout?: number;
-}
-export interface VkAttachmentReference2 {
-  pNext?: Chain<'VkAttachmentReferenceStencilLayout'>;
-  attachment?: number;
-  layout?: number;
-  aspectMask?: number;
-}
-export interface VkPhysicalDeviceDepthStencilResolveProperties {
-  pNext?: Chain<never>;
-  supportedDepthResolveModes?: number;
-  supportedStencilResolveModes?: number;
-  independentResolveNone?: boolean;
-  independentResolve?: boolean;
-}
-export interface VkImageStencilUsageCreateInfo {
-  pNext?: Chain<never>;
-  stencilUsage?: number;
-}
-export interface VkPhysicalDeviceSeparateDepthStencilLayoutsFeatures {
-  pNext?: Chain<never>;
-  separateDepthStencilLayouts?: boolean;
-}
-export interface VkAttachmentReferenceStencilLayout {
-  pNext?: Chain<never>;
-  stencilLayout?: number;
-}
-export interface VkAttachmentDescriptionStencilLayout {
-  pNext?: Chain<never>;
-  stencilInitialLayout?: number;
-  stencilFinalLayout?: number;
-}
-export interface VkPhysicalDeviceVulkan13Features {
-  pNext?: Chain<never>;
-  robustImageAccess?: boolean;
-  inlineUniformBlock?: boolean;
-  descriptorBindingInlineUniformBlockUpdateAfterBind?: boolean;
-  pipelineCreationCacheControl?: boolean;
-  privateData?: boolean;
-  shaderDemoteToHelperInvocation?: boolean;
-  shaderTerminateInvocation?: boolean;
-  subgroupSizeControl?: boolean;
-  computeFullSubgroups?: boolean;
-  synchronization2?: boolean;
-  textureCompressionASTC_HDR?: boolean;
-  shaderZeroInitializeWorkgroupMemory?: boolean;
-  dynamicRendering?: boolean;
-  shaderIntegerDotProduct?: boolean;
-  maintenance4?: boolean;
-}
-export interface VkPhysicalDeviceVulkan13Properties {
-  pNext?: Chain<never>;
-  minSubgroupSize?: number;
-  maxSubgroupSize?: number;
-  maxComputeWorkgroupSubgroups?: number;
-  requiredSubgroupSizeStages?: number;
-  maxInlineUniformBlockSize?: number;
-  maxPerStageDescriptorInlineUniformBlocks?: number;
-  maxPerStageDescriptorUpdateAfterBindInlineUniformBlocks?: number;
-  maxDescriptorSetInlineUniformBlocks?: number;
-  maxDescriptorSetUpdateAfterBindInlineUniformBlocks?: number;
-  maxInlineUniformTotalSize?: number;
-  integerDotProduct8BitUnsignedAccelerated?: boolean;
-  integerDotProduct8BitSignedAccelerated?: boolean;
-  integerDotProduct8BitMixedSignednessAccelerated?: boolean;
-  integerDotProduct4x8BitPackedUnsignedAccelerated?: boolean;
-  integerDotProduct4x8BitPackedSignedAccelerated?: boolean;
-  integerDotProduct4x8BitPackedMixedSignednessAccelerated?: boolean;
-  integerDotProduct16BitUnsignedAccelerated?: boolean;
-  integerDotProduct16BitSignedAccelerated?: boolean;
-  integerDotProduct16BitMixedSignednessAccelerated?: boolean;
-  integerDotProduct32BitUnsignedAccelerated?: boolean;
-  integerDotProduct32BitSignedAccelerated?: boolean;
-  integerDotProduct32BitMixedSignednessAccelerated?: boolean;
-  integerDotProduct64BitUnsignedAccelerated?: boolean;
-  integerDotProduct64BitSignedAccelerated?: boolean;
-  integerDotProduct64BitMixedSignednessAccelerated?: boolean;
-  integerDotProductAccumulatingSaturating8BitUnsignedAccelerated?: boolean;
-  integerDotProductAccumulatingSaturating8BitSignedAccelerated?: boolean;
-  integerDotProductAccumulatingSaturating8BitMixedSignednessAccelerated?: boolean;
-  integerDotProductAccumulatingSaturating4x8BitPackedUnsignedAccelerated?: boolean;
-  integerDotProductAccumulatingSaturating4x8BitPackedSignedAccelerated?: boolean;
-  integerDotProductAccumulatingSaturating4x8BitPackedMixedSignednessAccelerated?: boolean;
-  integerDotProductAccumulatingSaturating16BitUnsignedAccelerated?: boolean;
-  integerDotProductAccumulatingSaturating16BitSignedAccelerated?: boolean;
-  integerDotProductAccumulatingSaturating16BitMixedSignednessAccelerated?: boolean;
-  integerDotProductAccumulatingSaturating32BitUnsignedAccelerated?: boolean;
-  integerDotProductAccumulatingSaturating32BitSignedAccelerated?: boolean;
-  integerDotProductAccumulatingSaturating32BitMixedSignednessAccelerated?: boolean;
-  integerDotProductAccumulatingSaturating64BitUnsignedAccelerated?: boolean;
-  integerDotProductAccumulatingSaturating64BitSignedAccelerated?: boolean;
-  integerDotProductAccumulatingSaturating64BitMixedSignednessAccelerated?: boolean;
-  storageTexelBufferOffsetAlignmentBytes?: Size;
-  storageTexelBufferOffsetSingleTexelAlignment?: boolean;
-  uniformTexelBufferOffsetAlignmentBytes?: Size;
-  uniformTexelBufferOffsetSingleTexelAlignment?: boolean;
-  maxBufferSize?: Size;
-}
-export interface VkPhysicalDeviceSynchronization2Features {
-  pNext?: Chain<never>;
-  synchronization2?: boolean;
-}
-export interface VkPhysicalDeviceTextureCompressionASTCHDRFeatures {
-  pNext?: Chain<never>;
-  textureCompressionASTC_HDR?: boolean;
-}
-export interface VkFormatProperties3 {
-  pNext?: Chain<never>;
-  linearTilingFeatures?: bigint;
-  optimalTilingFeatures?: bigint;
-  bufferFeatures?: bigint;
-}
-export interface VkPhysicalDeviceMaintenance4Features {
-  pNext?: Chain<never>;
-  maintenance4?: boolean;
-}
-export interface VkPhysicalDeviceMaintenance4Properties {
-  pNext?: Chain<never>;
-  maxBufferSize?: Size;
-}
-export interface VkPipelineCreationFeedback {
-  flags?: number;
-  duration?: Size;
-}
-export interface VkPipelineCreationFeedbackCreateInfo {
-  pNext?: Chain<never>;
-  pPipelineCreationFeedback?: VkPipelineCreationFeedback;
-  pipelineStageCreationFeedbackCount?: number;
-  pPipelineStageCreationFeedbacks?: readonly VkPipelineCreationFeedback[];
-}
-export interface VkPhysicalDeviceShaderTerminateInvocationFeatures {
-  pNext?: Chain<never>;
-  shaderTerminateInvocation?: boolean;
-}
-export interface VkPhysicalDeviceShaderDemoteToHelperInvocationFeatures {
-  pNext?: Chain<never>;
-  shaderDemoteToHelperInvocation?: boolean;
-}
-export interface VkPhysicalDevicePipelineCreationCacheControlFeatures {
-  pNext?: Chain<never>;
-  pipelineCreationCacheControl?: boolean;
-}
-export interface VkPhysicalDeviceZeroInitializeWorkgroupMemoryFeatures {
-  pNext?: Chain<never>;
-  shaderZeroInitializeWorkgroupMemory?: boolean;
-}
-export interface VkPhysicalDeviceImageRobustnessFeatures {
-  pNext?: Chain<never>;
-  robustImageAccess?: boolean;
-}
-export interface VkPhysicalDeviceSubgroupSizeControlFeatures {
-  pNext?: Chain<never>;
-  subgroupSizeControl?: boolean;
-  computeFullSubgroups?: boolean;
-}
-export interface VkPhysicalDeviceSubgroupSizeControlProperties {
-  pNext?: Chain<never>;
-  minSubgroupSize?: number;
-  maxSubgroupSize?: number;
-  maxComputeWorkgroupSubgroups?: number;
-  requiredSubgroupSizeStages?: number;
-}
-export interface VkPipelineShaderStageRequiredSubgroupSizeCreateInfo {
-  pNext?: Chain<never>;
-  requiredSubgroupSize?: number;
-}
-export interface VkPhysicalDeviceInlineUniformBlockFeatures {
-  pNext?: Chain<never>;
-  inlineUniformBlock?: boolean;
-  descriptorBindingInlineUniformBlockUpdateAfterBind?: boolean;
-}
-export interface VkPhysicalDeviceInlineUniformBlockProperties {
-  pNext?: Chain<never>;
-  maxInlineUniformBlockSize?: number;
-  maxPerStageDescriptorInlineUniformBlocks?: number;
-  maxPerStageDescriptorUpdateAfterBindInlineUniformBlocks?: number;
-  maxDescriptorSetInlineUniformBlocks?: number;
-  maxDescriptorSetUpdateAfterBindInlineUniformBlocks?: number;
-}
-export interface VkWriteDescriptorSetInlineUniformBlock {
-  pNext?: Chain<never>;
-  dataSize?: number;
-  pData?: ArrayBufferView;
-}
-export interface VkDescriptorPoolInlineUniformBlockCreateInfo {
-  pNext?: Chain<never>;
-  maxInlineUniformBlockBindings?: number;
-}
-export interface VkPhysicalDeviceShaderIntegerDotProductFeatures {
-  pNext?: Chain<never>;
-  shaderIntegerDotProduct?: boolean;
-}
-export interface VkPhysicalDeviceShaderIntegerDotProductProperties {
-  pNext?: Chain<never>;
-  integerDotProduct8BitUnsignedAccelerated?: boolean;
-  integerDotProduct8BitSignedAccelerated?: boolean;
-  integerDotProduct8BitMixedSignednessAccelerated?: boolean;
-  integerDotProduct4x8BitPackedUnsignedAccelerated?: boolean;
-  integerDotProduct4x8BitPackedSignedAccelerated?: boolean;
-  integerDotProduct4x8BitPackedMixedSignednessAccelerated?: boolean;
-  integerDotProduct16BitUnsignedAccelerated?: boolean;
-  integerDotProduct16BitSignedAccelerated?: boolean;
-  integerDotProduct16BitMixedSignednessAccelerated?: boolean;
-  integerDotProduct32BitUnsignedAccelerated?: boolean;
-  integerDotProduct32BitSignedAccelerated?: boolean;
-  integerDotProduct32BitMixedSignednessAccelerated?: boolean;
-  integerDotProduct64BitUnsignedAccelerated?: boolean;
-  integerDotProduct64BitSignedAccelerated?: boolean;
-  integerDotProduct64BitMixedSignednessAccelerated?: boolean;
-  integerDotProductAccumulatingSaturating8BitUnsignedAccelerated?: boolean;
-  integerDotProductAccumulatingSaturating8BitSignedAccelerated?: boolean;
-  integerDotProductAccumulatingSaturating8BitMixedSignednessAccelerated?: boolean;
-  integerDotProductAccumulatingSaturating4x8BitPackedUnsignedAccelerated?: boolean;
-  integerDotProductAccumulatingSaturating4x8BitPackedSignedAccelerated?: boolean;
-  integerDotProductAccumulatingSaturating4x8BitPackedMixedSignednessAccelerated?: boolean;
-  integerDotProductAccumulatingSaturating16BitUnsignedAccelerated?: boolean;
-  integerDotProductAccumulatingSaturating16BitSignedAccelerated?: boolean;
-  integerDotProductAccumulatingSaturating16BitMixedSignednessAccelerated?: boolean;
-  integerDotProductAccumulatingSaturating32BitUnsignedAccelerated?: boolean;
-  integerDotProductAccumulatingSaturating32BitSignedAccelerated?: boolean;
-  integerDotProductAccumulatingSaturating32BitMixedSignednessAccelerated?: boolean;
-  integerDotProductAccumulatingSaturating64BitUnsignedAccelerated?: boolean;
-  integerDotProductAccumulatingSaturating64BitSignedAccelerated?: boolean;
-  integerDotProductAccumulatingSaturating64BitMixedSignednessAccelerated?: boolean;
-}
-export interface VkPhysicalDeviceTexelBufferAlignmentProperties {
-  pNext?: Chain<never>;
-  storageTexelBufferOffsetAlignmentBytes?: Size;
-  storageTexelBufferOffsetSingleTexelAlignment?: boolean;
-  uniformTexelBufferOffsetAlignmentBytes?: Size;
-  uniformTexelBufferOffsetSingleTexelAlignment?: boolean;
-}
-export interface VkPipelineRenderingCreateInfo {
-  pNext?: Chain<never>;
-  viewMask?: number;
-  colorAttachmentCount?: number;
-  pColorAttachmentFormats?: readonly number[];
-  depthAttachmentFormat?: number;
-  stencilAttachmentFormat?: number;
-}
-export interface VkPhysicalDeviceDynamicRenderingFeatures {
-  pNext?: Chain<never>;
-  dynamicRendering?: boolean;
-}
-export interface VkCommandBufferInheritanceRenderingInfo {
-  pNext?: Chain<never>;
-  flags?: number;
-  viewMask?: number;
-  colorAttachmentCount?: number;
-  pColorAttachmentFormats?: readonly number[];
-  depthAttachmentFormat?: number;
-  stencilAttachmentFormat?: number;
-  rasterizationSamples?: number;
-}
-export interface VkPhysicalDeviceVulkan14Features {
-  pNext?: Chain<never>;
-  globalPriorityQuery?: boolean;
-  shaderSubgroupRotate?: boolean;
-  shaderSubgroupRotateClustered?: boolean;
-  shaderFloatControls2?: boolean;
-  shaderExpectAssume?: boolean;
-  rectangularLines?: boolean;
-  bresenhamLines?: boolean;
-  smoothLines?: boolean;
-  stippledRectangularLines?: boolean;
-  stippledBresenhamLines?: boolean;
-  stippledSmoothLines?: boolean;
-  vertexAttributeInstanceRateDivisor?: boolean;
-  vertexAttributeInstanceRateZeroDivisor?: boolean;
-  indexTypeUint8?: boolean;
-  dynamicRenderingLocalRead?: boolean;
-  maintenance5?: boolean;
-  maintenance6?: boolean;
-  pipelineProtectedAccess?: boolean;
-  pipelineRobustness?: boolean;
-  hostImageCopy?: boolean;
-  pushDescriptor?: boolean;
-}
-export interface VkPhysicalDeviceVulkan14Properties {
-  pNext?: Chain<never>;
-  lineSubPixelPrecisionBits?: number;
-  maxVertexAttribDivisor?: number;
-  supportsNonZeroFirstInstance?: boolean;
-  maxPushDescriptors?: number;
-  dynamicRenderingLocalReadDepthStencilAttachments?: boolean;
-  dynamicRenderingLocalReadMultisampledAttachments?: boolean;
-  earlyFragmentMultisampleCoverageAfterSampleCounting?: boolean;
-  earlyFragmentSampleMaskTestBeforeSampleCounting?: boolean;
-  depthStencilSwizzleOneSupport?: boolean;
-  polygonModePointSize?: boolean;
-  nonStrictSinglePixelWideLinesUseParallelogram?: boolean;
-  nonStrictWideLinesUseParallelogram?: boolean;
-  blockTexelViewCompatibleMultipleLayers?: boolean;
-  maxCombinedImageSamplerDescriptorCount?: number;
-  fragmentShadingRateClampCombinerInputs?: boolean;
-  defaultRobustnessStorageBuffers?: number;
-  defaultRobustnessUniformBuffers?: number;
-  defaultRobustnessVertexInputs?: number;
-  defaultRobustnessImages?: number;
-  copySrcLayoutCount?: number;
-  pCopySrcLayouts?: readonly number[];
-  copyDstLayoutCount?: number;
-  pCopyDstLayouts?: readonly number[];
-  optimalTilingLayoutUUID?: readonly number[];
-  identicalMemoryTypeRequirements?: boolean;
-}
-export interface VkDeviceQueueGlobalPriorityCreateInfo {
-  pNext?: Chain<never>;
-  globalPriority?: number;
-}
-export interface VkPhysicalDeviceGlobalPriorityQueryFeatures {
-  pNext?: Chain<never>;
-  globalPriorityQuery?: boolean;
-}
-export interface VkQueueFamilyGlobalPriorityProperties {
-  pNext?: Chain<never>;
-  priorityCount?: number;
-  priorities?: readonly number[];
-}
-export interface VkPhysicalDeviceIndexTypeUint8Features {
-  pNext?: Chain<never>;
-  indexTypeUint8?: boolean;
-}
-export interface VkPhysicalDeviceMaintenance5Features {
-  pNext?: Chain<never>;
-  maintenance5?: boolean;
-}
-export interface VkPhysicalDeviceMaintenance5Properties {
-  pNext?: Chain<never>;
-  earlyFragmentMultisampleCoverageAfterSampleCounting?: boolean;
-  earlyFragmentSampleMaskTestBeforeSampleCounting?: boolean;
-  depthStencilSwizzleOneSupport?: boolean;
-  polygonModePointSize?: boolean;
-  nonStrictSinglePixelWideLinesUseParallelogram?: boolean;
-  nonStrictWideLinesUseParallelogram?: boolean;
-}
-export interface VkBufferUsageFlags2CreateInfo {
-  pNext?: Chain<never>;
-  usage?: bigint;
-}
-export interface VkPhysicalDeviceMaintenance6Features {
-  pNext?: Chain<never>;
-  maintenance6?: boolean;
-}
-export interface VkPhysicalDeviceMaintenance6Properties {
-  pNext?: Chain<never>;
-  blockTexelViewCompatibleMultipleLayers?: boolean;
-  maxCombinedImageSamplerDescriptorCount?: number;
-  fragmentShadingRateClampCombinerInputs?: boolean;
-}
-export interface VkBindMemoryStatus {
-  pNext?: Chain<never>;
-  pResult?: number;
-}
-export interface VkPhysicalDeviceHostImageCopyFeatures {
-  pNext?: Chain<never>;
-  hostImageCopy?: boolean;
-}
-export interface VkPhysicalDeviceHostImageCopyProperties {
-  pNext?: Chain<never>;
-  copySrcLayoutCount?: number;
-  pCopySrcLayouts?: readonly number[];
-  copyDstLayoutCount?: number;
-  pCopyDstLayouts?: readonly number[];
-  optimalTilingLayoutUUID?: readonly number[];
-  identicalMemoryTypeRequirements?: boolean;
-}
-export interface VkSubresourceHostMemcpySize {
-  pNext?: Chain<never>;
-  size?: Size;
-}
-export interface VkHostImageCopyDevicePerformanceQuery {
-  pNext?: Chain<never>;
-  optimalDeviceAccess?: boolean;
-  identicalMemoryLayout?: boolean;
-}
-export interface VkPhysicalDeviceShaderSubgroupRotateFeatures {
-  pNext?: Chain<never>;
-  shaderSubgroupRotate?: boolean;
-  shaderSubgroupRotateClustered?: boolean;
-}
-export interface VkPhysicalDeviceShaderFloatControls2Features {
-  pNext?: Chain<never>;
-  shaderFloatControls2?: boolean;
-}
-export interface VkPhysicalDeviceShaderExpectAssumeFeatures {
-  pNext?: Chain<never>;
-  shaderExpectAssume?: boolean;
-}
-export interface VkPipelineCreateFlags2CreateInfo {
-  pNext?: Chain<never>;
-  flags?: bigint;
-}
-export interface VkPhysicalDevicePushDescriptorProperties {
-  pNext?: Chain<never>;
-  maxPushDescriptors?: number;
-}
-export interface VkPhysicalDevicePipelineProtectedAccessFeatures {
-  pNext?: Chain<never>;
-  pipelineProtectedAccess?: boolean;
-}
-export interface VkPhysicalDevicePipelineRobustnessFeatures {
-  pNext?: Chain<never>;
-  pipelineRobustness?: boolean;
-}
-export interface VkPhysicalDevicePipelineRobustnessProperties {
-  pNext?: Chain<never>;
-  defaultRobustnessStorageBuffers?: number;
-  defaultRobustnessUniformBuffers?: number;
-  defaultRobustnessVertexInputs?: number;
-  defaultRobustnessImages?: number;
-}
-export interface VkPipelineRobustnessCreateInfo {
-  pNext?: Chain<never>;
-  storageBuffers?: number;
-  uniformBuffers?: number;
-  vertexInputs?: number;
-  images?: number;
-}
-export interface VkPhysicalDeviceLineRasterizationFeatures {
-  pNext?: Chain<never>;
-  rectangularLines?: boolean;
-  bresenhamLines?: boolean;
-  smoothLines?: boolean;
-  stippledRectangularLines?: boolean;
-  stippledBresenhamLines?: boolean;
-  stippledSmoothLines?: boolean;
-}
-export interface VkPhysicalDeviceLineRasterizationProperties {
-  pNext?: Chain<never>;
-  lineSubPixelPrecisionBits?: number;
-}
-export interface VkPipelineRasterizationLineStateCreateInfo {
-  pNext?: Chain<never>;
-  lineRasterizationMode?: number;
-  stippledLineEnable?: boolean;
-  lineStippleFactor?: number;
-  lineStipplePattern?: number;
-}
-export interface VkPhysicalDeviceVertexAttributeDivisorProperties {
-  pNext?: Chain<never>;
-  maxVertexAttribDivisor?: number;
-  supportsNonZeroFirstInstance?: boolean;
-}
-export interface VkVertexInputBindingDivisorDescription {
-  binding?: number;
-  divisor?: number;
-}
-export interface VkPipelineVertexInputDivisorStateCreateInfo {
-  pNext?: Chain<never>;
-  vertexBindingDivisorCount?: number;
-  pVertexBindingDivisors?: readonly VkVertexInputBindingDivisorDescription[];
-}
-export interface VkPhysicalDeviceVertexAttributeDivisorFeatures {
-  pNext?: Chain<never>;
-  vertexAttributeInstanceRateDivisor?: boolean;
-  vertexAttributeInstanceRateZeroDivisor?: boolean;
-}
-export interface VkPhysicalDeviceDynamicRenderingLocalReadFeatures {
-  pNext?: Chain<never>;
-  dynamicRenderingLocalRead?: boolean;
-}
-export interface VkPhysicalDeviceShaderBfloat16FeaturesKHR {
-  pNext?: Chain<never>;
-  shaderBFloat16Type?: boolean;
-  shaderBFloat16DotProduct?: boolean;
-  shaderBFloat16CooperativeMatrix?: boolean;
-}
-export interface VkSamplerCustomBorderColorCreateInfoEXT {
-  pNext?: Chain<never>;
-  customBorderColor?: VkClearColorValue;
-  format?: number;
-}
-export interface VkPhysicalDeviceCustomBorderColorPropertiesEXT {
-  pNext?: Chain<never>;
-  maxCustomBorderColorSamplers?: number;
-}
-export interface VkPhysicalDeviceCustomBorderColorFeaturesEXT {
-  pNext?: Chain<never>;
-  customBorderColors?: boolean;
-  customBorderColorWithoutFormat?: boolean;
-}
-export interface VkPhysicalDeviceFrameBoundaryFeaturesEXT {
-  pNext?: Chain<never>;
-  frameBoundary?: boolean;
-}
-export interface VkFrameBoundaryEXT {
-  pNext?: Chain<never>;
-  flags?: number;
-  frameID?: Size;
-  imageCount?: number;
-  pImages?: readonly bigint[];
-  bufferCount?: number;
-  pBuffers?: readonly bigint[];
-  tagName?: Size;
-  tagSize?: Size;
-  pTag?: ArrayBufferView;
-}
-export interface VkWriteDescriptorSetTensorARM {
-  pNext?: Chain<never>;
-  tensorViewCount?: number;
-  pTensorViews?: readonly bigint[];
-}
-export interface VkTensorFormatPropertiesARM {
-  pNext?: Chain<never>;
-  optimalTilingTensorFeatures?: bigint;
-  linearTilingTensorFeatures?: bigint;
-}
-export interface VkPhysicalDeviceTensorPropertiesARM {
-  pNext?: Chain<never>;
-  maxTensorDimensionCount?: number;
-  maxTensorElements?: Size;
-  maxPerDimensionTensorElements?: Size;
-  maxTensorStride?: Size;
-  maxTensorSize?: Size;
-  maxTensorShaderAccessArrayLength?: number;
-  maxTensorShaderAccessSize?: number;
-  maxDescriptorSetStorageTensors?: number;
-  maxPerStageDescriptorSetStorageTensors?: number;
-  maxDescriptorSetUpdateAfterBindStorageTensors?: number;
-  maxPerStageDescriptorUpdateAfterBindStorageTensors?: number;
-  shaderStorageTensorArrayNonUniformIndexingNative?: boolean;
-  shaderTensorSupportedStages?: number;
-}
-export interface VkTensorMemoryBarrierARM {
-  pNext?: Chain<never>;
-  srcStageMask?: bigint;
-  srcAccessMask?: bigint;
-  dstStageMask?: bigint;
-  dstAccessMask?: bigint;
-  srcQueueFamilyIndex?: number;
-  dstQueueFamilyIndex?: number;
-  tensor?: bigint;
-}
-export interface VkTensorDependencyInfoARM {
-  pNext?: Chain<never>;
-  tensorMemoryBarrierCount?: number;
-  pTensorMemoryBarriers?: readonly VkTensorMemoryBarrierARM[];
-}
-export interface VkPhysicalDeviceTensorFeaturesARM {
-  pNext?: Chain<never>;
-  tensorNonPacked?: boolean;
-  shaderTensorAccess?: boolean;
-  shaderStorageTensorArrayDynamicIndexing?: boolean;
-  shaderStorageTensorArrayNonUniformIndexing?: boolean;
-  descriptorBindingStorageTensorUpdateAfterBind?: boolean;
-  tensors?: boolean;
-}
-export interface VkMemoryDedicatedAllocateInfoTensorARM {
-  pNext?: Chain<never>;
-  tensor?: bigint;
-}
-export interface VkExternalMemoryTensorCreateInfoARM {
-  pNext?: Chain<never>;
-  handleTypes?: number;
-}
-export interface VkFrameBoundaryTensorsARM {
-  pNext?: Chain<never>;
-  tensorCount?: number;
-  pTensors?: readonly bigint[];
-}
-export interface VkPhysicalDeviceCooperativeMatrixFeaturesKHR {
-  pNext?: Chain<never>;
-  cooperativeMatrix?: boolean;
-  cooperativeMatrixRobustBufferAccess?: boolean;
-}
-export interface VkPhysicalDeviceCooperativeMatrixPropertiesKHR {
-  pNext?: Chain<never>;
-  cooperativeMatrixSupportedStages?: number;
-}
-export interface VkPhysicalDeviceDataGraphFeaturesARM {
-  pNext?: Chain<never>;
-  dataGraph?: boolean;
-  dataGraphUpdateAfterBind?: boolean;
-  dataGraphSpecializationConstants?: boolean;
-  dataGraphDescriptorBuffer?: boolean;
-  dataGraphShaderModule?: boolean;
-}
-export interface VkDataGraphPipelineConstantARM {
-  pNext?: Chain<'VkTensorDescriptionARM' | 'VkDataGraphPipelineConstantTensorSemiStructuredSparsityInfoARM'>;
-  id?: number;
-  pConstantData?: bigint;
-}
-export interface VkDataGraphPipelineCompilerControlCreateInfoARM {
-  pNext?: Chain<never>;
-  pVendorOptions?: string;
-}
-export interface VkDataGraphPipelineShaderModuleCreateInfoARM {
-  pNext?: Chain<never>;
-  module?: bigint;
-  pName?: string;
-  pSpecializationInfo?: VkSpecializationInfo;
-  constantCount?: number;
-  pConstants?: readonly VkDataGraphPipelineConstantARM[];
-}
-export interface VkDataGraphPipelineIdentifierCreateInfoARM {
-  pNext?: Chain<never>;
-  identifierSize?: number;
-  pIdentifier?: readonly number[];
-}
-export interface VkDataGraphProcessingEngineCreateInfoARM {
-  pNext?: Chain<never>;
-  processingEngineCount?: number;
-  pProcessingEngines?: readonly VkPhysicalDeviceDataGraphProcessingEngineARM[];
-}
-export interface VkDataGraphPipelineConstantTensorSemiStructuredSparsityInfoARM {
-  pNext?: Chain<never>;
-  dimension?: number;
-  zeroCount?: number;
-  groupSize?: number;
-}
-export interface VkDataGraphTOSANameQualityARM {
-  name?: string;
-  qualityFlags?: number;
-}
-export interface VkQueueFamilyDataGraphTOSAPropertiesARM {
-  pNext?: Chain<never>;
-  profileCount?: number;
-  pProfiles?: readonly VkDataGraphTOSANameQualityARM[];
-  extensionCount?: number;
-  pExtensions?: readonly VkDataGraphTOSANameQualityARM[];
-  level?: number;
-}
-export interface VkPhysicalDeviceShaderReplicatedCompositesFeaturesEXT {
-  pNext?: Chain<never>;
-  shaderReplicatedComposites?: boolean;
-}
-export interface VkPhysicalDeviceShaderFloat8FeaturesEXT {
-  pNext?: Chain<never>;
-  shaderFloat8?: boolean;
-  shaderFloat8CooperativeMatrix?: boolean;
-}
-export interface VkPhysicalDeviceRobustness2FeaturesKHR {
-  pNext?: Chain<never>;
-  robustBufferAccess2?: boolean;
-  robustImageAccess2?: boolean;
-  nullDescriptor?: boolean;
-}
-export interface VkPhysicalDeviceRobustness2PropertiesKHR {
-  pNext?: Chain<never>;
-  robustStorageBufferAccessSizeAlignment?: Size;
-  robustUniformBufferAccessSizeAlignment?: Size;
-}
-export interface VkPhysicalDeviceDataGraphOpticalFlowFeaturesARM {
-  pNext?: Chain<never>;
-  dataGraphOpticalFlow?: boolean;
-}
-export interface VkQueueFamilyDataGraphOpticalFlowPropertiesARM {
-  pNext?: Chain<never>;
-  supportedOutputGridSizes?: number;
-  supportedHintGridSizes?: number;
-  hintSupported?: boolean;
-  costSupported?: boolean;
-  minWidth?: number;
-  minHeight?: number;
-  maxWidth?: number;
-  maxHeight?: number;
-}
-export interface VkDataGraphPipelineOpticalFlowCreateInfoARM {
-  pNext?: Chain<never>;
-  width?: number;
-  height?: number;
-  imageFormat?: number;
-  flowVectorFormat?: number;
-  costFormat?: number;
-  outputGridSize?: number;
-  hintGridSize?: number;
-  performanceLevel?: number;
-  flags?: number;
-}
-export interface VkDataGraphPipelineOpticalFlowDispatchInfoARM {
-  pNext?: Chain<never>;
-  flags?: number;
-  meanFlowL1NormHint?: number;
-}
-export interface VkDataGraphPipelineResourceInfoImageLayoutARM {
-  pNext?: Chain<never>;
-  layout?: number;
-}
-export interface VkDataGraphPipelineSingleNodeConnectionARM {
-  pNext?: Chain<never>;
-  set?: number;
-  binding?: number;
-  connection?: number;
-}
-export interface VkDataGraphPipelineSingleNodeCreateInfoARM {
-  pNext?: Chain<never>;
-  nodeType?: number;
-  connectionCount?: number;
-  pConnections?: readonly VkDataGraphPipelineSingleNodeConnectionARM[];
-}
-export interface VkPhysicalDeviceDataGraphNeuralAcceleratorStatisticsFeaturesARM {
-  pNext?: Chain<never>;
-  dataGraphNeuralAcceleratorStatistics?: boolean;
-}
-export interface VkDataGraphPipelineNeuralStatisticsCreateInfoARM {
-  pNext?: Chain<never>;
-  allowNeuralStatistics?: boolean;
-}
-export interface VkDataGraphPipelineSessionNeuralStatisticsCreateInfoARM {
-  pNext?: Chain<never>;
-  mode?: number;
-}
+export interface Chainable { VkApplicationInfo: VkApplicationInfo; VkInstanceCreateInfo: VkInstanceCreateInfo; VkDeviceQueueCreateInfo: VkDeviceQueueCreateInfo; VkDeviceCreateInfo: VkDeviceCreateInfo; VkSubmitInfo: VkSubmitInfo; VkMemoryAllocateInfo: VkMemoryAllocateInfo; VkMappedMemoryRange: VkMappedMemoryRange; VkFenceCreateInfo: VkFenceCreateInfo; VkSemaphoreCreateInfo: VkSemaphoreCreateInfo; VkQueryPoolCreateInfo: VkQueryPoolCreateInfo; VkBufferCreateInfo: VkBufferCreateInfo; VkImageCreateInfo: VkImageCreateInfo; VkImageViewCreateInfo: VkImageViewCreateInfo; VkCommandPoolCreateInfo: VkCommandPoolCreateInfo; VkCommandBufferAllocateInfo: VkCommandBufferAllocateInfo; VkCommandBufferInheritanceInfo: VkCommandBufferInheritanceInfo; VkCommandBufferBeginInfo: VkCommandBufferBeginInfo; VkMemoryBarrier: VkMemoryBarrier; VkBufferMemoryBarrier: VkBufferMemoryBarrier; VkImageMemoryBarrier: VkImageMemoryBarrier; VkEventCreateInfo: VkEventCreateInfo; VkBufferViewCreateInfo: VkBufferViewCreateInfo; VkShaderModuleCreateInfo: VkShaderModuleCreateInfo; VkPipelineCacheCreateInfo: VkPipelineCacheCreateInfo; VkPipelineShaderStageCreateInfo: VkPipelineShaderStageCreateInfo; VkComputePipelineCreateInfo: VkComputePipelineCreateInfo; VkPipelineLayoutCreateInfo: VkPipelineLayoutCreateInfo; VkSamplerCreateInfo: VkSamplerCreateInfo; VkDescriptorSetLayoutCreateInfo: VkDescriptorSetLayoutCreateInfo; VkDescriptorPoolCreateInfo: VkDescriptorPoolCreateInfo; VkDescriptorSetAllocateInfo: VkDescriptorSetAllocateInfo; VkWriteDescriptorSet: VkWriteDescriptorSet; VkCopyDescriptorSet: VkCopyDescriptorSet; VkPipelineVertexInputStateCreateInfo: VkPipelineVertexInputStateCreateInfo; VkPipelineInputAssemblyStateCreateInfo: VkPipelineInputAssemblyStateCreateInfo; VkPipelineTessellationStateCreateInfo: VkPipelineTessellationStateCreateInfo; VkPipelineViewportStateCreateInfo: VkPipelineViewportStateCreateInfo; VkPipelineRasterizationStateCreateInfo: VkPipelineRasterizationStateCreateInfo; VkPipelineMultisampleStateCreateInfo: VkPipelineMultisampleStateCreateInfo; VkPipelineDepthStencilStateCreateInfo: VkPipelineDepthStencilStateCreateInfo; VkPipelineColorBlendStateCreateInfo: VkPipelineColorBlendStateCreateInfo; VkPipelineDynamicStateCreateInfo: VkPipelineDynamicStateCreateInfo; VkGraphicsPipelineCreateInfo: VkGraphicsPipelineCreateInfo; VkBindBufferMemoryInfo: VkBindBufferMemoryInfo; VkBindImageMemoryInfo: VkBindImageMemoryInfo; VkImageMemoryRequirementsInfo2: VkImageMemoryRequirementsInfo2; VkMemoryRequirements2: VkMemoryRequirements2; VkBufferMemoryRequirementsInfo2: VkBufferMemoryRequirementsInfo2; VkPhysicalDeviceFeatures2: VkPhysicalDeviceFeatures2; VkPhysicalDeviceProperties2: VkPhysicalDeviceProperties2; VkFormatProperties2: VkFormatProperties2; VkPhysicalDeviceImageFormatInfo2: VkPhysicalDeviceImageFormatInfo2; VkImageFormatProperties2: VkImageFormatProperties2; VkQueueFamilyProperties2: VkQueueFamilyProperties2; VkPhysicalDeviceMemoryProperties2: VkPhysicalDeviceMemoryProperties2; VkDeviceQueueInfo2: VkDeviceQueueInfo2; VkPhysicalDeviceExternalBufferInfo: VkPhysicalDeviceExternalBufferInfo; VkExternalBufferProperties: VkExternalBufferProperties; VkPhysicalDeviceExternalFenceInfo: VkPhysicalDeviceExternalFenceInfo; VkExternalFenceProperties: VkExternalFenceProperties; VkPhysicalDeviceExternalSemaphoreInfo: VkPhysicalDeviceExternalSemaphoreInfo; VkExternalSemaphoreProperties: VkExternalSemaphoreProperties; VkDescriptorUpdateTemplateCreateInfo: VkDescriptorUpdateTemplateCreateInfo; VkDescriptorSetLayoutSupport: VkDescriptorSetLayoutSupport; VkSemaphoreWaitInfo: VkSemaphoreWaitInfo; VkSemaphoreSignalInfo: VkSemaphoreSignalInfo; VkBufferDeviceAddressInfo: VkBufferDeviceAddressInfo; VkDeviceMemoryOpaqueCaptureAddressInfo: VkDeviceMemoryOpaqueCaptureAddressInfo; VkPhysicalDeviceToolProperties: VkPhysicalDeviceToolProperties; VkMemoryBarrier2: VkMemoryBarrier2; VkBufferMemoryBarrier2: VkBufferMemoryBarrier2; VkImageMemoryBarrier2: VkImageMemoryBarrier2; VkDependencyInfo: VkDependencyInfo; VkSemaphoreSubmitInfo: VkSemaphoreSubmitInfo; VkCommandBufferSubmitInfo: VkCommandBufferSubmitInfo; VkSubmitInfo2: VkSubmitInfo2; VkBufferCopy2: VkBufferCopy2; VkCopyBufferInfo2: VkCopyBufferInfo2; VkImageCopy2: VkImageCopy2; VkCopyImageInfo2: VkCopyImageInfo2; VkBufferImageCopy2: VkBufferImageCopy2; VkCopyBufferToImageInfo2: VkCopyBufferToImageInfo2; VkCopyImageToBufferInfo2: VkCopyImageToBufferInfo2; VkDeviceBufferMemoryRequirements: VkDeviceBufferMemoryRequirements; VkDeviceImageMemoryRequirements: VkDeviceImageMemoryRequirements; VkImageBlit2: VkImageBlit2; VkBlitImageInfo2: VkBlitImageInfo2; VkImageResolve2: VkImageResolve2; VkResolveImageInfo2: VkResolveImageInfo2; VkRenderingAttachmentInfo: VkRenderingAttachmentInfo; VkRenderingInfo: VkRenderingInfo; VkMemoryMapInfo: VkMemoryMapInfo; VkMemoryUnmapInfo: VkMemoryUnmapInfo; VkImageSubresource2: VkImageSubresource2; VkDeviceImageSubresourceInfo: VkDeviceImageSubresourceInfo; VkSubresourceLayout2: VkSubresourceLayout2; VkMemoryToImageCopy: VkMemoryToImageCopy; VkCopyMemoryToImageInfo: VkCopyMemoryToImageInfo; VkImageToMemoryCopy: VkImageToMemoryCopy; VkCopyImageToMemoryInfo: VkCopyImageToMemoryInfo; VkCopyImageToImageInfo: VkCopyImageToImageInfo; VkHostImageLayoutTransitionInfo: VkHostImageLayoutTransitionInfo; VkBindDescriptorSetsInfo: VkBindDescriptorSetsInfo; VkPushConstantsInfo: VkPushConstantsInfo; VkPushDescriptorSetInfo: VkPushDescriptorSetInfo; VkPushDescriptorSetWithTemplateInfo: VkPushDescriptorSetWithTemplateInfo; VkRenderingAreaInfo: VkRenderingAreaInfo; VkRenderingAttachmentLocationInfo: VkRenderingAttachmentLocationInfo; VkRenderingInputAttachmentIndexInfo: VkRenderingInputAttachmentIndexInfo; VkDebugUtilsObjectNameInfoEXT: VkDebugUtilsObjectNameInfoEXT; VkDebugUtilsObjectTagInfoEXT: VkDebugUtilsObjectTagInfoEXT; VkDebugUtilsLabelEXT: VkDebugUtilsLabelEXT; VkDebugUtilsMessengerCreateInfoEXT: VkDebugUtilsMessengerCreateInfoEXT; VkDebugUtilsMessengerCallbackDataEXT: VkDebugUtilsMessengerCallbackDataEXT; VkTensorDescriptionARM: VkTensorDescriptionARM; VkTensorCreateInfoARM: VkTensorCreateInfoARM; VkTensorViewCreateInfoARM: VkTensorViewCreateInfoARM; VkTensorMemoryRequirementsInfoARM: VkTensorMemoryRequirementsInfoARM; VkBindTensorMemoryInfoARM: VkBindTensorMemoryInfoARM; VkDeviceTensorMemoryRequirementsARM: VkDeviceTensorMemoryRequirementsARM; VkTensorCopyARM: VkTensorCopyARM; VkCopyTensorInfoARM: VkCopyTensorInfoARM; VkPhysicalDeviceExternalTensorInfoARM: VkPhysicalDeviceExternalTensorInfoARM; VkExternalTensorPropertiesARM: VkExternalTensorPropertiesARM; VkCooperativeMatrixPropertiesKHR: VkCooperativeMatrixPropertiesKHR; VkDataGraphPipelineResourceInfoARM: VkDataGraphPipelineResourceInfoARM; VkDataGraphPipelineCreateInfoARM: VkDataGraphPipelineCreateInfoARM; VkDataGraphPipelineSessionCreateInfoARM: VkDataGraphPipelineSessionCreateInfoARM; VkDataGraphPipelineSessionBindPointRequirementsInfoARM: VkDataGraphPipelineSessionBindPointRequirementsInfoARM; VkDataGraphPipelineSessionBindPointRequirementARM: VkDataGraphPipelineSessionBindPointRequirementARM; VkDataGraphPipelineSessionMemoryRequirementsInfoARM: VkDataGraphPipelineSessionMemoryRequirementsInfoARM; VkBindDataGraphPipelineSessionMemoryInfoARM: VkBindDataGraphPipelineSessionMemoryInfoARM; VkDataGraphPipelineDispatchInfoARM: VkDataGraphPipelineDispatchInfoARM; VkDataGraphPipelineInfoARM: VkDataGraphPipelineInfoARM; VkDataGraphPipelinePropertyQueryResultARM: VkDataGraphPipelinePropertyQueryResultARM; VkQueueFamilyDataGraphPropertiesARM: VkQueueFamilyDataGraphPropertiesARM; VkPhysicalDeviceQueueFamilyDataGraphProcessingEngineInfoARM: VkPhysicalDeviceQueueFamilyDataGraphProcessingEngineInfoARM; VkQueueFamilyDataGraphProcessingEnginePropertiesARM: VkQueueFamilyDataGraphProcessingEnginePropertiesARM; VkDataGraphOpticalFlowImageFormatInfoARM: VkDataGraphOpticalFlowImageFormatInfoARM; VkDataGraphOpticalFlowImageFormatPropertiesARM: VkDataGraphOpticalFlowImageFormatPropertiesARM; VkMemoryDedicatedRequirements: VkMemoryDedicatedRequirements; VkMemoryDedicatedAllocateInfo: VkMemoryDedicatedAllocateInfo; VkMemoryAllocateFlagsInfo: VkMemoryAllocateFlagsInfo; VkImageViewUsageCreateInfo: VkImageViewUsageCreateInfo; VkPhysicalDeviceProtectedMemoryFeatures: VkPhysicalDeviceProtectedMemoryFeatures; VkPhysicalDeviceProtectedMemoryProperties: VkPhysicalDeviceProtectedMemoryProperties; VkProtectedSubmitInfo: VkProtectedSubmitInfo; VkBindImagePlaneMemoryInfo: VkBindImagePlaneMemoryInfo; VkImagePlaneMemoryRequirementsInfo: VkImagePlaneMemoryRequirementsInfo; VkPhysicalDeviceExternalImageFormatInfo: VkPhysicalDeviceExternalImageFormatInfo; VkExternalImageFormatProperties: VkExternalImageFormatProperties; VkPhysicalDeviceIDProperties: VkPhysicalDeviceIDProperties; VkExternalMemoryImageCreateInfo: VkExternalMemoryImageCreateInfo; VkExternalMemoryBufferCreateInfo: VkExternalMemoryBufferCreateInfo; VkExportMemoryAllocateInfo: VkExportMemoryAllocateInfo; VkExportFenceCreateInfo: VkExportFenceCreateInfo; VkExportSemaphoreCreateInfo: VkExportSemaphoreCreateInfo; VkPhysicalDeviceSubgroupProperties: VkPhysicalDeviceSubgroupProperties; VkPhysicalDevice16BitStorageFeatures: VkPhysicalDevice16BitStorageFeatures; VkPhysicalDeviceVariablePointersFeatures: VkPhysicalDeviceVariablePointersFeatures; VkPhysicalDeviceMaintenance3Properties: VkPhysicalDeviceMaintenance3Properties; VkPhysicalDevicePointClippingProperties: VkPhysicalDevicePointClippingProperties; VkPipelineTessellationDomainOriginStateCreateInfo: VkPipelineTessellationDomainOriginStateCreateInfo; VkPhysicalDeviceMultiviewFeatures: VkPhysicalDeviceMultiviewFeatures; VkPhysicalDeviceMultiviewProperties: VkPhysicalDeviceMultiviewProperties; VkPhysicalDeviceShaderDrawParametersFeatures: VkPhysicalDeviceShaderDrawParametersFeatures; VkPhysicalDeviceDriverProperties: VkPhysicalDeviceDriverProperties; VkPhysicalDeviceVulkan11Features: VkPhysicalDeviceVulkan11Features; VkPhysicalDeviceVulkan11Properties: VkPhysicalDeviceVulkan11Properties; VkPhysicalDeviceVulkan12Features: VkPhysicalDeviceVulkan12Features; VkPhysicalDeviceVulkan12Properties: VkPhysicalDeviceVulkan12Properties; VkImageFormatListCreateInfo: VkImageFormatListCreateInfo; VkPhysicalDeviceVulkanMemoryModelFeatures: VkPhysicalDeviceVulkanMemoryModelFeatures; VkPhysicalDeviceHostQueryResetFeatures: VkPhysicalDeviceHostQueryResetFeatures; VkPhysicalDeviceTimelineSemaphoreFeatures: VkPhysicalDeviceTimelineSemaphoreFeatures; VkPhysicalDeviceTimelineSemaphoreProperties: VkPhysicalDeviceTimelineSemaphoreProperties; VkSemaphoreTypeCreateInfo: VkSemaphoreTypeCreateInfo; VkTimelineSemaphoreSubmitInfo: VkTimelineSemaphoreSubmitInfo; VkPhysicalDeviceBufferDeviceAddressFeatures: VkPhysicalDeviceBufferDeviceAddressFeatures; VkBufferOpaqueCaptureAddressCreateInfo: VkBufferOpaqueCaptureAddressCreateInfo; VkMemoryOpaqueCaptureAddressAllocateInfo: VkMemoryOpaqueCaptureAddressAllocateInfo; VkPhysicalDevice8BitStorageFeatures: VkPhysicalDevice8BitStorageFeatures; VkPhysicalDeviceShaderAtomicInt64Features: VkPhysicalDeviceShaderAtomicInt64Features; VkPhysicalDeviceShaderFloat16Int8Features: VkPhysicalDeviceShaderFloat16Int8Features; VkPhysicalDeviceFloatControlsProperties: VkPhysicalDeviceFloatControlsProperties; VkDescriptorSetLayoutBindingFlagsCreateInfo: VkDescriptorSetLayoutBindingFlagsCreateInfo; VkPhysicalDeviceDescriptorIndexingFeatures: VkPhysicalDeviceDescriptorIndexingFeatures; VkPhysicalDeviceDescriptorIndexingProperties: VkPhysicalDeviceDescriptorIndexingProperties; VkDescriptorSetVariableDescriptorCountAllocateInfo: VkDescriptorSetVariableDescriptorCountAllocateInfo; VkDescriptorSetVariableDescriptorCountLayoutSupport: VkDescriptorSetVariableDescriptorCountLayoutSupport; VkPhysicalDeviceScalarBlockLayoutFeatures: VkPhysicalDeviceScalarBlockLayoutFeatures; VkSamplerReductionModeCreateInfo: VkSamplerReductionModeCreateInfo; VkPhysicalDeviceSamplerFilterMinmaxProperties: VkPhysicalDeviceSamplerFilterMinmaxProperties; VkPhysicalDeviceUniformBufferStandardLayoutFeatures: VkPhysicalDeviceUniformBufferStandardLayoutFeatures; VkPhysicalDeviceShaderSubgroupExtendedTypesFeatures: VkPhysicalDeviceShaderSubgroupExtendedTypesFeatures; VkAttachmentDescription2: VkAttachmentDescription2; VkAttachmentReference2: VkAttachmentReference2; VkPhysicalDeviceDepthStencilResolveProperties: VkPhysicalDeviceDepthStencilResolveProperties; VkImageStencilUsageCreateInfo: VkImageStencilUsageCreateInfo; VkPhysicalDeviceSeparateDepthStencilLayoutsFeatures: VkPhysicalDeviceSeparateDepthStencilLayoutsFeatures; VkAttachmentReferenceStencilLayout: VkAttachmentReferenceStencilLayout; VkAttachmentDescriptionStencilLayout: VkAttachmentDescriptionStencilLayout; VkPhysicalDeviceVulkan13Features: VkPhysicalDeviceVulkan13Features; VkPhysicalDeviceVulkan13Properties: VkPhysicalDeviceVulkan13Properties; VkPhysicalDeviceSynchronization2Features: VkPhysicalDeviceSynchronization2Features; VkPhysicalDeviceTextureCompressionASTCHDRFeatures: VkPhysicalDeviceTextureCompressionASTCHDRFeatures; VkFormatProperties3: VkFormatProperties3; VkPhysicalDeviceMaintenance4Features: VkPhysicalDeviceMaintenance4Features; VkPhysicalDeviceMaintenance4Properties: VkPhysicalDeviceMaintenance4Properties; VkPipelineCreationFeedbackCreateInfo: VkPipelineCreationFeedbackCreateInfo; VkPhysicalDeviceShaderTerminateInvocationFeatures: VkPhysicalDeviceShaderTerminateInvocationFeatures; VkPhysicalDeviceShaderDemoteToHelperInvocationFeatures: VkPhysicalDeviceShaderDemoteToHelperInvocationFeatures; VkPhysicalDevicePipelineCreationCacheControlFeatures: VkPhysicalDevicePipelineCreationCacheControlFeatures; VkPhysicalDeviceZeroInitializeWorkgroupMemoryFeatures: VkPhysicalDeviceZeroInitializeWorkgroupMemoryFeatures; VkPhysicalDeviceImageRobustnessFeatures: VkPhysicalDeviceImageRobustnessFeatures; VkPhysicalDeviceSubgroupSizeControlFeatures: VkPhysicalDeviceSubgroupSizeControlFeatures; VkPhysicalDeviceSubgroupSizeControlProperties: VkPhysicalDeviceSubgroupSizeControlProperties; VkPipelineShaderStageRequiredSubgroupSizeCreateInfo: VkPipelineShaderStageRequiredSubgroupSizeCreateInfo; VkPhysicalDeviceInlineUniformBlockFeatures: VkPhysicalDeviceInlineUniformBlockFeatures; VkPhysicalDeviceInlineUniformBlockProperties: VkPhysicalDeviceInlineUniformBlockProperties; VkWriteDescriptorSetInlineUniformBlock: VkWriteDescriptorSetInlineUniformBlock; VkDescriptorPoolInlineUniformBlockCreateInfo: VkDescriptorPoolInlineUniformBlockCreateInfo; VkPhysicalDeviceShaderIntegerDotProductFeatures: VkPhysicalDeviceShaderIntegerDotProductFeatures; VkPhysicalDeviceShaderIntegerDotProductProperties: VkPhysicalDeviceShaderIntegerDotProductProperties; VkPhysicalDeviceTexelBufferAlignmentProperties: VkPhysicalDeviceTexelBufferAlignmentProperties; VkPipelineRenderingCreateInfo: VkPipelineRenderingCreateInfo; VkPhysicalDeviceDynamicRenderingFeatures: VkPhysicalDeviceDynamicRenderingFeatures; VkCommandBufferInheritanceRenderingInfo: VkCommandBufferInheritanceRenderingInfo; VkPhysicalDeviceVulkan14Features: VkPhysicalDeviceVulkan14Features; VkPhysicalDeviceVulkan14Properties: VkPhysicalDeviceVulkan14Properties; VkDeviceQueueGlobalPriorityCreateInfo: VkDeviceQueueGlobalPriorityCreateInfo; VkPhysicalDeviceGlobalPriorityQueryFeatures: VkPhysicalDeviceGlobalPriorityQueryFeatures; VkQueueFamilyGlobalPriorityProperties: VkQueueFamilyGlobalPriorityProperties; VkPhysicalDeviceIndexTypeUint8Features: VkPhysicalDeviceIndexTypeUint8Features; VkPhysicalDeviceMaintenance5Features: VkPhysicalDeviceMaintenance5Features; VkPhysicalDeviceMaintenance5Properties: VkPhysicalDeviceMaintenance5Properties; VkBufferUsageFlags2CreateInfo: VkBufferUsageFlags2CreateInfo; VkPhysicalDeviceMaintenance6Features: VkPhysicalDeviceMaintenance6Features; VkPhysicalDeviceMaintenance6Properties: VkPhysicalDeviceMaintenance6Properties; VkBindMemoryStatus: VkBindMemoryStatus; VkPhysicalDeviceHostImageCopyFeatures: VkPhysicalDeviceHostImageCopyFeatures; VkPhysicalDeviceHostImageCopyProperties: VkPhysicalDeviceHostImageCopyProperties; VkSubresourceHostMemcpySize: VkSubresourceHostMemcpySize; VkHostImageCopyDevicePerformanceQuery: VkHostImageCopyDevicePerformanceQuery; VkPhysicalDeviceShaderSubgroupRotateFeatures: VkPhysicalDeviceShaderSubgroupRotateFeatures; VkPhysicalDeviceShaderFloatControls2Features: VkPhysicalDeviceShaderFloatControls2Features; VkPhysicalDeviceShaderExpectAssumeFeatures: VkPhysicalDeviceShaderExpectAssumeFeatures; VkPipelineCreateFlags2CreateInfo: VkPipelineCreateFlags2CreateInfo; VkPhysicalDevicePushDescriptorProperties: VkPhysicalDevicePushDescriptorProperties; VkPhysicalDevicePipelineProtectedAccessFeatures: VkPhysicalDevicePipelineProtectedAccessFeatures; VkPhysicalDevicePipelineRobustnessFeatures: VkPhysicalDevicePipelineRobustnessFeatures; VkPhysicalDevicePipelineRobustnessProperties: VkPhysicalDevicePipelineRobustnessProperties; VkPipelineRobustnessCreateInfo: VkPipelineRobustnessCreateInfo; VkPhysicalDeviceLineRasterizationFeatures: VkPhysicalDeviceLineRasterizationFeatures; VkPhysicalDeviceLineRasterizationProperties: VkPhysicalDeviceLineRasterizationProperties; VkPipelineRasterizationLineStateCreateInfo: VkPipelineRasterizationLineStateCreateInfo; VkPhysicalDeviceVertexAttributeDivisorProperties: VkPhysicalDeviceVertexAttributeDivisorProperties; VkPipelineVertexInputDivisorStateCreateInfo: VkPipelineVertexInputDivisorStateCreateInfo; VkPhysicalDeviceVertexAttributeDivisorFeatures: VkPhysicalDeviceVertexAttributeDivisorFeatures; VkPhysicalDeviceDynamicRenderingLocalReadFeatures: VkPhysicalDeviceDynamicRenderingLocalReadFeatures; VkPhysicalDeviceShaderBfloat16FeaturesKHR: VkPhysicalDeviceShaderBfloat16FeaturesKHR; VkSamplerCustomBorderColorCreateInfoEXT: VkSamplerCustomBorderColorCreateInfoEXT; VkPhysicalDeviceCustomBorderColorPropertiesEXT: VkPhysicalDeviceCustomBorderColorPropertiesEXT; VkPhysicalDeviceCustomBorderColorFeaturesEXT: VkPhysicalDeviceCustomBorderColorFeaturesEXT; VkPhysicalDeviceFrameBoundaryFeaturesEXT: VkPhysicalDeviceFrameBoundaryFeaturesEXT; VkFrameBoundaryEXT: VkFrameBoundaryEXT; VkWriteDescriptorSetTensorARM: VkWriteDescriptorSetTensorARM; VkTensorFormatPropertiesARM: VkTensorFormatPropertiesARM; VkPhysicalDeviceTensorPropertiesARM: VkPhysicalDeviceTensorPropertiesARM; VkTensorMemoryBarrierARM: VkTensorMemoryBarrierARM; VkTensorDependencyInfoARM: VkTensorDependencyInfoARM; VkPhysicalDeviceTensorFeaturesARM: VkPhysicalDeviceTensorFeaturesARM; VkMemoryDedicatedAllocateInfoTensorARM: VkMemoryDedicatedAllocateInfoTensorARM; VkExternalMemoryTensorCreateInfoARM: VkExternalMemoryTensorCreateInfoARM; VkFrameBoundaryTensorsARM: VkFrameBoundaryTensorsARM; VkPhysicalDeviceCooperativeMatrixFeaturesKHR: VkPhysicalDeviceCooperativeMatrixFeaturesKHR; VkPhysicalDeviceCooperativeMatrixPropertiesKHR: VkPhysicalDeviceCooperativeMatrixPropertiesKHR; VkPhysicalDeviceDataGraphFeaturesARM: VkPhysicalDeviceDataGraphFeaturesARM; VkDataGraphPipelineConstantARM: VkDataGraphPipelineConstantARM; VkDataGraphPipelineCompilerControlCreateInfoARM: VkDataGraphPipelineCompilerControlCreateInfoARM; VkDataGraphPipelineShaderModuleCreateInfoARM: VkDataGraphPipelineShaderModuleCreateInfoARM; VkDataGraphPipelineIdentifierCreateInfoARM: VkDataGraphPipelineIdentifierCreateInfoARM; VkDataGraphProcessingEngineCreateInfoARM: VkDataGraphProcessingEngineCreateInfoARM; VkDataGraphPipelineConstantTensorSemiStructuredSparsityInfoARM: VkDataGraphPipelineConstantTensorSemiStructuredSparsityInfoARM; VkQueueFamilyDataGraphTOSAPropertiesARM: VkQueueFamilyDataGraphTOSAPropertiesARM; VkPhysicalDeviceShaderReplicatedCompositesFeaturesEXT: VkPhysicalDeviceShaderReplicatedCompositesFeaturesEXT; VkPhysicalDeviceShaderFloat8FeaturesEXT: VkPhysicalDeviceShaderFloat8FeaturesEXT; VkPhysicalDeviceRobustness2FeaturesKHR: VkPhysicalDeviceRobustness2FeaturesKHR; VkPhysicalDeviceRobustness2PropertiesKHR: VkPhysicalDeviceRobustness2PropertiesKHR; VkPhysicalDeviceDataGraphOpticalFlowFeaturesARM: VkPhysicalDeviceDataGraphOpticalFlowFeaturesARM; VkQueueFamilyDataGraphOpticalFlowPropertiesARM: VkQueueFamilyDataGraphOpticalFlowPropertiesARM; VkDataGraphPipelineOpticalFlowCreateInfoARM: VkDataGraphPipelineOpticalFlowCreateInfoARM; VkDataGraphPipelineOpticalFlowDispatchInfoARM: VkDataGraphPipelineOpticalFlowDispatchInfoARM; VkDataGraphPipelineResourceInfoImageLayoutARM: VkDataGraphPipelineResourceInfoImageLayoutARM; VkDataGraphPipelineSingleNodeConnectionARM: VkDataGraphPipelineSingleNodeConnectionARM; VkDataGraphPipelineSingleNodeCreateInfoARM: VkDataGraphPipelineSingleNodeCreateInfoARM; VkPhysicalDeviceDataGraphNeuralAcceleratorStatisticsFeaturesARM: VkPhysicalDeviceDataGraphNeuralAcceleratorStatisticsFeaturesARM; VkDataGraphPipelineNeuralStatisticsCreateInfoARM: VkDataGraphPipelineNeuralStatisticsCreateInfoARM; VkDataGraphPipelineSessionNeuralStatisticsCreateInfoARM: VkDataGraphPipelineSessionNeuralStatisticsCreateInfoARM }
+export interface VkApplicationInfo { pNext?: Chain<never>; pApplicationName?: string; applicationVersion?: number; pEngineName?: string; engineVersion?: number; apiVersion?: number }
+export interface VkInstanceCreateInfo { pNext?: Chain<'VkDebugUtilsMessengerCreateInfoEXT'>; flags?: number; pApplicationInfo?: VkApplicationInfo; enabledLayerCount?: number; ppEnabledLayerNames?: readonly string[]; enabledExtensionCount?: number; ppEnabledExtensionNames?: readonly string[] }
+export interface VkPhysicalDeviceFeatures { robustBufferAccess?: boolean; fullDrawIndexUint32?: boolean; imageCubeArray?: boolean; independentBlend?: boolean; geometryShader?: boolean; tessellationShader?: boolean; sampleRateShading?: boolean; dualSrcBlend?: boolean; logicOp?: boolean; multiDrawIndirect?: boolean; drawIndirectFirstInstance?: boolean; depthClamp?: boolean; depthBiasClamp?: boolean; fillModeNonSolid?: boolean; depthBounds?: boolean; wideLines?: boolean; largePoints?: boolean; alphaToOne?: boolean; multiViewport?: boolean; samplerAnisotropy?: boolean; textureCompressionETC2?: boolean; textureCompressionASTC_LDR?: boolean; textureCompressionBC?: boolean; occlusionQueryPrecise?: boolean; pipelineStatisticsQuery?: boolean; vertexPipelineStoresAndAtomics?: boolean; fragmentStoresAndAtomics?: boolean; shaderTessellationAndGeometryPointSize?: boolean; shaderImageGatherExtended?: boolean; shaderStorageImageExtendedFormats?: boolean; shaderStorageImageMultisample?: boolean; shaderStorageImageReadWithoutFormat?: boolean; shaderStorageImageWriteWithoutFormat?: boolean; shaderUniformBufferArrayDynamicIndexing?: boolean; shaderSampledImageArrayDynamicIndexing?: boolean; shaderStorageBufferArrayDynamicIndexing?: boolean; shaderStorageImageArrayDynamicIndexing?: boolean; shaderClipDistance?: boolean; shaderCullDistance?: boolean; shaderFloat64?: boolean; shaderInt64?: boolean; shaderInt16?: boolean; shaderResourceResidency?: boolean; shaderResourceMinLod?: boolean; sparseBinding?: boolean; sparseResidencyBuffer?: boolean; sparseResidencyImage2D?: boolean; sparseResidencyImage3D?: boolean; sparseResidency2Samples?: boolean; sparseResidency4Samples?: boolean; sparseResidency8Samples?: boolean; sparseResidency16Samples?: boolean; sparseResidencyAliased?: boolean; variableMultisampleRate?: boolean; inheritedQueries?: boolean }
+export interface VkFormatProperties { linearTilingFeatures?: number; optimalTilingFeatures?: number; bufferFeatures?: number }
+export interface VkExtent3D { width?: number; height?: number; depth?: number }
+export interface VkImageFormatProperties { maxExtent?: VkExtent3D; maxMipLevels?: number; maxArrayLayers?: number; sampleCounts?: number; maxResourceSize?: Size }
+export interface VkPhysicalDeviceLimits { maxImageDimension1D?: number; maxImageDimension2D?: number; maxImageDimension3D?: number; maxImageDimensionCube?: number; maxImageArrayLayers?: number; maxTexelBufferElements?: number; maxUniformBufferRange?: number; maxStorageBufferRange?: number; maxPushConstantsSize?: number; maxMemoryAllocationCount?: number; maxSamplerAllocationCount?: number; bufferImageGranularity?: Size; sparseAddressSpaceSize?: Size; maxBoundDescriptorSets?: number; maxPerStageDescriptorSamplers?: number; maxPerStageDescriptorUniformBuffers?: number; maxPerStageDescriptorStorageBuffers?: number; maxPerStageDescriptorSampledImages?: number; maxPerStageDescriptorStorageImages?: number; maxPerStageDescriptorInputAttachments?: number; maxPerStageResources?: number; maxDescriptorSetSamplers?: number; maxDescriptorSetUniformBuffers?: number; maxDescriptorSetUniformBuffersDynamic?: number; maxDescriptorSetStorageBuffers?: number; maxDescriptorSetStorageBuffersDynamic?: number; maxDescriptorSetSampledImages?: number; maxDescriptorSetStorageImages?: number; maxDescriptorSetInputAttachments?: number; maxVertexInputAttributes?: number; maxVertexInputBindings?: number; maxVertexInputAttributeOffset?: number; maxVertexInputBindingStride?: number; maxVertexOutputComponents?: number; maxTessellationGenerationLevel?: number; maxTessellationPatchSize?: number; maxTessellationControlPerVertexInputComponents?: number; maxTessellationControlPerVertexOutputComponents?: number; maxTessellationControlPerPatchOutputComponents?: number; maxTessellationControlTotalOutputComponents?: number; maxTessellationEvaluationInputComponents?: number; maxTessellationEvaluationOutputComponents?: number; maxGeometryShaderInvocations?: number; maxGeometryInputComponents?: number; maxGeometryOutputComponents?: number; maxGeometryOutputVertices?: number; maxGeometryTotalOutputComponents?: number; maxFragmentInputComponents?: number; maxFragmentOutputAttachments?: number; maxFragmentDualSrcAttachments?: number; maxFragmentCombinedOutputResources?: number; maxComputeSharedMemorySize?: number; maxComputeWorkGroupCount?: readonly number[]; maxComputeWorkGroupInvocations?: number; maxComputeWorkGroupSize?: readonly number[]; subPixelPrecisionBits?: number; subTexelPrecisionBits?: number; mipmapPrecisionBits?: number; maxDrawIndexedIndexValue?: number; maxDrawIndirectCount?: number; maxSamplerLodBias?: number; maxSamplerAnisotropy?: number; maxViewports?: number; maxViewportDimensions?: readonly number[]; viewportBoundsRange?: readonly number[]; viewportSubPixelBits?: number; minMemoryMapAlignment?: Size; minTexelBufferOffsetAlignment?: Size; minUniformBufferOffsetAlignment?: Size; minStorageBufferOffsetAlignment?: Size; minTexelOffset?: number; maxTexelOffset?: number; minTexelGatherOffset?: number; maxTexelGatherOffset?: number; minInterpolationOffset?: number; maxInterpolationOffset?: number; subPixelInterpolationOffsetBits?: number; maxFramebufferWidth?: number; maxFramebufferHeight?: number; maxFramebufferLayers?: number; framebufferColorSampleCounts?: number; framebufferDepthSampleCounts?: number; framebufferStencilSampleCounts?: number; framebufferNoAttachmentsSampleCounts?: number; maxColorAttachments?: number; sampledImageColorSampleCounts?: number; sampledImageIntegerSampleCounts?: number; sampledImageDepthSampleCounts?: number; sampledImageStencilSampleCounts?: number; storageImageSampleCounts?: number; maxSampleMaskWords?: number; timestampComputeAndGraphics?: boolean; timestampPeriod?: number; maxClipDistances?: number; maxCullDistances?: number; maxCombinedClipAndCullDistances?: number; discreteQueuePriorities?: number; pointSizeRange?: readonly number[]; lineWidthRange?: readonly number[]; pointSizeGranularity?: number; lineWidthGranularity?: number; strictLines?: boolean; standardSampleLocations?: boolean; optimalBufferCopyOffsetAlignment?: Size; optimalBufferCopyRowPitchAlignment?: Size; nonCoherentAtomSize?: Size }
+export interface VkPhysicalDeviceSparseProperties { residencyStandard2DBlockShape?: boolean; residencyStandard2DMultisampleBlockShape?: boolean; residencyStandard3DBlockShape?: boolean; residencyAlignedMipSize?: boolean; residencyNonResidentStrict?: boolean }
+export interface VkPhysicalDeviceProperties { apiVersion?: number; driverVersion?: number; vendorID?: number; deviceID?: number; deviceType?: number; deviceName?: string; pipelineCacheUUID?: readonly number[]; limits?: VkPhysicalDeviceLimits; sparseProperties?: VkPhysicalDeviceSparseProperties }
+export interface VkQueueFamilyProperties { queueFlags?: number; queueCount?: number; timestampValidBits?: number; minImageTransferGranularity?: VkExtent3D }
+export interface VkMemoryType { propertyFlags?: number; heapIndex?: number }
+export interface VkMemoryHeap { size?: Size; flags?: number }
+export interface VkPhysicalDeviceMemoryProperties { memoryTypeCount?: number; memoryTypes?: readonly VkMemoryType[]; memoryHeapCount?: number; memoryHeaps?: readonly VkMemoryHeap[] }
+export interface VkDeviceQueueCreateInfo { pNext?: Chain<'VkDeviceQueueGlobalPriorityCreateInfo'>; flags?: number; queueFamilyIndex?: number; queueCount?: number; pQueuePriorities?: readonly number[] }
+export interface VkDeviceCreateInfo { pNext?: Chain<'VkPhysicalDeviceFeatures2' | 'VkPhysicalDeviceProtectedMemoryFeatures' | 'VkPhysicalDevice16BitStorageFeatures' | 'VkPhysicalDeviceVariablePointersFeatures' | 'VkPhysicalDeviceMultiviewFeatures' | 'VkPhysicalDeviceShaderDrawParametersFeatures' | 'VkPhysicalDeviceVulkan11Features' | 'VkPhysicalDeviceVulkan12Features' | 'VkPhysicalDeviceVulkanMemoryModelFeatures' | 'VkPhysicalDeviceHostQueryResetFeatures' | 'VkPhysicalDeviceTimelineSemaphoreFeatures' | 'VkPhysicalDeviceBufferDeviceAddressFeatures' | 'VkPhysicalDevice8BitStorageFeatures' | 'VkPhysicalDeviceShaderAtomicInt64Features' | 'VkPhysicalDeviceShaderFloat16Int8Features' | 'VkPhysicalDeviceDescriptorIndexingFeatures' | 'VkPhysicalDeviceScalarBlockLayoutFeatures' | 'VkPhysicalDeviceUniformBufferStandardLayoutFeatures' | 'VkPhysicalDeviceShaderSubgroupExtendedTypesFeatures' | 'VkPhysicalDeviceSeparateDepthStencilLayoutsFeatures' | 'VkPhysicalDeviceVulkan13Features' | 'VkPhysicalDeviceSynchronization2Features' | 'VkPhysicalDeviceTextureCompressionASTCHDRFeatures' | 'VkPhysicalDeviceMaintenance4Features' | 'VkPhysicalDeviceShaderTerminateInvocationFeatures' | 'VkPhysicalDeviceShaderDemoteToHelperInvocationFeatures' | 'VkPhysicalDevicePipelineCreationCacheControlFeatures' | 'VkPhysicalDeviceZeroInitializeWorkgroupMemoryFeatures' | 'VkPhysicalDeviceImageRobustnessFeatures' | 'VkPhysicalDeviceSubgroupSizeControlFeatures' | 'VkPhysicalDeviceInlineUniformBlockFeatures' | 'VkPhysicalDeviceShaderIntegerDotProductFeatures' | 'VkPhysicalDeviceDynamicRenderingFeatures' | 'VkPhysicalDeviceVulkan14Features' | 'VkPhysicalDeviceGlobalPriorityQueryFeatures' | 'VkPhysicalDeviceIndexTypeUint8Features' | 'VkPhysicalDeviceMaintenance5Features' | 'VkPhysicalDeviceMaintenance6Features' | 'VkPhysicalDeviceHostImageCopyFeatures' | 'VkPhysicalDeviceShaderSubgroupRotateFeatures' | 'VkPhysicalDeviceShaderFloatControls2Features' | 'VkPhysicalDeviceShaderExpectAssumeFeatures' | 'VkPhysicalDevicePipelineProtectedAccessFeatures' | 'VkPhysicalDevicePipelineRobustnessFeatures' | 'VkPhysicalDeviceLineRasterizationFeatures' | 'VkPhysicalDeviceVertexAttributeDivisorFeatures' | 'VkPhysicalDeviceDynamicRenderingLocalReadFeatures' | 'VkPhysicalDeviceShaderBfloat16FeaturesKHR' | 'VkPhysicalDeviceCustomBorderColorFeaturesEXT' | 'VkPhysicalDeviceFrameBoundaryFeaturesEXT' | 'VkPhysicalDeviceTensorFeaturesARM' | 'VkPhysicalDeviceCooperativeMatrixFeaturesKHR' | 'VkPhysicalDeviceDataGraphFeaturesARM' | 'VkPhysicalDeviceShaderReplicatedCompositesFeaturesEXT' | 'VkPhysicalDeviceShaderFloat8FeaturesEXT' | 'VkPhysicalDeviceRobustness2FeaturesKHR' | 'VkPhysicalDeviceDataGraphOpticalFlowFeaturesARM' | 'VkPhysicalDeviceDataGraphNeuralAcceleratorStatisticsFeaturesARM'>; flags?: number; queueCreateInfoCount?: number; pQueueCreateInfos?: readonly VkDeviceQueueCreateInfo[]; enabledLayerCount?: number; ppEnabledLayerNames?: readonly string[]; enabledExtensionCount?: number; ppEnabledExtensionNames?: readonly string[]; pEnabledFeatures?: VkPhysicalDeviceFeatures }
+export interface VkExtensionProperties { extensionName?: string; specVersion?: number }
+export interface VkLayerProperties { layerName?: string; specVersion?: number; implementationVersion?: number; description?: string }
+export interface VkSubmitInfo { pNext?: Chain<'VkProtectedSubmitInfo' | 'VkTimelineSemaphoreSubmitInfo' | 'VkFrameBoundaryEXT' | 'VkFrameBoundaryTensorsARM'>; waitSemaphoreCount?: number; pWaitSemaphores?: readonly bigint[]; pWaitDstStageMask?: readonly number[]; commandBufferCount?: number; pCommandBuffers?: readonly bigint[]; signalSemaphoreCount?: number; pSignalSemaphores?: readonly bigint[] }
+export interface VkMemoryAllocateInfo { pNext?: Chain<'VkMemoryDedicatedAllocateInfo' | 'VkMemoryAllocateFlagsInfo' | 'VkExportMemoryAllocateInfo' | 'VkMemoryOpaqueCaptureAddressAllocateInfo' | 'VkMemoryDedicatedAllocateInfoTensorARM'>; allocationSize?: Size; memoryTypeIndex?: number }
+export interface VkMappedMemoryRange { pNext?: Chain<never>; memory?: bigint; offset?: Size; size?: Size }
+export interface VkMemoryRequirements { size?: Size; alignment?: Size; memoryTypeBits?: number }
+export interface VkFenceCreateInfo { pNext?: Chain<'VkExportFenceCreateInfo'>; flags?: number }
+export interface VkSemaphoreCreateInfo { pNext?: Chain<'VkExportSemaphoreCreateInfo' | 'VkSemaphoreTypeCreateInfo'>; flags?: number }
+export interface VkQueryPoolCreateInfo { pNext?: Chain<never>; flags?: number; queryType?: number; queryCount?: number; pipelineStatistics?: number }
+export interface VkBufferCreateInfo { pNext?: Chain<'VkExternalMemoryBufferCreateInfo' | 'VkBufferOpaqueCaptureAddressCreateInfo' | 'VkBufferUsageFlags2CreateInfo'>; flags?: number; size?: Size; usage?: number; sharingMode?: number; queueFamilyIndexCount?: number; pQueueFamilyIndices?: readonly number[] }
+export interface VkImageCreateInfo { pNext?: Chain<'VkDataGraphOpticalFlowImageFormatInfoARM' | 'VkExternalMemoryImageCreateInfo' | 'VkImageFormatListCreateInfo' | 'VkImageStencilUsageCreateInfo'>; flags?: number; imageType?: number; format?: number; extent?: VkExtent3D; mipLevels?: number; arrayLayers?: number; samples?: number; tiling?: number; usage?: number; sharingMode?: number; queueFamilyIndexCount?: number; pQueueFamilyIndices?: readonly number[]; initialLayout?: number }
+export interface VkImageSubresource { aspectMask?: number; mipLevel?: number; arrayLayer?: number }
+export interface VkSubresourceLayout { offset?: Size; size?: Size; rowPitch?: Size; arrayPitch?: Size; depthPitch?: Size }
+export interface VkComponentMapping { r?: number; g?: number; b?: number; a?: number }
+export interface VkImageSubresourceRange { aspectMask?: number; baseMipLevel?: number; levelCount?: number; baseArrayLayer?: number; layerCount?: number }
+export interface VkImageViewCreateInfo { pNext?: Chain<'VkImageViewUsageCreateInfo'>; flags?: number; image?: bigint; viewType?: number; format?: number; components?: VkComponentMapping; subresourceRange?: VkImageSubresourceRange }
+export interface VkCommandPoolCreateInfo { pNext?: Chain<'VkDataGraphProcessingEngineCreateInfoARM'>; flags?: number; queueFamilyIndex?: number }
+export interface VkCommandBufferAllocateInfo { pNext?: Chain<never>; commandPool?: bigint; level?: number; commandBufferCount?: number }
+export interface VkCommandBufferInheritanceInfo { pNext?: Chain<'VkRenderingAttachmentLocationInfo' | 'VkRenderingInputAttachmentIndexInfo' | 'VkCommandBufferInheritanceRenderingInfo'>; renderPass?: bigint; subpass?: number; framebuffer?: bigint; occlusionQueryEnable?: boolean; queryFlags?: number; pipelineStatistics?: number }
+export interface VkCommandBufferBeginInfo { pNext?: Chain<never>; flags?: number; pInheritanceInfo?: VkCommandBufferInheritanceInfo }
+export interface VkBufferCopy { srcOffset?: Size; dstOffset?: Size; size?: Size }
+export interface VkImageSubresourceLayers { aspectMask?: number; mipLevel?: number; baseArrayLayer?: number; layerCount?: number }
+export interface VkOffset3D { x?: number; y?: number; z?: number }
+export interface VkImageCopy { srcSubresource?: VkImageSubresourceLayers; srcOffset?: VkOffset3D; dstSubresource?: VkImageSubresourceLayers; dstOffset?: VkOffset3D; extent?: VkExtent3D }
+export interface VkBufferImageCopy { bufferOffset?: Size; bufferRowLength?: number; bufferImageHeight?: number; imageSubresource?: VkImageSubresourceLayers; imageOffset?: VkOffset3D; imageExtent?: VkExtent3D }
+export interface VkMemoryBarrier { pNext?: Chain<never>; srcAccessMask?: number; dstAccessMask?: number }
+export interface VkBufferMemoryBarrier { pNext?: Chain<never>; srcAccessMask?: number; dstAccessMask?: number; srcQueueFamilyIndex?: number; dstQueueFamilyIndex?: number; buffer?: bigint; offset?: Size; size?: Size }
+export interface VkImageMemoryBarrier { pNext?: Chain<never>; srcAccessMask?: number; dstAccessMask?: number; oldLayout?: number; newLayout?: number; srcQueueFamilyIndex?: number; dstQueueFamilyIndex?: number; image?: bigint; subresourceRange?: VkImageSubresourceRange }
+export interface VkEventCreateInfo { pNext?: Chain<never>; flags?: number }
+export interface VkBufferViewCreateInfo { pNext?: Chain<'VkBufferUsageFlags2CreateInfo'>; flags?: number; buffer?: bigint; format?: number; offset?: Size; range?: Size }
+export interface VkShaderModuleCreateInfo { pNext?: Chain<never>; flags?: number; codeSize?: Size; pCode?: ArrayBufferView }
+export interface VkPipelineCacheCreateInfo { pNext?: Chain<never>; flags?: number; initialDataSize?: Size; pInitialData?: ArrayBufferView }
+export interface VkSpecializationMapEntry { constantID?: number; offset?: number; size?: Size }
+export interface VkSpecializationInfo { mapEntryCount?: number; pMapEntries?: readonly VkSpecializationMapEntry[]; dataSize?: Size; pData?: ArrayBufferView }
+export interface VkPipelineShaderStageCreateInfo { pNext?: Chain<'VkShaderModuleCreateInfo' | 'VkDebugUtilsObjectNameInfoEXT' | 'VkPipelineShaderStageRequiredSubgroupSizeCreateInfo' | 'VkPipelineRobustnessCreateInfo'>; flags?: number; stage?: number; module?: bigint; pName?: string; pSpecializationInfo?: VkSpecializationInfo }
+export interface VkComputePipelineCreateInfo { pNext?: Chain<'VkPipelineCreationFeedbackCreateInfo' | 'VkPipelineCreateFlags2CreateInfo' | 'VkPipelineRobustnessCreateInfo'>; flags?: number; stage?: VkPipelineShaderStageCreateInfo; layout?: bigint; basePipelineHandle?: bigint; basePipelineIndex?: number }
+export interface VkPushConstantRange { stageFlags?: number; offset?: number; size?: number }
+export interface VkPipelineLayoutCreateInfo { pNext?: Chain<never>; flags?: number; setLayoutCount?: number; pSetLayouts?: readonly bigint[]; pushConstantRangeCount?: number; pPushConstantRanges?: readonly VkPushConstantRange[] }
+export interface VkSamplerCreateInfo { pNext?: Chain<'VkDebugUtilsObjectNameInfoEXT' | 'VkSamplerReductionModeCreateInfo' | 'VkSamplerCustomBorderColorCreateInfoEXT'>; flags?: number; magFilter?: number; minFilter?: number; mipmapMode?: number; addressModeU?: number; addressModeV?: number; addressModeW?: number; mipLodBias?: number; anisotropyEnable?: boolean; maxAnisotropy?: number; compareEnable?: boolean; compareOp?: number; minLod?: number; maxLod?: number; borderColor?: number; unnormalizedCoordinates?: boolean }
+export interface VkDescriptorSetLayoutBinding { binding?: number; descriptorType?: number; descriptorCount?: number; stageFlags?: number; pImmutableSamplers?: readonly bigint[] }
+export interface VkDescriptorSetLayoutCreateInfo { pNext?: Chain<'VkDescriptorSetLayoutBindingFlagsCreateInfo'>; flags?: number; bindingCount?: number; pBindings?: readonly VkDescriptorSetLayoutBinding[] }
+export interface VkDescriptorPoolSize { type?: number; descriptorCount?: number }
+export interface VkDescriptorPoolCreateInfo { pNext?: Chain<'VkDescriptorPoolInlineUniformBlockCreateInfo' | 'VkDataGraphProcessingEngineCreateInfoARM'>; flags?: number; maxSets?: number; poolSizeCount?: number; pPoolSizes?: readonly VkDescriptorPoolSize[] }
+export interface VkDescriptorSetAllocateInfo { pNext?: Chain<'VkDescriptorSetVariableDescriptorCountAllocateInfo'>; descriptorPool?: bigint; descriptorSetCount?: number; pSetLayouts?: readonly bigint[] }
+export interface VkDescriptorImageInfo { sampler?: bigint; imageView?: bigint; imageLayout?: number }
+export interface VkDescriptorBufferInfo { buffer?: bigint; offset?: Size; range?: Size }
+export interface VkWriteDescriptorSet { pNext?: Chain<'VkWriteDescriptorSetInlineUniformBlock' | 'VkWriteDescriptorSetTensorARM'>; dstSet?: bigint; dstBinding?: number; dstArrayElement?: number; descriptorCount?: number; descriptorType?: number; pImageInfo?: readonly VkDescriptorImageInfo[]; pBufferInfo?: readonly VkDescriptorBufferInfo[]; pTexelBufferView?: readonly bigint[] }
+export interface VkCopyDescriptorSet { pNext?: Chain<never>; srcSet?: bigint; srcBinding?: number; srcArrayElement?: number; dstSet?: bigint; dstBinding?: number; dstArrayElement?: number; descriptorCount?: number }
+export interface VkClearColorValue { float32?: readonly number[]; int32?: readonly number[]; uint32?: readonly number[] }
+export interface VkVertexInputBindingDescription { binding?: number; stride?: number; inputRate?: number }
+export interface VkVertexInputAttributeDescription { location?: number; binding?: number; format?: number; offset?: number }
+export interface VkPipelineVertexInputStateCreateInfo { pNext?: Chain<'VkPipelineVertexInputDivisorStateCreateInfo'>; flags?: number; vertexBindingDescriptionCount?: number; pVertexBindingDescriptions?: readonly VkVertexInputBindingDescription[]; vertexAttributeDescriptionCount?: number; pVertexAttributeDescriptions?: readonly VkVertexInputAttributeDescription[] }
+export interface VkPipelineInputAssemblyStateCreateInfo { pNext?: Chain<never>; flags?: number; topology?: number; primitiveRestartEnable?: boolean }
+export interface VkPipelineTessellationStateCreateInfo { pNext?: Chain<'VkPipelineTessellationDomainOriginStateCreateInfo'>; flags?: number; patchControlPoints?: number }
+export interface VkViewport { x?: number; y?: number; width?: number; height?: number; minDepth?: number; maxDepth?: number }
+export interface VkOffset2D { x?: number; y?: number }
+export interface VkExtent2D { width?: number; height?: number }
+export interface VkRect2D { offset?: VkOffset2D; extent?: VkExtent2D }
+export interface VkPipelineViewportStateCreateInfo { pNext?: Chain<never>; flags?: number; viewportCount?: number; pViewports?: readonly VkViewport[]; scissorCount?: number; pScissors?: readonly VkRect2D[] }
+export interface VkPipelineRasterizationStateCreateInfo { pNext?: Chain<'VkPipelineRasterizationLineStateCreateInfo'>; flags?: number; depthClampEnable?: boolean; rasterizerDiscardEnable?: boolean; polygonMode?: number; cullMode?: number; frontFace?: number; depthBiasEnable?: boolean; depthBiasConstantFactor?: number; depthBiasClamp?: number; depthBiasSlopeFactor?: number; lineWidth?: number }
+export interface VkPipelineMultisampleStateCreateInfo { pNext?: Chain<never>; flags?: number; rasterizationSamples?: number; sampleShadingEnable?: boolean; minSampleShading?: number; pSampleMask?: ArrayBufferView; alphaToCoverageEnable?: boolean; alphaToOneEnable?: boolean }
+export interface VkStencilOpState { failOp?: number; passOp?: number; depthFailOp?: number; compareOp?: number; compareMask?: number; writeMask?: number; reference?: number }
+export interface VkPipelineDepthStencilStateCreateInfo { pNext?: Chain<never>; flags?: number; depthTestEnable?: boolean; depthWriteEnable?: boolean; depthCompareOp?: number; depthBoundsTestEnable?: boolean; stencilTestEnable?: boolean; front?: VkStencilOpState; back?: VkStencilOpState; minDepthBounds?: number; maxDepthBounds?: number }
+export interface VkPipelineColorBlendAttachmentState { blendEnable?: boolean; srcColorBlendFactor?: number; dstColorBlendFactor?: number; colorBlendOp?: number; srcAlphaBlendFactor?: number; dstAlphaBlendFactor?: number; alphaBlendOp?: number; colorWriteMask?: number }
+export interface VkPipelineColorBlendStateCreateInfo { pNext?: Chain<never>; flags?: number; logicOpEnable?: boolean; logicOp?: number; attachmentCount?: number; pAttachments?: readonly VkPipelineColorBlendAttachmentState[]; blendConstants?: readonly number[] }
+export interface VkPipelineDynamicStateCreateInfo { pNext?: Chain<never>; flags?: number; dynamicStateCount?: number; pDynamicStates?: readonly number[] }
+export interface VkGraphicsPipelineCreateInfo { pNext?: Chain<'VkRenderingAttachmentLocationInfo' | 'VkRenderingInputAttachmentIndexInfo' | 'VkPipelineCreationFeedbackCreateInfo' | 'VkPipelineRenderingCreateInfo' | 'VkPipelineCreateFlags2CreateInfo' | 'VkPipelineRobustnessCreateInfo'>; flags?: number; stageCount?: number; pStages?: readonly VkPipelineShaderStageCreateInfo[]; pVertexInputState?: VkPipelineVertexInputStateCreateInfo; pInputAssemblyState?: VkPipelineInputAssemblyStateCreateInfo; pTessellationState?: VkPipelineTessellationStateCreateInfo; pViewportState?: VkPipelineViewportStateCreateInfo; pRasterizationState?: VkPipelineRasterizationStateCreateInfo; pMultisampleState?: VkPipelineMultisampleStateCreateInfo; pDepthStencilState?: VkPipelineDepthStencilStateCreateInfo; pColorBlendState?: VkPipelineColorBlendStateCreateInfo; pDynamicState?: VkPipelineDynamicStateCreateInfo; layout?: bigint; renderPass?: bigint; subpass?: number; basePipelineHandle?: bigint; basePipelineIndex?: number }
+export interface VkImageBlit { srcSubresource?: VkImageSubresourceLayers; srcOffsets?: readonly VkOffset3D[]; dstSubresource?: VkImageSubresourceLayers; dstOffsets?: readonly VkOffset3D[] }
+export interface VkClearDepthStencilValue { depth?: number; stencil?: number }
+export interface VkClearValue { color?: VkClearColorValue; depthStencil?: VkClearDepthStencilValue }
+export interface VkClearAttachment { aspectMask?: number; colorAttachment?: number; clearValue?: VkClearValue }
+export interface VkClearRect { rect?: VkRect2D; baseArrayLayer?: number; layerCount?: number }
+export interface VkImageResolve { srcSubresource?: VkImageSubresourceLayers; srcOffset?: VkOffset3D; dstSubresource?: VkImageSubresourceLayers; dstOffset?: VkOffset3D; extent?: VkExtent3D }
+export interface VkBindBufferMemoryInfo { pNext?: Chain<'VkBindMemoryStatus'>; buffer?: bigint; memory?: bigint; memoryOffset?: Size }
+export interface VkBindImageMemoryInfo { pNext?: Chain<'VkBindImagePlaneMemoryInfo' | 'VkBindMemoryStatus'>; image?: bigint; memory?: bigint; memoryOffset?: Size }
+export interface VkImageMemoryRequirementsInfo2 { pNext?: Chain<'VkImagePlaneMemoryRequirementsInfo'>; image?: bigint }
+export interface VkMemoryRequirements2 { pNext?: Chain<'VkMemoryDedicatedRequirements'>; memoryRequirements?: VkMemoryRequirements }
+export interface VkBufferMemoryRequirementsInfo2 { pNext?: Chain<never>; buffer?: bigint }
+export interface VkPhysicalDeviceFeatures2 { pNext?: Chain<'VkPhysicalDeviceProtectedMemoryFeatures' | 'VkPhysicalDevice16BitStorageFeatures' | 'VkPhysicalDeviceVariablePointersFeatures' | 'VkPhysicalDeviceMultiviewFeatures' | 'VkPhysicalDeviceShaderDrawParametersFeatures' | 'VkPhysicalDeviceVulkan11Features' | 'VkPhysicalDeviceVulkan12Features' | 'VkPhysicalDeviceVulkanMemoryModelFeatures' | 'VkPhysicalDeviceHostQueryResetFeatures' | 'VkPhysicalDeviceTimelineSemaphoreFeatures' | 'VkPhysicalDeviceBufferDeviceAddressFeatures' | 'VkPhysicalDevice8BitStorageFeatures' | 'VkPhysicalDeviceShaderAtomicInt64Features' | 'VkPhysicalDeviceShaderFloat16Int8Features' | 'VkPhysicalDeviceDescriptorIndexingFeatures' | 'VkPhysicalDeviceScalarBlockLayoutFeatures' | 'VkPhysicalDeviceUniformBufferStandardLayoutFeatures' | 'VkPhysicalDeviceShaderSubgroupExtendedTypesFeatures' | 'VkPhysicalDeviceSeparateDepthStencilLayoutsFeatures' | 'VkPhysicalDeviceVulkan13Features' | 'VkPhysicalDeviceSynchronization2Features' | 'VkPhysicalDeviceTextureCompressionASTCHDRFeatures' | 'VkPhysicalDeviceMaintenance4Features' | 'VkPhysicalDeviceShaderTerminateInvocationFeatures' | 'VkPhysicalDeviceShaderDemoteToHelperInvocationFeatures' | 'VkPhysicalDevicePipelineCreationCacheControlFeatures' | 'VkPhysicalDeviceZeroInitializeWorkgroupMemoryFeatures' | 'VkPhysicalDeviceImageRobustnessFeatures' | 'VkPhysicalDeviceSubgroupSizeControlFeatures' | 'VkPhysicalDeviceInlineUniformBlockFeatures' | 'VkPhysicalDeviceShaderIntegerDotProductFeatures' | 'VkPhysicalDeviceDynamicRenderingFeatures' | 'VkPhysicalDeviceVulkan14Features' | 'VkPhysicalDeviceGlobalPriorityQueryFeatures' | 'VkPhysicalDeviceIndexTypeUint8Features' | 'VkPhysicalDeviceMaintenance5Features' | 'VkPhysicalDeviceMaintenance6Features' | 'VkPhysicalDeviceHostImageCopyFeatures' | 'VkPhysicalDeviceShaderSubgroupRotateFeatures' | 'VkPhysicalDeviceShaderFloatControls2Features' | 'VkPhysicalDeviceShaderExpectAssumeFeatures' | 'VkPhysicalDevicePipelineProtectedAccessFeatures' | 'VkPhysicalDevicePipelineRobustnessFeatures' | 'VkPhysicalDeviceLineRasterizationFeatures' | 'VkPhysicalDeviceVertexAttributeDivisorFeatures' | 'VkPhysicalDeviceDynamicRenderingLocalReadFeatures' | 'VkPhysicalDeviceShaderBfloat16FeaturesKHR' | 'VkPhysicalDeviceCustomBorderColorFeaturesEXT' | 'VkPhysicalDeviceFrameBoundaryFeaturesEXT' | 'VkPhysicalDeviceTensorFeaturesARM' | 'VkPhysicalDeviceCooperativeMatrixFeaturesKHR' | 'VkPhysicalDeviceDataGraphFeaturesARM' | 'VkPhysicalDeviceShaderReplicatedCompositesFeaturesEXT' | 'VkPhysicalDeviceShaderFloat8FeaturesEXT' | 'VkPhysicalDeviceRobustness2FeaturesKHR' | 'VkPhysicalDeviceDataGraphOpticalFlowFeaturesARM' | 'VkPhysicalDeviceDataGraphNeuralAcceleratorStatisticsFeaturesARM'>; features?: VkPhysicalDeviceFeatures }
+export interface VkPhysicalDeviceProperties2 { pNext?: Chain<'VkPhysicalDeviceProtectedMemoryProperties' | 'VkPhysicalDeviceIDProperties' | 'VkPhysicalDeviceSubgroupProperties' | 'VkPhysicalDeviceMaintenance3Properties' | 'VkPhysicalDevicePointClippingProperties' | 'VkPhysicalDeviceMultiviewProperties' | 'VkPhysicalDeviceDriverProperties' | 'VkPhysicalDeviceVulkan11Properties' | 'VkPhysicalDeviceVulkan12Properties' | 'VkPhysicalDeviceTimelineSemaphoreProperties' | 'VkPhysicalDeviceFloatControlsProperties' | 'VkPhysicalDeviceDescriptorIndexingProperties' | 'VkPhysicalDeviceSamplerFilterMinmaxProperties' | 'VkPhysicalDeviceDepthStencilResolveProperties' | 'VkPhysicalDeviceVulkan13Properties' | 'VkPhysicalDeviceMaintenance4Properties' | 'VkPhysicalDeviceSubgroupSizeControlProperties' | 'VkPhysicalDeviceInlineUniformBlockProperties' | 'VkPhysicalDeviceShaderIntegerDotProductProperties' | 'VkPhysicalDeviceTexelBufferAlignmentProperties' | 'VkPhysicalDeviceVulkan14Properties' | 'VkPhysicalDeviceMaintenance5Properties' | 'VkPhysicalDeviceMaintenance6Properties' | 'VkPhysicalDeviceHostImageCopyProperties' | 'VkPhysicalDevicePushDescriptorProperties' | 'VkPhysicalDevicePipelineRobustnessProperties' | 'VkPhysicalDeviceLineRasterizationProperties' | 'VkPhysicalDeviceVertexAttributeDivisorProperties' | 'VkPhysicalDeviceCustomBorderColorPropertiesEXT' | 'VkPhysicalDeviceTensorPropertiesARM' | 'VkPhysicalDeviceCooperativeMatrixPropertiesKHR' | 'VkPhysicalDeviceRobustness2PropertiesKHR'>; properties?: VkPhysicalDeviceProperties }
+export interface VkFormatProperties2 { pNext?: Chain<'VkFormatProperties3' | 'VkTensorFormatPropertiesARM'>; formatProperties?: VkFormatProperties }
+export interface VkPhysicalDeviceImageFormatInfo2 { pNext?: Chain<'VkDataGraphOpticalFlowImageFormatInfoARM' | 'VkPhysicalDeviceExternalImageFormatInfo' | 'VkImageFormatListCreateInfo' | 'VkImageStencilUsageCreateInfo'>; format?: number; type?: number; tiling?: number; usage?: number; flags?: number }
+export interface VkImageFormatProperties2 { pNext?: Chain<'VkExternalImageFormatProperties' | 'VkHostImageCopyDevicePerformanceQuery'>; imageFormatProperties?: VkImageFormatProperties }
+export interface VkQueueFamilyProperties2 { pNext?: Chain<'VkQueueFamilyGlobalPriorityProperties'>; queueFamilyProperties?: VkQueueFamilyProperties }
+export interface VkPhysicalDeviceMemoryProperties2 { pNext?: Chain<never>; memoryProperties?: VkPhysicalDeviceMemoryProperties }
+export interface VkDeviceQueueInfo2 { pNext?: Chain<never>; flags?: number; queueFamilyIndex?: number; queueIndex?: number }
+export interface VkPhysicalDeviceExternalBufferInfo { pNext?: Chain<'VkBufferUsageFlags2CreateInfo'>; flags?: number; usage?: number; handleType?: number }
+export interface VkExternalMemoryProperties { externalMemoryFeatures?: number; exportFromImportedHandleTypes?: number; compatibleHandleTypes?: number }
+export interface VkExternalBufferProperties { pNext?: Chain<never>; externalMemoryProperties?: VkExternalMemoryProperties }
+export interface VkPhysicalDeviceExternalFenceInfo { pNext?: Chain<never>; handleType?: number }
+export interface VkExternalFenceProperties { pNext?: Chain<never>; exportFromImportedHandleTypes?: number; compatibleHandleTypes?: number; externalFenceFeatures?: number }
+export interface VkPhysicalDeviceExternalSemaphoreInfo { pNext?: Chain<'VkSemaphoreTypeCreateInfo'>; handleType?: number }
+export interface VkExternalSemaphoreProperties { pNext?: Chain<never>; exportFromImportedHandleTypes?: number; compatibleHandleTypes?: number; externalSemaphoreFeatures?: number }
+export interface VkDescriptorUpdateTemplateEntry { dstBinding?: number; dstArrayElement?: number; descriptorCount?: number; descriptorType?: number; offset?: Size; stride?: Size }
+export interface VkDescriptorUpdateTemplateCreateInfo { pNext?: Chain<never>; flags?: number; descriptorUpdateEntryCount?: number; pDescriptorUpdateEntries?: readonly VkDescriptorUpdateTemplateEntry[]; templateType?: number; descriptorSetLayout?: bigint; pipelineBindPoint?: number; pipelineLayout?: bigint; set?: number }
+export interface VkDescriptorSetLayoutSupport { pNext?: Chain<'VkDescriptorSetVariableDescriptorCountLayoutSupport'>; supported?: boolean }
+export interface VkSemaphoreWaitInfo { pNext?: Chain<never>; flags?: number; semaphoreCount?: number; pSemaphores?: readonly bigint[]; pValues?: readonly Size[] }
+export interface VkSemaphoreSignalInfo { pNext?: Chain<never>; semaphore?: bigint; value?: Size }
+export interface VkBufferDeviceAddressInfo { pNext?: Chain<never>; buffer?: bigint }
+export interface VkDeviceMemoryOpaqueCaptureAddressInfo { pNext?: Chain<never>; memory?: bigint }
+export interface VkPhysicalDeviceToolProperties { pNext?: Chain<never>; name?: string; version?: string; purposes?: number; description?: string; layer?: string }
+export interface VkMemoryBarrier2 { pNext?: Chain<never>; srcStageMask?: bigint; srcAccessMask?: bigint; dstStageMask?: bigint; dstAccessMask?: bigint }
+export interface VkBufferMemoryBarrier2 { pNext?: Chain<never>; srcStageMask?: bigint; srcAccessMask?: bigint; dstStageMask?: bigint; dstAccessMask?: bigint; srcQueueFamilyIndex?: number; dstQueueFamilyIndex?: number; buffer?: bigint; offset?: Size; size?: Size }
+export interface VkImageMemoryBarrier2 { pNext?: Chain<never>; srcStageMask?: bigint; srcAccessMask?: bigint; dstStageMask?: bigint; dstAccessMask?: bigint; oldLayout?: number; newLayout?: number; srcQueueFamilyIndex?: number; dstQueueFamilyIndex?: number; image?: bigint; subresourceRange?: VkImageSubresourceRange }
+export interface VkDependencyInfo { pNext?: Chain<'VkTensorMemoryBarrierARM' | 'VkTensorDependencyInfoARM'>; dependencyFlags?: number; memoryBarrierCount?: number; pMemoryBarriers?: readonly VkMemoryBarrier2[]; bufferMemoryBarrierCount?: number; pBufferMemoryBarriers?: readonly VkBufferMemoryBarrier2[]; imageMemoryBarrierCount?: number; pImageMemoryBarriers?: readonly VkImageMemoryBarrier2[] }
+export interface VkSemaphoreSubmitInfo { pNext?: Chain<never>; semaphore?: bigint; value?: Size; stageMask?: bigint; deviceIndex?: number }
+export interface VkCommandBufferSubmitInfo { pNext?: Chain<never>; commandBuffer?: bigint; deviceMask?: number }
+export interface VkSubmitInfo2 { pNext?: Chain<'VkFrameBoundaryEXT' | 'VkFrameBoundaryTensorsARM'>; flags?: number; waitSemaphoreInfoCount?: number; pWaitSemaphoreInfos?: readonly VkSemaphoreSubmitInfo[]; commandBufferInfoCount?: number; pCommandBufferInfos?: readonly VkCommandBufferSubmitInfo[]; signalSemaphoreInfoCount?: number; pSignalSemaphoreInfos?: readonly VkSemaphoreSubmitInfo[] }
+export interface VkBufferCopy2 { pNext?: Chain<never>; srcOffset?: Size; dstOffset?: Size; size?: Size }
+export interface VkCopyBufferInfo2 { pNext?: Chain<never>; srcBuffer?: bigint; dstBuffer?: bigint; regionCount?: number; pRegions?: readonly VkBufferCopy2[] }
+export interface VkImageCopy2 { pNext?: Chain<never>; srcSubresource?: VkImageSubresourceLayers; srcOffset?: VkOffset3D; dstSubresource?: VkImageSubresourceLayers; dstOffset?: VkOffset3D; extent?: VkExtent3D }
+export interface VkCopyImageInfo2 { pNext?: Chain<never>; srcImage?: bigint; srcImageLayout?: number; dstImage?: bigint; dstImageLayout?: number; regionCount?: number; pRegions?: readonly VkImageCopy2[] }
+export interface VkBufferImageCopy2 { pNext?: Chain<never>; bufferOffset?: Size; bufferRowLength?: number; bufferImageHeight?: number; imageSubresource?: VkImageSubresourceLayers; imageOffset?: VkOffset3D; imageExtent?: VkExtent3D }
+export interface VkCopyBufferToImageInfo2 { pNext?: Chain<never>; srcBuffer?: bigint; dstImage?: bigint; dstImageLayout?: number; regionCount?: number; pRegions?: readonly VkBufferImageCopy2[] }
+export interface VkCopyImageToBufferInfo2 { pNext?: Chain<never>; srcImage?: bigint; srcImageLayout?: number; dstBuffer?: bigint; regionCount?: number; pRegions?: readonly VkBufferImageCopy2[] }
+export interface VkDeviceBufferMemoryRequirements { pNext?: Chain<never>; pCreateInfo?: VkBufferCreateInfo }
+export interface VkDeviceImageMemoryRequirements { pNext?: Chain<never>; pCreateInfo?: VkImageCreateInfo; planeAspect?: number }
+export interface VkImageBlit2 { pNext?: Chain<never>; srcSubresource?: VkImageSubresourceLayers; srcOffsets?: readonly VkOffset3D[]; dstSubresource?: VkImageSubresourceLayers; dstOffsets?: readonly VkOffset3D[] }
+export interface VkBlitImageInfo2 { pNext?: Chain<never>; srcImage?: bigint; srcImageLayout?: number; dstImage?: bigint; dstImageLayout?: number; regionCount?: number; pRegions?: readonly VkImageBlit2[]; filter?: number }
+export interface VkImageResolve2 { pNext?: Chain<never>; srcSubresource?: VkImageSubresourceLayers; srcOffset?: VkOffset3D; dstSubresource?: VkImageSubresourceLayers; dstOffset?: VkOffset3D; extent?: VkExtent3D }
+export interface VkResolveImageInfo2 { pNext?: Chain<never>; srcImage?: bigint; srcImageLayout?: number; dstImage?: bigint; dstImageLayout?: number; regionCount?: number; pRegions?: readonly VkImageResolve2[] }
+export interface VkRenderingAttachmentInfo { pNext?: Chain<never>; imageView?: bigint; imageLayout?: number; resolveMode?: number; resolveImageView?: bigint; resolveImageLayout?: number; loadOp?: number; storeOp?: number; clearValue?: VkClearValue }
+export interface VkRenderingInfo { pNext?: Chain<never>; flags?: number; renderArea?: VkRect2D; layerCount?: number; viewMask?: number; colorAttachmentCount?: number; pColorAttachments?: readonly VkRenderingAttachmentInfo[]; pDepthAttachment?: VkRenderingAttachmentInfo; pStencilAttachment?: VkRenderingAttachmentInfo }
+export interface VkMemoryMapInfo { pNext?: Chain<never>; flags?: number; memory?: bigint; offset?: Size; size?: Size }
+export interface VkMemoryUnmapInfo { pNext?: Chain<never>; flags?: number; memory?: bigint }
+export interface VkImageSubresource2 { pNext?: Chain<never>; imageSubresource?: VkImageSubresource }
+export interface VkDeviceImageSubresourceInfo { pNext?: Chain<never>; pCreateInfo?: VkImageCreateInfo; pSubresource?: VkImageSubresource2 }
+export interface VkSubresourceLayout2 { pNext?: Chain<'VkSubresourceHostMemcpySize'>; subresourceLayout?: VkSubresourceLayout }
+export interface VkMemoryToImageCopy { pNext?: Chain<never>; pHostPointer?: bigint; memoryRowLength?: number; memoryImageHeight?: number; imageSubresource?: VkImageSubresourceLayers; imageOffset?: VkOffset3D; imageExtent?: VkExtent3D }
+export interface VkCopyMemoryToImageInfo { pNext?: Chain<never>; flags?: number; dstImage?: bigint; dstImageLayout?: number; regionCount?: number; pRegions?: readonly VkMemoryToImageCopy[] }
+export interface VkImageToMemoryCopy { pNext?: Chain<never>; pHostPointer?: bigint; memoryRowLength?: number; memoryImageHeight?: number; imageSubresource?: VkImageSubresourceLayers; imageOffset?: VkOffset3D; imageExtent?: VkExtent3D }
+export interface VkCopyImageToMemoryInfo { pNext?: Chain<never>; flags?: number; srcImage?: bigint; srcImageLayout?: number; regionCount?: number; pRegions?: readonly VkImageToMemoryCopy[] }
+export interface VkCopyImageToImageInfo { pNext?: Chain<never>; flags?: number; srcImage?: bigint; srcImageLayout?: number; dstImage?: bigint; dstImageLayout?: number; regionCount?: number; pRegions?: readonly VkImageCopy2[] }
+export interface VkHostImageLayoutTransitionInfo { pNext?: Chain<never>; image?: bigint; oldLayout?: number; newLayout?: number; subresourceRange?: VkImageSubresourceRange }
+export interface VkBindDescriptorSetsInfo { pNext?: Chain<'VkPipelineLayoutCreateInfo'>; stageFlags?: number; layout?: bigint; firstSet?: number; descriptorSetCount?: number; pDescriptorSets?: readonly bigint[]; dynamicOffsetCount?: number; pDynamicOffsets?: readonly number[] }
+export interface VkPushConstantsInfo { pNext?: Chain<'VkPipelineLayoutCreateInfo'>; layout?: bigint; stageFlags?: number; offset?: number; size?: number; pValues?: ArrayBufferView }
+export interface VkPushDescriptorSetInfo { pNext?: Chain<'VkPipelineLayoutCreateInfo'>; stageFlags?: number; layout?: bigint; set?: number; descriptorWriteCount?: number; pDescriptorWrites?: readonly VkWriteDescriptorSet[] }
+export interface VkPushDescriptorSetWithTemplateInfo { pNext?: Chain<'VkPipelineLayoutCreateInfo'>; descriptorUpdateTemplate?: bigint; layout?: bigint; set?: number; pData?: bigint }
+export interface VkRenderingAreaInfo { pNext?: Chain<never>; viewMask?: number; colorAttachmentCount?: number; pColorAttachmentFormats?: readonly number[]; depthAttachmentFormat?: number; stencilAttachmentFormat?: number }
+export interface VkRenderingAttachmentLocationInfo { pNext?: Chain<never>; colorAttachmentCount?: number; pColorAttachmentLocations?: readonly number[] }
+export interface VkRenderingInputAttachmentIndexInfo { pNext?: Chain<never>; colorAttachmentCount?: number; pColorAttachmentInputIndices?: readonly number[]; pDepthInputAttachmentIndex?: number; pStencilInputAttachmentIndex?: number }
+export interface VkDebugUtilsObjectNameInfoEXT { pNext?: Chain<never>; objectType?: number; objectHandle?: Size; pObjectName?: string }
+export interface VkDebugUtilsObjectTagInfoEXT { pNext?: Chain<never>; objectType?: number; objectHandle?: Size; tagName?: Size; tagSize?: Size; pTag?: ArrayBufferView }
+export interface VkDebugUtilsLabelEXT { pNext?: Chain<never>; pLabelName?: string; color?: readonly number[] }
+export interface VkDebugUtilsMessengerCreateInfoEXT { pNext?: Chain<never>; flags?: number; messageSeverity?: number; messageType?: number; pfnUserCallback?: bigint; pUserData?: bigint }
+export interface VkDebugUtilsMessengerCallbackDataEXT { pNext?: Chain<never>; flags?: number; pMessageIdName?: string; messageIdNumber?: number; pMessage?: string; queueLabelCount?: number; pQueueLabels?: readonly VkDebugUtilsLabelEXT[]; cmdBufLabelCount?: number; pCmdBufLabels?: readonly VkDebugUtilsLabelEXT[]; objectCount?: number; pObjects?: readonly VkDebugUtilsObjectNameInfoEXT[] }
+export interface VkTensorDescriptionARM { pNext?: Chain<never>; tiling?: number; format?: number; dimensionCount?: number; pDimensions?: readonly Size[]; pStrides?: readonly Size[]; usage?: bigint }
+export interface VkTensorCreateInfoARM { pNext?: Chain<'VkExternalMemoryTensorCreateInfoARM'>; flags?: bigint; pDescription?: VkTensorDescriptionARM; sharingMode?: number; queueFamilyIndexCount?: number; pQueueFamilyIndices?: readonly number[] }
+export interface VkTensorViewCreateInfoARM { pNext?: Chain<never>; flags?: bigint; tensor?: bigint; format?: number }
+export interface VkTensorMemoryRequirementsInfoARM { pNext?: Chain<never>; tensor?: bigint }
+export interface VkBindTensorMemoryInfoARM { pNext?: Chain<never>; tensor?: bigint; memory?: bigint; memoryOffset?: Size }
+export interface VkDeviceTensorMemoryRequirementsARM { pNext?: Chain<never>; pCreateInfo?: VkTensorCreateInfoARM }
+export interface VkTensorCopyARM { pNext?: Chain<never>; dimensionCount?: number; pSrcOffset?: readonly Size[]; pDstOffset?: readonly Size[]; pExtent?: readonly Size[] }
+export interface VkCopyTensorInfoARM { pNext?: Chain<never>; srcTensor?: bigint; dstTensor?: bigint; regionCount?: number; pRegions?: readonly VkTensorCopyARM[] }
+export interface VkPhysicalDeviceExternalTensorInfoARM { pNext?: Chain<never>; flags?: bigint; pDescription?: VkTensorDescriptionARM; handleType?: number }
+export interface VkExternalTensorPropertiesARM { pNext?: Chain<never>; externalMemoryProperties?: VkExternalMemoryProperties }
+export interface VkCooperativeMatrixPropertiesKHR { pNext?: Chain<never>; MSize?: number; NSize?: number; KSize?: number; AType?: number; BType?: number; CType?: number; ResultType?: number; saturatingAccumulation?: boolean; scope?: number }
+export interface VkDataGraphPipelineResourceInfoARM { pNext?: Chain<'VkTensorDescriptionARM' | 'VkDataGraphPipelineResourceInfoImageLayoutARM'>; descriptorSet?: number; binding?: number; arrayElement?: number }
+export interface VkDataGraphPipelineCreateInfoARM { pNext?: Chain<'VkShaderModuleCreateInfo' | 'VkPipelineCreationFeedbackCreateInfo' | 'VkDataGraphPipelineCompilerControlCreateInfoARM' | 'VkDataGraphPipelineShaderModuleCreateInfoARM' | 'VkDataGraphPipelineIdentifierCreateInfoARM' | 'VkDataGraphProcessingEngineCreateInfoARM' | 'VkDataGraphPipelineOpticalFlowCreateInfoARM' | 'VkDataGraphPipelineSingleNodeCreateInfoARM' | 'VkDataGraphPipelineNeuralStatisticsCreateInfoARM'>; flags?: bigint; layout?: bigint; resourceInfoCount?: number; pResourceInfos?: readonly VkDataGraphPipelineResourceInfoARM[] }
+export interface VkDataGraphPipelineSessionCreateInfoARM { pNext?: Chain<'VkDataGraphPipelineSessionNeuralStatisticsCreateInfoARM'>; flags?: bigint; dataGraphPipeline?: bigint }
+export interface VkDataGraphPipelineSessionBindPointRequirementsInfoARM { pNext?: Chain<never>; session?: bigint }
+export interface VkDataGraphPipelineSessionBindPointRequirementARM { pNext?: Chain<never>; bindPoint?: number; bindPointType?: number; numObjects?: number }
+export interface VkDataGraphPipelineSessionMemoryRequirementsInfoARM { pNext?: Chain<never>; session?: bigint; bindPoint?: number; objectIndex?: number }
+export interface VkBindDataGraphPipelineSessionMemoryInfoARM { pNext?: Chain<never>; session?: bigint; bindPoint?: number; objectIndex?: number; memory?: bigint; memoryOffset?: Size }
+export interface VkDataGraphPipelineDispatchInfoARM { pNext?: Chain<'VkDataGraphPipelineOpticalFlowDispatchInfoARM'>; flags?: bigint }
+export interface VkDataGraphPipelineInfoARM { pNext?: Chain<never>; dataGraphPipeline?: bigint }
+export interface VkDataGraphPipelinePropertyQueryResultARM { pNext?: Chain<never>; property?: number; isText?: boolean; dataSize?: Size; pData?: ArrayBufferView }
+export interface VkPhysicalDeviceDataGraphProcessingEngineARM { type?: number; isForeign?: boolean }
+export interface VkPhysicalDeviceDataGraphOperationSupportARM { operationType?: number; name?: string; version?: number }
+export interface VkQueueFamilyDataGraphPropertiesARM { pNext?: Chain<never>; engine?: VkPhysicalDeviceDataGraphProcessingEngineARM; operation?: VkPhysicalDeviceDataGraphOperationSupportARM }
+export interface VkPhysicalDeviceQueueFamilyDataGraphProcessingEngineInfoARM { pNext?: Chain<never>; queueFamilyIndex?: number; engineType?: number }
+export interface VkQueueFamilyDataGraphProcessingEnginePropertiesARM { pNext?: Chain<never>; foreignSemaphoreHandleTypes?: number; foreignMemoryHandleTypes?: number }
+export interface VkDataGraphOpticalFlowImageFormatInfoARM { pNext?: Chain<never>; usage?: number }
+export interface VkDataGraphOpticalFlowImageFormatPropertiesARM { pNext?: Chain<never>; format?: number }
+export interface VkDispatchIndirectCommand { x?: number; y?: number; z?: number }
+export interface VkPipelineCacheHeaderVersionOne { headerSize?: number; headerVersion?: number; vendorID?: number; deviceID?: number; pipelineCacheUUID?: readonly number[] }
+export interface VkDrawIndexedIndirectCommand { indexCount?: number; instanceCount?: number; firstIndex?: number; vertexOffset?: number; firstInstance?: number }
+export interface VkDrawIndirectCommand { vertexCount?: number; instanceCount?: number; firstVertex?: number; firstInstance?: number }
+export interface VkAttachmentDescription { flags?: number; format?: number; samples?: number; loadOp?: number; storeOp?: number; stencilLoadOp?: number; stencilStoreOp?: number; initialLayout?: number; finalLayout?: number }
+export interface VkAttachmentReference { attachment?: number; layout?: number }
+export interface VkMemoryDedicatedRequirements { pNext?: Chain<never>; prefersDedicatedAllocation?: boolean; requiresDedicatedAllocation?: boolean }
+export interface VkMemoryDedicatedAllocateInfo { pNext?: Chain<never>; image?: bigint; buffer?: bigint }
+export interface VkMemoryAllocateFlagsInfo { pNext?: Chain<never>; flags?: number; deviceMask?: number }
+export interface VkImageViewUsageCreateInfo { pNext?: Chain<never>; usage?: number }
+export interface VkPhysicalDeviceProtectedMemoryFeatures { pNext?: Chain<never>; protectedMemory?: boolean }
+export interface VkPhysicalDeviceProtectedMemoryProperties { pNext?: Chain<never>; protectedNoFault?: boolean }
+export interface VkProtectedSubmitInfo { pNext?: Chain<never>; protectedSubmit?: boolean }
+export interface VkBindImagePlaneMemoryInfo { pNext?: Chain<never>; planeAspect?: number }
+export interface VkImagePlaneMemoryRequirementsInfo { pNext?: Chain<never>; planeAspect?: number }
+export interface VkPhysicalDeviceExternalImageFormatInfo { pNext?: Chain<never>; handleType?: number }
+export interface VkExternalImageFormatProperties { pNext?: Chain<never>; externalMemoryProperties?: VkExternalMemoryProperties }
+export interface VkPhysicalDeviceIDProperties { pNext?: Chain<never>; deviceUUID?: readonly number[]; driverUUID?: readonly number[]; deviceLUID?: readonly number[]; deviceNodeMask?: number; deviceLUIDValid?: boolean }
+export interface VkExternalMemoryImageCreateInfo { pNext?: Chain<never>; handleTypes?: number }
+export interface VkExternalMemoryBufferCreateInfo { pNext?: Chain<never>; handleTypes?: number }
+export interface VkExportMemoryAllocateInfo { pNext?: Chain<never>; handleTypes?: number }
+export interface VkExportFenceCreateInfo { pNext?: Chain<never>; handleTypes?: number }
+export interface VkExportSemaphoreCreateInfo { pNext?: Chain<never>; handleTypes?: number }
+export interface VkPhysicalDeviceSubgroupProperties { pNext?: Chain<never>; subgroupSize?: number; supportedStages?: number; supportedOperations?: number; quadOperationsInAllStages?: boolean }
+export interface VkPhysicalDevice16BitStorageFeatures { pNext?: Chain<never>; storageBuffer16BitAccess?: boolean; uniformAndStorageBuffer16BitAccess?: boolean; storagePushConstant16?: boolean; storageInputOutput16?: boolean }
+export interface VkPhysicalDeviceVariablePointersFeatures { pNext?: Chain<never>; variablePointersStorageBuffer?: boolean; variablePointers?: boolean }
+export interface VkPhysicalDeviceMaintenance3Properties { pNext?: Chain<never>; maxPerSetDescriptors?: number; maxMemoryAllocationSize?: Size }
+export interface VkPhysicalDevicePointClippingProperties { pNext?: Chain<never>; pointClippingBehavior?: number }
+export interface VkInputAttachmentAspectReference { subpass?: number; inputAttachmentIndex?: number; aspectMask?: number }
+export interface VkPipelineTessellationDomainOriginStateCreateInfo { pNext?: Chain<never>; domainOrigin?: number }
+export interface VkPhysicalDeviceMultiviewFeatures { pNext?: Chain<never>; multiview?: boolean; multiviewGeometryShader?: boolean; multiviewTessellationShader?: boolean }
+export interface VkPhysicalDeviceMultiviewProperties { pNext?: Chain<never>; maxMultiviewViewCount?: number; maxMultiviewInstanceIndex?: number }
+export interface VkPhysicalDeviceShaderDrawParametersFeatures { pNext?: Chain<never>; shaderDrawParameters?: boolean }
+export interface VkConformanceVersion { major?: number; minor?: number; subminor?: number; patch?: number }
+export interface VkPhysicalDeviceDriverProperties { pNext?: Chain<never>; driverID?: number; driverName?: string; driverInfo?: string; conformanceVersion?: VkConformanceVersion }
+export interface VkPhysicalDeviceVulkan11Features { pNext?: Chain<never>; storageBuffer16BitAccess?: boolean; uniformAndStorageBuffer16BitAccess?: boolean; storagePushConstant16?: boolean; storageInputOutput16?: boolean; multiview?: boolean; multiviewGeometryShader?: boolean; multiviewTessellationShader?: boolean; variablePointersStorageBuffer?: boolean; variablePointers?: boolean; protectedMemory?: boolean; samplerYcbcrConversion?: boolean; shaderDrawParameters?: boolean }
+export interface VkPhysicalDeviceVulkan11Properties { pNext?: Chain<never>; deviceUUID?: readonly number[]; driverUUID?: readonly number[]; deviceLUID?: readonly number[]; deviceNodeMask?: number; deviceLUIDValid?: boolean; subgroupSize?: number; subgroupSupportedStages?: number; subgroupSupportedOperations?: number; subgroupQuadOperationsInAllStages?: boolean; pointClippingBehavior?: number; maxMultiviewViewCount?: number; maxMultiviewInstanceIndex?: number; protectedNoFault?: boolean; maxPerSetDescriptors?: number; maxMemoryAllocationSize?: Size }
+export interface VkPhysicalDeviceVulkan12Features { pNext?: Chain<never>; samplerMirrorClampToEdge?: boolean; drawIndirectCount?: boolean; storageBuffer8BitAccess?: boolean; uniformAndStorageBuffer8BitAccess?: boolean; storagePushConstant8?: boolean; shaderBufferInt64Atomics?: boolean; shaderSharedInt64Atomics?: boolean; shaderFloat16?: boolean; shaderInt8?: boolean; descriptorIndexing?: boolean; shaderInputAttachmentArrayDynamicIndexing?: boolean; shaderUniformTexelBufferArrayDynamicIndexing?: boolean; shaderStorageTexelBufferArrayDynamicIndexing?: boolean; shaderUniformBufferArrayNonUniformIndexing?: boolean; shaderSampledImageArrayNonUniformIndexing?: boolean; shaderStorageBufferArrayNonUniformIndexing?: boolean; shaderStorageImageArrayNonUniformIndexing?: boolean; shaderInputAttachmentArrayNonUniformIndexing?: boolean; shaderUniformTexelBufferArrayNonUniformIndexing?: boolean; shaderStorageTexelBufferArrayNonUniformIndexing?: boolean; descriptorBindingUniformBufferUpdateAfterBind?: boolean; descriptorBindingSampledImageUpdateAfterBind?: boolean; descriptorBindingStorageImageUpdateAfterBind?: boolean; descriptorBindingStorageBufferUpdateAfterBind?: boolean; descriptorBindingUniformTexelBufferUpdateAfterBind?: boolean; descriptorBindingStorageTexelBufferUpdateAfterBind?: boolean; descriptorBindingUpdateUnusedWhilePending?: boolean; descriptorBindingPartiallyBound?: boolean; descriptorBindingVariableDescriptorCount?: boolean; runtimeDescriptorArray?: boolean; samplerFilterMinmax?: boolean; scalarBlockLayout?: boolean; imagelessFramebuffer?: boolean; uniformBufferStandardLayout?: boolean; shaderSubgroupExtendedTypes?: boolean; separateDepthStencilLayouts?: boolean; hostQueryReset?: boolean; timelineSemaphore?: boolean; bufferDeviceAddress?: boolean; bufferDeviceAddressCaptureReplay?: boolean; bufferDeviceAddressMultiDevice?: boolean; vulkanMemoryModel?: boolean; vulkanMemoryModelDeviceScope?: boolean; vulkanMemoryModelAvailabilityVisibilityChains?: boolean; shaderOutputViewportIndex?: boolean; shaderOutputLayer?: boolean; subgroupBroadcastDynamicId?: boolean }
+export interface VkPhysicalDeviceVulkan12Properties { pNext?: Chain<never>; driverID?: number; driverName?: string; driverInfo?: string; conformanceVersion?: VkConformanceVersion; denormBehaviorIndependence?: number; roundingModeIndependence?: number; shaderSignedZeroInfNanPreserveFloat16?: boolean; shaderSignedZeroInfNanPreserveFloat32?: boolean; shaderSignedZeroInfNanPreserveFloat64?: boolean; shaderDenormPreserveFloat16?: boolean; shaderDenormPreserveFloat32?: boolean; shaderDenormPreserveFloat64?: boolean; shaderDenormFlushToZeroFloat16?: boolean; shaderDenormFlushToZeroFloat32?: boolean; shaderDenormFlushToZeroFloat64?: boolean; shaderRoundingModeRTEFloat16?: boolean; shaderRoundingModeRTEFloat32?: boolean; shaderRoundingModeRTEFloat64?: boolean; shaderRoundingModeRTZFloat16?: boolean; shaderRoundingModeRTZFloat32?: boolean; shaderRoundingModeRTZFloat64?: boolean; maxUpdateAfterBindDescriptorsInAllPools?: number; shaderUniformBufferArrayNonUniformIndexingNative?: boolean; shaderSampledImageArrayNonUniformIndexingNative?: boolean; shaderStorageBufferArrayNonUniformIndexingNative?: boolean; shaderStorageImageArrayNonUniformIndexingNative?: boolean; shaderInputAttachmentArrayNonUniformIndexingNative?: boolean; robustBufferAccessUpdateAfterBind?: boolean; quadDivergentImplicitLod?: boolean; maxPerStageDescriptorUpdateAfterBindSamplers?: number; maxPerStageDescriptorUpdateAfterBindUniformBuffers?: number; maxPerStageDescriptorUpdateAfterBindStorageBuffers?: number; maxPerStageDescriptorUpdateAfterBindSampledImages?: number; maxPerStageDescriptorUpdateAfterBindStorageImages?: number; maxPerStageDescriptorUpdateAfterBindInputAttachments?: number; maxPerStageUpdateAfterBindResources?: number; maxDescriptorSetUpdateAfterBindSamplers?: number; maxDescriptorSetUpdateAfterBindUniformBuffers?: number; maxDescriptorSetUpdateAfterBindUniformBuffersDynamic?: number; maxDescriptorSetUpdateAfterBindStorageBuffers?: number; maxDescriptorSetUpdateAfterBindStorageBuffersDynamic?: number; maxDescriptorSetUpdateAfterBindSampledImages?: number; maxDescriptorSetUpdateAfterBindStorageImages?: number; maxDescriptorSetUpdateAfterBindInputAttachments?: number; supportedDepthResolveModes?: number; supportedStencilResolveModes?: number; independentResolveNone?: boolean; independentResolve?: boolean; filterMinmaxSingleComponentFormats?: boolean; filterMinmaxImageComponentMapping?: boolean; maxTimelineSemaphoreValueDifference?: Size; framebufferIntegerColorSampleCounts?: number }
+export interface VkImageFormatListCreateInfo { pNext?: Chain<never>; viewFormatCount?: number; pViewFormats?: readonly number[] }
+export interface VkPhysicalDeviceVulkanMemoryModelFeatures { pNext?: Chain<never>; vulkanMemoryModel?: boolean; vulkanMemoryModelDeviceScope?: boolean; vulkanMemoryModelAvailabilityVisibilityChains?: boolean }
+export interface VkPhysicalDeviceHostQueryResetFeatures { pNext?: Chain<never>; hostQueryReset?: boolean }
+export interface VkPhysicalDeviceTimelineSemaphoreFeatures { pNext?: Chain<never>; timelineSemaphore?: boolean }
+export interface VkPhysicalDeviceTimelineSemaphoreProperties { pNext?: Chain<never>; maxTimelineSemaphoreValueDifference?: Size }
+export interface VkSemaphoreTypeCreateInfo { pNext?: Chain<never>; semaphoreType?: number; initialValue?: Size }
+export interface VkTimelineSemaphoreSubmitInfo { pNext?: Chain<never>; waitSemaphoreValueCount?: number; pWaitSemaphoreValues?: readonly Size[]; signalSemaphoreValueCount?: number; pSignalSemaphoreValues?: readonly Size[] }
+export interface VkPhysicalDeviceBufferDeviceAddressFeatures { pNext?: Chain<never>; bufferDeviceAddress?: boolean; bufferDeviceAddressCaptureReplay?: boolean; bufferDeviceAddressMultiDevice?: boolean }
+export interface VkBufferOpaqueCaptureAddressCreateInfo { pNext?: Chain<never>; opaqueCaptureAddress?: Size }
+export interface VkMemoryOpaqueCaptureAddressAllocateInfo { pNext?: Chain<never>; opaqueCaptureAddress?: Size }
+export interface VkPhysicalDevice8BitStorageFeatures { pNext?: Chain<never>; storageBuffer8BitAccess?: boolean; uniformAndStorageBuffer8BitAccess?: boolean; storagePushConstant8?: boolean }
+export interface VkPhysicalDeviceShaderAtomicInt64Features { pNext?: Chain<never>; shaderBufferInt64Atomics?: boolean; shaderSharedInt64Atomics?: boolean }
+export interface VkPhysicalDeviceShaderFloat16Int8Features { pNext?: Chain<never>; shaderFloat16?: boolean; shaderInt8?: boolean }
+export interface VkPhysicalDeviceFloatControlsProperties { pNext?: Chain<never>; denormBehaviorIndependence?: number; roundingModeIndependence?: number; shaderSignedZeroInfNanPreserveFloat16?: boolean; shaderSignedZeroInfNanPreserveFloat32?: boolean; shaderSignedZeroInfNanPreserveFloat64?: boolean; shaderDenormPreserveFloat16?: boolean; shaderDenormPreserveFloat32?: boolean; shaderDenormPreserveFloat64?: boolean; shaderDenormFlushToZeroFloat16?: boolean; shaderDenormFlushToZeroFloat32?: boolean; shaderDenormFlushToZeroFloat64?: boolean; shaderRoundingModeRTEFloat16?: boolean; shaderRoundingModeRTEFloat32?: boolean; shaderRoundingModeRTEFloat64?: boolean; shaderRoundingModeRTZFloat16?: boolean; shaderRoundingModeRTZFloat32?: boolean; shaderRoundingModeRTZFloat64?: boolean }
+export interface VkDescriptorSetLayoutBindingFlagsCreateInfo { pNext?: Chain<never>; bindingCount?: number; pBindingFlags?: readonly number[] }
+export interface VkPhysicalDeviceDescriptorIndexingFeatures { pNext?: Chain<never>; shaderInputAttachmentArrayDynamicIndexing?: boolean; shaderUniformTexelBufferArrayDynamicIndexing?: boolean; shaderStorageTexelBufferArrayDynamicIndexing?: boolean; shaderUniformBufferArrayNonUniformIndexing?: boolean; shaderSampledImageArrayNonUniformIndexing?: boolean; shaderStorageBufferArrayNonUniformIndexing?: boolean; shaderStorageImageArrayNonUniformIndexing?: boolean; shaderInputAttachmentArrayNonUniformIndexing?: boolean; shaderUniformTexelBufferArrayNonUniformIndexing?: boolean; shaderStorageTexelBufferArrayNonUniformIndexing?: boolean; descriptorBindingUniformBufferUpdateAfterBind?: boolean; descriptorBindingSampledImageUpdateAfterBind?: boolean; descriptorBindingStorageImageUpdateAfterBind?: boolean; descriptorBindingStorageBufferUpdateAfterBind?: boolean; descriptorBindingUniformTexelBufferUpdateAfterBind?: boolean; descriptorBindingStorageTexelBufferUpdateAfterBind?: boolean; descriptorBindingUpdateUnusedWhilePending?: boolean; descriptorBindingPartiallyBound?: boolean; descriptorBindingVariableDescriptorCount?: boolean; runtimeDescriptorArray?: boolean }
+export interface VkPhysicalDeviceDescriptorIndexingProperties { pNext?: Chain<never>; maxUpdateAfterBindDescriptorsInAllPools?: number; shaderUniformBufferArrayNonUniformIndexingNative?: boolean; shaderSampledImageArrayNonUniformIndexingNative?: boolean; shaderStorageBufferArrayNonUniformIndexingNative?: boolean; shaderStorageImageArrayNonUniformIndexingNative?: boolean; shaderInputAttachmentArrayNonUniformIndexingNative?: boolean; robustBufferAccessUpdateAfterBind?: boolean; quadDivergentImplicitLod?: boolean; maxPerStageDescriptorUpdateAfterBindSamplers?: number; maxPerStageDescriptorUpdateAfterBindUniformBuffers?: number; maxPerStageDescriptorUpdateAfterBindStorageBuffers?: number; maxPerStageDescriptorUpdateAfterBindSampledImages?: number; maxPerStageDescriptorUpdateAfterBindStorageImages?: number; maxPerStageDescriptorUpdateAfterBindInputAttachments?: number; maxPerStageUpdateAfterBindResources?: number; maxDescriptorSetUpdateAfterBindSamplers?: number; maxDescriptorSetUpdateAfterBindUniformBuffers?: number; maxDescriptorSetUpdateAfterBindUniformBuffersDynamic?: number; maxDescriptorSetUpdateAfterBindStorageBuffers?: number; maxDescriptorSetUpdateAfterBindStorageBuffersDynamic?: number; maxDescriptorSetUpdateAfterBindSampledImages?: number; maxDescriptorSetUpdateAfterBindStorageImages?: number; maxDescriptorSetUpdateAfterBindInputAttachments?: number }
+export interface VkDescriptorSetVariableDescriptorCountAllocateInfo { pNext?: Chain<never>; descriptorSetCount?: number; pDescriptorCounts?: readonly number[] }
+export interface VkDescriptorSetVariableDescriptorCountLayoutSupport { pNext?: Chain<never>; maxVariableDescriptorCount?: number }
+export interface VkPhysicalDeviceScalarBlockLayoutFeatures { pNext?: Chain<never>; scalarBlockLayout?: boolean }
+export interface VkSamplerReductionModeCreateInfo { pNext?: Chain<never>; reductionMode?: number }
+export interface VkPhysicalDeviceSamplerFilterMinmaxProperties { pNext?: Chain<never>; filterMinmaxSingleComponentFormats?: boolean; filterMinmaxImageComponentMapping?: boolean }
+export interface VkPhysicalDeviceUniformBufferStandardLayoutFeatures { pNext?: Chain<never>; uniformBufferStandardLayout?: boolean }
+export interface VkPhysicalDeviceShaderSubgroupExtendedTypesFeatures { pNext?: Chain<never>; shaderSubgroupExtendedTypes?: boolean }
+export interface VkAttachmentDescription2 { pNext?: Chain<'VkAttachmentDescriptionStencilLayout'>; flags?: number; format?: number; samples?: number; loadOp?: number; storeOp?: number; stencilLoadOp?: number; stencilStoreOp?: number; initialLayout?: number; finalLayout?: number }
+export interface VkAttachmentReference2 { pNext?: Chain<'VkAttachmentReferenceStencilLayout'>; attachment?: number; layout?: number; aspectMask?: number }
+export interface VkPhysicalDeviceDepthStencilResolveProperties { pNext?: Chain<never>; supportedDepthResolveModes?: number; supportedStencilResolveModes?: number; independentResolveNone?: boolean; independentResolve?: boolean }
+export interface VkImageStencilUsageCreateInfo { pNext?: Chain<never>; stencilUsage?: number }
+export interface VkPhysicalDeviceSeparateDepthStencilLayoutsFeatures { pNext?: Chain<never>; separateDepthStencilLayouts?: boolean }
+export interface VkAttachmentReferenceStencilLayout { pNext?: Chain<never>; stencilLayout?: number }
+export interface VkAttachmentDescriptionStencilLayout { pNext?: Chain<never>; stencilInitialLayout?: number; stencilFinalLayout?: number }
+export interface VkPhysicalDeviceVulkan13Features { pNext?: Chain<never>; robustImageAccess?: boolean; inlineUniformBlock?: boolean; descriptorBindingInlineUniformBlockUpdateAfterBind?: boolean; pipelineCreationCacheControl?: boolean; privateData?: boolean; shaderDemoteToHelperInvocation?: boolean; shaderTerminateInvocation?: boolean; subgroupSizeControl?: boolean; computeFullSubgroups?: boolean; synchronization2?: boolean; textureCompressionASTC_HDR?: boolean; shaderZeroInitializeWorkgroupMemory?: boolean; dynamicRendering?: boolean; shaderIntegerDotProduct?: boolean; maintenance4?: boolean }
+export interface VkPhysicalDeviceVulkan13Properties { pNext?: Chain<never>; minSubgroupSize?: number; maxSubgroupSize?: number; maxComputeWorkgroupSubgroups?: number; requiredSubgroupSizeStages?: number; maxInlineUniformBlockSize?: number; maxPerStageDescriptorInlineUniformBlocks?: number; maxPerStageDescriptorUpdateAfterBindInlineUniformBlocks?: number; maxDescriptorSetInlineUniformBlocks?: number; maxDescriptorSetUpdateAfterBindInlineUniformBlocks?: number; maxInlineUniformTotalSize?: number; integerDotProduct8BitUnsignedAccelerated?: boolean; integerDotProduct8BitSignedAccelerated?: boolean; integerDotProduct8BitMixedSignednessAccelerated?: boolean; integerDotProduct4x8BitPackedUnsignedAccelerated?: boolean; integerDotProduct4x8BitPackedSignedAccelerated?: boolean; integerDotProduct4x8BitPackedMixedSignednessAccelerated?: boolean; integerDotProduct16BitUnsignedAccelerated?: boolean; integerDotProduct16BitSignedAccelerated?: boolean; integerDotProduct16BitMixedSignednessAccelerated?: boolean; integerDotProduct32BitUnsignedAccelerated?: boolean; integerDotProduct32BitSignedAccelerated?: boolean; integerDotProduct32BitMixedSignednessAccelerated?: boolean; integerDotProduct64BitUnsignedAccelerated?: boolean; integerDotProduct64BitSignedAccelerated?: boolean; integerDotProduct64BitMixedSignednessAccelerated?: boolean; integerDotProductAccumulatingSaturating8BitUnsignedAccelerated?: boolean; integerDotProductAccumulatingSaturating8BitSignedAccelerated?: boolean; integerDotProductAccumulatingSaturating8BitMixedSignednessAccelerated?: boolean; integerDotProductAccumulatingSaturating4x8BitPackedUnsignedAccelerated?: boolean; integerDotProductAccumulatingSaturating4x8BitPackedSignedAccelerated?: boolean; integerDotProductAccumulatingSaturating4x8BitPackedMixedSignednessAccelerated?: boolean; integerDotProductAccumulatingSaturating16BitUnsignedAccelerated?: boolean; integerDotProductAccumulatingSaturating16BitSignedAccelerated?: boolean; integerDotProductAccumulatingSaturating16BitMixedSignednessAccelerated?: boolean; integerDotProductAccumulatingSaturating32BitUnsignedAccelerated?: boolean; integerDotProductAccumulatingSaturating32BitSignedAccelerated?: boolean; integerDotProductAccumulatingSaturating32BitMixedSignednessAccelerated?: boolean; integerDotProductAccumulatingSaturating64BitUnsignedAccelerated?: boolean; integerDotProductAccumulatingSaturating64BitSignedAccelerated?: boolean; integerDotProductAccumulatingSaturating64BitMixedSignednessAccelerated?: boolean; storageTexelBufferOffsetAlignmentBytes?: Size; storageTexelBufferOffsetSingleTexelAlignment?: boolean; uniformTexelBufferOffsetAlignmentBytes?: Size; uniformTexelBufferOffsetSingleTexelAlignment?: boolean; maxBufferSize?: Size }
+export interface VkPhysicalDeviceSynchronization2Features { pNext?: Chain<never>; synchronization2?: boolean }
+export interface VkPhysicalDeviceTextureCompressionASTCHDRFeatures { pNext?: Chain<never>; textureCompressionASTC_HDR?: boolean }
+export interface VkFormatProperties3 { pNext?: Chain<never>; linearTilingFeatures?: bigint; optimalTilingFeatures?: bigint; bufferFeatures?: bigint }
+export interface VkPhysicalDeviceMaintenance4Features { pNext?: Chain<never>; maintenance4?: boolean }
+export interface VkPhysicalDeviceMaintenance4Properties { pNext?: Chain<never>; maxBufferSize?: Size }
+export interface VkPipelineCreationFeedback { flags?: number; duration?: Size }
+export interface VkPipelineCreationFeedbackCreateInfo { pNext?: Chain<never>; pPipelineCreationFeedback?: VkPipelineCreationFeedback; pipelineStageCreationFeedbackCount?: number; pPipelineStageCreationFeedbacks?: readonly VkPipelineCreationFeedback[] }
+export interface VkPhysicalDeviceShaderTerminateInvocationFeatures { pNext?: Chain<never>; shaderTerminateInvocation?: boolean }
+export interface VkPhysicalDeviceShaderDemoteToHelperInvocationFeatures { pNext?: Chain<never>; shaderDemoteToHelperInvocation?: boolean }
+export interface VkPhysicalDevicePipelineCreationCacheControlFeatures { pNext?: Chain<never>; pipelineCreationCacheControl?: boolean }
+export interface VkPhysicalDeviceZeroInitializeWorkgroupMemoryFeatures { pNext?: Chain<never>; shaderZeroInitializeWorkgroupMemory?: boolean }
+export interface VkPhysicalDeviceImageRobustnessFeatures { pNext?: Chain<never>; robustImageAccess?: boolean }
+export interface VkPhysicalDeviceSubgroupSizeControlFeatures { pNext?: Chain<never>; subgroupSizeControl?: boolean; computeFullSubgroups?: boolean }
+export interface VkPhysicalDeviceSubgroupSizeControlProperties { pNext?: Chain<never>; minSubgroupSize?: number; maxSubgroupSize?: number; maxComputeWorkgroupSubgroups?: number; requiredSubgroupSizeStages?: number }
+export interface VkPipelineShaderStageRequiredSubgroupSizeCreateInfo { pNext?: Chain<never>; requiredSubgroupSize?: number }
+export interface VkPhysicalDeviceInlineUniformBlockFeatures { pNext?: Chain<never>; inlineUniformBlock?: boolean; descriptorBindingInlineUniformBlockUpdateAfterBind?: boolean }
+export interface VkPhysicalDeviceInlineUniformBlockProperties { pNext?: Chain<never>; maxInlineUniformBlockSize?: number; maxPerStageDescriptorInlineUniformBlocks?: number; maxPerStageDescriptorUpdateAfterBindInlineUniformBlocks?: number; maxDescriptorSetInlineUniformBlocks?: number; maxDescriptorSetUpdateAfterBindInlineUniformBlocks?: number }
+export interface VkWriteDescriptorSetInlineUniformBlock { pNext?: Chain<never>; dataSize?: number; pData?: ArrayBufferView }
+export interface VkDescriptorPoolInlineUniformBlockCreateInfo { pNext?: Chain<never>; maxInlineUniformBlockBindings?: number }
+export interface VkPhysicalDeviceShaderIntegerDotProductFeatures { pNext?: Chain<never>; shaderIntegerDotProduct?: boolean }
+export interface VkPhysicalDeviceShaderIntegerDotProductProperties { pNext?: Chain<never>; integerDotProduct8BitUnsignedAccelerated?: boolean; integerDotProduct8BitSignedAccelerated?: boolean; integerDotProduct8BitMixedSignednessAccelerated?: boolean; integerDotProduct4x8BitPackedUnsignedAccelerated?: boolean; integerDotProduct4x8BitPackedSignedAccelerated?: boolean; integerDotProduct4x8BitPackedMixedSignednessAccelerated?: boolean; integerDotProduct16BitUnsignedAccelerated?: boolean; integerDotProduct16BitSignedAccelerated?: boolean; integerDotProduct16BitMixedSignednessAccelerated?: boolean; integerDotProduct32BitUnsignedAccelerated?: boolean; integerDotProduct32BitSignedAccelerated?: boolean; integerDotProduct32BitMixedSignednessAccelerated?: boolean; integerDotProduct64BitUnsignedAccelerated?: boolean; integerDotProduct64BitSignedAccelerated?: boolean; integerDotProduct64BitMixedSignednessAccelerated?: boolean; integerDotProductAccumulatingSaturating8BitUnsignedAccelerated?: boolean; integerDotProductAccumulatingSaturating8BitSignedAccelerated?: boolean; integerDotProductAccumulatingSaturating8BitMixedSignednessAccelerated?: boolean; integerDotProductAccumulatingSaturating4x8BitPackedUnsignedAccelerated?: boolean; integerDotProductAccumulatingSaturating4x8BitPackedSignedAccelerated?: boolean; integerDotProductAccumulatingSaturating4x8BitPackedMixedSignednessAccelerated?: boolean; integerDotProductAccumulatingSaturating16BitUnsignedAccelerated?: boolean; integerDotProductAccumulatingSaturating16BitSignedAccelerated?: boolean; integerDotProductAccumulatingSaturating16BitMixedSignednessAccelerated?: boolean; integerDotProductAccumulatingSaturating32BitUnsignedAccelerated?: boolean; integerDotProductAccumulatingSaturating32BitSignedAccelerated?: boolean; integerDotProductAccumulatingSaturating32BitMixedSignednessAccelerated?: boolean; integerDotProductAccumulatingSaturating64BitUnsignedAccelerated?: boolean; integerDotProductAccumulatingSaturating64BitSignedAccelerated?: boolean; integerDotProductAccumulatingSaturating64BitMixedSignednessAccelerated?: boolean }
+export interface VkPhysicalDeviceTexelBufferAlignmentProperties { pNext?: Chain<never>; storageTexelBufferOffsetAlignmentBytes?: Size; storageTexelBufferOffsetSingleTexelAlignment?: boolean; uniformTexelBufferOffsetAlignmentBytes?: Size; uniformTexelBufferOffsetSingleTexelAlignment?: boolean }
+export interface VkPipelineRenderingCreateInfo { pNext?: Chain<never>; viewMask?: number; colorAttachmentCount?: number; pColorAttachmentFormats?: readonly number[]; depthAttachmentFormat?: number; stencilAttachmentFormat?: number }
+export interface VkPhysicalDeviceDynamicRenderingFeatures { pNext?: Chain<never>; dynamicRendering?: boolean }
+export interface VkCommandBufferInheritanceRenderingInfo { pNext?: Chain<never>; flags?: number; viewMask?: number; colorAttachmentCount?: number; pColorAttachmentFormats?: readonly number[]; depthAttachmentFormat?: number; stencilAttachmentFormat?: number; rasterizationSamples?: number }
+export interface VkPhysicalDeviceVulkan14Features { pNext?: Chain<never>; globalPriorityQuery?: boolean; shaderSubgroupRotate?: boolean; shaderSubgroupRotateClustered?: boolean; shaderFloatControls2?: boolean; shaderExpectAssume?: boolean; rectangularLines?: boolean; bresenhamLines?: boolean; smoothLines?: boolean; stippledRectangularLines?: boolean; stippledBresenhamLines?: boolean; stippledSmoothLines?: boolean; vertexAttributeInstanceRateDivisor?: boolean; vertexAttributeInstanceRateZeroDivisor?: boolean; indexTypeUint8?: boolean; dynamicRenderingLocalRead?: boolean; maintenance5?: boolean; maintenance6?: boolean; pipelineProtectedAccess?: boolean; pipelineRobustness?: boolean; hostImageCopy?: boolean; pushDescriptor?: boolean }
+export interface VkPhysicalDeviceVulkan14Properties { pNext?: Chain<never>; lineSubPixelPrecisionBits?: number; maxVertexAttribDivisor?: number; supportsNonZeroFirstInstance?: boolean; maxPushDescriptors?: number; dynamicRenderingLocalReadDepthStencilAttachments?: boolean; dynamicRenderingLocalReadMultisampledAttachments?: boolean; earlyFragmentMultisampleCoverageAfterSampleCounting?: boolean; earlyFragmentSampleMaskTestBeforeSampleCounting?: boolean; depthStencilSwizzleOneSupport?: boolean; polygonModePointSize?: boolean; nonStrictSinglePixelWideLinesUseParallelogram?: boolean; nonStrictWideLinesUseParallelogram?: boolean; blockTexelViewCompatibleMultipleLayers?: boolean; maxCombinedImageSamplerDescriptorCount?: number; fragmentShadingRateClampCombinerInputs?: boolean; defaultRobustnessStorageBuffers?: number; defaultRobustnessUniformBuffers?: number; defaultRobustnessVertexInputs?: number; defaultRobustnessImages?: number; copySrcLayoutCount?: number; pCopySrcLayouts?: readonly number[]; copyDstLayoutCount?: number; pCopyDstLayouts?: readonly number[]; optimalTilingLayoutUUID?: readonly number[]; identicalMemoryTypeRequirements?: boolean }
+export interface VkDeviceQueueGlobalPriorityCreateInfo { pNext?: Chain<never>; globalPriority?: number }
+export interface VkPhysicalDeviceGlobalPriorityQueryFeatures { pNext?: Chain<never>; globalPriorityQuery?: boolean }
+export interface VkQueueFamilyGlobalPriorityProperties { pNext?: Chain<never>; priorityCount?: number; priorities?: readonly number[] }
+export interface VkPhysicalDeviceIndexTypeUint8Features { pNext?: Chain<never>; indexTypeUint8?: boolean }
+export interface VkPhysicalDeviceMaintenance5Features { pNext?: Chain<never>; maintenance5?: boolean }
+export interface VkPhysicalDeviceMaintenance5Properties { pNext?: Chain<never>; earlyFragmentMultisampleCoverageAfterSampleCounting?: boolean; earlyFragmentSampleMaskTestBeforeSampleCounting?: boolean; depthStencilSwizzleOneSupport?: boolean; polygonModePointSize?: boolean; nonStrictSinglePixelWideLinesUseParallelogram?: boolean; nonStrictWideLinesUseParallelogram?: boolean }
+export interface VkBufferUsageFlags2CreateInfo { pNext?: Chain<never>; usage?: bigint }
+export interface VkPhysicalDeviceMaintenance6Features { pNext?: Chain<never>; maintenance6?: boolean }
+export interface VkPhysicalDeviceMaintenance6Properties { pNext?: Chain<never>; blockTexelViewCompatibleMultipleLayers?: boolean; maxCombinedImageSamplerDescriptorCount?: number; fragmentShadingRateClampCombinerInputs?: boolean }
+export interface VkBindMemoryStatus { pNext?: Chain<never>; pResult?: number }
+export interface VkPhysicalDeviceHostImageCopyFeatures { pNext?: Chain<never>; hostImageCopy?: boolean }
+export interface VkPhysicalDeviceHostImageCopyProperties { pNext?: Chain<never>; copySrcLayoutCount?: number; pCopySrcLayouts?: readonly number[]; copyDstLayoutCount?: number; pCopyDstLayouts?: readonly number[]; optimalTilingLayoutUUID?: readonly number[]; identicalMemoryTypeRequirements?: boolean }
+export interface VkSubresourceHostMemcpySize { pNext?: Chain<never>; size?: Size }
+export interface VkHostImageCopyDevicePerformanceQuery { pNext?: Chain<never>; optimalDeviceAccess?: boolean; identicalMemoryLayout?: boolean }
+export interface VkPhysicalDeviceShaderSubgroupRotateFeatures { pNext?: Chain<never>; shaderSubgroupRotate?: boolean; shaderSubgroupRotateClustered?: boolean }
+export interface VkPhysicalDeviceShaderFloatControls2Features { pNext?: Chain<never>; shaderFloatControls2?: boolean }
+export interface VkPhysicalDeviceShaderExpectAssumeFeatures { pNext?: Chain<never>; shaderExpectAssume?: boolean }
+export interface VkPipelineCreateFlags2CreateInfo { pNext?: Chain<never>; flags?: bigint }
+export interface VkPhysicalDevicePushDescriptorProperties { pNext?: Chain<never>; maxPushDescriptors?: number }
+export interface VkPhysicalDevicePipelineProtectedAccessFeatures { pNext?: Chain<never>; pipelineProtectedAccess?: boolean }
+export interface VkPhysicalDevicePipelineRobustnessFeatures { pNext?: Chain<never>; pipelineRobustness?: boolean }
+export interface VkPhysicalDevicePipelineRobustnessProperties { pNext?: Chain<never>; defaultRobustnessStorageBuffers?: number; defaultRobustnessUniformBuffers?: number; defaultRobustnessVertexInputs?: number; defaultRobustnessImages?: number }
+export interface VkPipelineRobustnessCreateInfo { pNext?: Chain<never>; storageBuffers?: number; uniformBuffers?: number; vertexInputs?: number; images?: number }
+export interface VkPhysicalDeviceLineRasterizationFeatures { pNext?: Chain<never>; rectangularLines?: boolean; bresenhamLines?: boolean; smoothLines?: boolean; stippledRectangularLines?: boolean; stippledBresenhamLines?: boolean; stippledSmoothLines?: boolean }
+export interface VkPhysicalDeviceLineRasterizationProperties { pNext?: Chain<never>; lineSubPixelPrecisionBits?: number }
+export interface VkPipelineRasterizationLineStateCreateInfo { pNext?: Chain<never>; lineRasterizationMode?: number; stippledLineEnable?: boolean; lineStippleFactor?: number; lineStipplePattern?: number }
+export interface VkPhysicalDeviceVertexAttributeDivisorProperties { pNext?: Chain<never>; maxVertexAttribDivisor?: number; supportsNonZeroFirstInstance?: boolean }
+export interface VkVertexInputBindingDivisorDescription { binding?: number; divisor?: number }
+export interface VkPipelineVertexInputDivisorStateCreateInfo { pNext?: Chain<never>; vertexBindingDivisorCount?: number; pVertexBindingDivisors?: readonly VkVertexInputBindingDivisorDescription[] }
+export interface VkPhysicalDeviceVertexAttributeDivisorFeatures { pNext?: Chain<never>; vertexAttributeInstanceRateDivisor?: boolean; vertexAttributeInstanceRateZeroDivisor?: boolean }
+export interface VkPhysicalDeviceDynamicRenderingLocalReadFeatures { pNext?: Chain<never>; dynamicRenderingLocalRead?: boolean }
+export interface VkPhysicalDeviceShaderBfloat16FeaturesKHR { pNext?: Chain<never>; shaderBFloat16Type?: boolean; shaderBFloat16DotProduct?: boolean; shaderBFloat16CooperativeMatrix?: boolean }
+export interface VkSamplerCustomBorderColorCreateInfoEXT { pNext?: Chain<never>; customBorderColor?: VkClearColorValue; format?: number }
+export interface VkPhysicalDeviceCustomBorderColorPropertiesEXT { pNext?: Chain<never>; maxCustomBorderColorSamplers?: number }
+export interface VkPhysicalDeviceCustomBorderColorFeaturesEXT { pNext?: Chain<never>; customBorderColors?: boolean; customBorderColorWithoutFormat?: boolean }
+export interface VkPhysicalDeviceFrameBoundaryFeaturesEXT { pNext?: Chain<never>; frameBoundary?: boolean }
+export interface VkFrameBoundaryEXT { pNext?: Chain<never>; flags?: number; frameID?: Size; imageCount?: number; pImages?: readonly bigint[]; bufferCount?: number; pBuffers?: readonly bigint[]; tagName?: Size; tagSize?: Size; pTag?: ArrayBufferView }
+export interface VkWriteDescriptorSetTensorARM { pNext?: Chain<never>; tensorViewCount?: number; pTensorViews?: readonly bigint[] }
+export interface VkTensorFormatPropertiesARM { pNext?: Chain<never>; optimalTilingTensorFeatures?: bigint; linearTilingTensorFeatures?: bigint }
+export interface VkPhysicalDeviceTensorPropertiesARM { pNext?: Chain<never>; maxTensorDimensionCount?: number; maxTensorElements?: Size; maxPerDimensionTensorElements?: Size; maxTensorStride?: Size; maxTensorSize?: Size; maxTensorShaderAccessArrayLength?: number; maxTensorShaderAccessSize?: number; maxDescriptorSetStorageTensors?: number; maxPerStageDescriptorSetStorageTensors?: number; maxDescriptorSetUpdateAfterBindStorageTensors?: number; maxPerStageDescriptorUpdateAfterBindStorageTensors?: number; shaderStorageTensorArrayNonUniformIndexingNative?: boolean; shaderTensorSupportedStages?: number }
+export interface VkTensorMemoryBarrierARM { pNext?: Chain<never>; srcStageMask?: bigint; srcAccessMask?: bigint; dstStageMask?: bigint; dstAccessMask?: bigint; srcQueueFamilyIndex?: number; dstQueueFamilyIndex?: number; tensor?: bigint }
+export interface VkTensorDependencyInfoARM { pNext?: Chain<never>; tensorMemoryBarrierCount?: number; pTensorMemoryBarriers?: readonly VkTensorMemoryBarrierARM[] }
+export interface VkPhysicalDeviceTensorFeaturesARM { pNext?: Chain<never>; tensorNonPacked?: boolean; shaderTensorAccess?: boolean; shaderStorageTensorArrayDynamicIndexing?: boolean; shaderStorageTensorArrayNonUniformIndexing?: boolean; descriptorBindingStorageTensorUpdateAfterBind?: boolean; tensors?: boolean }
+export interface VkMemoryDedicatedAllocateInfoTensorARM { pNext?: Chain<never>; tensor?: bigint }
+export interface VkExternalMemoryTensorCreateInfoARM { pNext?: Chain<never>; handleTypes?: number }
+export interface VkFrameBoundaryTensorsARM { pNext?: Chain<never>; tensorCount?: number; pTensors?: readonly bigint[] }
+export interface VkPhysicalDeviceCooperativeMatrixFeaturesKHR { pNext?: Chain<never>; cooperativeMatrix?: boolean; cooperativeMatrixRobustBufferAccess?: boolean }
+export interface VkPhysicalDeviceCooperativeMatrixPropertiesKHR { pNext?: Chain<never>; cooperativeMatrixSupportedStages?: number }
+export interface VkPhysicalDeviceDataGraphFeaturesARM { pNext?: Chain<never>; dataGraph?: boolean; dataGraphUpdateAfterBind?: boolean; dataGraphSpecializationConstants?: boolean; dataGraphDescriptorBuffer?: boolean; dataGraphShaderModule?: boolean }
+export interface VkDataGraphPipelineConstantARM { pNext?: Chain<'VkTensorDescriptionARM' | 'VkDataGraphPipelineConstantTensorSemiStructuredSparsityInfoARM'>; id?: number; pConstantData?: bigint }
+export interface VkDataGraphPipelineCompilerControlCreateInfoARM { pNext?: Chain<never>; pVendorOptions?: string }
+export interface VkDataGraphPipelineShaderModuleCreateInfoARM { pNext?: Chain<never>; module?: bigint; pName?: string; pSpecializationInfo?: VkSpecializationInfo; constantCount?: number; pConstants?: readonly VkDataGraphPipelineConstantARM[] }
+export interface VkDataGraphPipelineIdentifierCreateInfoARM { pNext?: Chain<never>; identifierSize?: number; pIdentifier?: readonly number[] }
+export interface VkDataGraphProcessingEngineCreateInfoARM { pNext?: Chain<never>; processingEngineCount?: number; pProcessingEngines?: readonly VkPhysicalDeviceDataGraphProcessingEngineARM[] }
+export interface VkDataGraphPipelineConstantTensorSemiStructuredSparsityInfoARM { pNext?: Chain<never>; dimension?: number; zeroCount?: number; groupSize?: number }
+export interface VkDataGraphTOSANameQualityARM { name?: string; qualityFlags?: number }
+export interface VkQueueFamilyDataGraphTOSAPropertiesARM { pNext?: Chain<never>; profileCount?: number; pProfiles?: readonly VkDataGraphTOSANameQualityARM[]; extensionCount?: number; pExtensions?: readonly VkDataGraphTOSANameQualityARM[]; level?: number }
+export interface VkPhysicalDeviceShaderReplicatedCompositesFeaturesEXT { pNext?: Chain<never>; shaderReplicatedComposites?: boolean }
+export interface VkPhysicalDeviceShaderFloat8FeaturesEXT { pNext?: Chain<never>; shaderFloat8?: boolean; shaderFloat8CooperativeMatrix?: boolean }
+export interface VkPhysicalDeviceRobustness2FeaturesKHR { pNext?: Chain<never>; robustBufferAccess2?: boolean; robustImageAccess2?: boolean; nullDescriptor?: boolean }
+export interface VkPhysicalDeviceRobustness2PropertiesKHR { pNext?: Chain<never>; robustStorageBufferAccessSizeAlignment?: Size; robustUniformBufferAccessSizeAlignment?: Size }
+export interface VkPhysicalDeviceDataGraphOpticalFlowFeaturesARM { pNext?: Chain<never>; dataGraphOpticalFlow?: boolean }
+export interface VkQueueFamilyDataGraphOpticalFlowPropertiesARM { pNext?: Chain<never>; supportedOutputGridSizes?: number; supportedHintGridSizes?: number; hintSupported?: boolean; costSupported?: boolean; minWidth?: number; minHeight?: number; maxWidth?: number; maxHeight?: number }
+export interface VkDataGraphPipelineOpticalFlowCreateInfoARM { pNext?: Chain<never>; width?: number; height?: number; imageFormat?: number; flowVectorFormat?: number; costFormat?: number; outputGridSize?: number; hintGridSize?: number; performanceLevel?: number; flags?: number }
+export interface VkDataGraphPipelineOpticalFlowDispatchInfoARM { pNext?: Chain<never>; flags?: number; meanFlowL1NormHint?: number }
+export interface VkDataGraphPipelineResourceInfoImageLayoutARM { pNext?: Chain<never>; layout?: number }
+export interface VkDataGraphPipelineSingleNodeConnectionARM { pNext?: Chain<never>; set?: number; binding?: number; connection?: number }
+export interface VkDataGraphPipelineSingleNodeCreateInfoARM { pNext?: Chain<never>; nodeType?: number; connectionCount?: number; pConnections?: readonly VkDataGraphPipelineSingleNodeConnectionARM[] }
+export interface VkPhysicalDeviceDataGraphNeuralAcceleratorStatisticsFeaturesARM { pNext?: Chain<never>; dataGraphNeuralAcceleratorStatistics?: boolean }
+export interface VkDataGraphPipelineNeuralStatisticsCreateInfoARM { pNext?: Chain<never>; allowNeuralStatistics?: boolean }
+export interface VkDataGraphPipelineSessionNeuralStatisticsCreateInfoARM { pNext?: Chain<never>; mode?: number }
 export interface VulkanCommands {
   createInstance(pCreateInfo: VkInstanceCreateInfo): Filled<bigint>;
   destroyInstance(instance: bigint): void;
   enumeratePhysicalDevices(instance: bigint): Filled<readonly bigint[]>;
-  getPhysicalDeviceFeatures(
-    physicalDevice: bigint,
-    template?: VkPhysicalDeviceFeatures,
-  ): Filled<VkPhysicalDeviceFeatures>;
-  getPhysicalDeviceFormatProperties(
-    physicalDevice: bigint,
-    format: number,
-    template?: VkFormatProperties,
-  ): Filled<VkFormatProperties>;
-  getPhysicalDeviceImageFormatProperties(
-    physicalDevice: bigint,
-    format: number,
-    type: number,
-    tiling: number,
-    usage: number,
-    flags: number,
-    template?: VkImageFormatProperties,
-  ): Filled<VkImageFormatProperties>;
-  getPhysicalDeviceProperties(
-    physicalDevice: bigint,
-    template?: VkPhysicalDeviceProperties,
-  ): Filled<VkPhysicalDeviceProperties>;
-  getPhysicalDeviceQueueFamilyProperties(
-    physicalDevice: bigint,
-    template?: VkQueueFamilyProperties,
-  ): Filled<readonly VkQueueFamilyProperties[]>;
-  getPhysicalDeviceMemoryProperties(
-    physicalDevice: bigint,
-    template?: VkPhysicalDeviceMemoryProperties,
-  ): Filled<VkPhysicalDeviceMemoryProperties>;
+  getPhysicalDeviceFeatures(physicalDevice: bigint, template?: VkPhysicalDeviceFeatures): Filled<VkPhysicalDeviceFeatures>;
+  getPhysicalDeviceFormatProperties(physicalDevice: bigint, format: number, template?: VkFormatProperties): Filled<VkFormatProperties>;
+  getPhysicalDeviceImageFormatProperties(physicalDevice: bigint, format: number, type: number, tiling: number, usage: number, flags: number, template?: VkImageFormatProperties): Filled<VkImageFormatProperties>;
+  getPhysicalDeviceProperties(physicalDevice: bigint, template?: VkPhysicalDeviceProperties): Filled<VkPhysicalDeviceProperties>;
+  getPhysicalDeviceQueueFamilyProperties(physicalDevice: bigint, template?: VkQueueFamilyProperties): Filled<readonly VkQueueFamilyProperties[]>;
+  getPhysicalDeviceMemoryProperties(physicalDevice: bigint, template?: VkPhysicalDeviceMemoryProperties): Filled<VkPhysicalDeviceMemoryProperties>;
   createDevice(physicalDevice: bigint, pCreateInfo: VkDeviceCreateInfo): Filled<bigint>;
   destroyDevice(device: bigint): void;
-  enumerateInstanceExtensionProperties(
-    pLayerName: string | undefined,
-    template?: VkExtensionProperties,
-  ): Filled<readonly VkExtensionProperties[]>;
-  enumerateDeviceExtensionProperties(
-    physicalDevice: bigint,
-    pLayerName: string | undefined,
-    template?: VkExtensionProperties,
-  ): Filled<readonly VkExtensionProperties[]>;
+  enumerateInstanceExtensionProperties(pLayerName: string | undefined, template?: VkExtensionProperties): Filled<readonly VkExtensionProperties[]>;
+  enumerateDeviceExtensionProperties(physicalDevice: bigint, pLayerName: string | undefined, template?: VkExtensionProperties): Filled<readonly VkExtensionProperties[]>;
   enumerateInstanceLayerProperties(template?: VkLayerProperties): Filled<readonly VkLayerProperties[]>;
-  enumerateDeviceLayerProperties(
-    physicalDevice: bigint,
-    template?: VkLayerProperties,
-  ): Filled<readonly VkLayerProperties[]>;
+  enumerateDeviceLayerProperties(physicalDevice: bigint, template?: VkLayerProperties): Filled<readonly VkLayerProperties[]>;
   getDeviceQueue(device: bigint, queueFamilyIndex: number, queueIndex: number): Filled<bigint>;
   queueSubmit(queue: bigint, pSubmits: readonly VkSubmitInfo[], fence: bigint): number;
   queueWaitIdle(queue: bigint): number;
@@ -3205,16 +391,8 @@ export interface VulkanCommands {
   getDeviceMemoryCommitment(device: bigint, memory: bigint): Filled<Size>;
   bindBufferMemory(device: bigint, buffer: bigint, memory: bigint, memoryOffset: Size): number;
   bindImageMemory(device: bigint, image: bigint, memory: bigint, memoryOffset: Size): number;
-  getBufferMemoryRequirements(
-    device: bigint,
-    buffer: bigint,
-    template?: VkMemoryRequirements,
-  ): Filled<VkMemoryRequirements>;
-  getImageMemoryRequirements(
-    device: bigint,
-    image: bigint,
-    template?: VkMemoryRequirements,
-  ): Filled<VkMemoryRequirements>;
+  getBufferMemoryRequirements(device: bigint, buffer: bigint, template?: VkMemoryRequirements): Filled<VkMemoryRequirements>;
+  getImageMemoryRequirements(device: bigint, image: bigint, template?: VkMemoryRequirements): Filled<VkMemoryRequirements>;
   createFence(device: bigint, pCreateInfo: VkFenceCreateInfo): Filled<bigint>;
   destroyFence(device: bigint, fence: bigint): void;
   resetFences(device: bigint, pFences: readonly bigint[]): number;
@@ -3224,25 +402,12 @@ export interface VulkanCommands {
   destroySemaphore(device: bigint, semaphore: bigint): void;
   createQueryPool(device: bigint, pCreateInfo: VkQueryPoolCreateInfo): Filled<bigint>;
   destroyQueryPool(device: bigint, queryPool: bigint): void;
-  getQueryPoolResults(
-    device: bigint,
-    queryPool: bigint,
-    firstQuery: number,
-    queryCount: number,
-    pData: ArrayBufferView,
-    stride: Size,
-    flags: number,
-  ): number;
+  getQueryPoolResults(device: bigint, queryPool: bigint, firstQuery: number, queryCount: number, pData: ArrayBufferView, stride: Size, flags: number): number;
   createBuffer(device: bigint, pCreateInfo: VkBufferCreateInfo): Filled<bigint>;
   destroyBuffer(device: bigint, buffer: bigint): void;
   createImage(device: bigint, pCreateInfo: VkImageCreateInfo): Filled<bigint>;
   destroyImage(device: bigint, image: bigint): void;
-  getImageSubresourceLayout(
-    device: bigint,
-    image: bigint,
-    pSubresource: VkImageSubresource,
-    template?: VkSubresourceLayout,
-  ): Filled<VkSubresourceLayout>;
+  getImageSubresourceLayout(device: bigint, image: bigint, pSubresource: VkImageSubresource, template?: VkSubresourceLayout): Filled<VkSubresourceLayout>;
   createImageView(device: bigint, pCreateInfo: VkImageViewCreateInfo): Filled<bigint>;
   destroyImageView(device: bigint, imageView: bigint): void;
   createCommandPool(device: bigint, pCreateInfo: VkCommandPoolCreateInfo): Filled<bigint>;
@@ -3254,53 +419,17 @@ export interface VulkanCommands {
   endCommandBuffer(commandBuffer: bigint): number;
   resetCommandBuffer(commandBuffer: bigint, flags: number): number;
   cmdCopyBuffer(commandBuffer: bigint, srcBuffer: bigint, dstBuffer: bigint, pRegions: readonly VkBufferCopy[]): void;
-  cmdCopyImage(
-    commandBuffer: bigint,
-    srcImage: bigint,
-    srcImageLayout: number,
-    dstImage: bigint,
-    dstImageLayout: number,
-    pRegions: readonly VkImageCopy[],
-  ): void;
-  cmdCopyBufferToImage(
-    commandBuffer: bigint,
-    srcBuffer: bigint,
-    dstImage: bigint,
-    dstImageLayout: number,
-    pRegions: readonly VkBufferImageCopy[],
-  ): void;
-  cmdCopyImageToBuffer(
-    commandBuffer: bigint,
-    srcImage: bigint,
-    srcImageLayout: number,
-    dstBuffer: bigint,
-    pRegions: readonly VkBufferImageCopy[],
-  ): void;
+  cmdCopyImage(commandBuffer: bigint, srcImage: bigint, srcImageLayout: number, dstImage: bigint, dstImageLayout: number, pRegions: readonly VkImageCopy[]): void;
+  cmdCopyBufferToImage(commandBuffer: bigint, srcBuffer: bigint, dstImage: bigint, dstImageLayout: number, pRegions: readonly VkBufferImageCopy[]): void;
+  cmdCopyImageToBuffer(commandBuffer: bigint, srcImage: bigint, srcImageLayout: number, dstBuffer: bigint, pRegions: readonly VkBufferImageCopy[]): void;
   cmdUpdateBuffer(commandBuffer: bigint, dstBuffer: bigint, dstOffset: Size, pData: ArrayBufferView): void;
   cmdFillBuffer(commandBuffer: bigint, dstBuffer: bigint, dstOffset: Size, size: Size, data: number): void;
-  cmdPipelineBarrier(
-    commandBuffer: bigint,
-    srcStageMask: number,
-    dstStageMask: number,
-    dependencyFlags: number,
-    pMemoryBarriers: readonly VkMemoryBarrier[],
-    pBufferMemoryBarriers: readonly VkBufferMemoryBarrier[],
-    pImageMemoryBarriers: readonly VkImageMemoryBarrier[],
-  ): void;
+  cmdPipelineBarrier(commandBuffer: bigint, srcStageMask: number, dstStageMask: number, dependencyFlags: number, pMemoryBarriers: readonly VkMemoryBarrier[], pBufferMemoryBarriers: readonly VkBufferMemoryBarrier[], pImageMemoryBarriers: readonly VkImageMemoryBarrier[]): void;
   cmdBeginQuery(commandBuffer: bigint, queryPool: bigint, query: number, flags: number): void;
   cmdEndQuery(commandBuffer: bigint, queryPool: bigint, query: number): void;
   cmdResetQueryPool(commandBuffer: bigint, queryPool: bigint, firstQuery: number, queryCount: number): void;
   cmdWriteTimestamp(commandBuffer: bigint, pipelineStage: number, queryPool: bigint, query: number): void;
-  cmdCopyQueryPoolResults(
-    commandBuffer: bigint,
-    queryPool: bigint,
-    firstQuery: number,
-    queryCount: number,
-    dstBuffer: bigint,
-    dstOffset: Size,
-    stride: Size,
-    flags: number,
-  ): void;
+  cmdCopyQueryPoolResults(commandBuffer: bigint, queryPool: bigint, firstQuery: number, queryCount: number, dstBuffer: bigint, dstOffset: Size, stride: Size, flags: number): void;
   cmdExecuteCommands(commandBuffer: bigint, pCommandBuffers: readonly bigint[]): void;
   createEvent(device: bigint, pCreateInfo: VkEventCreateInfo): Filled<bigint>;
   destroyEvent(device: bigint, event: bigint): void;
@@ -3315,11 +444,7 @@ export interface VulkanCommands {
   destroyPipelineCache(device: bigint, pipelineCache: bigint): void;
   getPipelineCacheData(device: bigint, pipelineCache: bigint): Uint8Array;
   mergePipelineCaches(device: bigint, dstCache: bigint, pSrcCaches: readonly bigint[]): number;
-  createComputePipelines(
-    device: bigint,
-    pipelineCache: bigint,
-    pCreateInfos: readonly VkComputePipelineCreateInfo[],
-  ): Filled<readonly bigint[]>;
+  createComputePipelines(device: bigint, pipelineCache: bigint, pCreateInfos: readonly VkComputePipelineCreateInfo[]): Filled<readonly bigint[]>;
   destroyPipeline(device: bigint, pipeline: bigint): void;
   createPipelineLayout(device: bigint, pCreateInfo: VkPipelineLayoutCreateInfo): Filled<bigint>;
   destroyPipelineLayout(device: bigint, pipelineLayout: bigint): void;
@@ -3332,198 +457,58 @@ export interface VulkanCommands {
   resetDescriptorPool(device: bigint, descriptorPool: bigint, flags: number): number;
   allocateDescriptorSets(device: bigint, pAllocateInfo: VkDescriptorSetAllocateInfo): Filled<readonly bigint[]>;
   freeDescriptorSets(device: bigint, descriptorPool: bigint, pDescriptorSets: readonly bigint[]): number;
-  updateDescriptorSets(
-    device: bigint,
-    pDescriptorWrites: readonly VkWriteDescriptorSet[],
-    pDescriptorCopies: readonly VkCopyDescriptorSet[],
-  ): void;
+  updateDescriptorSets(device: bigint, pDescriptorWrites: readonly VkWriteDescriptorSet[], pDescriptorCopies: readonly VkCopyDescriptorSet[]): void;
   cmdBindPipeline(commandBuffer: bigint, pipelineBindPoint: number, pipeline: bigint): void;
-  cmdBindDescriptorSets(
-    commandBuffer: bigint,
-    pipelineBindPoint: number,
-    layout: bigint,
-    firstSet: number,
-    pDescriptorSets: readonly bigint[],
-    pDynamicOffsets: readonly number[],
-  ): void;
-  cmdClearColorImage(
-    commandBuffer: bigint,
-    image: bigint,
-    imageLayout: number,
-    pColor: VkClearColorValue,
-    pRanges: readonly VkImageSubresourceRange[],
-  ): void;
+  cmdBindDescriptorSets(commandBuffer: bigint, pipelineBindPoint: number, layout: bigint, firstSet: number, pDescriptorSets: readonly bigint[], pDynamicOffsets: readonly number[]): void;
+  cmdClearColorImage(commandBuffer: bigint, image: bigint, imageLayout: number, pColor: VkClearColorValue, pRanges: readonly VkImageSubresourceRange[]): void;
   cmdDispatch(commandBuffer: bigint, groupCountX: number, groupCountY: number, groupCountZ: number): void;
   cmdDispatchIndirect(commandBuffer: bigint, buffer: bigint, offset: Size): void;
   cmdSetEvent(commandBuffer: bigint, event: bigint, stageMask: number): void;
   cmdResetEvent(commandBuffer: bigint, event: bigint, stageMask: number): void;
-  cmdWaitEvents(
-    commandBuffer: bigint,
-    pEvents: readonly bigint[],
-    srcStageMask: number,
-    dstStageMask: number,
-    pMemoryBarriers: readonly VkMemoryBarrier[],
-    pBufferMemoryBarriers: readonly VkBufferMemoryBarrier[],
-    pImageMemoryBarriers: readonly VkImageMemoryBarrier[],
-  ): void;
-  cmdPushConstants(
-    commandBuffer: bigint,
-    layout: bigint,
-    stageFlags: number,
-    offset: number,
-    pValues: ArrayBufferView,
-  ): void;
-  createGraphicsPipelines(
-    device: bigint,
-    pipelineCache: bigint,
-    pCreateInfos: readonly VkGraphicsPipelineCreateInfo[],
-  ): Filled<readonly bigint[]>;
+  cmdWaitEvents(commandBuffer: bigint, pEvents: readonly bigint[], srcStageMask: number, dstStageMask: number, pMemoryBarriers: readonly VkMemoryBarrier[], pBufferMemoryBarriers: readonly VkBufferMemoryBarrier[], pImageMemoryBarriers: readonly VkImageMemoryBarrier[]): void;
+  cmdPushConstants(commandBuffer: bigint, layout: bigint, stageFlags: number, offset: number, pValues: ArrayBufferView): void;
+  createGraphicsPipelines(device: bigint, pipelineCache: bigint, pCreateInfos: readonly VkGraphicsPipelineCreateInfo[]): Filled<readonly bigint[]>;
   cmdSetViewport(commandBuffer: bigint, firstViewport: number, pViewports: readonly VkViewport[]): void;
   cmdSetScissor(commandBuffer: bigint, firstScissor: number, pScissors: readonly VkRect2D[]): void;
   cmdSetLineWidth(commandBuffer: bigint, lineWidth: number): void;
-  cmdSetDepthBias(
-    commandBuffer: bigint,
-    depthBiasConstantFactor: number,
-    depthBiasClamp: number,
-    depthBiasSlopeFactor: number,
-  ): void;
+  cmdSetDepthBias(commandBuffer: bigint, depthBiasConstantFactor: number, depthBiasClamp: number, depthBiasSlopeFactor: number): void;
   cmdSetBlendConstants(commandBuffer: bigint, blendConstants: readonly number[]): void;
   cmdSetDepthBounds(commandBuffer: bigint, minDepthBounds: number, maxDepthBounds: number): void;
   cmdSetStencilCompareMask(commandBuffer: bigint, faceMask: number, compareMask: number): void;
   cmdSetStencilWriteMask(commandBuffer: bigint, faceMask: number, writeMask: number): void;
   cmdSetStencilReference(commandBuffer: bigint, faceMask: number, reference: number): void;
   cmdBindIndexBuffer(commandBuffer: bigint, buffer: bigint, offset: Size, indexType: number): void;
-  cmdBindVertexBuffers(
-    commandBuffer: bigint,
-    firstBinding: number,
-    pBuffers: readonly bigint[],
-    pOffsets: readonly Size[],
-  ): void;
-  cmdDraw(
-    commandBuffer: bigint,
-    vertexCount: number,
-    instanceCount: number,
-    firstVertex: number,
-    firstInstance: number,
-  ): void;
-  cmdDrawIndexed(
-    commandBuffer: bigint,
-    indexCount: number,
-    instanceCount: number,
-    firstIndex: number,
-    vertexOffset: number,
-    firstInstance: number,
-  ): void;
+  cmdBindVertexBuffers(commandBuffer: bigint, firstBinding: number, pBuffers: readonly bigint[], pOffsets: readonly Size[]): void;
+  cmdDraw(commandBuffer: bigint, vertexCount: number, instanceCount: number, firstVertex: number, firstInstance: number): void;
+  cmdDrawIndexed(commandBuffer: bigint, indexCount: number, instanceCount: number, firstIndex: number, vertexOffset: number, firstInstance: number): void;
   cmdDrawIndirect(commandBuffer: bigint, buffer: bigint, offset: Size, drawCount: number, stride: number): void;
   cmdDrawIndexedIndirect(commandBuffer: bigint, buffer: bigint, offset: Size, drawCount: number, stride: number): void;
-  cmdBlitImage(
-    commandBuffer: bigint,
-    srcImage: bigint,
-    srcImageLayout: number,
-    dstImage: bigint,
-    dstImageLayout: number,
-    pRegions: readonly VkImageBlit[],
-    filter: number,
-  ): void;
-  cmdClearDepthStencilImage(
-    commandBuffer: bigint,
-    image: bigint,
-    imageLayout: number,
-    pDepthStencil: VkClearDepthStencilValue,
-    pRanges: readonly VkImageSubresourceRange[],
-  ): void;
-  cmdClearAttachments(
-    commandBuffer: bigint,
-    pAttachments: readonly VkClearAttachment[],
-    pRects: readonly VkClearRect[],
-  ): void;
-  cmdResolveImage(
-    commandBuffer: bigint,
-    srcImage: bigint,
-    srcImageLayout: number,
-    dstImage: bigint,
-    dstImageLayout: number,
-    pRegions: readonly VkImageResolve[],
-  ): void;
+  cmdBlitImage(commandBuffer: bigint, srcImage: bigint, srcImageLayout: number, dstImage: bigint, dstImageLayout: number, pRegions: readonly VkImageBlit[], filter: number): void;
+  cmdClearDepthStencilImage(commandBuffer: bigint, image: bigint, imageLayout: number, pDepthStencil: VkClearDepthStencilValue, pRanges: readonly VkImageSubresourceRange[]): void;
+  cmdClearAttachments(commandBuffer: bigint, pAttachments: readonly VkClearAttachment[], pRects: readonly VkClearRect[]): void;
+  cmdResolveImage(commandBuffer: bigint, srcImage: bigint, srcImageLayout: number, dstImage: bigint, dstImageLayout: number, pRegions: readonly VkImageResolve[]): void;
   enumerateInstanceVersion(): Filled<number>;
   bindBufferMemory2(device: bigint, pBindInfos: readonly VkBindBufferMemoryInfo[]): number;
   bindImageMemory2(device: bigint, pBindInfos: readonly VkBindImageMemoryInfo[]): number;
   cmdSetDeviceMask(commandBuffer: bigint, deviceMask: number): void;
-  getImageMemoryRequirements2(
-    device: bigint,
-    pInfo: VkImageMemoryRequirementsInfo2,
-    template?: VkMemoryRequirements2,
-  ): Filled<VkMemoryRequirements2>;
-  getBufferMemoryRequirements2(
-    device: bigint,
-    pInfo: VkBufferMemoryRequirementsInfo2,
-    template?: VkMemoryRequirements2,
-  ): Filled<VkMemoryRequirements2>;
-  getPhysicalDeviceFeatures2(
-    physicalDevice: bigint,
-    template?: VkPhysicalDeviceFeatures2,
-  ): Filled<VkPhysicalDeviceFeatures2>;
-  getPhysicalDeviceProperties2(
-    physicalDevice: bigint,
-    template?: VkPhysicalDeviceProperties2,
-  ): Filled<VkPhysicalDeviceProperties2>;
-  getPhysicalDeviceFormatProperties2(
-    physicalDevice: bigint,
-    format: number,
-    template?: VkFormatProperties2,
-  ): Filled<VkFormatProperties2>;
-  getPhysicalDeviceImageFormatProperties2(
-    physicalDevice: bigint,
-    pImageFormatInfo: VkPhysicalDeviceImageFormatInfo2,
-    template?: VkImageFormatProperties2,
-  ): Filled<VkImageFormatProperties2>;
-  getPhysicalDeviceQueueFamilyProperties2(
-    physicalDevice: bigint,
-    template?: VkQueueFamilyProperties2,
-  ): Filled<readonly VkQueueFamilyProperties2[]>;
-  getPhysicalDeviceMemoryProperties2(
-    physicalDevice: bigint,
-    template?: VkPhysicalDeviceMemoryProperties2,
-  ): Filled<VkPhysicalDeviceMemoryProperties2>;
+  getImageMemoryRequirements2(device: bigint, pInfo: VkImageMemoryRequirementsInfo2, template?: VkMemoryRequirements2): Filled<VkMemoryRequirements2>;
+  getBufferMemoryRequirements2(device: bigint, pInfo: VkBufferMemoryRequirementsInfo2, template?: VkMemoryRequirements2): Filled<VkMemoryRequirements2>;
+  getPhysicalDeviceFeatures2(physicalDevice: bigint, template?: VkPhysicalDeviceFeatures2): Filled<VkPhysicalDeviceFeatures2>;
+  getPhysicalDeviceProperties2(physicalDevice: bigint, template?: VkPhysicalDeviceProperties2): Filled<VkPhysicalDeviceProperties2>;
+  getPhysicalDeviceFormatProperties2(physicalDevice: bigint, format: number, template?: VkFormatProperties2): Filled<VkFormatProperties2>;
+  getPhysicalDeviceImageFormatProperties2(physicalDevice: bigint, pImageFormatInfo: VkPhysicalDeviceImageFormatInfo2, template?: VkImageFormatProperties2): Filled<VkImageFormatProperties2>;
+  getPhysicalDeviceQueueFamilyProperties2(physicalDevice: bigint, template?: VkQueueFamilyProperties2): Filled<readonly VkQueueFamilyProperties2[]>;
+  getPhysicalDeviceMemoryProperties2(physicalDevice: bigint, template?: VkPhysicalDeviceMemoryProperties2): Filled<VkPhysicalDeviceMemoryProperties2>;
   trimCommandPool(device: bigint, commandPool: bigint, flags: number): void;
   getDeviceQueue2(device: bigint, pQueueInfo: VkDeviceQueueInfo2): Filled<bigint>;
-  getPhysicalDeviceExternalBufferProperties(
-    physicalDevice: bigint,
-    pExternalBufferInfo: VkPhysicalDeviceExternalBufferInfo,
-    template?: VkExternalBufferProperties,
-  ): Filled<VkExternalBufferProperties>;
-  getPhysicalDeviceExternalFenceProperties(
-    physicalDevice: bigint,
-    pExternalFenceInfo: VkPhysicalDeviceExternalFenceInfo,
-    template?: VkExternalFenceProperties,
-  ): Filled<VkExternalFenceProperties>;
-  getPhysicalDeviceExternalSemaphoreProperties(
-    physicalDevice: bigint,
-    pExternalSemaphoreInfo: VkPhysicalDeviceExternalSemaphoreInfo,
-    template?: VkExternalSemaphoreProperties,
-  ): Filled<VkExternalSemaphoreProperties>;
-  cmdDispatchBase(
-    commandBuffer: bigint,
-    baseGroupX: number,
-    baseGroupY: number,
-    baseGroupZ: number,
-    groupCountX: number,
-    groupCountY: number,
-    groupCountZ: number,
-  ): void;
+  getPhysicalDeviceExternalBufferProperties(physicalDevice: bigint, pExternalBufferInfo: VkPhysicalDeviceExternalBufferInfo, template?: VkExternalBufferProperties): Filled<VkExternalBufferProperties>;
+  getPhysicalDeviceExternalFenceProperties(physicalDevice: bigint, pExternalFenceInfo: VkPhysicalDeviceExternalFenceInfo, template?: VkExternalFenceProperties): Filled<VkExternalFenceProperties>;
+  getPhysicalDeviceExternalSemaphoreProperties(physicalDevice: bigint, pExternalSemaphoreInfo: VkPhysicalDeviceExternalSemaphoreInfo, template?: VkExternalSemaphoreProperties): Filled<VkExternalSemaphoreProperties>;
+  cmdDispatchBase(commandBuffer: bigint, baseGroupX: number, baseGroupY: number, baseGroupZ: number, groupCountX: number, groupCountY: number, groupCountZ: number): void;
   createDescriptorUpdateTemplate(device: bigint, pCreateInfo: VkDescriptorUpdateTemplateCreateInfo): Filled<bigint>;
   destroyDescriptorUpdateTemplate(device: bigint, descriptorUpdateTemplate: bigint): void;
-  updateDescriptorSetWithTemplate(
-    device: bigint,
-    descriptorSet: bigint,
-    descriptorUpdateTemplate: bigint,
-    pData: bigint,
-  ): void;
-  getDescriptorSetLayoutSupport(
-    device: bigint,
-    pCreateInfo: VkDescriptorSetLayoutCreateInfo,
-    template?: VkDescriptorSetLayoutSupport,
-  ): Filled<VkDescriptorSetLayoutSupport>;
+  updateDescriptorSetWithTemplate(device: bigint, descriptorSet: bigint, descriptorUpdateTemplate: bigint, pData: bigint): void;
+  getDescriptorSetLayoutSupport(device: bigint, pCreateInfo: VkDescriptorSetLayoutCreateInfo, template?: VkDescriptorSetLayoutSupport): Filled<VkDescriptorSetLayoutSupport>;
   resetQueryPool(device: bigint, queryPool: bigint, firstQuery: number, queryCount: number): void;
   getSemaphoreCounterValue(device: bigint, semaphore: bigint): Filled<Size>;
   waitSemaphores(device: bigint, pWaitInfo: VkSemaphoreWaitInfo, timeout: Size): number;
@@ -3531,28 +516,9 @@ export interface VulkanCommands {
   getBufferDeviceAddress(device: bigint, pInfo: VkBufferDeviceAddressInfo): bigint;
   getBufferOpaqueCaptureAddress(device: bigint, pInfo: VkBufferDeviceAddressInfo): Size;
   getDeviceMemoryOpaqueCaptureAddress(device: bigint, pInfo: VkDeviceMemoryOpaqueCaptureAddressInfo): Size;
-  cmdDrawIndirectCount(
-    commandBuffer: bigint,
-    buffer: bigint,
-    offset: Size,
-    countBuffer: bigint,
-    countBufferOffset: Size,
-    maxDrawCount: number,
-    stride: number,
-  ): void;
-  cmdDrawIndexedIndirectCount(
-    commandBuffer: bigint,
-    buffer: bigint,
-    offset: Size,
-    countBuffer: bigint,
-    countBufferOffset: Size,
-    maxDrawCount: number,
-    stride: number,
-  ): void;
-  getPhysicalDeviceToolProperties(
-    physicalDevice: bigint,
-    template?: VkPhysicalDeviceToolProperties,
-  ): Filled<readonly VkPhysicalDeviceToolProperties[]>;
+  cmdDrawIndirectCount(commandBuffer: bigint, buffer: bigint, offset: Size, countBuffer: bigint, countBufferOffset: Size, maxDrawCount: number, stride: number): void;
+  cmdDrawIndexedIndirectCount(commandBuffer: bigint, buffer: bigint, offset: Size, countBuffer: bigint, countBufferOffset: Size, maxDrawCount: number, stride: number): void;
+  getPhysicalDeviceToolProperties(physicalDevice: bigint, template?: VkPhysicalDeviceToolProperties): Filled<readonly VkPhysicalDeviceToolProperties[]>;
   cmdPipelineBarrier2(commandBuffer: bigint, pDependencyInfo: VkDependencyInfo): void;
   cmdWriteTimestamp2(commandBuffer: bigint, stage: bigint, queryPool: bigint, query: number): void;
   queueSubmit2(queue: bigint, pSubmits: readonly VkSubmitInfo2[], fence: bigint): number;
@@ -3560,23 +526,11 @@ export interface VulkanCommands {
   cmdCopyImage2(commandBuffer: bigint, pCopyImageInfo: VkCopyImageInfo2): void;
   cmdCopyBufferToImage2(commandBuffer: bigint, pCopyBufferToImageInfo: VkCopyBufferToImageInfo2): void;
   cmdCopyImageToBuffer2(commandBuffer: bigint, pCopyImageToBufferInfo: VkCopyImageToBufferInfo2): void;
-  getDeviceBufferMemoryRequirements(
-    device: bigint,
-    pInfo: VkDeviceBufferMemoryRequirements,
-    template?: VkMemoryRequirements2,
-  ): Filled<VkMemoryRequirements2>;
-  getDeviceImageMemoryRequirements(
-    device: bigint,
-    pInfo: VkDeviceImageMemoryRequirements,
-    template?: VkMemoryRequirements2,
-  ): Filled<VkMemoryRequirements2>;
+  getDeviceBufferMemoryRequirements(device: bigint, pInfo: VkDeviceBufferMemoryRequirements, template?: VkMemoryRequirements2): Filled<VkMemoryRequirements2>;
+  getDeviceImageMemoryRequirements(device: bigint, pInfo: VkDeviceImageMemoryRequirements, template?: VkMemoryRequirements2): Filled<VkMemoryRequirements2>;
   cmdSetEvent2(commandBuffer: bigint, event: bigint, pDependencyInfo: VkDependencyInfo): void;
   cmdResetEvent2(commandBuffer: bigint, event: bigint, stageMask: bigint): void;
-  cmdWaitEvents2(
-    commandBuffer: bigint,
-    pEvents: readonly bigint[],
-    pDependencyInfos: readonly VkDependencyInfo[],
-  ): void;
+  cmdWaitEvents2(commandBuffer: bigint, pEvents: readonly bigint[], pDependencyInfos: readonly VkDependencyInfo[]): void;
   cmdBlitImage2(commandBuffer: bigint, pBlitImageInfo: VkBlitImageInfo2): void;
   cmdResolveImage2(commandBuffer: bigint, pResolveImageInfo: VkResolveImageInfo2): void;
   cmdBeginRendering(commandBuffer: bigint, pRenderingInfo: VkRenderingInfo): void;
@@ -3586,80 +540,35 @@ export interface VulkanCommands {
   cmdSetPrimitiveTopology(commandBuffer: bigint, primitiveTopology: number): void;
   cmdSetViewportWithCount(commandBuffer: bigint, pViewports: readonly VkViewport[]): void;
   cmdSetScissorWithCount(commandBuffer: bigint, pScissors: readonly VkRect2D[]): void;
-  cmdBindVertexBuffers2(
-    commandBuffer: bigint,
-    firstBinding: number,
-    pBuffers: readonly bigint[],
-    pOffsets: readonly Size[],
-    pSizes: readonly Size[] | undefined,
-    pStrides: readonly Size[] | undefined,
-  ): void;
+  cmdBindVertexBuffers2(commandBuffer: bigint, firstBinding: number, pBuffers: readonly bigint[], pOffsets: readonly Size[], pSizes: readonly Size[] | undefined, pStrides: readonly Size[] | undefined): void;
   cmdSetDepthTestEnable(commandBuffer: bigint, depthTestEnable: boolean): void;
   cmdSetDepthWriteEnable(commandBuffer: bigint, depthWriteEnable: boolean): void;
   cmdSetDepthCompareOp(commandBuffer: bigint, depthCompareOp: number): void;
   cmdSetDepthBoundsTestEnable(commandBuffer: bigint, depthBoundsTestEnable: boolean): void;
   cmdSetStencilTestEnable(commandBuffer: bigint, stencilTestEnable: boolean): void;
-  cmdSetStencilOp(
-    commandBuffer: bigint,
-    faceMask: number,
-    failOp: number,
-    passOp: number,
-    depthFailOp: number,
-    compareOp: number,
-  ): void;
+  cmdSetStencilOp(commandBuffer: bigint, faceMask: number, failOp: number, passOp: number, depthFailOp: number, compareOp: number): void;
   cmdSetRasterizerDiscardEnable(commandBuffer: bigint, rasterizerDiscardEnable: boolean): void;
   cmdSetDepthBiasEnable(commandBuffer: bigint, depthBiasEnable: boolean): void;
   cmdSetPrimitiveRestartEnable(commandBuffer: bigint, primitiveRestartEnable: boolean): void;
   mapMemory2(device: bigint, pMemoryMapInfo: VkMemoryMapInfo): Filled<bigint>;
   unmapMemory2(device: bigint, pMemoryUnmapInfo: VkMemoryUnmapInfo): number;
-  getDeviceImageSubresourceLayout(
-    device: bigint,
-    pInfo: VkDeviceImageSubresourceInfo,
-    template?: VkSubresourceLayout2,
-  ): Filled<VkSubresourceLayout2>;
-  getImageSubresourceLayout2(
-    device: bigint,
-    image: bigint,
-    pSubresource: VkImageSubresource2,
-    template?: VkSubresourceLayout2,
-  ): Filled<VkSubresourceLayout2>;
+  getDeviceImageSubresourceLayout(device: bigint, pInfo: VkDeviceImageSubresourceInfo, template?: VkSubresourceLayout2): Filled<VkSubresourceLayout2>;
+  getImageSubresourceLayout2(device: bigint, image: bigint, pSubresource: VkImageSubresource2, template?: VkSubresourceLayout2): Filled<VkSubresourceLayout2>;
   copyMemoryToImage(device: bigint, pCopyMemoryToImageInfo: VkCopyMemoryToImageInfo): number;
   copyImageToMemory(device: bigint, pCopyImageToMemoryInfo: VkCopyImageToMemoryInfo): number;
   copyImageToImage(device: bigint, pCopyImageToImageInfo: VkCopyImageToImageInfo): number;
   transitionImageLayout(device: bigint, pTransitions: readonly VkHostImageLayoutTransitionInfo[]): number;
-  cmdPushDescriptorSet(
-    commandBuffer: bigint,
-    pipelineBindPoint: number,
-    layout: bigint,
-    set: number,
-    pDescriptorWrites: readonly VkWriteDescriptorSet[],
-  ): void;
-  cmdPushDescriptorSetWithTemplate(
-    commandBuffer: bigint,
-    descriptorUpdateTemplate: bigint,
-    layout: bigint,
-    set: number,
-    pData: bigint,
-  ): void;
+  cmdPushDescriptorSet(commandBuffer: bigint, pipelineBindPoint: number, layout: bigint, set: number, pDescriptorWrites: readonly VkWriteDescriptorSet[]): void;
+  cmdPushDescriptorSetWithTemplate(commandBuffer: bigint, descriptorUpdateTemplate: bigint, layout: bigint, set: number, pData: bigint): void;
   cmdBindDescriptorSets2(commandBuffer: bigint, pBindDescriptorSetsInfo: VkBindDescriptorSetsInfo): void;
   cmdPushConstants2(commandBuffer: bigint, pPushConstantsInfo: VkPushConstantsInfo): void;
   cmdPushDescriptorSet2(commandBuffer: bigint, pPushDescriptorSetInfo: VkPushDescriptorSetInfo): void;
-  cmdPushDescriptorSetWithTemplate2(
-    commandBuffer: bigint,
-    pPushDescriptorSetWithTemplateInfo: VkPushDescriptorSetWithTemplateInfo,
-  ): void;
+  cmdPushDescriptorSetWithTemplate2(commandBuffer: bigint, pPushDescriptorSetWithTemplateInfo: VkPushDescriptorSetWithTemplateInfo): void;
   cmdSetLineStipple(commandBuffer: bigint, lineStippleFactor: number, lineStipplePattern: number): void;
   cmdBindIndexBuffer2(commandBuffer: bigint, buffer: bigint, offset: Size, size: Size, indexType: number): void;
-  getRenderingAreaGranularity(
-    device: bigint,
-    pRenderingAreaInfo: VkRenderingAreaInfo,
-    template?: VkExtent2D,
-  ): Filled<VkExtent2D>;
+  getRenderingAreaGranularity(device: bigint, pRenderingAreaInfo: VkRenderingAreaInfo, template?: VkExtent2D): Filled<VkExtent2D>;
   cmdSetRenderingAttachmentLocations(commandBuffer: bigint, pLocationInfo: VkRenderingAttachmentLocationInfo): void;
-  cmdSetRenderingInputAttachmentIndices(
-    commandBuffer: bigint,
-    pInputAttachmentIndexInfo: VkRenderingInputAttachmentIndexInfo,
-  ): void;
+  cmdSetRenderingInputAttachmentIndices(commandBuffer: bigint, pInputAttachmentIndexInfo: VkRenderingInputAttachmentIndexInfo): void;
   setDebugUtilsObjectNameEXT(device: bigint, pNameInfo: VkDebugUtilsObjectNameInfoEXT): number;
   setDebugUtilsObjectTagEXT(device: bigint, pTagInfo: VkDebugUtilsObjectTagInfoEXT): number;
   queueBeginDebugUtilsLabelEXT(queue: bigint, pLabelInfo: VkDebugUtilsLabelEXT): void;
@@ -3670,114 +579,32 @@ export interface VulkanCommands {
   cmdInsertDebugUtilsLabelEXT(commandBuffer: bigint, pLabelInfo: VkDebugUtilsLabelEXT): void;
   createDebugUtilsMessengerEXT(instance: bigint, pCreateInfo: VkDebugUtilsMessengerCreateInfoEXT): Filled<bigint>;
   destroyDebugUtilsMessengerEXT(instance: bigint, messenger: bigint): void;
-  submitDebugUtilsMessageEXT(
-    instance: bigint,
-    messageSeverity: number,
-    messageTypes: number,
-    pCallbackData: VkDebugUtilsMessengerCallbackDataEXT,
-  ): void;
+  submitDebugUtilsMessageEXT(instance: bigint, messageSeverity: number, messageTypes: number, pCallbackData: VkDebugUtilsMessengerCallbackDataEXT): void;
   createTensorARM(device: bigint, pCreateInfo: VkTensorCreateInfoARM): Filled<bigint>;
   destroyTensorARM(device: bigint, tensor: bigint): void;
   createTensorViewARM(device: bigint, pCreateInfo: VkTensorViewCreateInfoARM): Filled<bigint>;
   destroyTensorViewARM(device: bigint, tensorView: bigint): void;
-  getTensorMemoryRequirementsARM(
-    device: bigint,
-    pInfo: VkTensorMemoryRequirementsInfoARM,
-    template?: VkMemoryRequirements2,
-  ): Filled<VkMemoryRequirements2>;
+  getTensorMemoryRequirementsARM(device: bigint, pInfo: VkTensorMemoryRequirementsInfoARM, template?: VkMemoryRequirements2): Filled<VkMemoryRequirements2>;
   bindTensorMemoryARM(device: bigint, pBindInfos: readonly VkBindTensorMemoryInfoARM[]): number;
-  getDeviceTensorMemoryRequirementsARM(
-    device: bigint,
-    pInfo: VkDeviceTensorMemoryRequirementsARM,
-    template?: VkMemoryRequirements2,
-  ): Filled<VkMemoryRequirements2>;
+  getDeviceTensorMemoryRequirementsARM(device: bigint, pInfo: VkDeviceTensorMemoryRequirementsARM, template?: VkMemoryRequirements2): Filled<VkMemoryRequirements2>;
   cmdCopyTensorARM(commandBuffer: bigint, pCopyTensorInfo: VkCopyTensorInfoARM): void;
-  getPhysicalDeviceExternalTensorPropertiesARM(
-    physicalDevice: bigint,
-    pExternalTensorInfo: VkPhysicalDeviceExternalTensorInfoARM,
-    template?: VkExternalTensorPropertiesARM,
-  ): Filled<VkExternalTensorPropertiesARM>;
+  getPhysicalDeviceExternalTensorPropertiesARM(physicalDevice: bigint, pExternalTensorInfo: VkPhysicalDeviceExternalTensorInfoARM, template?: VkExternalTensorPropertiesARM): Filled<VkExternalTensorPropertiesARM>;
   cmdBindIndexBuffer2KHR(commandBuffer: bigint, buffer: bigint, offset: Size, size: Size, indexType: number): void;
-  getRenderingAreaGranularityKHR(
-    device: bigint,
-    pRenderingAreaInfo: VkRenderingAreaInfo,
-    template?: VkExtent2D,
-  ): Filled<VkExtent2D>;
-  getDeviceImageSubresourceLayoutKHR(
-    device: bigint,
-    pInfo: VkDeviceImageSubresourceInfo,
-    template?: VkSubresourceLayout2,
-  ): Filled<VkSubresourceLayout2>;
-  getImageSubresourceLayout2KHR(
-    device: bigint,
-    image: bigint,
-    pSubresource: VkImageSubresource2,
-    template?: VkSubresourceLayout2,
-  ): Filled<VkSubresourceLayout2>;
-  getPhysicalDeviceCooperativeMatrixPropertiesKHR(
-    physicalDevice: bigint,
-    template?: VkCooperativeMatrixPropertiesKHR,
-  ): Filled<readonly VkCooperativeMatrixPropertiesKHR[]>;
-  createDataGraphPipelinesARM(
-    device: bigint,
-    deferredOperation: bigint,
-    pipelineCache: bigint,
-    pCreateInfos: readonly VkDataGraphPipelineCreateInfoARM[],
-  ): Filled<readonly bigint[]>;
-  createDataGraphPipelineSessionARM(
-    device: bigint,
-    pCreateInfo: VkDataGraphPipelineSessionCreateInfoARM,
-  ): Filled<bigint>;
-  getDataGraphPipelineSessionBindPointRequirementsARM(
-    device: bigint,
-    pInfo: VkDataGraphPipelineSessionBindPointRequirementsInfoARM,
-    template?: VkDataGraphPipelineSessionBindPointRequirementARM,
-  ): Filled<readonly VkDataGraphPipelineSessionBindPointRequirementARM[]>;
-  getDataGraphPipelineSessionMemoryRequirementsARM(
-    device: bigint,
-    pInfo: VkDataGraphPipelineSessionMemoryRequirementsInfoARM,
-    template?: VkMemoryRequirements2,
-  ): Filled<VkMemoryRequirements2>;
-  bindDataGraphPipelineSessionMemoryARM(
-    device: bigint,
-    pBindInfos: readonly VkBindDataGraphPipelineSessionMemoryInfoARM[],
-  ): number;
+  getRenderingAreaGranularityKHR(device: bigint, pRenderingAreaInfo: VkRenderingAreaInfo, template?: VkExtent2D): Filled<VkExtent2D>;
+  getDeviceImageSubresourceLayoutKHR(device: bigint, pInfo: VkDeviceImageSubresourceInfo, template?: VkSubresourceLayout2): Filled<VkSubresourceLayout2>;
+  getImageSubresourceLayout2KHR(device: bigint, image: bigint, pSubresource: VkImageSubresource2, template?: VkSubresourceLayout2): Filled<VkSubresourceLayout2>;
+  getPhysicalDeviceCooperativeMatrixPropertiesKHR(physicalDevice: bigint, template?: VkCooperativeMatrixPropertiesKHR): Filled<readonly VkCooperativeMatrixPropertiesKHR[]>;
+  createDataGraphPipelinesARM(device: bigint, deferredOperation: bigint, pipelineCache: bigint, pCreateInfos: readonly VkDataGraphPipelineCreateInfoARM[]): Filled<readonly bigint[]>;
+  createDataGraphPipelineSessionARM(device: bigint, pCreateInfo: VkDataGraphPipelineSessionCreateInfoARM): Filled<bigint>;
+  getDataGraphPipelineSessionBindPointRequirementsARM(device: bigint, pInfo: VkDataGraphPipelineSessionBindPointRequirementsInfoARM, template?: VkDataGraphPipelineSessionBindPointRequirementARM): Filled<readonly VkDataGraphPipelineSessionBindPointRequirementARM[]>;
+  getDataGraphPipelineSessionMemoryRequirementsARM(device: bigint, pInfo: VkDataGraphPipelineSessionMemoryRequirementsInfoARM, template?: VkMemoryRequirements2): Filled<VkMemoryRequirements2>;
+  bindDataGraphPipelineSessionMemoryARM(device: bigint, pBindInfos: readonly VkBindDataGraphPipelineSessionMemoryInfoARM[]): number;
   destroyDataGraphPipelineSessionARM(device: bigint, session: bigint): void;
-  cmdDispatchDataGraphARM(
-    commandBuffer: bigint,
-    session: bigint,
-    pInfo: VkDataGraphPipelineDispatchInfoARM | undefined,
-  ): void;
-  getDataGraphPipelineAvailablePropertiesARM(
-    device: bigint,
-    pPipelineInfo: VkDataGraphPipelineInfoARM,
-  ): Filled<readonly number[]>;
-  getDataGraphPipelinePropertiesARM(
-    device: bigint,
-    pPipelineInfo: VkDataGraphPipelineInfoARM,
-    template?: readonly VkDataGraphPipelinePropertyQueryResultARM[],
-  ): Filled<readonly VkDataGraphPipelinePropertyQueryResultARM[]>;
-  getPhysicalDeviceQueueFamilyDataGraphPropertiesARM(
-    physicalDevice: bigint,
-    queueFamilyIndex: number,
-    template?: VkQueueFamilyDataGraphPropertiesARM,
-  ): Filled<readonly VkQueueFamilyDataGraphPropertiesARM[]>;
-  getPhysicalDeviceQueueFamilyDataGraphProcessingEnginePropertiesARM(
-    physicalDevice: bigint,
-    pQueueFamilyDataGraphProcessingEngineInfo: VkPhysicalDeviceQueueFamilyDataGraphProcessingEngineInfoARM,
-    template?: VkQueueFamilyDataGraphProcessingEnginePropertiesARM,
-  ): Filled<VkQueueFamilyDataGraphProcessingEnginePropertiesARM>;
-  getPhysicalDeviceQueueFamilyDataGraphEngineOperationPropertiesARM(
-    physicalDevice: bigint,
-    queueFamilyIndex: number,
-    pQueueFamilyDataGraphProperties: VkQueueFamilyDataGraphPropertiesARM,
-    template?: Chain,
-  ): Filled<Chain>;
-  getPhysicalDeviceQueueFamilyDataGraphOpticalFlowImageFormatsARM(
-    physicalDevice: bigint,
-    queueFamilyIndex: number,
-    pQueueFamilyDataGraphProperties: VkQueueFamilyDataGraphPropertiesARM,
-    pOpticalFlowImageFormatInfo: VkDataGraphOpticalFlowImageFormatInfoARM,
-    template?: VkDataGraphOpticalFlowImageFormatPropertiesARM,
-  ): Filled<readonly VkDataGraphOpticalFlowImageFormatPropertiesARM[]>;
+  cmdDispatchDataGraphARM(commandBuffer: bigint, session: bigint, pInfo: VkDataGraphPipelineDispatchInfoARM | undefined): void;
+  getDataGraphPipelineAvailablePropertiesARM(device: bigint, pPipelineInfo: VkDataGraphPipelineInfoARM): Filled<readonly number[]>;
+  getDataGraphPipelinePropertiesARM(device: bigint, pPipelineInfo: VkDataGraphPipelineInfoARM, template?: readonly VkDataGraphPipelinePropertyQueryResultARM[]): Filled<readonly VkDataGraphPipelinePropertyQueryResultARM[]>;
+  getPhysicalDeviceQueueFamilyDataGraphPropertiesARM(physicalDevice: bigint, queueFamilyIndex: number, template?: VkQueueFamilyDataGraphPropertiesARM): Filled<readonly VkQueueFamilyDataGraphPropertiesARM[]>;
+  getPhysicalDeviceQueueFamilyDataGraphProcessingEnginePropertiesARM(physicalDevice: bigint, pQueueFamilyDataGraphProcessingEngineInfo: VkPhysicalDeviceQueueFamilyDataGraphProcessingEngineInfoARM, template?: VkQueueFamilyDataGraphProcessingEnginePropertiesARM): Filled<VkQueueFamilyDataGraphProcessingEnginePropertiesARM>;
+  getPhysicalDeviceQueueFamilyDataGraphEngineOperationPropertiesARM(physicalDevice: bigint, queueFamilyIndex: number, pQueueFamilyDataGraphProperties: VkQueueFamilyDataGraphPropertiesARM, template?: Chain): Filled<Chain>;
+  getPhysicalDeviceQueueFamilyDataGraphOpticalFlowImageFormatsARM(physicalDevice: bigint, queueFamilyIndex: number, pQueueFamilyDataGraphProperties: VkQueueFamilyDataGraphPropertiesARM, pOpticalFlowImageFormatInfo: VkDataGraphOpticalFlowImageFormatInfoARM, template?: VkDataGraphOpticalFlowImageFormatPropertiesARM): Filled<readonly VkDataGraphOpticalFlowImageFormatPropertiesARM[]>;
 }
