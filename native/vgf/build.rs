@@ -1,0 +1,12 @@
+//! Names the shared library, so that programs find it by that name and not by the path it was linked from.
+
+fn main() {
+    match std::env::var("CARGO_CFG_TARGET_OS").as_deref() {
+        Ok("linux" | "android") => println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,libvgf.so"),
+        Ok("macos") => {
+            println!("cargo::rustc-link-arg-cdylib=-Wl,-install_name,@rpath/libvgf.dylib")
+        }
+        _ => {}
+    }
+    println!("cargo::rerun-if-changed=build.rs");
+}

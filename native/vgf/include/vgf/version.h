@@ -1,0 +1,10 @@
+/* The release of Arm's VGF library whose API these headers match. */
+#ifndef SCORIA_VGF_VERSION_H
+#define SCORIA_VGF_VERSION_H
+
+#define MLSDK_VGF_LIBRARY_API_VERSION_MAJOR 0
+#define MLSDK_VGF_LIBRARY_API_VERSION_MINOR 11
+#define MLSDK_VGF_LIBRARY_API_VERSION_PATCH 0
+#define MLSDK_VGF_LIBRARY_API_VERSION_STRING "0.11.0"
+
+#endif
