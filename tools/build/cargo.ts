@@ -1,6 +1,6 @@
 /** Runs cargo on the workspace in `native/`. */
 import { delimiter, dirname, join } from 'node:path';
-import { ScoriaError } from '../../src/base/errors.js';
+import { invariant, ScoriaError } from '../../src/base/errors.js';
 import { findTool } from '../../src/install/cache.js';
 import { PACKAGE_ROOT } from '../../src/install/package.js';
 import { run, type RunOptions } from '../support/process.js';
@@ -16,18 +16,33 @@ export function cargo(args: readonly string[], options: RunOptions = {}): Promis
 }
 
 interface CargoMessage {
+  readonly manifest_path?: string;
   readonly target?: { readonly kind: readonly string[] };
   readonly filenames?: readonly string[];
 }
 
-/** Builds one crate's libraries in release mode, for this machine or for a Rust `target`, and returns their paths. */
-export async function buildCrate(crate: string, target?: string, env?: NodeJS.ProcessEnv): Promise<string[]> {
+export interface BuiltCrate {
+  readonly sharedLibrary: string;
+  /** Static and import libraries. */
+  readonly linkLibraries: readonly string[];
+  /** The folders of the crates that went into it. */
+  readonly sources: readonly string[];
+}
+
+/** Builds one crate's libraries in release mode, for this machine or for a Rust `target`. */
+export async function buildCrate(crate: string, target?: string): Promise<BuiltCrate> {
   const args = ['build', '--release', '--package', crate, '--message-format=json-render-diagnostics'];
-  const messages = await cargo(target ? [...args, '--target', target] : args, { capture: true, env });
-  const libraries = messages
+  const output = await cargo(target ? [...args, '--target', target] : args, { capture: true });
+  const messages = output
     .trim()
     .split('\n')
-    .map((line) => JSON.parse(line) as CargoMessage)
-    .findLast((message) => message.target?.kind.includes('cdylib'));
-  return (libraries?.filenames ?? []).filter((file) => /\.(so|dylib|dll|a|lib)$/.test(file));
+    .map((line) => JSON.parse(line) as CargoMessage);
+  const files = messages.findLast((message) => message.target?.kind.includes('cdylib'))?.filenames ?? [];
+  const sharedLibrary = files.find((file) => /\.(so|dylib|dll)$/.test(file));
+  invariant(sharedLibrary, `cargo built no shared library for ${crate}`);
+  return {
+    sharedLibrary,
+    linkLibraries: files.filter((file) => /\.(a|lib)$/.test(file)),
+    sources: messages.flatMap(({ manifest_path }) => (manifest_path ? [dirname(manifest_path)] : [])),
+  };
 }

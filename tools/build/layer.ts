@@ -1,27 +1,33 @@
 /** Lays the layers out as Arm's are: one library, and two manifests that find it by a relative path. */
 import { readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { invariant } from '../../src/base/errors.js';
 import { LAYER_PREFIX } from '../../src/install/package.js';
-import { listFiles, updateFile, withLock } from '../support/files.js';
-import { buildCrate, NATIVE_FOLDER } from './cargo.js';
+import { type FileTree, listFiles, withLock, writeTree } from '../support/files.js';
+import { buildCrate, type BuiltCrate, NATIVE_FOLDER } from './cargo.js';
+import { licenceFiles } from './licences.js';
 
 const MANIFESTS = join(NATIVE_FOLDER, 'layer/manifests');
 
 /** Builds the layer around the bundle in `build/compiler.js`. */
 export function buildLayer(): Promise<void> {
-  return withLock(LAYER_PREFIX, async () => installLayer(await buildCrate('scoria-layer'), LAYER_PREFIX));
+  return withLock(LAYER_PREFIX, async () => {
+    const layer = await buildCrate('scoria-layer');
+    writeTree(LAYER_PREFIX, { ...layerFiles(layer), ...licenceFiles([layer]) });
+  });
 }
 
-export function installLayer(built: readonly string[], prefix: string): void {
-  const library = built.find((file) => /\.(so|dylib|dll)$/.test(file));
-  invariant(library, 'cargo built no shared library for the layer');
-  const name = basename(library);
-  const windows = name.endsWith('.dll');
-  updateFile(join(prefix, windows ? 'bin' : 'lib', name), readFileSync(library), 0o755);
-  for (const file of listFiles(MANIFESTS)) {
+/** Where a shared library goes below a prefix. */
+export function libraryPath({ sharedLibrary }: BuiltCrate): string {
+  return `${sharedLibrary.endsWith('.dll') ? 'bin' : 'lib'}/${basename(sharedLibrary)}`;
+}
+
+export function layerFiles(layer: BuiltCrate): FileTree {
+  const library = libraryPath(layer);
+  const manifests = listFiles(MANIFESTS).map((file) => {
     const manifest = JSON.parse(readFileSync(join(MANIFESTS, file), 'utf8')) as { layer: { library_path: string } };
-    manifest.layer.library_path = windows ? `..\\..\\..\\bin\\${name}` : `../../../lib/${name}`;
-    updateFile(join(prefix, 'share/vulkan/explicit_layer.d', file), `${JSON.stringify(manifest, null, 2)}\n`);
-  }
+    // Windows's loader takes a path without backslashes for a bare name.
+    manifest.layer.library_path = `../../../${library}`.replaceAll('/', library.endsWith('.dll') ? '\\' : '/');
+    return [`share/vulkan/explicit_layer.d/${file}`, `${JSON.stringify(manifest, null, 2)}\n`] as const;
+  });
+  return { [library]: readFileSync(layer.sharedLibrary), ...Object.fromEntries(manifests) };
 }

@@ -26,6 +26,26 @@ export function listFiles(folder: string): string[] {
     .sort();
 }
 
+/** The contents of a package or a build's output, by relative paths with forward slashes. */
+export type FileTree = Readonly<Record<string, string | Uint8Array>>;
+
+/** Reads every file below `folder`, to be placed below `prefix`. */
+export function readTree(folder: string, prefix: string): FileTree {
+  return Object.fromEntries(listFiles(folder).map((file) => [`${prefix}/${file}`, readFileSync(join(folder, file))]));
+}
+
+export function moveTree(tree: FileTree, prefix: string): FileTree {
+  return Object.fromEntries(Object.entries(tree).map(([file, content]) => [`${prefix}/${file}`, content]));
+}
+
+export function writeTree(folder: string, tree: FileTree): void {
+  for (const [file, content] of Object.entries(tree)) updateFile(join(folder, file), content, fileMode(file));
+}
+
+export function fileMode(file: string): number {
+  return /\.(so|dylib|dll)$/.test(file) ? 0o755 : 0o644;
+}
+
 /** Runs `work` while no other process holds the lock on `path`. A killed holder's lock expires within a minute. */
 export async function withLock<T>(path: string, work: () => Promise<T>): Promise<T> {
   mkdirSync(dirname(path), { recursive: true });

@@ -42,8 +42,9 @@ export async function runScript(name: string, body: () => Promise<void> | void):
   try {
     await body();
   } catch (error) {
-    if (!(error instanceof ScoriaError)) throw error;
-    console.error(`${name}: ${error.message}`);
+    const isUsageError = (error as NodeJS.ErrnoException).code?.startsWith('ERR_PARSE_ARGS');
+    if (!(error instanceof ScoriaError || isUsageError)) throw error;
+    console.error(`${name}: ${(error as Error).message}`);
     process.exitCode = 1;
   }
 }

@@ -1,0 +1,2 @@
+set(PACKAGE_VERSION @VERSION@)
+include("${CMAKE_CURRENT_LIST_DIR}/CompareVersion.cmake")

@@ -1,0 +1,62 @@
+/** The native archive: the layers, the VGF library with its headers, a CMake package and the C++ example. */
+import { mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { create } from 'tar';
+import { ScoriaError } from '../../src/base/errors.js';
+import { PACKAGE_ROOT, packageVersion } from '../../src/install/package.js';
+import { NATIVE_FOLDER } from '../build/cargo.js';
+import { layerFiles, libraryPath } from '../build/layer.js';
+import { LICENCE_FOLDER, licenceFiles } from '../build/licences.js';
+import { findVulkanFile } from '../setup/vulkan-stack.js';
+import { type FileTree, readTree, writeTree } from '../support/files.js';
+import { enumHeader } from './enum-header.js';
+import type { Libraries } from './libraries.js';
+
+export function writeArchive(libraries: Libraries, folder: string): string {
+  const name = `scoria-${packageVersion()}-${libraries.target}`;
+  const path = join(folder, `${name}.tar.gz`);
+  const files = archiveFiles(libraries);
+  mkdirSync(folder, { recursive: true });
+  const staging = mkdtempSync(join(folder, '.staging-'));
+  try {
+    writeTree(join(staging, name), files);
+    create({ cwd: staging, file: join(staging, 'archive'), gzip: true, portable: true, sync: true }, [name]);
+    renameSync(join(staging, 'archive'), path);
+  } finally {
+    rmSync(staging, { recursive: true });
+  }
+  return path;
+}
+
+function archiveFiles({ layer, vgf }: Libraries): FileTree {
+  return {
+    ...layerFiles(layer),
+    [libraryPath(vgf)]: readFileSync(vgf.sharedLibrary),
+    ...Object.fromEntries(vgf.linkLibraries.map((file) => [`lib/${basename(file)}`, readFileSync(file)])),
+    ...readTree(join(NATIVE_FOLDER, 'vgf/include'), 'include'),
+    'include/vgf/vulkan_helpers.generated.hpp': enumHeader(),
+    ...vulkanHeaders(),
+    ...cmakePackages(),
+    ...readTree(join(PACKAGE_ROOT, 'examples/engine'), 'share/scoria/examples/engine'),
+    ...licenceFiles([layer, vgf]),
+    [`${LICENCE_FOLDER}/native.md`]: readFileSync(join(PACKAGE_ROOT, 'docs/native.md')),
+  };
+}
+
+/** Few systems have headers that know the ARM extensions. These sit apart, so as not to hide an engine's own. */
+function vulkanHeaders(): FileTree {
+  const core = findVulkanFile('include/vulkan/vulkan_core.h');
+  if (!core || !readFileSync(core, 'utf8').includes('VK_ARM_data_graph')) {
+    throw new ScoriaError('the archive needs Vulkan headers with VK_ARM_data_graph: run `npm run setup`');
+  }
+  const prefix = 'include/scoria-vulkan';
+  const cHeaders = Object.entries(readTree(dirname(core), `${prefix}/vulkan`)).filter(([file]) =>
+    /-vulkan\/vulkan\/(vulkan\w*|vk_platform)\.h$/.test(file),
+  );
+  return { ...Object.fromEntries(cHeaders), ...readTree(join(core, '../../vk_video'), `${prefix}/vk_video`) };
+}
+
+function cmakePackages(): FileTree {
+  const files = Object.entries(readTree(join(NATIVE_FOLDER, 'cmake'), 'lib/cmake'));
+  return Object.fromEntries(files.map(([file, text]) => [file, String(text).replace('@VERSION@', packageVersion())]));
+}
