@@ -1,9 +1,14 @@
-/** `npm run lint` checks types, lints and formatting in every language; `npm run format` mends the formatting. */
+/**
+ * `npm run lint [-- CHECK…]` checks types, lints and formatting in every language, and the report of the public API.
+ * `npm run format` mends the formatting.
+ */
 import { join } from 'node:path';
+import { parseArgs } from 'node:util';
 import { ScoriaError } from '../src/base/errors.js';
 import { PACKAGE_ROOT } from '../src/install/package.js';
 import { cargo } from './build/cargo.js';
 import { pythonEnvironment } from './setup/python.js';
+import { listFiles } from './support/files.js';
 import { run, runScript } from './support/process.js';
 
 type Checks = Readonly<Record<string, () => Promise<unknown>>>;
@@ -13,8 +18,14 @@ function npmTool(script: string, ...args: string[]): Promise<string> {
 }
 
 async function pythonTool(name: string, ...args: string[]): Promise<string> {
-  const tools = await pythonEnvironment(join(PACKAGE_ROOT, 'python/lint-requirements.txt'));
-  return run(tools.bin(name), args, { cwd: join(PACKAGE_ROOT, 'python') });
+  const tools = await pythonEnvironment(join(PACKAGE_ROOT, 'tools/lint-requirements.txt'));
+  return run(tools.bin(name), args);
+}
+
+function cSources(): string[] {
+  return ['bench', 'examples', 'native/vgf', 'test']
+    .flatMap((folder) => listFiles(join(PACKAGE_ROOT, folder)).map((file) => `${folder}/${file}`))
+    .filter((file) => /\.(c|h|cpp|hpp)$/.test(file));
 }
 
 const LINT: Checks = {
@@ -24,21 +35,29 @@ const LINT: Checks = {
   // In release mode Clippy shares the build's QuickJS instead of compiling its own.
   clippy: () => cargo(['clippy', '--release', '--locked', '--workspace', '--all-targets', '--', '--deny=warnings']),
   rustfmt: () => cargo(['fmt', '--all', '--check']),
-  mypy: () => pythonTool('mypy', '--strict', '--cache-dir=../build/mypy', '.'),
-  ruff: () => pythonTool('ruff', 'format', '--no-cache', '--line-length=120', '--check', '.'),
+  mypy: () => pythonTool('mypy', '--strict', '--cache-dir=build/mypy', 'python'),
+  ruff: () => pythonTool('ruff', 'check', '--quiet', '.'),
+  'ruff-format': () => pythonTool('ruff', 'format', '--quiet', '--check', '.'),
+  'clang-format': () => pythonTool('clang-format', '--dry-run', '--Werror', ...cSources()),
+  api: () => npmTool('tsx/dist/cli.mjs', 'tools/api.ts', '--check'),
 };
 
 const FORMAT: Checks = {
   prettier: () => npmTool('prettier/bin/prettier.cjs', '--write', '--log-level=warn', '.'),
   rustfmt: () => cargo(['fmt', '--all']),
-  ruff: () => pythonTool('ruff', 'format', '--no-cache', '--line-length=120', '.'),
+  'ruff-format': () => pythonTool('ruff', 'format', '--quiet', '.'),
+  'clang-format': () => pythonTool('clang-format', '-i', ...cSources()),
 };
 
 await runScript('lint', async () => {
+  const { values, positionals } = parseArgs({ options: { format: { type: 'boolean' } }, allowPositionals: true });
+  const checks = values.format ? FORMAT : LINT;
+  const unknown = positionals.find((name) => !Object.hasOwn(checks, name));
+  if (unknown) throw new ScoriaError(`there is no check "${unknown}"; choose from ${Object.keys(checks).join(', ')}`);
   const failed: string[] = [];
-  for (const [name, check] of Object.entries(process.argv.includes('--format') ? FORMAT : LINT)) {
+  for (const name of positionals.length > 0 ? positionals : Object.keys(checks)) {
     console.error(`lint: ${name}`);
-    await check().catch((error: Error) => {
+    await checks[name]().catch((error: Error) => {
       console.error(error.message);
       failed.push(name);
     });
