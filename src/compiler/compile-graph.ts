@@ -34,7 +34,7 @@ export function scheduleGraph(
   dump?.('1-graph.txt', printGraph(source));
   const folded = foldConstants(source, { maxElements: disabled.has('folding') ? 0 : MOST_FOLDED_ELEMENTS });
   dump?.('2-folded.txt', printGraph(folded));
-  const graph = assembleConcats(lower(folded, machine, tileChooser(machine, tuned)));
+  const graph = assembleConcats(lower(folded, machine, tileChooser(machine, tuned), !disabled.has('fusion')));
   const groups = fuse(graph, !disabled.has('fusion'));
   const [setup, waves] = [true, false].map((constant) => {
     const own = groups.filter((group) => group.constant === constant);

@@ -6,7 +6,6 @@ import { planOpticalFlow } from '../kernels/flow/index.js';
 import type { CompiledPlan } from '../plan/plan.js';
 import type { CompileReply, CompileRequest, CompilerHost } from '../plan/request.js';
 import { rewriteTensorShader } from '../rewrite/index.js';
-import { rewriteTensorShader } from '../rewrite/index.js';
 import { compileGraph } from './compile-graph.js';
 import { maskedDevice, readOptions } from './settings.js';
 

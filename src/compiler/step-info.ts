@@ -5,7 +5,7 @@ import { OPERATORS } from '../graph/operators.js';
 import { windowSize } from '../kernels/windows.js';
 import type { StepInfo } from '../plan/plan.js';
 import type { Group } from '../schedule/group.js';
-import { type Operation, operatorName, roleOf } from '../schedule/operation.js';
+import { type Operation, operatorName, roleOf, sourcesOf } from '../schedule/operation.js';
 import { formatTiling, productKey } from '../schedule/spelling.js';
 
 function operationsOf(node: Operation): number {
@@ -13,6 +13,8 @@ function operationsOf(node: Operation): number {
   switch (node.op) {
     case 'PRODUCT':
       return 2 * results * node.attributes.shape.channels * elementCount(node.attributes.shape.kernel);
+    case 'ATTENTION':
+      return 2 * node.inputs[1].type.shape[1] * (elementCount(node.inputs[0].type.shape) + results);
     case 'DEPTHWISE_CONV2D':
       return 2 * results * elementCount(windowSize(node));
     case 'AVG_POOL2D':
@@ -39,15 +41,15 @@ export function describeGroup(group: Group): StepInfo {
   // Lowering adds views of its own, which have no place in the model, or share their operator's.
   const isNamed = (node: Operation): boolean =>
     roleOf(node) !== 'view' || (node.location !== undefined && node.location !== main.location);
-  const nodes = [main, ...group.nodes.filter((node) => node !== main && isNamed(node))];
+  const nodes = [main, ...group.nodes.filter((node) => node !== main && isNamed(node))].flatMap(sourcesOf);
   const product = main.op === 'PRODUCT' ? main.attributes : undefined;
   return {
     kind: OPERATORS[operatorName(main)].category === 'motion' ? 'motion_engine' : 'tosa',
-    operators: nodes.map(operatorName),
+    operators: nodes.map((node) => node.op),
     locations: nodes.map((node) => node.location ?? ''),
     operations: product ? operationsOf(main) : sum(computing.map(operationsOf)),
     bytes: sum([...inputs, ...outputs].map(({ type }) => byteSize(type))),
-    element: product?.shape.operand ?? 'f32',
+    element: product?.shape.operand ?? (main.op === 'ATTENTION' ? 'f16' : 'f32'),
     tuning: product && { key: productKey(product.shape), choice: formatTiling(product.tiling) },
   };
 }

@@ -1,5 +1,6 @@
 /** Picks the kernel for a group. */
 import { UnsupportedError } from '../base/errors.js';
+import { writeAttention } from './attention.js';
 import type { Program } from './core/program.js';
 import { writeProduct } from './gemm/index.js';
 import { writeMap } from './map.js';
@@ -15,6 +16,8 @@ export function writeKernels(program: Program): void {
   switch (anchor.op) {
     case 'PRODUCT':
       return writeProduct(program, anchor);
+    case 'ATTENTION':
+      return writeAttention(program, anchor);
     case 'ARGMAX':
       return writeArgmax(program, anchor);
     case 'DEPTHWISE_CONV2D':

@@ -6,6 +6,7 @@ import { elementCount, type Shape } from '../base/shape.js';
 import type { OperatorName } from '../graph/attributes.js';
 import type { Node, Value } from '../graph/ir.js';
 import { OPERATORS } from '../graph/operators.js';
+import type { AttentionLayout } from './attention.js';
 import type { ProductShape, TileLayout, Tiling } from './tiling.js';
 
 export interface Product {
@@ -28,7 +29,20 @@ export interface ProductNode {
   readonly location?: string;
 }
 
-export type Operation = Node | ProductNode;
+/** `softmax(q × kᵀ · scale + bias · biasScale) × v`. Inputs: q, k, v and perhaps the bias, each `[batches, rows, …]`. */
+export interface AttentionNode {
+  readonly op: 'ATTENTION';
+  readonly attributes: { readonly scale: number; readonly biasScale: number; readonly layout: AttentionLayout };
+  readonly inputs: readonly Value[];
+  readonly outputs: readonly Value[];
+  readonly location?: string;
+  /** The operators that it stands for. */
+  readonly sources: readonly Source[];
+}
+
+export type Operation = Node | ProductNode | AttentionNode;
+
+export type Source = Pick<Node, 'op' | 'location'>;
 
 export interface LoweredGraph {
   readonly inputs: readonly Value[];
@@ -53,13 +67,18 @@ export type WindowNode = Node<'DEPTHWISE_CONV2D' | 'AVG_POOL2D' | 'MAX_POOL2D'>;
 export type Role = 'view' | 'pointwise' | 'reduction' | 'anchor' | 'special';
 
 export function roleOf(node: Operation): Role {
-  if (node.op === 'PRODUCT' || node.op === 'ARGMAX') return 'anchor';
+  if (!isOperator(node) || node.op === 'ARGMAX') return 'anchor';
   if (node.op === 'RESIZE') return node.attributes.mode === 'nearest' ? 'view' : 'pointwise';
   if (node.op === 'GATHER') return 'pointwise';
   const { category } = OPERATORS[node.op];
   if (category === 'view' || category === 'reduction') return category;
   if (category === 'elementwise') return 'pointwise';
   return category === 'pool' || category === 'convolution' ? 'anchor' : 'special';
+}
+
+/** Whether it is one of TOSA's own operators. */
+export function isOperator(node: Operation): node is Node {
+  return node.op in OPERATORS;
 }
 
 export function isPlacingView(node: Operation): node is PlacingView {
@@ -71,8 +90,14 @@ export function isLiteral(value: Value): boolean {
   return value.constant !== undefined && elementCount(value.type.shape) === 1;
 }
 
+/** The operators of the source graph that an operation computes. */
+export function sourcesOf(node: Operation): readonly Source[] {
+  if (node.op === 'ATTENTION') return node.sources;
+  return [{ op: node.op === 'PRODUCT' ? node.attributes.source : node.op, location: node.location }];
+}
+
 export function operatorName(node: Operation): OperatorName {
-  return node.op === 'PRODUCT' ? node.attributes.source : node.op;
+  return sourcesOf(node)[0].op;
 }
 
 export function producersOf(nodes: readonly Operation[]): Map<Value, Operation> {

@@ -7,6 +7,7 @@ import { isLiteral, type Operation } from './operation.js';
 import { formatTiling, productKey } from './spelling.js';
 
 function attributesOf(node: Operation): string {
+  if (node.op === 'ATTENTION') return ` {scale=${node.attributes.scale} biasScale=${node.attributes.biasScale}}`;
   if (node.op !== 'PRODUCT') return formatAttributes(node.attributes);
   return ` {${productKey(node.attributes.shape)}: ${formatTiling(node.attributes.tiling)}}`;
 }

@@ -100,7 +100,10 @@ export interface TileLayout {
   readonly sharedBytes: number;
 }
 
-export function matrixShapeFor(shape: ProductShape, device: DeviceProfile): MatrixShape | undefined {
+export function matrixShapeFor(
+  shape: Pick<ProductShape, 'operand' | 'accumulator'>,
+  device: DeviceProfile,
+): MatrixShape | undefined {
   const { features } = device;
   const hasType = shape.operand === 'f16' ? features.float16 : shape.operand === 'i8' && features.int8;
   if (!hasType || !features.vulkanMemoryModel || !features.subgroupSizeControl) return undefined;
@@ -120,7 +123,7 @@ export function unitOf(engine: Engine, shape: ProductShape, device: DeviceProfil
 }
 
 /** An odd pitch spreads the same cell of neighbouring rows over all banks. */
-function oddPitch(cells: number): number {
+export function oddPitch(cells: number): number {
   return cells | 1;
 }
 

@@ -6,7 +6,7 @@ import { decodeElements } from '../../base/elements.js';
 import { invariant } from '../../base/errors.js';
 import { range } from '../../base/math.js';
 import type { Node, Value } from '../../graph/ir.js';
-import { isLiteral, isPlacingView, type Operation, producersOf } from '../../schedule/operation.js';
+import { isLiteral, isOperator, isPlacingView, type Operation, producersOf } from '../../schedule/operation.js';
 import type { Expr } from '../../shader/expr.js';
 import { Index } from '../../shader/indexing.js';
 import { type ElementwiseNode, elementwiseRule, isElementwise } from '../arithmetic/elementwise.js';
@@ -86,7 +86,7 @@ export class Reader {
     seen.add(value);
     if (isPlacingView(node)) {
       this.prefetch(node.inputs[0], this.pinned.get(node) ?? sourceOf(node, at), width, pending, seen);
-    } else if (node.op !== 'PRODUCT' && isElementwise(node)) {
+    } else if (isOperator(node) && isElementwise(node)) {
       operandPlaces(node, at).forEach((place, i) => this.prefetch(node.inputs[i], place, width, pending, seen));
     }
   }
@@ -134,7 +134,7 @@ export class Reader {
         return this.read(x, [batch, Index.of(index.clamp(0, rows - 1), rows), channel], width);
       }
       default:
-        invariant(node.op !== 'PRODUCT' && isElementwise(node), `${node.op} cannot be computed on demand`);
+        invariant(isOperator(node) && isElementwise(node), `${node.op} cannot be computed on demand`);
         return this.elementwise(node, at, width);
     }
   }

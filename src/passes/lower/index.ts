@@ -2,6 +2,7 @@
 import type { Graph, Node, Value } from '../../graph/ir.js';
 import type { Machine } from '../../schedule/machine.js';
 import { type LoweredGraph, type Operation, type ReductionNode, roleOf } from '../../schedule/operation.js';
+import { AttentionFinder } from './attention.js';
 import { lowerConvolution, lowerMatmul, lowerTransposedConvolution } from './convolution.js';
 import type { TileChooser } from './product.js';
 import { isTooLong, splitReduction } from './reduction.js';
@@ -46,14 +47,16 @@ function liveNodes(nodes: readonly Operation[], outputs: readonly Value[]): Oper
   return [...nodes].reverse().filter(isLive).reverse();
 }
 
-export function lower(graph: Graph, machine: Machine, choose: TileChooser): LoweredGraph {
+export function lower(graph: Graph, machine: Machine, choose: TileChooser, fusesAttention: boolean): LoweredGraph {
+  const attention = fusesAttention && machine.style === 'gpu' ? new AttentionFinder(graph) : undefined;
   const r = new Rewriter();
   const replaced = new Map<Value, Value>();
   const current = (value: Value): Value => replaced.get(value) ?? value;
   for (const original of graph.nodes) {
     const node = { ...original, inputs: original.inputs.map(current) };
     r.location = node.location;
-    const value = replacement(r, node, machine, choose);
+    const attended = original.op === 'MATMUL' ? attention?.lower(r, original, machine.device, current) : undefined;
+    const value = attended ?? replacement(r, node, machine, choose);
     if (value) replaced.set(node.outputs[0], value);
     else r.add(node);
   }

@@ -1,10 +1,15 @@
 /** Builds a lowered graph node by node. Its helpers leave out whatever would change nothing. */
 import type { ElementType } from '../../base/element.js';
 import { tensorOf } from '../../base/elements.js';
+import { range } from '../../base/math.js';
 import { sameShape, type Shape, type TensorType } from '../../base/shape.js';
 import type { Attributes, OperatorName } from '../../graph/attributes.js';
 import { constantValue, type Node, type Value } from '../../graph/ir.js';
 import type { Operation } from '../../schedule/operation.js';
+
+function lastTwoSwapped(rank: number): number[] {
+  return [...range(Math.max(rank - 2, 0)), rank - 1, rank - 2];
+}
 
 export class Rewriter {
   readonly nodes: Operation[] = [];
@@ -59,6 +64,14 @@ export class Rewriter {
       );
     }
     const shape = perms.map((axis) => x.type.shape[axis]);
+    const source = producer?.op === 'RESHAPE' ? this.producerOf(producer.inputs[0]) : undefined;
+    if (source?.op === 'TRANSPOSE' && sameShape(perms, lastTwoSwapped(perms.length))) {
+      // Matrices are often transposed, batched by a reshape, and transposed back.
+      const [inner] = source.outputs;
+      if (sameShape(inner.type.shape.slice(-2), x.type.shape.slice(-2))) {
+        return this.reshape(this.transpose(inner, lastTwoSwapped(inner.type.shape.length)), shape);
+      }
+    }
     const moved = perms.filter((axis) => x.type.shape[axis] !== 1);
     const keepsOrder = moved.every((axis, i) => i === 0 || moved[i - 1] < axis);
     return keepsOrder ? this.reshape(x, shape) : this.view('TRANSPOSE', { perms }, x, shape);
