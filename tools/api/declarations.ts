@@ -33,6 +33,8 @@ export function declarationReport(): Section[] {
   };
   const visit = (node: ts.Node): void => {
     if (ts.isIdentifier(node)) reach(checker.getSymbolAtLocation(node));
+    // `module.Name` reaches one name, not the whole module.
+    else if (ts.isQualifiedName(node)) visit(node.right);
     else ts.forEachChild(node, visit);
   };
 
