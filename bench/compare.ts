@@ -1,6 +1,7 @@
 /** How far a result lies from another. */
-import { ELEMENT_BYTES, isFloat } from '../src/base/element.js';
-import { decodeElements } from '../src/base/elements.js';
+import { ELEMENT_BYTES, type ElementType, isFloat } from '../src/base/element.js';
+import { decodeElements, encodeElements } from '../src/base/elements.js';
+import { range } from '../src/base/math.js';
 import { elementCount } from '../src/base/shape.js';
 import type { HostTensor } from '../src/base/tensor.js';
 
@@ -9,9 +10,21 @@ const CHUNK_ELEMENTS = 1 << 16;
 /** Decodes a piece at a time, as a large tensor would take gigabytes as doubles. */
 function* chunks({ element, bytes }: HostTensor): Generator<Float64Array, undefined> {
   const step = CHUNK_ELEMENTS * ELEMENT_BYTES[element];
+  const decode = ELEMENT_BYTES[element] === 2 && bytes.length > step ? tableDecoder(element) : undefined;
   for (let start = 0; start < bytes.length; start += step) {
-    yield decodeElements(element, bytes.subarray(start, start + step));
+    const piece = bytes.subarray(start, start + step);
+    yield decode?.(piece) ?? decodeElements(element, piece);
   }
+}
+
+/** Looking a 16-bit element up is ten times faster than decoding it. */
+function tableDecoder(element: ElementType): (bytes: Uint8Array) => Float64Array {
+  const table = decodeElements(element, encodeElements('i16', range(1 << 16)));
+  return (bytes) => {
+    const values = new Float64Array(bytes.length / 2);
+    for (let i = 0; i < values.length; i++) values[i] = table[bytes[2 * i] | (bytes[2 * i + 1] << 8)];
+    return values;
+  };
 }
 
 function rootMeanSquare(tensor: HostTensor): number {

@@ -44,6 +44,9 @@ const TYPES = {
 } as const;
 type TypeName = keyof typeof TYPES;
 
+/** For the outputs of a model whose insides are unknown, which may be narrower than they are. */
+export const LOOSEST_TOLERANCE: number = TYPES.fp16.tolerance;
+
 const TOKEN_SIDE = 16;
 const ELEMENTWISE_CHANNELS = 64;
 

@@ -1,0 +1,38 @@
+/** Each kernel's time beside its floor, from the layer's profile and plan. */
+import type { GraphPipeline } from '../src/compute/graph-pipeline.js';
+import { type Floor, knownCeilings, observedCeilings, stepFloor, type TimedStep } from '../src/plan/floors.js';
+import type { Plan } from '../src/plan/plan.js';
+import { median } from './timing.js';
+
+export interface KernelTime {
+  readonly kernel: string;
+  readonly operators: readonly string[];
+  /** The shape of a product, and the tiles chosen for it. */
+  readonly schedule?: string;
+  readonly workgroups: number;
+  readonly ms: number;
+  readonly floor: Floor;
+}
+
+interface Profile {
+  readonly samples: readonly { readonly pipeline_index: number; readonly time_ms: number }[];
+}
+
+/** The pipelines must have been created with profiling on, and have run. */
+export function kernelTimes(pipelines: readonly GraphPipeline[]): KernelTime[] {
+  const steps = pipelines.flatMap((pipeline) => {
+    const { steps, kernels } = pipeline.plan() as Plan;
+    const times = steps.map((): number[] => []);
+    for (const sample of (pipeline.profile() as Profile).samples) times[sample.pipeline_index].push(sample.time_ms);
+    return steps.map((step, index) => ({ ...step, name: kernels[step.kernel].name, ms: median(times[index]) }));
+  });
+  const ceilings = knownCeilings(pipelines[0]?.device.name ?? '') ?? observedCeilings(steps satisfies TimedStep[]);
+  return steps.map(({ name, info, groups: [x, y, z], ms }) => ({
+    kernel: name,
+    operators: info.operators,
+    schedule: info.tuning && `${info.tuning.key} ${info.tuning.choice}`,
+    workgroups: x * y * z,
+    ms,
+    floor: stepFloor(info, ceilings),
+  }));
+}

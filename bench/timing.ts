@@ -1,0 +1,21 @@
+import type { MeasureOptions, Timings } from '../src/compute/batch.js';
+
+const WARM_UP_MS = 200;
+const BUDGET_MS = 300;
+const REPEAT = { least: 3, most: 200 };
+
+export function median(values: readonly number[]): number {
+  const sorted = [...values].sort((a, b) => a - b);
+  return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
+}
+
+/** The median time of a run by the device's clock, or else the host's. Without `repeat`, quick runs repeat more. */
+export function medianMs(measure: (options: MeasureOptions) => Timings, repeat?: number): number {
+  const timed = (options: MeasureOptions): number => {
+    const { gpuMs, wallMs } = measure(options);
+    return median(gpuMs.length > 0 ? gpuMs : wallMs);
+  };
+  const first = timed({ repeat: repeat ?? REPEAT.least, warmUpMs: WARM_UP_MS });
+  const affordable = Math.min(Math.floor(BUDGET_MS / first), REPEAT.most);
+  return repeat === undefined && affordable > REPEAT.least ? timed({ repeat: affordable }) : first;
+}

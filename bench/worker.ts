@@ -1,0 +1,89 @@
+/** What a Node child does. It serves one case, on one implementation of the layers at most. */
+import { sum } from '../src/base/math.js';
+import { Device } from '../src/compute/device.js';
+import { DeviceRunner } from '../src/runtime/device-runner.js';
+import { ReferenceRunner } from '../src/runtime/reference-runner.js';
+import { CaseFolder, type CaseSource } from './case-folder.js';
+import { Child } from './child.js';
+import { type FlowRequest, FlowTrial } from './flow-trial.js';
+import { kernelTimes } from './kernels.js';
+import { medianMs } from './timing.js';
+
+/** Which device, under which layers. By default, the best one under Scoria's. */
+export interface Implementation {
+  readonly device?: string;
+  readonly layerDirectory?: string;
+}
+
+export interface LoadRequest extends Implementation {
+  readonly folder: string;
+  /** Under which to leave the outputs. */
+  readonly name: string;
+}
+
+export interface Loaded {
+  readonly sessionBytes: number;
+  /** From the creation of the pipelines until the first results are in host memory. */
+  readonly startMs: number;
+}
+
+const PROFILED_RUNS = 15;
+
+let loaded: { device: Device; runner: DeviceRunner; inputs: Uint8Array[] };
+let trial: FlowTrial;
+
+/** The layers are what is measured, even on a driver that has the extensions itself. */
+function open({ device, layerDirectory }: Implementation): Device {
+  return Device.open({ device, layerDirectory, emulation: true });
+}
+
+export const WORKER = {
+  prepare: ({ folder, source, forTorch }: { folder: string; source: CaseSource; forTorch: boolean }) =>
+    new CaseFolder(folder).prepare(source, forTorch),
+
+  reference({ folder, name }: { folder: string; name: string }): void {
+    const { workload, inputs } = new CaseFolder(folder).open();
+    new CaseFolder(folder).write(name, new ReferenceRunner(workload).start(inputs).result());
+  },
+
+  errors: ({ folder, name, expected }: { folder: string; name: string; expected: string }) =>
+    new CaseFolder(folder).errors(name, expected),
+
+  load({ folder, name, ...implementation }: LoadRequest): Loaded {
+    const { workload, inputs } = new CaseFolder(folder).open();
+    const device = open(implementation);
+    const start = performance.now();
+    const runner = new DeviceRunner(device, workload, {});
+    const outputs = runner.start(inputs).result();
+    const startMs = performance.now() - start;
+    new CaseFolder(folder).write(name, outputs);
+    loaded = { device, runner, inputs };
+    const memories = runner.session.graphs.flatMap((graph) => graph.memories);
+    return { startMs, sessionBytes: sum(memories.map(({ byteLength }) => byteLength)) };
+  },
+
+  time: ({ repeat }: { repeat?: number }) => ({
+    ms: medianMs((options) => loaded.runner.measure(loaded.inputs, options), repeat),
+  }),
+
+  /** Profiling puts a barrier and a timestamp after every kernel, so it needs pipelines of its own. */
+  profile() {
+    using runner = new DeviceRunner(loaded.device, loaded.runner.workload, { profile: true });
+    runner.measure(loaded.inputs, { repeat: loaded.device.kind === 'cpu' ? 1 : PROFILED_RUNS });
+    return kernelTimes(runner.session.graphs.map(({ pipeline }) => pipeline));
+  },
+
+  loadFlow: (request: FlowRequest & Implementation) => (trial = new FlowTrial(open(request), request)).check(),
+  timeFlow: ({ repeat }: { repeat?: number }) => trial.time(repeat),
+  profileFlow: () => trial.profile(),
+};
+
+export type Worker = Child<typeof WORKER>;
+
+export const WORKER_FLAG = '--worker';
+
+/** Starts this program again, as a child. Layers that the environment names would get in the way of those to measure. */
+export function startWorker(env: NodeJS.ProcessEnv = {}): Worker {
+  const args = [...process.execArgv, process.argv[1], WORKER_FLAG];
+  return new Child(process.execPath, args, { VK_INSTANCE_LAYERS: undefined, SCORIA_LAYER_DIR: undefined, ...env });
+}
