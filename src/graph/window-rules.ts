@@ -118,6 +118,11 @@ function blocks({ attributes, shapes: [template, search] }: Use<BlockMatch>): nu
 
 export function bestMatchWithCost(use: Use<BlockSearch>): Shape[] {
   const [batches, channels, height, width] = blocks(use);
+  const { searchPattern, windowOffsets } = use.attributes;
+  errorIf(
+    searchPattern === 'spiral' && windowOffsets[0] < 0,
+    "a spiral's radius, the first offset, must not be negative",
+  );
   return [
     [batches, channels, height, 2 * width],
     [batches, channels, height, width],
