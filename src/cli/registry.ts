@@ -7,6 +7,12 @@ export interface CommandEntry {
 
 /** The commands of `scoria`, in the order that `--help` lists them. */
 export const COMMANDS: Readonly<Record<string, CommandEntry>> = {
+  run: { summary: 'run a model on arrays or images', load: () => import('./commands/run.js') },
+  tune: { summary: "find and store a model's fastest tilings", load: () => import('./commands/tune.js') },
+  launch: { summary: 'start a Vulkan program under the layers', load: () => import('./commands/launch.js') },
+  doctor: { summary: 'examine this machine, and tell how to mend it', load: () => import('./commands/doctor.js') },
+  check: { summary: 'find the first operator that a device gets wrong', load: () => import('./commands/check.js') },
+  inspect: { summary: "show a model's graph, kernels, times and memory", load: () => import('./commands/inspect.js') },
   convert: { summary: 'convert a model to VGF', load: () => import('./commands/convert.js') },
   dump: { summary: 'print or extract the contents of a VGF', load: () => import('./commands/dump.js') },
   flow: { summary: 'find the motion between two images', load: () => import('./commands/flow.js') },

@@ -18,3 +18,14 @@ export function tabulate(rows: readonly (readonly string[])[], numeric: readonly
     numeric.includes(column) ? cell.padStart(widths[column]) : cell.padEnd(widths[column]);
   return rows.map((row) => row.map(align).join('  ').trimEnd());
 }
+
+/** To three digits or more. */
+export function formatMs(ms: number): string {
+  if (ms < 0.1) return `${Number((1000 * ms).toFixed(1))} µs`;
+  return `${ms >= 100 ? Math.round(ms) : ms.toPrecision(3)} ms`;
+}
+
+export function formatBytes(bytes: number): string {
+  const power = Math.min(Math.floor(Math.log2(bytes || 1) / 10), 3);
+  return `${Number((bytes / 1024 ** power).toPrecision(power === 0 ? 4 : 3))} ${['B', 'KiB', 'MiB', 'GiB'][power]}`;
+}

@@ -99,7 +99,7 @@ export function canCompile(language: ShaderLanguage): boolean {
 }
 
 /** glslang also reads most HLSL, and stands in where dxc is missing. */
-function findCompiler(language: ShaderLanguage): string | undefined {
+export function findCompiler(language: ShaderLanguage): string | undefined {
   const { SCORIA_DXC, SCORIA_GLSLANG } = process.env;
   const dxc = language === 'hlsl' ? SCORIA_DXC || findTool('dxc') : undefined;
   return dxc ?? (SCORIA_GLSLANG || (findTool('glslang') ?? findTool('glslangValidator')));

@@ -2,6 +2,7 @@
 import jpeg from 'jpeg-js';
 import { PNG } from 'pngjs';
 import { FormatError, LimitError, ScoriaError } from '../base/errors.js';
+import { readOrientation, turnUpright } from './orientation.js';
 
 export interface RgbaImage {
   readonly width: number;
@@ -9,6 +10,8 @@ export interface RgbaImage {
   /** Rows from the top, four bytes a pixel. */
   readonly pixels: Uint8Array;
 }
+
+type DecodedJpeg = jpeg.UintArrRet & { readonly exifBuffer?: Uint8Array };
 
 export type ImageFormat = 'png' | 'jpeg';
 
@@ -44,11 +47,14 @@ function decodePng(file: Buffer): RgbaImage {
     throw new LimitError(`the image has more than ${MAX_MEGAPIXELS} million pixels`);
   }
   const { width, height, data } = PNG.sync.read(file);
+  if (width * height === 0) throw new FormatError('the image is empty');
   return { width, height, pixels: new Uint8Array(data.buffer, data.byteOffset, data.byteLength) };
 }
 
 function decodeJpeg(file: Buffer): RgbaImage {
   const options = { useTArray: true, maxResolutionInMP: MAX_MEGAPIXELS, maxMemoryUsageInMB: 2048 } as const;
-  const { width, height, data } = jpeg.decode(file, options);
-  return { width, height, pixels: data };
+  const { width, height, data, exifBuffer } = jpeg.decode(file, options) as DecodedJpeg;
+  if (width * height === 0) throw new FormatError('the image is empty');
+  // The codec leaves a byte of the block's name before its contents.
+  return turnUpright({ width, height, pixels: data }, exifBuffer ? readOrientation(exifBuffer.subarray(1)) : 1);
 }

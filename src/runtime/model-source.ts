@@ -27,7 +27,11 @@ export function onnxPorts(source: AnyModel): Port[] | undefined {
   using file = typeof source === 'string' ? openFileSource(source) : undefined;
   const bytes = file ?? toByteSource(source as ByteSource);
   if (isVgf(bytes) || !isOnnxSource(bytes)) return undefined;
-  return onnxInputs(bytes.read()).map(({ name, type, unsigned }) => ({ ...type, name, unsigned: Boolean(unsigned) }));
+  return concerningModel(source, () => onnxInputs(bytes.read())).map(({ name, type, unsigned }) => ({
+    ...type,
+    name,
+    unsigned: Boolean(unsigned),
+  }));
 }
 
 /** Names the file, if there is one, in the errors of `work`. */

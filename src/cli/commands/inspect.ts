@@ -1,0 +1,92 @@
+import type { Command } from 'commander';
+import { ScoriaError } from '../../base/errors.js';
+import { formatType } from '../../base/shape.js';
+import { Device } from '../../compute/device.js';
+import { concerning } from '../../io/errors.js';
+import { writeAllAtomically } from '../../io/write.js';
+import { portOf } from '../../runtime/ports.js';
+import { readSegmentGraph } from '../../runtime/reference-runner.js';
+import type { WorkloadResource } from '../../runtime/resource.js';
+import { NoDeviceError } from '../../vulkan/errors.js';
+import { addExamples } from '../frame.js';
+import { describeGraph, execute, type Inspection, type PortSummary } from '../inspect/inspection.js';
+import { writePage } from '../inspect/page.js';
+import { summarize } from '../inspect/summary.js';
+import { writeTrace } from '../inspect/trace.js';
+import { givenTensors, openShaped, operandsOf, withSamples } from '../model-graphs.js';
+import { InputFiles } from '../model-inputs.js';
+import { addModelOptions, type ModelFlags } from '../model-options.js';
+import { jsonOption, positiveInteger } from '../options.js';
+import { Progress } from '../progress.js';
+import { printReport, warn } from '../report.js';
+
+interface Flags extends ModelFlags {
+  readonly html?: string;
+  readonly trace?: string;
+  readonly repeat?: number;
+}
+
+export function define(command: Command): void {
+  addModelOptions(command.argument('<model>', 'a VGF, ONNX, TOSA or MLIR file'))
+    .option('--html <file>', 'write a page with the graph, its kernels, their times and the arena')
+    .option('--trace <file>', 'write the kernels as a trace for Perfetto')
+    .option('--repeat <count>', 'how many runs to time', positiveInteger)
+    .addOption(jsonOption())
+    .action(inspect);
+  addExamples(command, 'model.vgf', 'model.onnx --html model.html --trace model.json');
+}
+
+function inspect(path: string, flags: Flags): void {
+  const given = new InputFiles(path, flags);
+  const sources = new Set([path, ...given.paths]);
+  const inspection = examine(path, given, flags, (file) => sources.add(file));
+  const files = [
+    ...(flags.html === undefined ? [] : [{ path: flags.html, content: writePage(inspection) }]),
+    ...(flags.trace === undefined ? [] : [{ path: flags.trace, content: writeTrace(inspection) }]),
+  ];
+  writeAllAtomically(files, { inputs: [...sources] });
+  printReport(inspection, flags.json, (report) => [...summarize(report), ...files.map((file) => `Wrote ${file.path}`)]);
+}
+
+function examine(path: string, given: InputFiles, flags: Flags, onRead: (file: string) => void): Inspection {
+  using progress = new Progress();
+  progress.show('reading the model');
+  using workload = openShaped(path, given, flags, onRead);
+  using device = openDevice(flags);
+  const known = givenTensors(workload, given);
+  const names = (resources: readonly WorkloadResource[]): string[] => resources.map(({ name }) => name);
+  const graphs = workload.executables
+    .filter(({ type }) => type === 'graph')
+    .map((segment) =>
+      concerning(path, () => {
+        progress.show(`compiling and timing ${segment.name}`);
+        const part = readSegmentGraph(segment);
+        const execution =
+          device && execute(part.graph, withSamples(part.graph, operandsOf(part, known)), device, flags.repeat);
+        return { ...describeGraph(segment.name, part.graph, names(part.inputs), names(part.outputs)), execution };
+      }),
+    );
+  const ports = (resources: readonly WorkloadResource[]): PortSummary[] =>
+    resources.map((resource) => ({ name: resource.name, type: formatType(portOf(resource)) }));
+  const shaders = workload.executables.filter(({ type }) => type !== 'graph').map(({ name }) => name);
+  return {
+    model: path,
+    device: device?.name,
+    inputs: ports(workload.inputs),
+    outputs: ports(workload.outputs),
+    graphs,
+    shaders,
+  };
+}
+
+/** The graph alone needs none. */
+function openDevice({ device, trace }: Flags): Device | undefined {
+  if (device === 'reference' && trace !== undefined) throw new ScoriaError('a trace needs a Vulkan device');
+  try {
+    return device === 'reference' ? undefined : Device.open({ device });
+  } catch (error) {
+    if (!(error instanceof NoDeviceError) || device !== undefined || trace !== undefined) throw error;
+    warn(`there are no kernels or times to show: ${error.message}`);
+    return undefined;
+  }
+}

@@ -1,0 +1,170 @@
+/** What `scoria inspect` learns of a model, as plain data. The summary, the page and the trace all show this. */
+import { median, sum } from '../../base/math.js';
+import { byteSize, formatType } from '../../base/shape.js';
+import type { HostTensor } from '../../base/tensor.js';
+import type { Device } from '../../compute/device.js';
+import type { Graph, Value } from '../../graph/ir.js';
+import { type Floor, knownCeilings, observedCeilings, stepFloor } from '../../plan/floors.js';
+import type { ArenaBlock } from '../../plan/plan.js';
+import type { Model } from '../../runtime/model.js';
+import { signatureOf } from '../check/report.js';
+import { loadNumbered, positionsIn } from '../model-graphs.js';
+
+export interface PortSummary {
+  readonly name: string;
+  readonly type: string;
+}
+
+export interface OperatorEntry {
+  readonly operator: string;
+  readonly location?: string;
+  readonly type: string;
+  readonly signature: string;
+  /** The positions of the operators whose results it reads. Input `i` of the graph is `-1 - i`. */
+  readonly sources: readonly number[];
+}
+
+export interface KernelEntry {
+  readonly name: string;
+  /** Positions in the graph's operators, the main one first. */
+  readonly positions: readonly number[];
+  /** As the compiler names them, which may differ: it can add an operator, or turn one into another. */
+  readonly operators: readonly string[];
+  readonly workgroups: readonly number[];
+  readonly schedule?: string;
+  readonly operations: number;
+  readonly bytes: number;
+  /** The median, with a timestamp after every kernel. */
+  readonly ms: number;
+  readonly floor: Floor;
+}
+
+export interface Execution {
+  /** The median of whole runs, by the device's clock if it has one. */
+  readonly ms: number;
+  /** Whether floors follow from the device's known peak rates, or from the best that these kernels reached. */
+  readonly ceilings: 'known' | 'observed';
+  readonly kernels: readonly KernelEntry[];
+  readonly arenaBytes: number;
+  readonly arena: readonly ArenaBlock[];
+}
+
+export interface GraphEntry {
+  readonly name: string;
+  readonly inputs: readonly PortSummary[];
+  /** `source` is as in an operator's `sources`, and absent for a constant. */
+  readonly outputs: readonly (PortSummary & { readonly source?: number })[];
+  readonly weightBytes: number;
+  readonly operators: readonly OperatorEntry[];
+  /** Absent without a device. */
+  readonly execution?: Execution;
+}
+
+export interface Inspection {
+  readonly model: string;
+  readonly device?: string;
+  readonly inputs: readonly PortSummary[];
+  readonly outputs: readonly PortSummary[];
+  readonly graphs: readonly GraphEntry[];
+  /** The names of the segments that are compute shaders. They are not timed. */
+  readonly shaders: readonly string[];
+}
+
+/** By default a graph is timed for about this long, in 3 to 50 runs. */
+const TIMING_MS = 500;
+
+export function describeGraph(
+  name: string,
+  graph: Graph,
+  inputNames: readonly string[],
+  outputNames: readonly string[],
+): GraphEntry {
+  const sourceOf = new Map<Value, number>(graph.inputs.map((value, index) => [value, -1 - index]));
+  graph.nodes.forEach(({ outputs }, position) => outputs.forEach((value) => sourceOf.set(value, position)));
+  const constants = new Set(graph.nodes.flatMap(({ inputs }) => inputs.filter(({ constant }) => constant)));
+  return {
+    name,
+    inputs: graph.inputs.map(({ type }, at) => ({ name: inputNames[at], type: formatType(type) })),
+    outputs: graph.outputs.map((value, at) => ({
+      name: outputNames[at],
+      type: formatType(value.type),
+      source: sourceOf.get(value),
+    })),
+    weightBytes: sum([...constants].map(({ type }) => byteSize(type))),
+    operators: graph.nodes.map((node) => ({
+      operator: node.op,
+      location: node.location,
+      type: formatType(node.outputs[0].type),
+      signature: signatureOf(node),
+      sources: [...new Set(node.inputs.flatMap((value) => sourceOf.get(value) ?? []))],
+    })),
+  };
+}
+
+/** Timestamps between kernels slow a graph, so it is compiled and timed twice: without them, and with. */
+export function execute(graph: Graph, inputs: readonly HostTensor[], device: Device, runs?: number): Execution {
+  using plain = loadNumbered(graph, device);
+  const trial = plain.measure(inputs, { warmUpMs: 50 }).wallMs[0];
+  const repeat = runs ?? Math.min(Math.max(Math.round(TIMING_MS / trial), 3), 50);
+  const { wallMs, gpuMs } = plain.measure(inputs, { repeat });
+  const ms = median(gpuMs.length > 0 ? gpuMs : wallMs);
+  const { transientBytes: arenaBytes, pipeline } = plain.session().graphs[0];
+  const plan = pipeline.plan();
+  if (!plan) return { ms, ceilings: 'observed', kernels: [], arenaBytes, arena: [] };
+
+  using profiled = loadNumbered(graph, device, { profile: true });
+  const times = stepTimes(profiled, inputs, repeat);
+  const timed = plan.steps.map((step, index) => ({ ...step, ms: times.has(index) ? median(times.get(index)!) : 0 }));
+  const known = knownCeilings(device.name);
+  const ceilings = known ?? observedCeilings(timed);
+  const kernels = timed.map(({ kernel, groups, info, ms }): KernelEntry => {
+    const { operators, operations = 0, bytes = 0, tuning } = info;
+    const work = { operations, bytes, ms, floor: stepFloor(info, ceilings) };
+    return {
+      name: plan.kernels[kernel].name,
+      positions: positionsIn(info),
+      operators,
+      workgroups: groups,
+      schedule: tuning?.choice,
+      ...work,
+    };
+  });
+  return { ms, ceilings: known ? 'known' : 'observed', kernels, arenaBytes, arena: plan.arena ?? [] };
+}
+
+function stepTimes(model: Model, inputs: readonly HostTensor[], repeat: number): Map<number, number[]> {
+  model.measure(inputs, { repeat });
+  const times = new Map<number, number[]>();
+  for (const { pipeline_index: step, time_ms: ms } of model.session().graphs[0].pipeline.profile()?.samples ?? []) {
+    times.set(step, [...(times.get(step) ?? []), ms].slice(-repeat));
+  }
+  return times;
+}
+
+/** The bytes of the arena that are in use during each kernel. */
+export function liveBytes({ kernels, arena }: Execution): number[] {
+  const changes = new Array<number>(kernels.length + 1).fill(0);
+  for (const { size, firstStep, lastStep } of arena) {
+    changes[firstStep] += size;
+    changes[lastStep + 1] -= size;
+  }
+  let live = 0;
+  return kernels.map((_, step) => (live += changes[step]));
+}
+
+/** The name of a kernel's main operator in the model. */
+export function locationOf({ operators }: GraphEntry, { positions }: KernelEntry): string {
+  return operators[positions[0]]?.location ?? '';
+}
+
+/** The `count` kernels that take longest, with their places in the order of execution. */
+export function slowest({ kernels }: Execution, count: number): [number, KernelEntry][] {
+  return [...kernels.entries()].sort(([, a], [, b]) => b.ms - a.ms).slice(0, count);
+}
+
+/** Each kind of operator with its count, the commonest first. */
+export function operatorCounts({ operators }: GraphEntry): [string, number][] {
+  const counts = new Map<string, number>();
+  for (const { operator } of operators) counts.set(operator, (counts.get(operator) ?? 0) + 1);
+  return [...counts].sort(([, a], [, b]) => b - a);
+}

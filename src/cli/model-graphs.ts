@@ -1,0 +1,81 @@
+/** A model as its graphs, for the commands that look inside it. */
+import { isFloat } from '../base/element.js';
+import { tensorOf } from '../base/elements.js';
+import { ScoriaError } from '../base/errors.js';
+import { byteSize, DYNAMIC, elementCount, formatShape, type TensorType } from '../base/shape.js';
+import type { HostTensor } from '../base/tensor.js';
+import type { Device } from '../compute/device.js';
+import { graphToVgf } from '../convert/convert.js';
+import type { Graph } from '../graph/ir.js';
+import { externalReader } from '../io/external.js';
+import type { StepInfo } from '../plan/plan.js';
+import { openWorkload } from '../runtime/model-source.js';
+import { loadModel, type Model, type ModelOptions } from '../runtime/model.js';
+import { portOf } from '../runtime/ports.js';
+import type { SegmentGraph } from '../runtime/reference-runner.js';
+import type { WorkloadResource } from '../runtime/resource.js';
+import type { Workload } from '../runtime/workload.js';
+import type { InputFiles } from './model-inputs.js';
+import type { ModelFlags } from './model-options.js';
+import { warn } from './report.js';
+
+/** Keeps the operators' names. `onRead` is told of each further file that the model is made from. */
+export function openShaped(
+  path: string,
+  given: InputFiles,
+  flags: ModelFlags,
+  onRead?: (file: string) => void,
+): Workload {
+  const { typeNarrowing } = flags;
+  const readExternal = externalReader(path, onRead);
+  const workload = openWorkload(path, {
+    inputShapes: given.shapes,
+    typeNarrowing,
+    debugInfo: true,
+    readExternal,
+    warn,
+  });
+  const free = workload.inputs.find(({ shape }) => shape.includes(DYNAMIC));
+  if (!free) return workload;
+  workload.dispose();
+  throw new ScoriaError(`${path}: the input ${free.name} is ${formatShape(free.shape)}: give -i or --input-shape`);
+}
+
+/** The data that is known for a workload's resources. */
+export type KnownTensors = Map<WorkloadResource, HostTensor | undefined>;
+
+export function givenTensors(workload: Workload, given: InputFiles): KnownTensors {
+  const tensors = given.tensorsFor(workload.inputs.map(portOf));
+  return new Map(workload.inputs.map((input, at) => [input, tensors[at]]));
+}
+
+export function operandsOf({ graph, inputs }: SegmentGraph, known: KnownTensors): (HostTensor | undefined)[] {
+  return graph.inputs.map(({ type }, index) => {
+    const bytes = known.get(inputs[index])?.bytes;
+    return bytes?.length === byteSize(type) ? { ...type, bytes } : undefined;
+  });
+}
+
+export function withSamples(graph: Graph, operands: readonly (HostTensor | undefined)[] = []): HostTensor[] {
+  return graph.inputs.map(({ type }, index) => operands[index] ?? sampleTensor(type, index));
+}
+
+/** Compiles a graph as it is, with each operator's position for its name, so that `positionsIn` can find it. */
+export function loadNumbered(graph: Graph, device: Device, options: ModelOptions = {}): Model {
+  const nodes = graph.nodes.map((node, position) => ({ ...node, location: `#${position}` }));
+  return loadModel(graphToVgf({ ...graph, nodes }, { debugInfo: true }), { ...options, device });
+}
+
+/** The positions of the operators that a step of a `loadNumbered` model computes, the main one first. */
+export function positionsIn({ locations = [] }: StepInfo): number[] {
+  return [...new Set(locations.filter((each) => each.startsWith('#')).map((each) => Number(each.slice(1))))];
+}
+
+/** The same data on every run. Wide integers are 0 or 1, which suits masks, indices and token numbers alike. */
+export function sampleTensor({ element, shape }: TensorType, seed: number): HostTensor {
+  let state = seed + 1;
+  const next = (): number => (state = (Math.imul(state, 1664525) + 1013904223) >>> 0) / 2 ** 32;
+  const count = element === 'i8' ? 256 : element === 'i16' ? 65536 : 2;
+  const draw = isFloat(element) ? next : (): number => Math.floor(next() * count);
+  return tensorOf(element, shape, new Float64Array(elementCount(shape)).map(draw));
+}
