@@ -15,7 +15,7 @@ import type { ElementwiseTarget, Lane, Target } from './lane.js';
 import { rescaleRule } from './rescale.js';
 import { saturate } from './saturate.js';
 import * as functions from './transcendental.js';
-import { wideProduct } from './wide.js';
+import { fromLane, scaleWide, toLane, wideProduct } from './wide.js';
 
 type Int = Expr<'i32'>;
 type Float = Expr<'f32'>;
@@ -70,7 +70,9 @@ function divide(_target: Target, a: Int, b: Int): Int {
   return isSafe.select(a.div(isSafe.select(b, 1)), a.mul(b));
 }
 
-function multiply({ node, element, shader }: Context<'MUL'>, a: Int, b: Int): Lane {
+function multiply({ node, element, shader }: Context<'MUL'>, a: Int | Expr<'u32x2'>, b: Int): Lane {
+  // Lowering scales i48 sums by a weight zero point.
+  if (a.type === 'u32x2') return toLane(scaleWide(fromLane(a), b));
   const { shift } = node.attributes;
   if (element !== 'i32' || shift === 0) return a.mul(b);
   const count = shader.constant('i32', shift);
@@ -116,7 +118,7 @@ const RULES = {
   LOGICAL_XOR: generic((a, b) => a.xor(b)),
   MAXIMUM: rule<'f32', 'MAXIMUM'>((context, a, b) => extremum(context, 'max', a, b, context.node.attributes.nanMode)),
   MINIMUM: rule<'f32', 'MINIMUM'>((context, a, b) => extremum(context, 'min', a, b, context.node.attributes.nanMode)),
-  MUL: rule(multiply),
+  MUL: rule<'i32', 'MUL'>(multiply),
   POW: rule(functions.pow),
   SUB: generic((a, b) => a.sub(b)),
   TABLE: rule(table),

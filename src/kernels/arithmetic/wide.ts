@@ -29,10 +29,12 @@ export function wideProduct(a: Expr<'i32'>, b: Operand<'i32'>): Wide {
   return { low: low.as('u32'), high };
 }
 
-/** The low 64 bits of a product with a `factor` that is not negative. */
+/** The low 64 bits of a product. */
 export function scaleWide(value: Wide, factor: Expr<'i32'>): Wide {
   const { low, high } = value.low.mulWide(factor.as('u32'));
-  return { low, high: value.high.mulAdd(factor, high.as('i32')) };
+  // Read as unsigned, a negative factor is 2 ** 32 too large.
+  const excess = value.low.as('i32').and(factor.shr(31));
+  return { low, high: value.high.mulAdd(factor, high.as('i32').sub(excess)) };
 }
 
 /** The low word of `value >> count`, for a count in 0 to 63. Any other count is taken modulo 64. */
