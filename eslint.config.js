@@ -29,7 +29,8 @@ const HOSTED = {
   compute: ['vulkan', 'shader', 'io'],
   runtime: ['compute', 'formats', 'reference', 'convert'],
   scenario: ['runtime'],
-  cli: ['scenario', 'compiler'],
+  tune: ['runtime'],
+  cli: ['scenario', 'compiler', 'tune'],
 };
 const BUILDS_ON = { ...PORTABLE, ...HOSTED };
 

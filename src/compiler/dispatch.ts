@@ -24,8 +24,6 @@ function serve(request: CompileRequest, host: CompilerHost): CompileReply {
       return planReply(planOpticalFlow({ ...request, device }));
     case 'rewrite':
       return { json: '{}', blobs: [bytesOf(rewriteTensorShader(host.module, device))] };
-    case 'rewrite':
-      return { json: '{}', blobs: [bytesOf(rewriteTensorShader(host.module, device))] };
     default:
       throw new UnsupportedError(`there is no request of kind ${request.kind}`);
   }

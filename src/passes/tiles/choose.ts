@@ -7,7 +7,7 @@ import { parseTiling, productKey } from '../../schedule/spelling.js';
 import { matrixShapeFor, type ProductShape, type Tiling } from '../../schedule/tiling.js';
 import type { TileChooser } from '../lower/product.js';
 import { estimateCycles, RATES } from './cost.js';
-import { laddersFor, type Tiled, tryTiling } from './space.js';
+import { laddersFor, movesOn, type Tiled, tryTiling } from './space.js';
 
 type GpuEngine = 'matrix' | 'register';
 
@@ -63,22 +63,12 @@ function seeds(engine: GpuEngine, patchWidth: number): Tiling[] {
   });
 }
 
-/** Pairs of counts that trade against each other, so that one rises as the other falls. */
-const TRADES = [
-  ['workersM', 'fragmentsM'],
-  ['workersN', 'fragmentsN'],
-  ['workersK', 'steps'],
-  ['workersM', 'workersN'],
-  ['workersM', 'workersK'],
-  ['workersN', 'workersK'],
-  ['fragmentsM', 'fragmentsN'],
-] as const;
-
 /** The whole space has thousands of tilings, too many to cost inside an application, so this climbs from a few seeds. */
 function search(shape: ProductShape, machine: Machine): Tiled | undefined {
   const engine = engineFor(shape, machine);
   const ladders = laddersFor(engine, shape);
   const keys = Object.keys(ladders) as (keyof typeof ladders)[];
+  const moves = movesOn(ladders);
   const seen = new Set<string>();
   let [best, bestCost]: [Tiled | undefined, number] = [undefined, Infinity];
 
@@ -91,11 +81,6 @@ function search(shape: ProductShape, machine: Machine): Tiled | undefined {
     if (cycles < bestCost) [best, bestCost] = [tiled, cycles];
     return cycles;
   };
-  const moved = (tiling: Tiling | undefined, key: keyof typeof ladders, by: number): Tiling | undefined => {
-    const ladder: readonly unknown[] = ladders[key];
-    const value = tiling && ladder[ladder.indexOf(tiling[key]) + by];
-    return value === undefined ? undefined : { ...tiling!, [key]: value };
-  };
   const climb = (start: Tiling): void => {
     let [here, height, improved] = [start, cost(start), true];
     const step = (next: Tiling | undefined): void => {
@@ -104,10 +89,7 @@ function search(shape: ProductShape, machine: Machine): Tiled | undefined {
     };
     while (improved) {
       improved = false;
-      for (const by of [1, -1]) {
-        for (const key of keys) step(moved(here, key, by));
-        for (const [up, down] of TRADES) step(moved(moved(here, up, by), down, -by));
-      }
+      for (const move of moves) step(move(here));
     }
   };
   for (const patchWidth of new Set([0, ladders.patchWidth[Math.min(2, ladders.patchWidth.length - 1)]]))

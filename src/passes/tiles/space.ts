@@ -48,7 +48,17 @@ function patchWidths(shape: ProductShape): number[] {
   return [...new Set([0, ...shares, ...[16, 32].filter((whole) => whole < 2 * width)])].sort((a, b) => a - b);
 }
 
-export function laddersFor(engine: Exclude<Engine, 'cpu'>, shape: ProductShape): Ladders {
+export function laddersFor(engine: Engine, shape: ProductShape): Ladders {
+  if (engine === 'cpu') {
+    const fixed = { workersN: [1], workersK: [1], stageWeights: [false], patchWidth: [0] };
+    return {
+      workersM: [4, 8, 16, 32, 64],
+      fragmentsM: [1, 2, 4],
+      fragmentsN: [1, 2, 3, 4, 6, 8, 12, 16],
+      steps: [1, 2, 4],
+      ...fixed,
+    };
+  }
   const either = { stageWeights: [false, true], patchWidth: patchWidths(shape) };
   if (engine === 'matrix') {
     const workers = { workersM: [1, 2, 4, 8], workersN: [1, 2, 4, 8], workersK: [1, 2, 4, 8, 16] };
@@ -105,10 +115,30 @@ export function tryTiling(shape: ProductShape, tiling: Tiling, device: DevicePro
   return fits && input + weights <= MOST_CELLS_PER_THREAD && patchWidth <= layout.rows ? { tiling, layout } : undefined;
 }
 
-export function everyTiling(engine: Exclude<Engine, 'cpu'>, shape: ProductShape, device: DeviceProfile): Tiled[] {
-  let tilings = [{ engine } as Tiling];
-  for (const [key, ladder] of Object.entries(laddersFor(engine, shape))) {
-    tilings = tilings.flatMap((tiling) => ladder.map((value) => ({ ...tiling, [key]: value })));
-  }
-  return tilings.flatMap((tiling) => tryTiling(shape, tiling, device) ?? []);
+/** Pairs of counts that trade against each other, so that one rises as the other falls. */
+const TRADES = [
+  ['workersM', 'fragmentsM'],
+  ['workersN', 'fragmentsN'],
+  ['workersK', 'steps'],
+  ['workersM', 'workersN'],
+  ['workersM', 'workersK'],
+  ['workersN', 'workersK'],
+  ['fragmentsM', 'fragmentsN'],
+] as const;
+
+/** The ways from a tiling to a neighbour, which is undefined past the end of a ladder. */
+export function movesOn(ladders: Ladders): ((tiling: Tiling) => Tiling | undefined)[] {
+  const moved = (tiling: Tiling | undefined, key: keyof Ladders, by: number): Tiling | undefined => {
+    const ladder: readonly unknown[] = ladders[key];
+    const value = tiling && ladder[ladder.indexOf(tiling[key]) + by];
+    return value === undefined ? undefined : { ...tiling!, [key]: value };
+  };
+  return [1, -1].flatMap((by) => [
+    ...(Object.keys(ladders) as (keyof Ladders)[]).map((key) => (tiling: Tiling) => moved(tiling, key, by)),
+    ...TRADES.map(
+      ([up, down]) =>
+        (tiling: Tiling) =>
+          moved(moved(tiling, up, by), down, -by),
+    ),
+  ]);
 }

@@ -1,0 +1,76 @@
+import type { Command } from 'commander';
+import { UnsupportedError } from '../../base/errors.js';
+import { Device } from '../../compute/device.js';
+import { deviceProfile } from '../../compute/graph-pipeline.js';
+import { loadModel, type Model } from '../../runtime/model.js';
+import { readTable, storeChoices, tablePath } from '../../tune/table-file.js';
+import type { Choices } from '../../tune/trial.js';
+import { tune, type TuningResult } from '../../tune/tuner.js';
+import { addExamples } from '../frame.js';
+import { sampleTensor } from '../model-graphs.js';
+import { InputFiles } from '../model-inputs.js';
+import { addModelOptions, type ModelFlags } from '../model-options.js';
+import { jsonOption, positiveInteger } from '../options.js';
+import { Progress } from '../progress.js';
+import { formatMs, printReport } from '../report.js';
+
+interface Flags extends ModelFlags {
+  readonly rounds: number;
+}
+
+interface Report extends TuningResult {
+  readonly device: string;
+  readonly table: string;
+}
+
+const BAR_WIDTH = 24;
+
+export function define(command: Command): void {
+  addModelOptions(command.argument('<model>', 'a VGF, ONNX, TOSA or MLIR file'))
+    .option('--rounds <count>', 'tilings to try for each convolution and MATMUL', positiveInteger, 40)
+    .addOption(jsonOption())
+    .action((path: string, flags: Flags) => printReport(run(path, flags), flags.json, describe));
+  addExamples(command, 'model.vgf', 'model.onnx --type-narrowing full --input-shape 0=1x3x224x224 --rounds 100');
+}
+
+function run(path: string, flags: Flags): Report {
+  if (flags.device === 'reference') throw new UnsupportedError('the reference has nothing to tune');
+  using progress = new Progress();
+  const given = new InputFiles(path, flags);
+  using device = Device.open({ device: flags.device });
+  const profile = deviceProfile(device);
+  if (!profile)
+    throw new UnsupportedError(`${device.name} runs graphs without Scoria's layers, so there is nothing to tune`);
+  // A damaged table is reported before the search, not after it.
+  readTable(profile);
+
+  const load = (choices: Choices, timesKernels: boolean): Model => {
+    const settings = { SCORIA_TUNING_CHOICES: JSON.stringify(choices), SCORIA_CACHE: 'off' };
+    return loadModel(path, {
+      device,
+      typeNarrowing: flags.typeNarrowing,
+      inputShapes: given.shapes,
+      settings,
+      profile: timesKernels,
+    });
+  };
+  const onRound = (done: number): void => {
+    const bar = '█'.repeat(Math.round((BAR_WIDTH * done) / flags.rounds)).padEnd(BAR_WIDTH, '░');
+    progress.show(`${bar} tuning`, done, flags.rounds);
+  };
+  onRound(0);
+  using model = load({}, false);
+  const inputs = given.tensorsFor(model.inputs).map((tensor, i) => tensor ?? sampleTensor(model.inputs[i], i + 1));
+  const result = tune({ device: profile, inputs, rounds: flags.rounds, load, onRound });
+  if (Object.keys(result.winners).length > 0) storeChoices(profile, result.winners);
+  return { device: device.name, table: tablePath(profile), ...result };
+}
+
+function describe({ device, table, products, beforeMs, afterMs, winners }: Report): string[] {
+  const changed = Object.keys(winners).length;
+  const outcome = `${formatMs(beforeMs)} before, ${formatMs(afterMs)} now. ${changed} of ${products} tilings changed, in ${table}`;
+  return [
+    `Device: ${device}`,
+    changed > 0 ? outcome : `${formatMs(beforeMs)}. Nothing was faster, so nothing was stored.`,
+  ];
+}

@@ -1,0 +1,69 @@
+/**
+ * Times many tilings of the benchmark's products, as data for `fit.ts`. It appends JSON lines to a file:
+ *
+ *     tsx tools/cost-model/sweep.ts samples.jsonl SECONDS resnet50-fp16 resnet50-int8:batch=8 vit-fp16:mask=matrices
+ *
+ * Each workload gets a process, as compiling takes far longer than timing. They take turns on the GPU.
+ */
+import { fork } from 'node:child_process';
+import { appendFileSync, mkdirSync, rmdirSync } from 'node:fs';
+import { setTimeout } from 'node:timers/promises';
+import { worstError } from '../../bench/compare.js';
+import { buildWorkload } from '../../bench/workloads/index.js';
+import { Device } from '../../src/compute/device.js';
+import { deviceProfile } from '../../src/compute/graph-pipeline.js';
+import { convertModel } from '../../src/convert/index.js';
+import { loadModel } from '../../src/runtime/model.js';
+import type { ModelOutput } from '../../src/runtime/ports.js';
+import { describeMachine } from '../../src/schedule/machine.js';
+import { parseProductKey } from '../../src/schedule/spelling.js';
+import { Explorer } from '../../src/tune/explorer.js';
+import { timeProducts } from '../../src/tune/trial.js';
+
+const RUNS = 7;
+
+async function inTurn<T>(lock: string, work: () => T): Promise<T> {
+  while (mkdirSync(lock, { recursive: true }) === undefined) await setTimeout(3);
+  try {
+    return work();
+  } finally {
+    rmdirSync(lock);
+  }
+}
+
+async function sweep(file: string, seconds: number, job: string): Promise<void> {
+  const [name, ...options] = job.split(':');
+  const { mask = '', ...size } = Object.fromEntries(options.map((option) => option.split('=') as [string, string]));
+  const { graph, inputs, tolerance } = buildWorkload(
+    name,
+    Object.fromEntries(Object.entries(size).map(([key, value]) => [key, Number(value)])),
+  );
+  const vgf = convertModel(graph);
+  using device = Device.open();
+  const profile = deviceProfile(device)!;
+  appendFileSync(file, `${JSON.stringify({ device: profile })}\n`);
+
+  const explorers = new Map<string, Explorer>();
+  let expected: ModelOutput[] | undefined;
+  while (performance.now() < 1000 * seconds) {
+    const choices = Object.fromEntries([...explorers].map(([key, explorer]) => [key, explorer.propose()]));
+    const settings = { SCORIA_TUNING_CHOICES: JSON.stringify(choices), SCORIA_MASK: mask, SCORIA_CACHE: 'off' };
+    using model = loadModel(vgf, { device, settings, profile: true });
+    const [outputs, times] = await inTurn(
+      `${file}.lock`,
+      () => [model.runSync(inputs), timeProducts(model, inputs, RUNS)] as const,
+    );
+    expected ??= outputs;
+    if (outputs.some((output, i) => worstError(output, expected![i]) > tolerance))
+      console.error(`${job} differs under ${JSON.stringify(choices)}`);
+    for (const { key, choice, ms, steps } of times) {
+      if (!explorers.has(key)) explorers.set(key, new Explorer(parseProductKey(key)!, describeMachine(profile)));
+      explorers.get(key)!.report(choice, ms);
+      appendFileSync(file, `${JSON.stringify({ job, key, choice, microseconds: (1000 * ms) / steps, steps })}\n`);
+    }
+  }
+}
+
+const [file, seconds, ...jobs] = process.argv.slice(2);
+if (jobs.length === 1) await sweep(file, Number(seconds), jobs[0]);
+else for (const job of jobs) fork(process.argv[1], [file, seconds, job]);
