@@ -268,10 +268,10 @@ class Parser {
   private operand(): MlirValue {
     const { scanner } = this;
     const name = this.valueName();
+    const start = scanner.position - name.length;
     const index = scanner.accept('#') ? scanner.digits("a result's number") : 0;
     const group = this.scopes.findLast((scope) => scope.has(name))?.get(name);
-    if (!group?.[index])
-      throw scanner.error(`${name}${group ? `#${index}` : ''} is used, but nothing before it defines it`);
-    return group[index];
+    if (group?.[index]) return group[index];
+    throw scanner.error(`${name}${group ? `#${index}` : ''} is used, but nothing before it defines it`, start);
   }
 }
