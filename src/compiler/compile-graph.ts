@@ -3,6 +3,7 @@ import type { BoundGraph, Graph } from '../graph/ir.js';
 import { printGraph } from '../graph/print.js';
 import { type AssembledGraph, assembleConcats } from '../passes/concat.js';
 import { foldConstants } from '../passes/fold.js';
+import { joinFollowers } from '../passes/followers.js';
 import { fuse } from '../passes/fuse.js';
 import { lower } from '../passes/lower/index.js';
 import { tileChooser } from '../passes/tiles/choose.js';
@@ -34,8 +35,9 @@ export function scheduleGraph(
   dump?.('1-graph.txt', printGraph(source));
   const folded = foldConstants(source, { maxElements: disabled.has('folding') ? 0 : MOST_FOLDED_ELEMENTS });
   dump?.('2-folded.txt', printGraph(folded));
-  const graph = assembleConcats(lower(folded, machine, tileChooser(machine, tuned), !disabled.has('fusion')));
-  const groups = fuse(graph, !disabled.has('fusion'));
+  const chains = machine.style === 'gpu' && !disabled.has('fusion') && !disabled.has('chains');
+  const graph = assembleConcats(lower(folded, machine, tileChooser(machine, tuned), chains));
+  const groups = joinFollowers(fuse(graph, !disabled.has('fusion')));
   const [setup, waves] = [true, false].map((constant) => {
     const own = groups.filter((group) => group.constant === constant);
     return disabled.has('waves') ? own.map((group) => [group]) : formWaves(own, graph);

@@ -6,7 +6,7 @@ import type { CompileRequest, GraphRequest } from '../plan/request.js';
 import { describeMachine, type Machine } from '../schedule/machine.js';
 import { parseChoices, parseTuningTable } from '../schedule/tuning-table.js';
 
-const OPTIMIZATIONS = ['fusion', 'folding', 'waves'] as const;
+const OPTIMIZATIONS = ['fusion', 'chains', 'folding', 'waves'] as const;
 export type Optimization = (typeof OPTIMIZATIONS)[number];
 
 export interface Options {

@@ -2,10 +2,9 @@
 import { sum } from '../base/math.js';
 import { byteSize, elementCount } from '../base/shape.js';
 import { OPERATORS } from '../graph/operators.js';
-import { windowSize } from '../kernels/windows.js';
 import type { StepInfo } from '../plan/plan.js';
 import type { Group } from '../schedule/group.js';
-import { type Operation, operatorName, roleOf, sourcesOf } from '../schedule/operation.js';
+import { type Operation, operatorName, roleOf, sourcesOf, windowSize } from '../schedule/operation.js';
 import { formatTiling, productKey } from '../schedule/spelling.js';
 
 function operationsOf(node: Operation): number {

@@ -4,10 +4,10 @@
  */
 import { integerRange, isInteger } from '../base/element.js';
 import { gcd, range } from '../base/math.js';
-import { elementCount, type Shape } from '../base/shape.js';
+import { elementCount } from '../base/shape.js';
 import type { Node } from '../graph/ir.js';
 import { accumulatorFor } from '../schedule/tiling.js';
-import type { WindowNode } from '../schedule/operation.js';
+import { type DepthwiseNode, type WindowNode, windowSize } from '../schedule/operation.js';
 import type { Expr } from '../shader/expr.js';
 import { Index } from '../shader/indexing.js';
 import { finishAverage } from './arithmetic/average.js';
@@ -31,30 +31,45 @@ export interface WindowRule {
   readonly reducer: Reducer;
   term(under: Coordinates, tap: Coordinates, at: Coordinates): Lane[];
   finish(total: Lane[], at: Coordinates): Lane[];
+  /** Starts loading the operands that depend on the channels alone. */
+  prefetch?(channel: Index): void;
 }
 
 function less(lanes: Lane[], zeroPoint: number): Int[] {
   return (lanes as Int[]).map((lane) => (zeroPoint === 0 ? lane : lane.sub(zeroPoint)));
 }
 
-function depthwise(k: Kernel, node: Node<'DEPTHWISE_CONV2D'>, width: number): WindowRule {
+function depthwise(k: Kernel, node: DepthwiseNode, width: number): WindowRule {
   const [x, weights, bias] = node.inputs;
-  const { inputZp, weightZp } = node.attributes;
-  const multiplier = weights.type.shape[3];
+  const { inputZp, weightZp, padValue = inputZp } = node.attributes;
+  const [height, across, , multiplier] = weights.type.shape;
   const accumulator = accumulatorFor(x.type.element);
   const sum = reducer(k, 'sum', accumulator);
+  const factorsAt = (tap: Coordinates, channel: Index): Bundle =>
+    k.reader.read(weights, [...tap, channel.div(multiplier), channel.mod(multiplier)], width);
+  const biasesAt = (channel: Index): Bundle => k.reader.read(bias, broadcastTo([channel], bias.type.shape), width);
+  const areBytes = x.type.element === 'i8' && weights.type.element === 'i8' && inputZp === 0 && weightZp === 0;
   return {
     reducer: sum,
     term: ([batch, y, z, channel], tap) => {
-      const source = channel.div(multiplier);
-      const inputs = less(k.reader.readPadded(x, [batch, y, z, source], width, inputZp).lanes(), inputZp);
-      const factors = less(k.reader.read(weights, [...tap, source, channel.mod(multiplier)], width).lanes(), weightZp);
-      const products = inputs.map((input, lane) => input.mul(factors[lane]));
+      const inputs = k.reader.readPadded(x, [batch, y, z, channel.div(multiplier)], width, padValue);
+      const factors = factorsAt(tap, channel);
+      if (areBytes && k.features.dotProduct) {
+        // A dot product with all but one weight masked off multiplies a byte without unpacking it.
+        const [a, b] = [inputs.words(), factors.words()];
+        return range(width).map((lane) => a[lane >> 2].dotBytes(b[lane >> 2].and(0xff << (8 * (lane & 3)))));
+      }
+      const [a, b] = [less(inputs.lanes(), inputZp), less(factors.lanes(), weightZp)];
+      const products = a.map((input, lane) => input.mul(b[lane]));
       return accumulator === 'i48' ? products.map((product) => toLane(widen(product))) : products;
     },
-    finish: (total, at) => {
-      const biases = k.reader.read(bias, broadcastTo([at[3]], bias.type.shape), width).lanes();
-      return total.map((lane, i) => sum.combine(lane, biases[i]));
+    finish: (total, at) =>
+      biasesAt(at[3])
+        .lanes()
+        .map((lane, i) => sum.combine(total[i], lane)),
+    prefetch(channel) {
+      for (const tap of range(height * across)) factorsAt(Index.from(tap).unflatten([height, across]), channel);
+      biasesAt(channel);
     },
   };
 }
@@ -93,17 +108,13 @@ function averagePool(k: Kernel, node: Node<'AVG_POOL2D'>, width: number): Window
   };
 }
 
-function ruleFor(k: Kernel, node: WindowNode, width: number): WindowRule {
+export function ruleFor(k: Kernel, node: WindowNode, width: number): WindowRule {
   if (node.op === 'DEPTHWISE_CONV2D') return depthwise(k, node, width);
   return node.op === 'MAX_POOL2D' ? maxPool(k, node, width) : averagePool(k, node, width);
 }
 
-export function windowSize(node: WindowNode): Shape {
-  return node.op === 'DEPTHWISE_CONV2D' ? node.inputs[1].type.shape.slice(0, 2) : node.attributes.kernel;
-}
-
 /** The place in the input that a tap reads for a place in the output. */
-function placeUnder(node: WindowNode, at: Coordinates, tap: Coordinates): Coordinates {
+export function placeUnder(node: WindowNode, at: Coordinates, tap: Coordinates): Coordinates {
   const { stride, pad } = node.attributes;
   const dilation = node.op === 'DEPTHWISE_CONV2D' ? node.attributes.dilation : [1, 1];
   const spatial = tap.map((index, axis) =>

@@ -8,7 +8,7 @@
 import { ELEMENT_BYTES } from '../base/element.js';
 import { sameShape, type Shape } from '../base/shape.js';
 import type { Value } from '../graph/ir.js';
-import type { Group } from '../schedule/group.js';
+import { type Group, MOST_INPUTS } from '../schedule/group.js';
 import {
   isLiteral,
   isPlacingView,
@@ -21,8 +21,6 @@ import {
 } from '../schedule/operation.js';
 import type { AssembledGraph } from './concat.js';
 
-/** Push constants hold 16 addresses; the output and a dispatch's offset need two of the places. */
-const MOST_INPUTS = 14;
 /** Kernels are written by recursion over their nodes. */
 const MOST_NODES = 160;
 const MOST_VIEWS_IN_A_ROW = 12;

@@ -4,6 +4,9 @@ import type { Shape } from '../base/shape.js';
 import type { Value } from '../graph/ir.js';
 import type { Operation, PlacingView, ReductionNode } from './operation.js';
 
+/** Push constants hold 16 addresses; the output and a dispatch's offset need two of the places. */
+export const MOST_INPUTS = 14;
+
 /** Reductions along one axis of one shape, each of which may use the results of those before it. */
 export interface Rows {
   readonly shape: Shape;
@@ -24,6 +27,8 @@ export interface Group {
   readonly rows?: Rows;
   /** The views that lead from the anchor's or the rows' coordinates to the output's. */
   readonly path: readonly PlacingView[];
+  /** A product's group and its follower's, where this group joins the two. */
+  readonly stages?: readonly [Group, Group];
   /** Depends on constants alone, so it runs once for the pipeline. */
   readonly constant: boolean;
 }

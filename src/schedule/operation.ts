@@ -55,7 +55,17 @@ export type ViewNode = Node<'RESHAPE' | 'TRANSPOSE' | 'REVERSE' | 'SLICE' | 'PAD
 /** A view that never repeats an element, so each element of its input has one place in its result, or none. */
 export type PlacingView = Node<'RESHAPE' | 'TRANSPOSE' | 'REVERSE' | 'SLICE'>;
 export type ReductionNode = Node<Extract<OperatorName, `REDUCE_${string}`>>;
-export type WindowNode = Node<'DEPTHWISE_CONV2D' | 'AVG_POOL2D' | 'MAX_POOL2D'>;
+/** Padding holds `padValue` where lowering has set it, and else the input zero point. */
+export type DepthwiseNode = Node<'DEPTHWISE_CONV2D'> & { readonly attributes: { readonly padValue?: number } };
+export type WindowNode = DepthwiseNode | Node<'AVG_POOL2D' | 'MAX_POOL2D'>;
+
+export function isWindow(node: Operation | undefined): node is WindowNode {
+  return node?.op === 'DEPTHWISE_CONV2D' || node?.op === 'AVG_POOL2D' || node?.op === 'MAX_POOL2D';
+}
+
+export function windowSize(node: WindowNode): Shape {
+  return node.op === 'DEPTHWISE_CONV2D' ? node.inputs[1].type.shape.slice(0, 2) : node.attributes.kernel;
+}
 
 /**
  * How an operation takes part in a kernel.

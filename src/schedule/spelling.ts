@@ -1,27 +1,40 @@
 /** Products and tilings as text. */
 import type { ElementType } from '../base/element.js';
 import type { Shape } from '../base/shape.js';
-import { accumulatorFor, type Engine, type ProductShape, type Tiling } from './tiling.js';
+import { accumulatorFor, type Engine, type Follower, type ProductShape, type Tiling } from './tiling.js';
 
 /** Names a product in tuning tables, which users keep: the spelling must not change. */
 export function productKey(shape: ProductShape): string {
-  const { operand, images, batched, output, kernel, stride, dilation, channels, columns } = shape;
+  const { operand, images, batched, output, kernel, stride, dilation, channels, columns, follower } = shape;
   const list = (extents: Shape): string => extents.join('x');
   const window = `k${list(kernel)} s${list(stride)} d${list(dilation)}`;
-  return `${operand} ${batched ? 'b' : 'n'}${images} o${list(output)} ${window} c${channels} f${columns}`;
+  const product = `${operand} ${batched ? 'b' : 'n'}${images} o${list(output)} ${window} c${channels} f${columns}`;
+  if (!follower) return product;
+  const next = `o${list(follower.output)} k${list(follower.kernel)} s${list(follower.stride)} p${list(follower.padBefore)}`;
+  return `${product} then ${follower.element} ${next}`;
 }
 
-const KEY = /^(f16|f32|i8|i16) ([bn])(\d+) o([\dx]+) k([\dx]+) s([\dx]+) d([\dx]+) c(\d+) f(\d+)$/;
+/** The lists of numbers among a key's words. */
+function listsIn(text: string): number[][] {
+  return text
+    .split(' ')
+    .slice(1)
+    .map((word) => word.slice(1).split('x').map(Number));
+}
 
-export function parseProductKey(key: string): ProductShape | undefined {
-  const fields = KEY.exec(key);
-  if (!fields) return undefined;
-  const operand = fields[1] as ElementType;
-  const [[images], output, kernel, stride, dilation, [channels], [columns]] = fields
-    .slice(3)
-    .map((list) => list.split('x').map(Number));
-  const [accumulator, batched] = [accumulatorFor(operand), fields[2] === 'b'];
-  return { operand, accumulator, images, batched, output, kernel, stride, dilation, channels, columns };
+/** The inverse of `productKey`, for keys that it wrote. */
+export function parseProductKey(key: string): ProductShape {
+  const [product, next] = key.split(' then ');
+  const operand = product.split(' ')[0] as ElementType;
+  const [[images], output, kernel, stride, dilation, [channels], [columns]] = listsIn(product);
+  const [accumulator, batched] = [accumulatorFor(operand), product.includes(' b')];
+  const shape = { operand, accumulator, images, batched, output, kernel, stride, dilation, channels, columns };
+  return next === undefined ? shape : { ...shape, follower: parseFollower(next) };
+}
+
+function parseFollower(text: string): Follower {
+  const [output, kernel, stride, padBefore] = listsIn(text);
+  return { element: text.split(' ')[0] as ElementType, output, kernel, stride, padBefore };
 }
 
 /** A tiling as tuning tables hold it, for example `matrix w2x2x1 f2x2 s4 staged p0`. */

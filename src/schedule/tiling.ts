@@ -11,6 +11,26 @@ import { ceilDiv, roundUp } from '../base/math.js';
 import { elementCount, type Shape } from '../base/shape.js';
 import type { DeviceProfile, MatrixShape } from '../plan/device.js';
 
+/** Channels that a thread of a follower takes at once. */
+export const FOLLOWER_LANES = 4;
+const MOST_PATCH_TAPS = 49;
+const MOST_PATCH_STEP = 4;
+/** A patch pads each tap's channels to a whole step. */
+const FEWEST_PATCH_CHANNELS = 8;
+
+/**
+ * A depthwise convolution or a pool that the product's kernel computes too, from results that it keeps in shared
+ * memory. Tiles are then rectangles that overlap as the windows do.
+ */
+export interface Follower {
+  /** Of its input. */
+  readonly element: ElementType;
+  readonly kernel: Shape;
+  readonly stride: Shape;
+  readonly padBefore: Shape;
+  readonly output: Shape;
+}
+
 /** All that the choice of a tiling depends on. The lists have one entry for each spatial axis. */
 export interface ProductShape {
   readonly operand: ElementType;
@@ -24,6 +44,7 @@ export interface ProductShape {
   readonly dilation: Shape;
   readonly channels: number;
   readonly columns: number;
+  readonly follower?: Follower;
 }
 
 /** `matrix` and `register` work from shared memory; `cpu` uses none, and gives each thread whole rows. */
@@ -41,8 +62,8 @@ export interface Tiling {
   /** Weights pass through shared memory. Otherwise workers load them straight from where they are packed. */
   readonly stageWeights: boolean;
   /**
-   * If not 0, the tile is a rectangle of the output this wide, and shared memory holds the patch of the input under
-   * it, which all the kernel's taps reuse. Otherwise it holds each row's window, gathered apart.
+   * If not 0, the tile is a rectangle of the output, or of the follower's, this wide. Shared memory then holds the
+   * patch of the input under it, if the taps can reuse that. Otherwise it holds each row's window, gathered apart.
    */
   readonly patchWidth: number;
 }
@@ -54,21 +75,23 @@ export interface Unit {
   readonly k: number;
 }
 
+/** The part of the output that a tile computes. The lists hold height, then width. */
+export interface Rectangle {
+  readonly size: Shape;
+  /** Rows of the tile for each line of the rectangle. Those beyond its width are computed and dropped. */
+  readonly rowsPerLine: number;
+  /** The part of the follower's output that it gives; without a follower, its own size. */
+  readonly yield: Shape;
+  readonly tiles: Shape;
+}
+
 /**
- * The input under a rectangle of the output. A strided convolution's pixels are sorted into *phases*, by their
- * position modulo the stride, so that neighbouring outputs read neighbouring pixels of one phase.
+ * The input under a rectangle. A strided convolution's pixels are sorted into *phases*, by their position modulo the
+ * stride, so that neighbouring outputs read neighbouring pixels of one phase. These are the pixels of one phase.
  */
 export interface Patch {
-  /** The rectangle of the output. */
-  readonly height: number;
-  readonly width: number;
-  /** Rows of the tile for each line of the rectangle. Those beyond `width` are computed and dropped. */
-  readonly rowsPerLine: number;
-  /** The pixels of one phase. */
   readonly lines: number;
   readonly pitch: number;
-  readonly tilesDown: number;
-  readonly tilesAcross: number;
 }
 
 /** What follows from a tiling. Shared memory is counted in *cells*, the widest vectors that hold operands. */
@@ -82,6 +105,7 @@ export interface TileLayout {
   readonly slabs: number;
   /** 1 unless there is a patch. */
   readonly taps: number;
+  readonly rectangle?: Rectangle;
   readonly patch?: Patch;
   readonly rowTiles: number;
   readonly columnTiles: number;
@@ -98,6 +122,8 @@ export interface TileLayout {
   readonly spilledFragments: number;
   readonly resultPitch: number;
   readonly sharedBytes: number;
+  /** Shared memory beyond that, for the follower's input. */
+  readonly keptBytes: number;
 }
 
 export function matrixShapeFor(
@@ -127,24 +153,38 @@ export function oddPitch(cells: number): number {
   return cells | 1;
 }
 
-function patchOf(shape: ProductShape, tiling: Tiling, unit: Unit, rows: number): Patch {
-  const [reachY, reachX] = shape.kernel.map((taps, i) =>
-    Math.floor(((taps - 1) * shape.dilation[i]) / shape.stride[i]),
+export function admitsPatch({ kernel, stride, dilation, batched }: ProductShape): boolean {
+  const taps = elementCount(kernel);
+  const isDense = kernel.every(
+    (extent, axis) => stride[axis] <= Math.min(extent, MOST_PATCH_STEP) && dilation[axis] <= MOST_PATCH_STEP,
   );
-  const width = tiling.patchWidth;
-  const pitch = width + reachX;
+  return kernel.length === 2 && !batched && taps > 1 && taps <= MOST_PATCH_TAPS && isDense;
+}
+
+/** How far a patch reaches beyond its rectangle, in pixels of one phase; undefined if there is none. */
+function patchMargin(shape: ProductShape): Shape | undefined {
+  const { kernel, dilation, stride, follower, channels } = shape;
+  if (!admitsPatch(shape) || (follower && channels < FEWEST_PATCH_CHANNELS)) return undefined;
+  return kernel.map((taps, axis) => Math.floor(((taps - 1) * dilation[axis]) / stride[axis]));
+}
+
+/** The tallest rectangle that `rows` hold. It is larger than that if they do not hold even one line of results. */
+function rectangleOf(shape: ProductShape, across: number, margin: number, unit: Unit, rows: number): Rectangle {
+  const { kernel, stride, output } = shape.follower ?? { kernel: [1, 1], stride: [1, 1], output: shape.output };
+  const width = (across - 1) * stride[1] + kernel[1];
   // A fragment's rows are neighbouring pixels, so unless whole fragments fill a line they run on through its margin.
-  const rowsPerLine = width % unit.m === 0 ? width : pitch;
-  const height = Math.max(1, Math.min(shape.output[0], Math.floor((rows + rowsPerLine - width) / rowsPerLine)));
-  const [tilesDown, tilesAcross] = [ceilDiv(shape.output[0], height), ceilDiv(shape.output[1], width)];
-  return { height, width, rowsPerLine, lines: height + reachY, pitch, tilesDown, tilesAcross };
+  const rowsPerLine = width % unit.m === 0 ? width : width + margin;
+  const lines = Math.floor((rows + rowsPerLine - width) / rowsPerLine);
+  const tilesDown = ceilDiv(output[0], Math.max(1, Math.floor((lines - kernel[0]) / stride[0]) + 1));
+  const down = ceilDiv(output[0], tilesDown);
+  const size = [(down - 1) * stride[0] + kernel[0], width];
+  return { size, rowsPerLine, yield: [down, across], tiles: [tilesDown, ceilDiv(output[1], across)] };
 }
 
 /** Pixels from the start of a patch to the end of what its last row reads, dropped rows included. */
-function patchSpan(patch: Patch, phases: number, rows: number): number {
-  const { lines, pitch, height, width, rowsPerLine } = patch;
+function patchSpan({ size, rowsPerLine }: Rectangle, { lines, pitch }: Patch, phases: number, rows: number): number {
   const lastRow = Math.floor((rows - 1) / rowsPerLine) * pitch + ((rows - 1) % rowsPerLine);
-  const lastTap = (lines - height) * pitch + pitch - width;
+  const lastTap = (lines - size[0]) * pitch + pitch - size[1];
   return (phases - 1) * lines * pitch + Math.max(lines * pitch, lastRow + lastTap + 1);
 }
 
@@ -154,7 +194,12 @@ export function layOut(shape: ProductShape, tiling: Tiling, unit: Unit, device: 
   const rows = unit.m * workersM * fragmentsM;
   const columns = unit.n * workersN * tiling.fragmentsN;
   const slab = unit.k * workersK * tiling.steps;
-  const patch = tiling.patchWidth ? patchOf(shape, tiling, unit, rows) : undefined;
+  const margin = tiling.patchWidth ? patchMargin(shape) : undefined;
+  const rectangle = tiling.patchWidth ? rectangleOf(shape, tiling.patchWidth, margin?.[1] ?? 0, unit, rows) : undefined;
+  const patch = margin && { lines: rectangle!.size[0] + margin[0], pitch: rectangle!.size[1] + margin[1] };
+  const keptBytes =
+    shape.follower && rectangle ? elementCount(rectangle.size) * columns * ELEMENT_BYTES[shape.follower.element] : 0;
+  const room = device.maxSharedBytes - roundUp(keptBytes, 16);
   const taps = patch ? elementCount(shape.kernel) : 1;
   const slabs = ceilDiv((shape.channels * elementCount(shape.kernel)) / taps, slab);
   const pixels = elementCount(shape.output);
@@ -164,17 +209,17 @@ export function layOut(shape: ProductShape, tiling: Tiling, unit: Unit, device: 
   const slabCells = (slab * operandBytes) / cellBytes;
   const phases = elementCount(shape.stride);
   const inputPitch = oddPitch(slabCells);
-  const inputCells = inputPitch * (patch ? patchSpan(patch, phases, rows) : rows);
+  const inputCells = inputPitch * (patch ? patchSpan(rectangle!, patch, phases, rows) : rows);
   const weightPitch = engine === 'matrix' ? oddPitch(taps * slabCells) : taps * slabCells;
   const weightCells = tiling.stageWeights ? columns * weightPitch : 0;
   const stagedBytes = (inputCells + weightCells) * cellBytes;
-  const buffers = slabs > 1 && 2 * stagedBytes <= device.maxSharedBytes ? 2 : 1;
+  const buffers = slabs > 1 && 2 * stagedBytes <= room ? 2 : 1;
 
   const resultBytes = columns * ELEMENT_BYTES[shape.accumulator];
   const resultPitch = (roundUp(resultBytes, 32) + 16) / cellBytes;
   const spillBytes = (fragments: number): number => workersK * workersM * fragments * unit.m * resultPitch * cellBytes;
   let spilledFragments = fragmentsM;
-  const spillRoom = Math.max(buffers * stagedBytes, Math.min(24576, device.maxSharedBytes));
+  const spillRoom = Math.max(buffers * stagedBytes, Math.min(24576, room));
   while (spilledFragments > 1 && (fragmentsM % spilledFragments || spillBytes(spilledFragments) > spillRoom)) {
     spilledFragments--;
   }
@@ -187,8 +232,9 @@ export function layOut(shape: ProductShape, tiling: Tiling, unit: Unit, device: 
     slab,
     slabs,
     taps,
+    rectangle,
     patch,
-    rowTiles: patch ? shape.images * patch.tilesDown * patch.tilesAcross : gatheredTiles,
+    rowTiles: rectangle ? shape.images * elementCount(rectangle.tiles) : gatheredTiles,
     columnTiles: ceilDiv(shape.columns, columns),
     cellBytes,
     inputRows: patch ? phases * patch.lines * patch.pitch : rows,
@@ -200,6 +246,7 @@ export function layOut(shape: ProductShape, tiling: Tiling, unit: Unit, device: 
     spilledFragments,
     resultPitch,
     sharedBytes: engine === 'cpu' ? 0 : Math.max(buffers * stagedBytes, spillBytes(spilledFragments)),
+    keptBytes: roundUp(keptBytes, 16),
   };
 }
 

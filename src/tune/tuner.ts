@@ -51,7 +51,7 @@ export function tune({ device, inputs, rounds, load, onRound }: TuningJob): Tuni
 
   const initial = trial({});
   const machine = describeMachine(device);
-  const explorers = new Map(initial.map(({ key }) => [key, new Explorer(parseProductKey(key)!, machine)]));
+  const explorers = new Map(initial.map(({ key }) => [key, new Explorer(parseProductKey(key), machine)]));
   const report = (times: readonly ProductTime[]): void =>
     times.forEach(({ key, choice, ms }) => explorers.get(key)?.report(choice, ms));
   report(initial);

@@ -43,7 +43,7 @@ function randomConvolution(g: Fixture, random: Random, element: ElementType): Va
 }
 
 function randomTiling(engine: Engine, key: string, random: Random): string {
-  const shape = parseProductKey(key)!;
+  const shape = parseProductKey(key);
   for (;;) {
     const counts = Object.entries(laddersFor(engine, shape)).map(([name, ladder]) => [
       name,

@@ -57,7 +57,7 @@ async function sweep(file: string, seconds: number, job: string): Promise<void> 
     if (outputs.some((output, i) => worstError(output, expected![i]) > tolerance))
       console.error(`${job} differs under ${JSON.stringify(choices)}`);
     for (const { key, choice, ms, steps } of times) {
-      if (!explorers.has(key)) explorers.set(key, new Explorer(parseProductKey(key)!, describeMachine(profile)));
+      if (!explorers.has(key)) explorers.set(key, new Explorer(parseProductKey(key), describeMachine(profile)));
       explorers.get(key)!.report(choice, ms);
       appendFileSync(file, `${JSON.stringify({ job, key, choice, microseconds: (1000 * ms) / steps, steps })}\n`);
     }

@@ -15,7 +15,7 @@ import type { Bundle } from './bundle.js';
 import { type Bound, boundsOf, type Coordinates, destinationOf, halfOf, meets } from './coordinates.js';
 import type { Program } from './program.js';
 import { Reader } from './reader.js';
-import { StoredTensor } from './stored-tensor.js';
+import { StoredTensor, type TensorStore } from './stored-tensor.js';
 
 /** Lavapipe silently leaves all loops once a thread has made this many iterations. */
 const MOST_CPU_ITERATIONS = 65535;
@@ -34,13 +34,15 @@ export class Kernel implements Target {
   readonly shader: Shader;
   readonly features: DeviceFeatures;
   readonly machine: Machine;
-  readonly group: Group;
-  readonly reader: Reader;
+  /** The group being written: the program's, or one of its stages. */
+  group: Group;
   readonly workgroup: Index;
   /** Within the workgroup. */
   readonly thread: Index;
   private readonly perDispatch: number;
   private readonly tensors = new Map<Value, StoredTensor>();
+  private readonly kept = new Map<Value, TensorStore>();
+  private readonly readers = new Map<Group, Reader>();
   private readonly addresses: number[] = [];
   private iterations = 0;
   private repeats = 1;
@@ -64,10 +66,26 @@ export class Kernel implements Target {
       ? Index.of(shader.subgroupInvocation(), size).add(Index.of(shader.subgroupId(), grid.threads / size), size)
       : Index.of(shader.localId(), grid.threads);
 
-    const computed = group.nodes.filter((node) => node !== group.anchor);
-    this.reader = new Reader(this, computed, (value) => this.tensor(value));
     // A view record is loaded here, where it dominates every use.
     [...group.inputs, ...group.outputs].forEach((value, i) => memories[i].descriptor && this.tensor(value));
+  }
+
+  get reader(): Reader {
+    const { group, readers } = this;
+    if (!readers.has(group)) {
+      const computed = group.nodes.filter((node) => node !== group.anchor);
+      readers.set(group, new Reader(this, computed, (value) => this.storeOf(value), `stage ${readers.size}`));
+    }
+    return readers.get(group)!;
+  }
+
+  /** Gives a value that passes from one stage to the next its place. */
+  keep(value: Value, store: TensorStore): void {
+    this.kept.set(value, store);
+  }
+
+  private storeOf(value: Value): TensorStore {
+    return this.kept.get(value) ?? this.tensor(value);
   }
 
   /** One of the group's inputs or outputs, or a temporary. */
@@ -142,7 +160,7 @@ export class Kernel implements Target {
     // The loads stay outside the test of `active`, where the driver can start them early.
     shader.if(kept, () => {
       const bundle = reader.read(output, at, width);
-      shader.if(active ?? shader.constant('bool', 1), () => this.tensor(output).store(at, bundle));
+      shader.if(active ?? shader.constant('bool', 1), () => this.storeOf(output).store(at, bundle));
     });
   }
 

@@ -44,6 +44,8 @@ export class Reader {
     private readonly target: Target,
     nodes: readonly Operation[],
     private readonly tensorOf: (value: Value) => TensorStore,
+    /** Tells what this reader remembers from what others in the same shader do. */
+    private readonly name: string,
   ) {
     this.producers = producersOf(nodes);
   }
@@ -53,9 +55,12 @@ export class Reader {
     const given = this.given.get(value);
     if (given) return given.spread(width);
     if (width > 1 && !hasLane(at)) return this.read(value, at, 1).spread(width);
+    return this.target.shader.emitter.remember(this.keyOf(value, at, width), () => this.compute(value, at, width));
+  }
+
+  private keyOf(value: Value, at: Coordinates, width: number): string {
     if (!this.numbers.has(value)) this.numbers.set(value, this.numbers.size);
-    const key = `read ${this.numbers.get(value)} ${width} ${at.map((index) => index.key).join()}`;
-    return this.target.shader.emitter.remember(key, () => this.compute(value, at, width));
+    return `${this.name} ${this.numbers.get(value)} ${width} ${at.map((index) => index.key).join()}`;
   }
 
   /** As `read`, with `fill` for the elements that lie outside the tensor or fail one of `more`. */
@@ -70,8 +75,7 @@ export class Reader {
       };
       return Bundle.join([half(0), half(1)]);
     }
-    if (!this.numbers.has(value)) this.numbers.set(value, this.numbers.size);
-    const key = `pad ${this.numbers.get(value)} ${width} ${fill} ${inside.id} ${at.map((index) => index.key).join()}`;
+    const key = `${this.keyOf(value, at, width)} if ${inside.id} else ${fill}`;
     const padding = (): Bundle => Bundle.filled(target, value.type.element, fill, width);
     return target.shader.emitter.remember(key, () =>
       chooseBundle(target, inside, () => this.read(value, at, width), padding),

@@ -3,6 +3,7 @@ import type { ProductNode } from '../../schedule/operation.js';
 import { Kernel } from '../core/kernel.js';
 import type { Program } from '../core/program.js';
 import { writeCpuProduct } from './cpu.js';
+import { writeWithFollower } from './follower.js';
 import { Tile } from './tile.js';
 import { TiledProduct } from './tiled.js';
 
@@ -13,6 +14,7 @@ export function writeProduct(program: Program, node: ProductNode): void {
   const kernel = new Kernel(program, { threads: layout.threads, workgroups, subgroups: matrices, matrices });
   const tile = new Tile(kernel, node, kernel.workgroup);
   if (tiling.engine === 'cpu') writeCpuProduct(tile);
+  else if (program.group.stages) writeWithFollower(tile, program.group.stages);
   else new TiledProduct(tile).write();
   kernel.finish();
 }

@@ -7,7 +7,7 @@ import { Index } from '../../shader/indexing.js';
 import type { Lane } from '../arithmetic/lane.js';
 import { reducer } from '../arithmetic/reduction.js';
 import { Bundle } from '../core/bundle.js';
-import { type Bound, broadcastTo, type Coordinates, meets } from '../core/coordinates.js';
+import { type Bound, boundsOf, broadcastTo, type Coordinates, meets } from '../core/coordinates.js';
 import type { Kernel } from '../core/kernel.js';
 
 /** A place that is always in bounds, and the conditions under which it is the one that was asked for. */
@@ -21,8 +21,10 @@ export class Tile {
   readonly columnTile: Index;
   /** Whose weights the tile uses. */
   readonly batch: Index;
-  /** With a patch: the image, and the top and left of the rectangle. Else the first row, within its batch. */
-  private readonly corner: Coordinates;
+  /** With a rectangle: where the part of the output, or of the follower's, that it yields starts. */
+  readonly yieldCorner: Coordinates = [];
+  /** With a rectangle: the image, and the its top and left. Else the first row, within its batch. */
+  readonly corner: Coordinates;
 
   constructor(
     readonly kernel: Kernel,
@@ -31,12 +33,15 @@ export class Tile {
     number: Index,
   ) {
     const { shape, layout } = (this.product = node.attributes);
-    const { patch, rows, rowTiles, columnTiles } = layout;
+    const { rectangle, rows, rowTiles, columnTiles } = layout;
     const [rowTile, columnTile] = number.unflatten([rowTiles, columnTiles]);
     this.columnTile = columnTile;
-    if (patch) {
-      const [image, down, across] = rowTile.unflatten([shape.images, patch.tilesDown, patch.tilesAcross]);
-      [this.batch, this.corner] = [Index.ZERO, [image, down.mul(patch.height), across.mul(patch.width)]];
+    if (rectangle) {
+      const { stride, padBefore } = shape.follower ?? { stride: [1, 1], padBefore: [0, 0] };
+      const [image, ...tile] = rowTile.unflatten([shape.images, ...rectangle.tiles]);
+      this.yieldCorner = tile.map((index, axis) => index.mul(rectangle.yield[axis]));
+      this.corner = [image, ...this.yieldCorner.map((index, axis) => index.mul(stride[axis]).add(-padBefore[axis]))];
+      this.batch = Index.ZERO;
     } else {
       const batches = shape.batched ? shape.images : 1;
       const [batch, tile] = rowTile.unflatten([batches, rowTiles / batches]);
@@ -47,18 +52,13 @@ export class Tile {
   /** The image and pixel of the result that a row of the tile computes. */
   private pixelOf(row: Index): Clamped {
     const { shape, layout } = this.product;
-    const { patch } = layout;
-    if (patch) {
-      const inside = [row.div(patch.rowsPerLine), row.mod(patch.rowsPerLine)];
+    const { rectangle } = layout;
+    if (rectangle) {
+      const inside = [row.div(rectangle.rowsPerLine), row.mod(rectangle.rowsPerLine)];
       const pixel = inside.map((index, axis) => index.add(this.corner[axis + 1]));
       return {
         at: [this.corner[0], ...pixel.map((index, axis) => index.clamp(0, shape.output[axis] - 1))],
-        bounds: [
-          [inside[0], patch.height],
-          [inside[1], patch.width],
-          [pixel[0], shape.output[0]],
-          [pixel[1], shape.output[1]],
-        ],
+        bounds: [...boundsOf(inside, rectangle.size), ...boundsOf(pixel, shape.output)],
       };
     }
     const extents = shape.batched ? shape.output : [shape.images, ...shape.output];
@@ -100,8 +100,8 @@ export class Tile {
     const [dy, dx] = tap.unflatten(shape.kernel).map((index, axis) => index.mul(shape.dilation[axis]));
     const [strideY, strideX] = shape.stride;
     const phase = dx.mod(strideX).add(dy.mod(strideY), strideX);
-    const own =
-      patch.rowsPerLine === patch.pitch ? row : row.mod(patch.rowsPerLine).add(row.div(patch.rowsPerLine), patch.pitch);
+    const { rowsPerLine } = layout.rectangle!;
+    const own = rowsPerLine === patch.pitch ? row : row.mod(rowsPerLine).add(row.div(rowsPerLine), patch.pitch);
     return own.add(dx.div(strideX)).add(dy.div(strideY).add(phase, patch.lines), patch.pitch);
   }
 

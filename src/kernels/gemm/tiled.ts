@@ -60,7 +60,8 @@ export class TiledProduct {
     this.width = tile.resultWidth(wide ? 8 : 4);
   }
 
-  write(): void {
+  /** `prefetch` starts other loads, once those of the first slab are under way. */
+  write(prefetch?: () => void): void {
     const { kernel, product } = this.tile;
     const { shader } = kernel;
     const { slabs, buffers, inputCells, weightCells } = product.layout;
@@ -69,6 +70,7 @@ export class TiledProduct {
     const first = this.fetch(Index.ZERO);
     if (this.rounds * this.passes <= MOST_PREFETCHED_RESULTS)
       this.eachResult(0, this.passes, (row, column) => this.tile.prefetch(row, column, this.width));
+    prefetch?.();
     this.stage(first, Index.ZERO);
     shader.barrier();
     const held =

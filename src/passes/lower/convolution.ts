@@ -3,6 +3,8 @@ import { isFloat } from '../../base/element.js';
 import { ceilDiv } from '../../base/math.js';
 import type { Shape } from '../../base/shape.js';
 import type { Node, Value } from '../../graph/ir.js';
+import type { DepthwiseNode } from '../../schedule/operation.js';
+import type { Follower } from '../../schedule/tiling.js';
 import { type DotProducts, lowerProduct, type TileChooser } from './product.js';
 import type { Rewriter } from './rewriter.js';
 
@@ -56,27 +58,31 @@ export function lowerConvolution(
   node: Node<'CONV2D' | 'CONV3D'>,
   choose: TileChooser,
   usePatches: boolean,
+  follower: Follower | undefined,
 ): Value {
   const { pad, stride, dilation, inputZp, weightZp } = node.attributes;
   const [x, kernel, bias] = node.inputs;
-  const weights = r.reshape(kernel, [1, ...kernel.type.shape]);
-  const result = node.outputs[0].type;
-  const dots = {
-    source: node.op,
-    x,
-    weights,
-    bias,
-    padBefore: leadingPads(pad),
-    stride,
-    dilation,
-    inputZp,
-    weightZp,
-    result,
-  };
-  return lowerProduct(
-    r,
-    usePatches && isStem(dots) && mayWidenKernel(node) ? foldStrideIntoChannels(r, dots) : dots,
-    choose,
+  const operands = { x, weights: r.reshape(kernel, [1, ...kernel.type.shape]), bias, inputZp, weightZp };
+  const window = { padBefore: leadingPads(pad), stride, dilation };
+  const dots = { source: node.op, ...operands, ...window, result: node.outputs[0].type, follower };
+  const folds = usePatches && isStem(dots) && mayWidenKernel(node);
+  return lowerProduct(r, folds ? foldStrideIntoChannels(r, dots) : dots, choose);
+}
+
+/** Moves the input zero point's share into the bias, where it is worked out once. */
+export function lowerDepthwise(r: Rewriter, node: Node<'DEPTHWISE_CONV2D'>): Value | undefined {
+  const [x, weights, bias] = node.inputs;
+  const { inputZp, weightZp } = node.attributes;
+  if (inputZp === 0 || weightZp !== 0 || !weights.constant) return undefined;
+  const [height, width, channels, multiplier] = weights.type.shape;
+  const sums = r.scaledSum(r.reshape(weights, [height * width, channels * multiplier]), 0, -inputZp);
+  const share = r.reshape(sums, [channels * multiplier]);
+  const attributes: DepthwiseNode['attributes'] = { ...node.attributes, inputZp: 0, padValue: inputZp };
+  return r.apply(
+    node.op,
+    attributes,
+    [x, weights, r.apply('ADD', {}, [share, bias], share.type)],
+    node.outputs[0].type,
   );
 }
 

@@ -2,20 +2,30 @@
 import type { Graph, Node, Value } from '../../graph/ir.js';
 import type { Machine } from '../../schedule/machine.js';
 import { type LoweredGraph, type Operation, type ReductionNode, roleOf } from '../../schedule/operation.js';
+import type { Follower } from '../../schedule/tiling.js';
+import { findFollowers } from '../followers.js';
 import { AttentionFinder } from './attention.js';
-import { lowerConvolution, lowerMatmul, lowerTransposedConvolution } from './convolution.js';
+import { lowerConvolution, lowerDepthwise, lowerMatmul, lowerTransposedConvolution } from './convolution.js';
 import type { TileChooser } from './product.js';
 import { isTooLong, splitReduction } from './reduction.js';
 import { Rewriter } from './rewriter.js';
 
 /** The value that replaces the node's result, or undefined if the node stays as it is. */
-function replacement(r: Rewriter, node: Node, machine: Machine, choose: TileChooser): Value | undefined {
+function replacement(
+  r: Rewriter,
+  node: Node,
+  machine: Machine,
+  choose: TileChooser,
+  follower?: Follower,
+): Value | undefined {
   const [x] = node.inputs;
   const { shape } = node.outputs[0].type;
   switch (node.op) {
     case 'CONV2D':
     case 'CONV3D':
-      return lowerConvolution(r, node, choose, machine.style === 'gpu');
+      return lowerConvolution(r, node, choose, machine.style === 'gpu', follower);
+    case 'DEPTHWISE_CONV2D':
+      return lowerDepthwise(r, node);
     case 'TRANSPOSE_CONV2D':
       return lowerTransposedConvolution(r, node, choose);
     case 'MATMUL':
@@ -47,8 +57,9 @@ function liveNodes(nodes: readonly Operation[], outputs: readonly Value[]): Oper
   return [...nodes].reverse().filter(isLive).reverse();
 }
 
-export function lower(graph: Graph, machine: Machine, choose: TileChooser, fusesAttention: boolean): LoweredGraph {
-  const attention = fusesAttention && machine.style === 'gpu' ? new AttentionFinder(graph) : undefined;
+/** With `chains`, it prepares for kernels that compute one large operator from another through shared memory. */
+export function lower(graph: Graph, machine: Machine, choose: TileChooser, chains: boolean): LoweredGraph {
+  const [attention, followers] = chains ? [new AttentionFinder(graph), findFollowers(graph)] : [];
   const r = new Rewriter();
   const replaced = new Map<Value, Value>();
   const current = (value: Value): Value => replaced.get(value) ?? value;
@@ -56,7 +67,7 @@ export function lower(graph: Graph, machine: Machine, choose: TileChooser, fuses
     const node = { ...original, inputs: original.inputs.map(current) };
     r.location = node.location;
     const attended = original.op === 'MATMUL' ? attention?.lower(r, original, machine.device, current) : undefined;
-    const value = attended ?? replacement(r, node, machine, choose);
+    const value = attended ?? replacement(r, node, machine, choose, followers?.get(original));
     if (value) replaced.set(node.outputs[0], value);
     else r.add(node);
   }

@@ -4,7 +4,7 @@ import { elementCount, type Shape, type TensorType } from '../../base/shape.js';
 import type { OperatorName } from '../../graph/attributes.js';
 import type { Value } from '../../graph/ir.js';
 import type { Product } from '../../schedule/operation.js';
-import { accumulatorFor, type ProductShape } from '../../schedule/tiling.js';
+import { accumulatorFor, type Follower, type ProductShape } from '../../schedule/tiling.js';
 import type { Rewriter } from './rewriter.js';
 
 /** A convolution of any number of spatial axes. What lies beyond the input is padding. */
@@ -22,9 +22,11 @@ export interface DotProducts {
   readonly inputZp: number;
   readonly weightZp: number;
   readonly result: TensorType;
+  readonly follower?: Follower;
 }
 
-export type TileChooser = (shape: ProductShape) => Pick<Product, 'tiling' | 'layout'>;
+/** It may drop the shape's follower. */
+export type TileChooser = (shape: ProductShape) => Pick<Product, 'shape' | 'tiling' | 'layout'>;
 
 /** The type that both sides are multiplied in, which holds every value of the input and of its weights. */
 export function operandFor(input: ElementType): ElementType {
@@ -76,7 +78,11 @@ function addendsOf(r: Rewriter, dots: DotProducts, choose: TileChooser): Value[]
   if (weightZp !== 0) {
     const ones = r.tileTo(r.literal('i8', weights.type.shape.length, 1), [1, 1, ...window]);
     const perRow = { element: result.element, shape: [...result.shape.slice(0, -1), 1] };
-    const sums = lowerProduct(r, { ...dots, weights: ones, bias: undefined, weightZp: 0, result: perRow }, choose);
+    const sums = lowerProduct(
+      r,
+      { ...dots, weights: ones, bias: undefined, weightZp: 0, result: perRow, follower: undefined },
+      choose,
+    );
     addends.push(r.scale(sums, -weightZp));
   }
   return addends;
@@ -96,8 +102,9 @@ export function lowerProduct(r: Rewriter, dots: DotProducts, choose: TileChooser
     dilation,
     channels: x.type.shape[x.type.shape.length - 1],
     columns: weights.type.shape[1],
+    follower: dots.follower,
   };
-  const attributes: Product = { source, shape, ...choose(shape), padBefore, padValue: dots.inputZp };
+  const attributes: Product = { source, ...choose(shape), padBefore, padValue: dots.inputZp };
   const inputs = [x, packWeights(r, weights, attributes), ...addendsOf(r, dots, choose)];
   const output: Value = { type: result };
   r.add({ op: 'PRODUCT', attributes, inputs, outputs: [output], location: r.location });

@@ -14,11 +14,11 @@ type GpuEngine = 'matrix' | 'register';
 /** A thread's loop over the depth stays well below the length at which lavapipe cuts it short. */
 const MOST_CPU_SLABS = 32768;
 
-export function engineFor(shape: ProductShape, machine: Machine): GpuEngine {
+function engineFor(shape: ProductShape, machine: Machine): GpuEngine {
   return matrixShapeFor(shape, machine.device) ? 'matrix' : 'register';
 }
 
-export function cpuTiling(shape: ProductShape, machine: Machine, fragmentsM: number, mostFragmentsN: number): Tiling {
+function cpuTiling(shape: ProductShape, machine: Machine, fragmentsM: number, mostFragmentsN: number): Tiling {
   const rows = elementCount(shape.output) * (shape.batched ? 1 : shape.images);
   const lanes = machine.device.subgroupSize;
   const fragments = ceilDiv(shape.columns, 4);
@@ -36,32 +36,10 @@ export function cpuTiling(shape: ProductShape, machine: Machine, fragmentsM: num
 }
 
 /** Small and large tiles, from which the search sets out. */
-function seeds(engine: GpuEngine, patchWidth: number): Tiling[] {
-  const sizes =
-    engine === 'matrix'
-      ? [
-          [1, 1, 1, 1, 1],
-          [1, 1, 4, 2, 1],
-          [2, 2, 1, 4, 2],
-        ]
-      : [
-          [8, 2, 2, 1, 1],
-          [16, 8, 1, 8, 2],
-        ];
-  return sizes.map(([workersM, workersN, workersK, fragmentsM, fragmentsN]) => {
-    return {
-      engine,
-      workersM,
-      workersN,
-      workersK,
-      fragmentsM,
-      fragmentsN,
-      steps: 1,
-      stageWeights: fragmentsM > 2,
-      patchWidth,
-    };
-  });
-}
+const SEEDS: Readonly<Record<GpuEngine, readonly string[]>> = {
+  matrix: ['w1x1x1 f1x1 s1 direct', 'w4x1x1 f2x1 s1 direct', 'w1x1x4 f2x1 s2 direct', 'w2x2x1 f4x2 s2 staged'],
+  register: ['w8x2x2 f1x1 s1 direct', 'w32x4x1 f4x1 s1 direct', 'w16x8x1 f8x2 s1 staged'],
+};
 
 /** The whole space has thousands of tilings, too many to cost inside an application, so this climbs from a few seeds. */
 function search(shape: ProductShape, machine: Machine): Tiled | undefined {
@@ -92,25 +70,28 @@ function search(shape: ProductShape, machine: Machine): Tiled | undefined {
       for (const move of moves) step(move(here));
     }
   };
-  for (const patchWidth of new Set([0, ladders.patchWidth[Math.min(2, ladders.patchWidth.length - 1)]]))
-    seeds(engine, patchWidth).forEach(climb);
+  const widths = ladders.patchWidth;
+  for (const patchWidth of new Set([widths[0], widths[Math.min(2, widths.length - 1)]])) {
+    for (const seed of SEEDS[engine]) climb(parseTiling(`${engine} ${seed} p${patchWidth}`)!);
+  }
   return best;
 }
 
 /** `tuned` maps product keys to tilings. One that the device cannot run is passed over. */
 export function tileChooser(machine: Machine, tuned: ReadonlyMap<string, string> = new Map()): TileChooser {
   const { device } = machine;
-  const chosen = new Map<string, Tiled>();
-  return (shape) => {
+  const chosen = new Map<string, ReturnType<TileChooser>>();
+  const choose: TileChooser = (shape) => {
     const key = productKey(shape);
     if (!chosen.has(key)) {
       const stored = parseTiling(tuned.get(key) ?? '');
       const tiled =
         (stored && tryTiling(shape, stored, device)) ??
         (machine.style === 'cpu' ? tryTiling(shape, cpuTiling(shape, machine, 1, 8), device) : search(shape, machine));
-      if (!tiled) throw new UnsupportedError(`the product ${key} fits no tiling on ${device.name}`);
-      chosen.set(key, tiled);
+      if (!tiled && !shape.follower) throw new UnsupportedError(`the product ${key} fits no tiling on ${device.name}`);
+      chosen.set(key, tiled ? { shape, ...tiled } : choose({ ...shape, follower: undefined }));
     }
     return chosen.get(key)!;
   };
+  return choose;
 }

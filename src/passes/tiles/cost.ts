@@ -5,8 +5,9 @@
  */
 import { ELEMENT_BYTES } from '../../base/element.js';
 import { ceilDiv } from '../../base/math.js';
+import { elementCount } from '../../base/shape.js';
 import type { Machine } from '../../schedule/machine.js';
-import { prefetchesWeights, type ProductShape } from '../../schedule/tiling.js';
+import { FOLLOWER_LANES, prefetchesWeights, type ProductShape } from '../../schedule/tiling.js';
 import { registersFor, stagedCells, type Tiled } from './space.js';
 
 export type Rates = Readonly<Record<keyof typeof MATRIX_RATES, number>>;
@@ -28,6 +29,10 @@ const MATRIX_RATES = {
   resultLatency: 20,
   partialLatency: 15,
   passLatency: 100,
+  tap: 0.05,
+  windowResult: 0.3,
+  tapLatency: 20,
+  windowLatency: 150,
   start: 500,
   launch: 20,
 };
@@ -74,11 +79,18 @@ export function estimateCycles(shape: ProductShape, { tiling, layout }: Tiled, m
     (3 - layout.buffers) * rates.barrier;
 
   const results = layout.rows * layout.columns;
-  const endWork = results * (rates.result + workersK * rates.partial) + (wholeThreads / 32) * rates.launch;
+  const taken = shape.follower ? elementCount(shape.follower.kernel) : 0;
+  const pixelsAtOnce = Math.floor((threads * FOLLOWER_LANES) / layout.columns);
+  const windowRounds = shape.follower ? ceilDiv(elementCount(layout.rectangle!.yield), pixelsAtOnce) : 0;
+  const windowWork = windowRounds * wholeThreads * FOLLOWER_LANES * (taken * rates.tap + rates.windowResult);
+  const endWork = windowWork + results * (rates.result + workersK * rates.partial) + (wholeThreads / 32) * rates.launch;
   const perThread = Math.max(4, results / threads);
   const passes = fragmentsM / layout.spilledFragments;
   const endLatency =
-    rates.start + perThread * (rates.resultLatency + workersK * rates.partialLatency) + passes * rates.passLatency;
+    windowRounds * (taken * rates.tapLatency + rates.windowLatency) +
+    rates.start +
+    perThread * (rates.resultLatency + workersK * rates.partialLatency) +
+    passes * rates.passLatency;
 
   const registers = registersFor(shape, tiling, layout);
   const resident = Math.max(
@@ -87,7 +99,7 @@ export function estimateCycles(shape: ProductShape, { tiling, layout }: Tiled, m
       Math.min(
         2048 / wholeThreads,
         65536 / (registers * wholeThreads),
-        (4.5 * machine.device.maxSharedBytes) / (layout.sharedBytes + 1024),
+        (4.5 * machine.device.maxSharedBytes) / (layout.sharedBytes + layout.keptBytes + 1024),
         32,
       ),
     ),

@@ -4,7 +4,9 @@ import { ceilDiv } from '../../base/math.js';
 import { elementCount } from '../../base/shape.js';
 import type { DeviceProfile } from '../../plan/device.js';
 import {
+  admitsPatch,
   type Engine,
+  FOLLOWER_LANES,
   layOut,
   prefetchesWeights,
   type ProductShape,
@@ -27,19 +29,13 @@ const BASE_REGISTERS = 28;
 const MOST_CELLS_PER_THREAD = 16;
 /** Bounds a kernel's code, as its steps are unrolled. */
 const MOST_PRODUCTS_PER_TAP = { matrix: 256, register: 64, cpu: 2048 };
-const MOST_PATCH_TAPS = 49;
-const MOST_PATCH_STEP = 4;
-
-function admitsPatch({ kernel, stride, dilation, batched }: ProductShape): boolean {
-  const taps = elementCount(kernel);
-  const isDense = kernel.every(
-    (extent, axis) => stride[axis] <= Math.min(extent, MOST_PATCH_STEP) && dilation[axis] <= MOST_PATCH_STEP,
-  );
-  return kernel.length === 2 && !batched && taps > 1 && taps <= MOST_PATCH_TAPS && isDense;
-}
 
 /** No patch, some whole fragments, or an even share of the output's width. */
 function patchWidths(shape: ProductShape): number[] {
+  if (shape.follower) {
+    const [, width] = shape.follower.output;
+    return [...new Set([4, 7, 8, 14, 16, 30].map((most) => ceilDiv(width, ceilDiv(width, most))))];
+  }
   if (!admitsPatch(shape)) return [0];
   const width = shape.output[1];
   const shares = [1, 2, 4]
@@ -61,8 +57,18 @@ export function laddersFor(engine: Engine, shape: ProductShape): Ladders {
   }
   const either = { stageWeights: [false, true], patchWidth: patchWidths(shape) };
   if (engine === 'matrix') {
-    const workers = { workersM: [1, 2, 4, 8], workersN: [1, 2, 4, 8], workersK: [1, 2, 4, 8, 16] };
-    return { ...workers, fragmentsM: [1, 2, 4, 8], fragmentsN: [1, 2, 3, 4, 8], steps: [1, 2, 3, 4, 6, 8], ...either };
+    const workers = {
+      workersM: shape.follower ? [1, 2, 3, 4, 6, 8] : [1, 2, 4, 8],
+      workersN: [1, 2, 4, 8],
+      workersK: [1, 2, 4, 8, 16],
+    };
+    return {
+      ...workers,
+      fragmentsM: [1, 2, 3, 4, 8],
+      fragmentsN: [1, 2, 3, 4, 8],
+      steps: [1, 2, 3, 4, 6, 8],
+      ...either,
+    };
   }
   const workers = {
     workersM: [1, 2, 4, 8, 16, 32, 64],
@@ -101,10 +107,11 @@ export function registersFor(shape: ProductShape, tiling: Tiling, layout: TileLa
 export function tryTiling(shape: ProductShape, tiling: Tiling, device: DeviceProfile): Tiled | undefined {
   const { engine, fragmentsM, fragmentsN, steps, patchWidth } = tiling;
   const unit = unitOf(engine, shape, device);
-  if (!unit || (patchWidth > 0 && !admitsPatch(shape))) return undefined;
+  if (!unit || (shape.follower ? patchWidth === 0 : patchWidth > 0 && !admitsPatch(shape))) return undefined;
   if (fragmentsM * fragmentsN * steps > MOST_PRODUCTS_PER_TAP[engine]) return undefined;
   const layout = layOut(shape, tiling, unit, device);
-  if (layout.threads > device.maxWorkgroupInvocations || layout.sharedBytes > device.maxSharedBytes) return undefined;
+  if (layout.threads > device.maxWorkgroupInvocations || layout.sharedBytes + layout.keptBytes > device.maxSharedBytes)
+    return undefined;
   if (engine === 'cpu') {
     const isPlain = tiling.workersN * tiling.workersK === 1 && !tiling.stageWeights && patchWidth === 0;
     return isPlain ? { tiling, layout } : undefined;
@@ -112,7 +119,12 @@ export function tryTiling(shape: ProductShape, tiling: Tiling, device: DevicePro
   const { input, weights } = stagedCells(shape, tiling, layout);
   const registers = registersFor(shape, tiling, layout);
   const fits = registers <= MOST_REGISTERS && registers * layout.threads <= REGISTERS_IN_A_UNIT;
-  return fits && input + weights <= MOST_CELLS_PER_THREAD && patchWidth <= layout.rows ? { tiling, layout } : undefined;
+  const { size: [height, width] = [1, 1], rowsPerLine = 0 } = layout.rectangle ?? {};
+  const holdsRectangle = (height - 1) * rowsPerLine + width <= layout.rows;
+  const coversColumns = !shape.follower || layout.threads * FOLLOWER_LANES >= layout.columns;
+  return fits && holdsRectangle && coversColumns && input + weights <= MOST_CELLS_PER_THREAD
+    ? { tiling, layout }
+    : undefined;
 }
 
 /** Pairs of counts that trade against each other, so that one rises as the other falls. */
