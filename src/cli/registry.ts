@@ -17,5 +17,6 @@ export const COMMANDS: Readonly<Record<string, CommandEntry>> = {
   dump: { summary: 'print or extract the contents of a VGF', load: () => import('./commands/dump.js') },
   flow: { summary: 'find the motion between two images', load: () => import('./commands/flow.js') },
   update: { summary: 'write a VGF in another version of the format', load: () => import('./commands/update.js') },
+  scenario: { summary: 'run a JSON scenario of shaders and graphs', load: () => import('./commands/scenario.js') },
   env: { summary: 'print the variables that enable the layers', load: () => import('./commands/env.js') },
 };

@@ -52,7 +52,7 @@ export class FragmentProgram extends ShaderPipeline implements Dispatchable<Draw
     });
     super(device, shaders, options, ({ cache, stages, ...info }) =>
       device.vk.createGraphicsPipelines(device.handle, cache, [
-        { ...info, ...fixedState(options.formats), pStages: stages },
+        { ...info, ...fixedState(options.formats, info.pNext), pStages: stages },
       ]),
     );
     this.formats = options.formats;
@@ -102,10 +102,13 @@ export class FragmentProgram extends ShaderPipeline implements Dispatchable<Draw
   }
 }
 
-function fixedState(formats: readonly number[]): VkGraphicsPipelineCreateInfo {
+function fixedState(
+  formats: readonly number[],
+  chain: VkGraphicsPipelineCreateInfo['pNext'],
+): VkGraphicsPipelineCreateInfo {
   const colorWriteMask = ColorComponent.R | ColorComponent.G | ColorComponent.B | ColorComponent.A;
   return {
-    pNext: { VkPipelineRenderingCreateInfo: { pColorAttachmentFormats: formats } },
+    pNext: { ...chain, VkPipelineRenderingCreateInfo: { pColorAttachmentFormats: formats } },
     pVertexInputState: {},
     pInputAssemblyState: { topology: PrimitiveTopology.TRIANGLE_LIST },
     pViewportState: { viewportCount: 1, scissorCount: 1 },

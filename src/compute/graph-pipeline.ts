@@ -27,7 +27,7 @@ import { DeviceObject } from './device-object.js';
 import type { Device } from './device.js';
 import { subSpan } from './hazard.js';
 import { Memory, type MemoryRequirements } from './memory.js';
-import { cacheHandle, CacheMissError, type PipelineOptions } from './pipeline-cache.js';
+import { cacheHandle, watchCache, type PipelineOptions } from './pipeline-cache.js';
 import { PipelineLayout, type Binding, type DescriptorSlot } from './pipeline-layout.js';
 import { checkPlacement, type Placement } from './resource.js';
 import { describeTensor, type TensorLayout } from './tensor.js';
@@ -116,9 +116,10 @@ export class GraphPipeline extends DeviceObject {
     const { device } = this;
     const { vk } = device;
     const { settings = {} } = options;
+    const { chain, check } = watchCache(options);
     const isOwn = device.usesOwnLayers;
     const info: VkDataGraphPipelineCreateInfoARM = {
-      pNext: { ...options.chain, ...(isOwn && settingsChain(settings)) },
+      pNext: { ...options.chain, ...chain, ...(isOwn && settingsChain(settings)) },
       flags: (options.flags ?? 0n) | (options.failOnCacheMiss ? PipelineCreate2.FAIL_ON_PIPELINE_COMPILE_REQUIRED : 0n),
       layout: this.layout.handle,
       pResourceInfos: options.resources.map(describeResource),
@@ -126,10 +127,11 @@ export class GraphPipeline extends DeviceObject {
     const create = (): bigint[] =>
       vk.createDataGraphPipelinesARM(device.handle, 0n, cacheHandle(device, options), [info]);
     const [pipeline] = explained(device, () => withEnvironment(isOwn ? {} : settings, create));
-    if (pipeline === 0n) throw new CacheMissError(options.name);
+    this.hold(pipeline, vk.destroyPipeline);
+    check(pipeline);
     // Arm's layer crashes on naming a graph pipeline.
     if (isOwn) device.label(ObjectType.PIPELINE, pipeline, options.name);
-    return this.hold(pipeline, vk.destroyPipeline);
+    return pipeline;
   }
 }
 

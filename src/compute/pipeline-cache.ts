@@ -1,4 +1,7 @@
 import { ScoriaError } from '../base/errors.js';
+import { PipelineCreationFeedback } from '../vulkan/generated/constants.js';
+import { STRUCTS } from '../vulkan/generated/tables.js';
+import type { Chain, VkPipelineCreationFeedback } from '../vulkan/generated/types.js';
 import { orDispose } from '../vulkan/owned.js';
 import { DeviceObject } from './device-object.js';
 import type { Device } from './device.js';
@@ -14,7 +17,7 @@ export interface PipelineOptions {
 export class CacheMissError extends ScoriaError {
   override readonly name: string = 'CacheMissError';
 
-  constructor(pipeline: string = 'a pipeline') {
+  constructor(readonly pipeline: string = 'a pipeline') {
     super(`pipeline cache miss for ${pipeline}`);
   }
 }
@@ -34,6 +37,25 @@ export class PipelineCache extends DeviceObject {
     this.assertLive();
     return this.device.vk.getPipelineCacheData(this.device.handle, this.handle);
   }
+}
+
+/**
+ * Some drivers compile although they were told to fail instead. Creation feedback shows whether they did: chain
+ * `chain` to the create info, and `check` the pipeline that comes back.
+ */
+export function watchCache(options: PipelineOptions): {
+  readonly chain: Chain<'VkPipelineCreationFeedbackCreateInfo'>;
+  check(pipeline: bigint): void;
+} {
+  const feedback = new Uint32Array(STRUCTS.VkPipelineCreationFeedback.size / 4);
+  const info = { pPipelineCreationFeedback: feedback as VkPipelineCreationFeedback };
+  return {
+    chain: options.failOnCacheMiss ? { VkPipelineCreationFeedbackCreateInfo: info } : {},
+    check(pipeline) {
+      const isHit = (feedback[0] & PipelineCreationFeedback.APPLICATION_PIPELINE_CACHE_HIT) !== 0;
+      if (pipeline === 0n || (options.failOnCacheMiss && !isHit)) throw new CacheMissError(options.name);
+    },
+  };
 }
 
 export function cacheHandle(device: Device, { cache }: PipelineOptions): bigint {

@@ -1,14 +1,14 @@
 /** What compute and graphics pipelines share: shader modules, a layout from their reflection, and binding. */
 import { UnsupportedError } from '../base/errors.js';
 import { ObjectType, PipelineCreate, ShaderStage } from '../vulkan/generated/constants.js';
-import type { VkPipelineShaderStageCreateInfo } from '../vulkan/generated/types.js';
+import type { Chain, VkPipelineShaderStageCreateInfo } from '../vulkan/generated/types.js';
 import { orDispose, type Owned } from '../vulkan/owned.js';
 import { checkCapabilities } from './capabilities.js';
 import type { DataLayout } from './data-layout.js';
 import { DeviceObject } from './device-object.js';
 import type { Device } from './device.js';
 import { explained } from './graph-pipeline.js';
-import { cacheHandle, CacheMissError, type PipelineOptions } from './pipeline-cache.js';
+import { cacheHandle, watchCache, type PipelineOptions } from './pipeline-cache.js';
 import { describeSlot, PipelineLayout, type BoundSets } from './pipeline-layout.js';
 import { mergeSlots, type ShaderInterface, type ShaderSlot } from './reflection.js';
 import { pushRangeBytes, resolveBindings, resolveParams, type Bindings, type Params } from './shader-bindings.js';
@@ -27,6 +27,7 @@ export interface ShaderArguments {
 }
 
 export interface PipelineParts {
+  readonly pNext: Chain<'VkPipelineCreationFeedbackCreateInfo'>;
   readonly cache: bigint;
   readonly flags: number;
   readonly layout: bigint;
@@ -95,10 +96,18 @@ export abstract class ShaderPipeline extends DeviceObject {
       pSpecializationInfo: specializationInfo(specialization),
     }));
     const flags = options.failOnCacheMiss ? PipelineCreate.FAIL_ON_PIPELINE_COMPILE_REQUIRED : 0;
-    const [pipeline] = create({ cache: cacheHandle(device, options), flags, layout: this.layout.handle, stages });
-    if (pipeline === 0n) throw new CacheMissError(options.name);
+    const { chain: pNext, check } = watchCache(options);
+    const [pipeline] = create({
+      pNext,
+      cache: cacheHandle(device, options),
+      flags,
+      layout: this.layout.handle,
+      stages,
+    });
+    this.hold(pipeline, vk.destroyPipeline);
+    check(pipeline);
     device.label(ObjectType.PIPELINE, pipeline, options.name);
-    return this.hold(pipeline, vk.destroyPipeline);
+    return pipeline;
   }
 }
 

@@ -118,7 +118,7 @@ export interface ResourceLayout {
 export function specOf(resource: WorkloadResource, layout: ResourceLayout = {}): AliasSpec {
   const { name, kind, format, shape, strides, byteLength = 0, image } = resource;
   if (kind === 'buffer') return { name, array: Uint8Array, length: byteLength };
-  if (!image) return { name, tensor: { format, shape, strides, ...layout } };
+  if (!image) return { name, tensor: { strides, ...layout, format, shape } };
   const { width, height, sampler } = image;
   // One image serves whichever of the two uses its format allows.
   return { name, image: { width, height, format, sampler, tiling: layout.tiling } };

@@ -70,7 +70,7 @@ export class Arguments {
   /** Stores what a pointer field points to, and returns the pointer. */
   pointTo(field: Field, value: unknown): bigint {
     if (value === undefined) return 0n;
-    if (field.type === 'bytes') return koffi.address(value);
+    if (field.type === 'bytes' || ArrayBuffer.isView(value)) return koffi.address(value);
     if (field.type === 'chain') return this.storeChain(value as Members);
     if (!field.pointer) return this.storeString(value as string);
     const values = Array.isArray(value) ? value : [value];

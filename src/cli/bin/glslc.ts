@@ -1,0 +1,5 @@
+#!/usr/bin/env node
+import { shaderCompiler } from '../commands/compile-shader.js';
+import { runAs } from '../frame.js';
+
+await runAs('glslc', shaderCompiler('glsl'));
