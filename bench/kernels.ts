@@ -1,8 +1,8 @@
 /** Each kernel's time beside its floor, from the layer's profile and plan. */
+import { median } from '../src/base/math.js';
 import type { GraphPipeline } from '../src/compute/graph-pipeline.js';
-import { type Floor, knownCeilings, observedCeilings, stepFloor, type TimedStep } from '../src/plan/floors.js';
+import { type Floor, knownCeilings, observedCeilings, stepFloor } from '../src/plan/floors.js';
 import type { Plan } from '../src/plan/plan.js';
-import { median } from './timing.js';
 
 export interface KernelTime {
   readonly kernel: string;
@@ -14,19 +14,15 @@ export interface KernelTime {
   readonly floor: Floor;
 }
 
-interface Profile {
-  readonly samples: readonly { readonly pipeline_index: number; readonly time_ms: number }[];
-}
-
 /** The pipelines must have been created with profiling on, and have run. */
 export function kernelTimes(pipelines: readonly GraphPipeline[]): KernelTime[] {
   const steps = pipelines.flatMap((pipeline) => {
     const { steps, kernels } = pipeline.plan() as Plan;
     const times = steps.map((): number[] => []);
-    for (const sample of (pipeline.profile() as Profile).samples) times[sample.pipeline_index].push(sample.time_ms);
+    for (const sample of pipeline.profile()?.samples ?? []) times[sample.pipeline_index].push(sample.time_ms);
     return steps.map((step, index) => ({ ...step, name: kernels[step.kernel].name, ms: median(times[index]) }));
   });
-  const ceilings = knownCeilings(pipelines[0]?.device.name ?? '') ?? observedCeilings(steps satisfies TimedStep[]);
+  const ceilings = knownCeilings(pipelines[0]?.device.name ?? '') ?? observedCeilings(steps);
   return steps.map(({ name, info, groups: [x, y, z], ms }) => ({
     kernel: name,
     operators: info.operators,

@@ -1,13 +1,9 @@
+import { median } from '../src/base/math.js';
 import type { MeasureOptions, Timings } from '../src/compute/batch.js';
 
 const WARM_UP_MS = 200;
 const BUDGET_MS = 300;
 const REPEAT = { least: 3, most: 200 };
-
-export function median(values: readonly number[]): number {
-  const sorted = [...values].sort((a, b) => a - b);
-  return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
-}
 
 /** The median time of a run by the device's clock, or else the host's. Without `repeat`, quick runs repeat more. */
 export function medianMs(measure: (options: MeasureOptions) => Timings, repeat?: number): number {

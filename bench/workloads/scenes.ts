@@ -78,7 +78,7 @@ export function moving(reference: RgbaImage, { shift = [0, 0], degrees = 0, zoom
 }
 
 /** The true vector at the centre of each cell. */
-export function trueVectors({ motionAt }: Scene, { width, height, grid }: FlowField): Float32Array {
+export function trueVectors({ motionAt }: Scene, { width, height, grid }: Omit<FlowField, 'vectors'>): Float32Array {
   const centre = (cell: number): number => (cell + 0.5) * grid - 0.5;
   const cells = range(width * height);
   return Float32Array.from(cells.flatMap((cell) => motionAt(centre(cell % width), centre(Math.floor(cell / width)))));

@@ -29,9 +29,6 @@ function sizeOf({ width, height }: Pick<RgbaImage, 'width' | 'height'>): string 
 
 /** Copies the frames, and the hint if the images have a place for one, to the device. */
 export function writeFrames(images: FlowImages, input: RgbaImage, reference: RgbaImage, hint?: VectorField): void {
-  if (sizeOf(input) !== sizeOf(reference)) {
-    throw new UsageError(`the frames differ in size: ${sizeOf(input)} and ${sizeOf(reference)}`);
-  }
   images.input.write(input.pixels);
   images.reference.write(reference.pixels);
   if (!hint || !images.hint) return;
@@ -59,6 +56,9 @@ export async function estimateFlow(
   reference: RgbaImage,
   { device: chosen, grid, level, cost, hint, meanFlow }: EstimateFlowOptions = {},
 ): Promise<FlowField> {
+  if (sizeOf(input) !== sizeOf(reference)) {
+    throw new UsageError(`the frames differ in size: ${sizeOf(input)} and ${sizeOf(reference)}`);
+  }
   using opened = chosen instanceof Device ? undefined : Device.open({ device: chosen });
   const device = opened ?? (chosen as Device);
   const { width, height } = input;
