@@ -6,6 +6,7 @@ import { ScoriaError } from '../../src/base/errors.js';
 import { PACKAGE_ROOT } from '../../src/install/package.js';
 import { listFiles, updateFile, withLock } from '../support/files.js';
 import { run } from '../support/process.js';
+import { bundleConverter, CONVERTER } from './converter.js';
 
 const SOURCE = join(PACKAGE_ROOT, 'src');
 const DIST = join(PACKAGE_ROOT, 'dist');
@@ -25,13 +26,16 @@ function outputName(source: string): string {
   return source.replace(/\.ts$/, '.js');
 }
 
-/** An output carries its source's time stamp, so an edit made during a build is seen by the next one. */
+/** An output carries its newest source's time stamp, so an edit made during a build is seen by the next one. */
 async function translate(file: string): Promise<void> {
   const source = join(SOURCE, file);
   const output = join(DIST, outputName(file));
-  const { mtime } = statSync(source);
+  const inputs = file === CONVERTER ? listFiles(SOURCE) : [file];
+  const mtime = new Date(Math.max(...inputs.map((input) => statSync(join(SOURCE, input)).mtime.getTime())));
   if (existsSync(output) && statSync(output).mtime.getTime() === mtime.getTime()) return;
-  if (file.endsWith('.ts')) {
+  if (file === CONVERTER) {
+    updateFile(output, await bundleConverter(SOURCE));
+  } else if (file.endsWith('.ts')) {
     const { code } = await transform(readFileSync(source), {
       loader: 'ts',
       target: 'node20',

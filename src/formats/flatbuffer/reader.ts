@@ -10,6 +10,9 @@ import { type ByteSource, subSource, viewOf } from '../../base/byte-source.js';
 import { decodeUtf8 } from '../../base/utf8.js';
 
 const PAGE_BYTES = 4096;
+/** Pages overlap, so that a scalar or a short string lies in one. */
+const PAGE_OVERLAP = 256;
+const CACHED_PAGES = 1024;
 const BUDGET_PER_BYTE = 16;
 const BUDGET_FLOOR = 1 << 20;
 const TABLE_COST = 16;
@@ -20,8 +23,7 @@ const MAX_STRING_BYTES = 1 << 28;
 class Cursor {
   private budget: number;
   private tables = 0;
-  private page: DataView = new DataView(new ArrayBuffer(0));
-  private pageStart = 0;
+  private readonly pages = new Map<number, DataView>();
 
   constructor(
     readonly source: ByteSource,
@@ -40,22 +42,36 @@ class Cursor {
     if (++this.tables > MAX_TABLES) throw new LimitError(`${this.name} has over ${MAX_TABLES} entries`);
   }
 
-  /** Reads a scalar through a one-page cache, so that a file's bulk data stays on disk. */
   scalar<T>(position: number, size: number, read: (view: DataView, at: number) => T): T {
-    if (position < this.pageStart || position + size > this.pageStart + this.page.byteLength) {
-      if (position < 0 || position + size > this.source.byteLength) {
-        throw new FormatError(`${this.name} is damaged: offset ${position} lies outside it`);
-      }
-      this.pageStart = position - (position % PAGE_BYTES);
-      const length = Math.min(PAGE_BYTES + 8, this.source.byteLength - this.pageStart);
-      this.page = viewOf(this.source.read(this.pageStart, length));
+    if (position < 0 || position + size > this.source.byteLength) {
+      throw new FormatError(`${this.name} is damaged: offset ${position} lies outside it`);
     }
-    return read(this.page, position - this.pageStart);
+    return read(this.pageAt(position), position % PAGE_BYTES);
+  }
+
+  /** The range must lie in the source. */
+  bytes(position: number, length: number): Uint8Array {
+    if (length === 0 || length > PAGE_OVERLAP) return this.source.read(position, length);
+    const page = this.pageAt(position);
+    return new Uint8Array(page.buffer, page.byteOffset + (position % PAGE_BYTES), length);
   }
 
   /** Follows the forward offset stored at `position`. */
   follow(position: number): number {
     return position + this.scalar(position, 4, readU32);
+  }
+
+  /** Tables are read by pages, so that a file's bulk data stays on disk. */
+  private pageAt(position: number): DataView {
+    const index = Math.floor(position / PAGE_BYTES);
+    let page = this.pages.get(index);
+    if (!page) {
+      const start = index * PAGE_BYTES;
+      page = viewOf(this.source.read(start, Math.min(PAGE_BYTES + PAGE_OVERLAP, this.source.byteLength - start)));
+      if (this.pages.size === CACHED_PAGES) this.pages.clear();
+      this.pages.set(index, page);
+    }
+    return page;
   }
 }
 
@@ -171,12 +187,14 @@ export class Table {
   private elements<T>(slot: number, elementBytes: number, read: (position: number, index: number) => T): T[] {
     const { start, count } = this.vector(this.field(slot), elementBytes);
     if (count > MAX_NUMBERS) throw new LimitError(`${this.cursor.name} has a list of over ${MAX_NUMBERS} entries`);
-    return Array.from({ length: count }, (_, index) => read(start + index * elementBytes, index));
+    const elements: T[] = [];
+    for (let index = 0; index < count; index++) elements.push(read(start + index * elementBytes, index));
+    return elements;
   }
 
   private stringAt(field: number): string {
     const { start, count } = this.vector(field, 1);
     if (count > MAX_STRING_BYTES) throw new LimitError(`${this.cursor.name} has a string of over 256 MiB`);
-    return decodeUtf8(this.cursor.source.read(start, count));
+    return decodeUtf8(this.cursor.bytes(start, count));
   }
 }

@@ -46,7 +46,8 @@ export function readTosaProgram(data: Uint8Array | ByteSource): TosaProgram {
   const isConstant = ({ op }: StoredOperator): boolean => op === 'CONST' || op === 'CONST_SHAPE';
   const constants = new Set(operators.filter(isConstant).flatMap(({ outputs }) => outputs));
   const tensors = new Map<string, TosaTensor>();
-  for (const declared of [...block.tables(2, (table) => readTensor(table, source)), ...block.tables(5, readShape)]) {
+  const tensorTables = block.tables(2, (table) => table);
+  for (const declared of [...tensorTables.map((table) => readTensor(table, source)), ...block.tables(5, readShape)]) {
     const { name, type } = declared;
     if (tensors.has(name)) throw new FormatError(`the TOSA file declares ${name} twice`);
     tensors.set(name, constants.has(name) ? constantTensor(declared) : { name, type });
@@ -68,9 +69,8 @@ export function readTosaProgram(data: Uint8Array | ByteSource): TosaProgram {
     if (op === 'CAST') attributes.push(['input_unsigned', stored.attributes?.bool(0)]);
     return { op, attributes: Object.fromEntries(attributes), inputs, outputs: stored.outputs.map(find), location };
   });
-  for (const name of block.tables(2, (table) => (table.bool(4) ? table.string(0) : undefined))) {
-    if (name !== undefined)
-      operations.push({ op: 'VARIABLE', attributes: {}, inputs: [], outputs: [], location: name });
+  for (const variable of tensorTables.filter((table) => table.bool(4))) {
+    operations.push({ op: 'VARIABLE', attributes: {}, inputs: [], outputs: [], location: variable.string(0) });
   }
   return {
     inputs: block.strings(3).map(find),
@@ -120,7 +120,6 @@ function readElement(value: number, owner: string): TosaElement {
 
 function readTensor(table: Table, file: ByteSource): Declaration {
   const name = table.string(0);
-
   const element = readElement(table.u32(2), `tensor ${name}`);
   const shape = table.i32s(1).map((extent) => (extent < 0 ? DYNAMIC : extent));
   // Files over 2 GiB keep their data after the FlatBuffer.
