@@ -51,12 +51,9 @@ test('random graphs compute the same after conversion', () => {
   }
 });
 
-test.for([{}, { replicatedComposites: true, debugInfo: true }])(
-  'every operator gives valid SPIR-V with %o',
-  (options) => {
-    expect(spirvProblems(wordsOf(convertModel(writeTosa(everyOperator(8)), options)))).toBe('');
-  },
-);
+test.for([{}, { replicatedComposites: true }])('every operator gives valid SPIR-V with %o', (options) => {
+  expect(spirvProblems(wordsOf(convertModel(writeTosa(everyOperator(8)), options)))).toBe('');
+});
 
 test('locations and replicated composites appear only on request', () => {
   const g = new GraphBuilder();

@@ -61,7 +61,7 @@ test('a dynamic extent is stored as the lowest 64-bit integer', () => {
   const vgf = decodeVgf(encodeVgf(convertModel(quantizedModel(DYNAMIC))));
   expect(vgf.resources[vgf.inputs[0].resource].shape).toEqual([DYNAMIC, 6, 6, 4]);
   expect(describeVgf(vgf)).toContain('-9223372036854775808');
-  expect(JSON.parse(scenarioTemplate(vgf, { path: 'm.vgf' })).resources[1].tensor.dims).toEqual([-1, 6, 6, 4]);
+  expect(JSON.parse(scenarioTemplate(vgf, { path: 'm.vgf' })).resources[1].tensor.dims).toEqual(['?', 6, 6, 4]);
 });
 
 describe('the decoder refuses', () => {

@@ -1,5 +1,6 @@
 /** A VGF as the JSON of Arm's `vgf_dump`, and the scenario template that goes with it. */
 import { FormatError, UnsupportedError } from '../../base/errors.js';
+import { sum } from '../../base/math.js';
 import { DYNAMIC, elementCount, formatShape } from '../../base/shape.js';
 import { DENSE, DYNAMIC_EXTENT } from './layout.js';
 import type { Vgf, VgfBinding, VgfCode, VgfModel, VgfModule, VgfPort, VgfResource, VgfSegment } from './model.js';
@@ -181,7 +182,15 @@ function templatePort(model: VgfModel, port: VgfPort, role: 'input' | 'output', 
     uid,
     [role === 'input' ? 'src' : 'dst']: `TEMPLATE_PATH_${kind}_${role}_${index}`.toUpperCase(),
     shader_access: role === 'input' ? 'readonly' : 'writeonly',
-    ...(kind === 'tensor' ? { format: vulkanName('format', format), dims: shape } : { size: elementCount(shape) }),
+    ...(kind === 'tensor'
+      ? { format: vulkanName('format', format), dims: shape.map((extent) => (extent === DYNAMIC ? '?' : extent)) }
+      : { size: elementCount(shape) * texelBytes(format) }),
   };
   return { kind, uid, binding: port.binding, fields };
+}
+
+/** From the widths of the components in the format's name. A buffer of no format counts bytes. */
+function texelBytes(format: number): number {
+  const [, components = ''] = /^VK_FORMAT_((?:[A-Z]\d+)+)_/.exec(vulkanName('format', format)) ?? [];
+  return Math.max(1, Math.ceil(sum(components.split(/[A-Z]/).map(Number)) / 8));
 }
