@@ -58,7 +58,6 @@ export class FragmentProgram extends ShaderPipeline implements Dispatchable<Draw
     this.formats = options.formats;
   }
 
-  /** @internal */
   commands(draw: Draw, owner: Owned): Command[] {
     const { vk } = this.device;
     const { attachments = [] } = draw;

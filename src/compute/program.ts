@@ -67,7 +67,6 @@ export class Program extends ShaderPipeline implements Dispatchable<Dispatch> {
     this.run(dispatch).result();
   }
 
-  /** @internal */
   commands(dispatch: Dispatch, owner: Owned): Command[] {
     const [x, y, z] = this.groupsOf(dispatch);
     const { uses, objects, bind } = this.bindArguments(dispatch, owner);

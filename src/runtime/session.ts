@@ -92,7 +92,6 @@ export class Session extends DeviceObject implements Dispatchable<BindingSet | R
     return orDispose(batch, () => batch.dispatch(this, bindings));
   }
 
-  /** @internal */
   commands(bindings: BindingSet | ResourceList, owner: Owned): Command[] {
     const { before, executables, after } = this.runCommands(bindings, owner);
     return [...before, ...executables.flat(), ...after];

@@ -75,7 +75,7 @@ export class Instance extends Owned {
       extensions: instanceExtensions(global),
     }));
     if (validation && !installed.layers.includes(layers.VALIDATION_LAYER)) {
-      throw new UnsupportedError('the validation layer is not installed: run `npm run setup`');
+      throw new UnsupportedError('the validation layer is not installed: run `npm run setup -- --tests`');
     }
     this.layers = this.keepInstalled(found.layers, installed.layers);
     const always = [PORTABILITY, DEBUG_UTILS].filter((name) => installed.extensions.includes(name));

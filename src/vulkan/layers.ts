@@ -2,7 +2,7 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { basename, delimiter, join, resolve } from 'node:path';
 import { ScoriaError } from '../base/errors.js';
-import { cachedPrefix } from '../install/cache.js';
+import { cacheFolder } from '../install/cache.js';
 import { LAYER_MANIFESTS } from '../install/package.js';
 import { tryLibrary } from './loader.js';
 
@@ -22,8 +22,9 @@ export function hasMlLayers(folder: string): boolean {
   return existsSync(join(folder, 'VkLayer_Graph.json'));
 }
 
+/** Where set-up puts a manifest of its validation layer. */
 export function cachedLayerFolder(): string {
-  return join(cachedPrefix('vulkan'), process.platform === 'win32' ? 'bin' : 'share/vulkan/explicit_layer.d');
+  return join(cacheFolder(), 'exposed/share/vulkan/explicit_layer.d');
 }
 
 function prepend(name: string, first: readonly string[]): string {
