@@ -23,7 +23,12 @@ export interface DotProducts {
   readonly weightZp: number;
   readonly result: TensorType;
   readonly follower?: Follower;
+  /** The sums over another part of the window, which are added to the result. */
+  readonly partial?: Value;
 }
+
+/** Lavapipe ends a thread's loops after 65,535 iterations in all, and a GPU's watchdog ends a workgroup that runs long. */
+const MOST_ITERATIONS = 30_000;
 
 /** It may drop the shape's follower. */
 export type TileChooser = (shape: ProductShape) => Pick<Product, 'shape' | 'tiling' | 'layout'>;
@@ -74,18 +79,45 @@ function addendsOf(r: Rewriter, dots: DotProducts, choose: TileChooser): Value[]
     const term = alongColumns(sums, batches);
     bias = bias ? r.apply('ADD', {}, [term, bias], term.type) : term;
   }
-  const addends = bias ? [bias] : [];
+  const addends = [bias, dots.partial].filter((addend) => addend !== undefined);
   if (weightZp !== 0) {
     const ones = r.tileTo(r.literal('i8', weights.type.shape.length, 1), [1, 1, ...window]);
     const perRow = { element: result.element, shape: [...result.shape.slice(0, -1), 1] };
     const sums = lowerProduct(
       r,
-      { ...dots, weights: ones, bias: undefined, weightZp: 0, result: perRow, follower: undefined },
+      { ...dots, weights: ones, bias: undefined, partial: undefined, weightZp: 0, result: perRow, follower: undefined },
       choose,
     );
     addends.push(r.scale(sums, -weightZp));
   }
   return addends;
+}
+
+/** A product with too long a sum, as one over each half of the window's longest axis. */
+function lowerInHalves(r: Rewriter, dots: DotProducts, choose: TileChooser): Value {
+  const { x, weights, padBefore, dilation, result } = dots;
+  const window = weights.type.shape.slice(2);
+  const length = Math.max(...window);
+  const axis = window.indexOf(length);
+  const part = (start: number, count: number): DotProducts => {
+    const cut = (value: Value, along: number): Value =>
+      r.slice(
+        value,
+        value.type.shape.map((_, i) => (i === along ? start : 0)),
+        value.type.shape.map((extent, i) => (i === along ? count : extent)),
+      );
+    return {
+      ...dots,
+      x: axis === window.length - 1 ? cut(x, axis + 1) : x,
+      weights: cut(weights, axis + 2),
+      padBefore: padBefore.map((amount, i) => (i === axis ? amount - start * dilation[i] : amount)),
+      follower: undefined,
+    };
+  };
+  const half = 2 ** Math.floor(Math.log2(length - 1));
+  const sums = { element: accumulatorFor(operandFor(x.type.element)), shape: result.shape };
+  const partial = lowerProduct(r, { ...part(0, half), bias: undefined, result: sums }, choose);
+  return lowerProduct(r, { ...part(half, length - half), partial }, choose);
 }
 
 export function lowerProduct(r: Rewriter, dots: DotProducts, choose: TileChooser): Value {
@@ -105,6 +137,7 @@ export function lowerProduct(r: Rewriter, dots: DotProducts, choose: TileChooser
     follower: dots.follower,
   };
   const attributes: Product = { source, ...choose(shape), padBefore, padValue: dots.inputZp };
+  if (attributes.layout.slabs * attributes.layout.taps > MOST_ITERATIONS) return lowerInHalves(r, dots, choose);
   const inputs = [x, packWeights(r, weights, attributes), ...addendsOf(r, dots, choose)];
   const output: Value = { type: result };
   r.add({ op: 'PRODUCT', attributes, inputs, outputs: [output], location: r.location });
