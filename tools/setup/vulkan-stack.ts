@@ -4,7 +4,7 @@
  * A conda environment's `lib` must stay off the library path, where it would replace the system's C++ runtime and more.
  * So the loader is reached through a folder of its own, and the validation layer through a manifest with a full path.
  */
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { cachedLavapipe, cachedLoader, cachedPrefix, cacheFolder, lavapipeUnder } from '../../src/install/cache.js';
 import { updateFile } from '../support/files.js';
@@ -34,8 +34,27 @@ export function exposeCachedStack(): void {
   if (!loader || !existsSync(manifestPath)) return;
   updateFile(join(exposedFolder(), 'lib', basename(loader)), readFileSync(loader), 0o755);
   const manifest = JSON.parse(readFileSync(manifestPath, 'utf8')) as { layer: { library_path: string } };
-  manifest.layer.library_path = join(dirname(loader), basename(manifest.layer.library_path));
+  manifest.layer.library_path = withOwnRuntime(join(dirname(loader), basename(manifest.layer.library_path)));
   updateFile(join(exposedFolder(), VALIDATION_MANIFEST), JSON.stringify(manifest));
+}
+
+/**
+ * A process that has loaded the system's C++ runtime, as Node has, gets that one again for the same name, even where it
+ * is too old for `library`. Returns a copy of the library that asks for its environment's runtime by another name.
+ */
+function withOwnRuntime(library: string): string {
+  const [name, alias] = ['libstdc++.so.6', 'libstdc++.so.x'];
+  const runtime = join(dirname(library), name);
+  if (!existsSync(runtime)) return library;
+  const copy = join(exposedFolder(), 'validation', basename(library));
+  if (existsSync(copy) && statSync(copy).mtimeMs > statSync(library).ctimeMs) return copy;
+  const bytes = readFileSync(library);
+  const at = bytes.indexOf(`\0${name}\0`);
+  if (at < 0) return library;
+  bytes.write(alias, at + 1);
+  updateFile(join(dirname(copy), alias), readFileSync(runtime), 0o755);
+  updateFile(copy, bytes, 0o755);
+  return copy;
 }
 
 /** The folder that holds the validation layer's manifest, for `VK_ADD_LAYER_PATH`. */
