@@ -1,4 +1,5 @@
 /** PNG and JPEG, to and from 8-bit RGBA. */
+import { inflateSync } from 'node:zlib';
 import jpeg from 'jpeg-js';
 import { PNG } from 'pngjs';
 import { FormatError, LimitError, ScoriaError } from '../base/errors.js';
@@ -16,6 +17,8 @@ type DecodedJpeg = jpeg.UintArrRet & { readonly exifBuffer?: Uint8Array };
 export type ImageFormat = 'png' | 'jpeg';
 
 const MAX_MEGAPIXELS = 128;
+/** Four channels of 16 bits, and a row's filter byte. */
+const MOST_PIXEL_BYTES = 9;
 const JPEG_QUALITY = 95;
 
 export function imageFormatOf(file: Uint8Array): ImageFormat | undefined {
@@ -43,12 +46,24 @@ export function encodeImage({ width, height, pixels }: RgbaImage, format: ImageF
 
 function decodePng(file: Buffer): RgbaImage {
   // The codec allocates whatever the header claims.
-  if (file.readUInt32BE(16) * file.readUInt32BE(20) > MAX_MEGAPIXELS * 1e6) {
+  const pixelCount = file.readUInt32BE(16) * file.readUInt32BE(20);
+  if (pixelCount > MAX_MEGAPIXELS * 1e6) {
     throw new LimitError(`the image has more than ${MAX_MEGAPIXELS} million pixels`);
   }
+  // Nor does it bound what an interlaced image inflates to.
+  if (file[28] !== 0) inflateSync(compressedPixels(file), { maxOutputLength: MOST_PIXEL_BYTES * pixelCount + 64 });
   const { width, height, data } = PNG.sync.read(file);
   if (width * height === 0) throw new FormatError('the image is empty');
   return { width, height, pixels: new Uint8Array(data.buffer, data.byteOffset, data.byteLength) };
+}
+
+function compressedPixels(png: Buffer): Buffer {
+  const parts: Buffer[] = [];
+  for (let at = 8; at + 8 <= png.length; at += 12 + png.readUInt32BE(at)) {
+    if (png.toString('latin1', at + 4, at + 8) === 'IDAT')
+      parts.push(png.subarray(at + 8, at + 8 + png.readUInt32BE(at)));
+  }
+  return Buffer.concat(parts);
 }
 
 function decodeJpeg(file: Buffer): RgbaImage {

@@ -2,13 +2,15 @@
  * Atomic writes. Every file is written in full beside its destination before the first is renamed into place, so a
  * full disk or a killed process leaves each destination as it was or complete, never half-written.
  */
-import { randomBytes } from 'node:crypto';
+import { createHash, randomBytes } from 'node:crypto';
 import {
   chmodSync,
   closeSync,
+  existsSync,
   fsyncSync,
   mkdirSync,
   openSync,
+  readdirSync,
   realpathSync,
   renameSync,
   rmSync,
@@ -16,6 +18,7 @@ import {
   statSync,
   writeFileSync,
 } from 'node:fs';
+import { hostname } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import { ScoriaError } from '../base/errors.js';
 import { attempt } from './errors.js';
@@ -52,8 +55,12 @@ export function writeAllAtomically(files: readonly OutputFile[], options: WriteO
   try {
     for (const destination of destinations.filter((each) => !isStream(each))) {
       const { target } = destination;
-      const temporary = join(dirname(target), `.${basename(target).slice(0, 48)}.${randomBytes(6).toString('hex')}`);
+      const temporary = join(
+        dirname(target),
+        `${temporaryPrefix(target)}${process.pid}-${randomBytes(4).toString('hex')}`,
+      );
       attempt(`make the folder ${dirname(destination.path)}`, () => mkdirSync(dirname(target), { recursive: true }));
+      removeAbandoned(target);
       staged.set(temporary, destination);
       stage(temporary, destination, options.mode);
     }
@@ -67,9 +74,38 @@ export function writeAllAtomically(files: readonly OutputFile[], options: WriteO
   }
 }
 
+/** Names this machine too, since a process id means nothing to another that shares the folder. */
+function temporaryPrefix(target: string): string {
+  return `.${basename(target).slice(0, 32)}.${createHash('sha256').update(hostname()).digest('hex').slice(0, 6)}-`;
+}
+
+/** Removes what processes that were killed while writing `target` left beside it. */
+function removeAbandoned(target: string): void {
+  const prefix = temporaryPrefix(target);
+  try {
+    for (const name of readdirSync(dirname(target)).filter((each) => each.startsWith(prefix))) {
+      const owner = /^(\d+)-[\da-f]{8}$/.exec(name.slice(prefix.length))?.[1];
+      if (owner && hasEnded(Number(owner))) rmSync(join(dirname(target), name));
+    }
+  } catch {
+    // Tidying is never a reason to fail.
+  }
+}
+
+function hasEnded(processId: number): boolean {
+  try {
+    return !process.kill(processId, 0);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === 'ESRCH';
+  }
+}
+
 function locate(file: OutputFile, inputs: readonly string[]): Destination {
   const { path } = file;
-  const existing = attempt(`write ${path}`, () => statSync(path, { throwIfNoEntry: false }));
+  const existing = attempt(
+    `write ${path}`,
+    () => statSync(path, { throwIfNoEntry: false }) ?? statSync(resolve(path), { throwIfNoEntry: false }),
+  );
   if (existing?.isDirectory()) throw new ScoriaError(`cannot write ${path}: it is a folder`);
   if (!existing?.isFile()) return { ...file, existing, target: resolve(path) };
   for (const input of inputs) {
@@ -78,7 +114,7 @@ function locate(file: OutputFile, inputs: readonly string[]): Destination {
       throw new ScoriaError(`cannot write ${path}: that would replace the input ${input}`);
     }
   }
-  return { ...file, existing, target: realpathSync(path) };
+  return { ...file, existing, target: existsSync(path) ? realpathSync.native(path) : realpathSync(resolve(path)) };
 }
 
 /** A pipe or a device, such as /dev/stdout, is written in place: renaming would replace it. */

@@ -30,7 +30,7 @@ export interface GraphSpec {
 /** A whole number is a varint. Each field is a number with its value. */
 type Fields = readonly (readonly [number, number | string | Uint8Array | { float: number }])[];
 
-function message(fields: Fields): Uint8Array {
+export function message(fields: Fields): Uint8Array {
   const writer = new PbfWriter();
   for (const [tag, value] of fields) {
     if (typeof value === 'number') writer.writeVarintField(tag, value);

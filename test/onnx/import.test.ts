@@ -10,7 +10,7 @@ import { externalReader } from '../../src/io/external.js';
 import { evaluateGraph } from '../../src/reference/evaluate.js';
 import { repoPath, tempFolder } from '../support/paths.js';
 import { runScoria } from '../support/process.js';
-import { encodeModel, type GraphSpec, type NodeSpec, TYPE } from './encode.js';
+import { encodeModel, type GraphSpec, message, type NodeSpec, TYPE } from './encode.js';
 import { CLASSIFIER, list, QUANTIZED, scalar, UPSCALER } from './models.js';
 
 const load = (spec: GraphSpec, ...shapes: number[][]) =>
@@ -112,6 +112,11 @@ describe('refusals', () => {
   });
 });
 
+test('a file of endless small fields is refused', () => {
+  const names = Buffer.alloc(12e6, Buffer.of(0x0a, 0));
+  expect(() => importOnnx(message([[7, message([[1, names]])]]))).toThrow(LimitError);
+});
+
 describe('external data', () => {
   const root = tempFolder();
   const folder = join(root, 'model');
@@ -147,6 +152,21 @@ describe('external data', () => {
     expect(() => open('data/w.bin', '8')).toThrow('truncated');
     expect(() => open('data')).toThrow('not a regular file');
     expect(() => open('absent.bin')).toThrow(/absent.bin: no such file/);
+  });
+
+  test('may be shared by tensors, but not read over and over', () => {
+    const total = (step: number) => {
+      const entries = range(9).map(
+        (i) => [`w${i}`, { dims: [100], external: { location: 'w', offset: `${i * step}` } }] as const,
+      );
+      const nodes: NodeSpec[] = [['Sum', entries.map(([name]) => name).join(' '), 'y']];
+      const readExternal = () => new Uint8Array(new Float32Array(100).fill(1).buffer);
+      return run(
+        importOnnx(encodeModel({ weights: Object.fromEntries(entries), nodes, outputs: ['y'] }), { readExternal }),
+      )[0][0];
+    };
+    expect(total(0)).toBe(9);
+    expect(() => total(4)).toThrow(LimitError);
   });
 
   test('is converted, and never written over', () => {

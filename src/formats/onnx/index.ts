@@ -9,7 +9,7 @@ import { declareInput, inputPorts, outputValue, portType, requireStatic, resolve
 import { Lowering } from './lower.js';
 import { decodeModel, type OnnxModel } from './model.js';
 import { storedShape } from './tensor.js';
-import type { ExternalReader } from './tensor-data.js';
+import { type ExternalReader, readingOnce } from './tensor-data.js';
 
 export { isOnnx } from './model.js';
 export { ONNX_OPERATORS } from './rules/index.js';
@@ -46,7 +46,7 @@ export function lowerModel(model: OnnxModel, { inputShapes, readExternal }: Onnx
   if (model.graph.outputs.length === 0) throw new FormatError('the ONNX model has no output');
   const emitter = new Emitter();
   const ports = inputPorts(model.graph);
-  const lowering = new Lowering(model, emitter, readExternal);
+  const lowering = new Lowering(model, emitter, readExternal && readingOnce(readExternal));
   const names = ports.map(({ name }) => name);
   const shapes = requireStatic(ports, resolveShapes(ports, shapesByPosition(inputShapes, names)));
   const inputs: Value[] = [];

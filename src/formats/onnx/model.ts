@@ -1,7 +1,7 @@
 /** The parts of `onnx.proto` that inference needs, as plain data. Numbers below are its field numbers. */
 import type { ByteSource } from '../../base/byte-source.js';
 import { FormatError, LimitError } from '../../base/errors.js';
-import { type Field, readMessage } from './wire.js';
+import { type Encoding, type Field, type FieldReaders, readMessage } from './wire.js';
 
 export const MAX_SUBGRAPH_DEPTH = 32;
 const MAX_RECORDS = 1_000_000;
@@ -11,8 +11,8 @@ export interface OnnxTensor {
   dataType: number;
   dims: number[];
   raw?: Uint8Array;
-  /** The elements, where a typed list holds them instead of `raw`. */
-  numbers: number[];
+  /** The elements, still encoded, where a typed list holds them instead of `raw`. */
+  list?: { encoding: Encoding; pieces: Uint8Array[] };
   /** Keys and values that say where in another file the bytes are. */
   external?: Map<string, string>;
 }
@@ -77,57 +77,62 @@ export function decodeModel(bytes: Uint8Array): OnnxModel {
   return new Decoder().model(bytes);
 }
 
-export function decodeTensor(bytes: Uint8Array): OnnxTensor {
-  const tensor: OnnxTensor = { name: '', dataType: 0, dims: [], numbers: [] };
+export function decodeTensor(source: Field | Uint8Array): OnnxTensor {
+  const tensor: OnnxTensor = { name: '', dataType: 0, dims: [] };
   const location = new Map<string, string>();
-  const integers = (field: Field): void => field.numbers('varint', tensor.numbers);
-  readMessage(bytes, {
+  const list = (encoding: Encoding) => (field: Field) => {
+    if (tensor.list?.encoding !== encoding) tensor.list = { encoding, pieces: [] };
+    tensor.list.pieces.push(field.encoded(encoding));
+  };
+  const readers: FieldReaders = {
     1: (field) => field.numbers('varint', tensor.dims),
     2: (field) => (tensor.dataType = field.integer()),
-    4: (field) => field.numbers('float', tensor.numbers),
-    5: integers,
-    7: integers,
+    4: list('float'),
+    5: list('varint'),
+    7: list('varint'),
     8: (field) => (tensor.name = field.string()),
     9: (field) => (tensor.raw = field.bytes()),
-    10: (field) => field.numbers('double', tensor.numbers),
-    11: integers,
-    13: (field) => location.set(...decodeEntry(field.bytes())),
+    10: list('double'),
+    11: list('varint'),
+    13: (field) => location.set(...decodeEntry(field)),
     14: (field) => (tensor.external = field.integer() === 1 ? location : undefined),
-  });
+  };
+  if (source instanceof Uint8Array) readMessage(source, readers);
+  else source.message(readers);
   return tensor;
 }
 
-function decodeEntry(bytes: Uint8Array): [string, string] {
+function decodeEntry(source: Field): [string, string] {
   const entry: [string, string] = ['', ''];
-  readMessage(bytes, { 1: (field) => (entry[0] = field.string()), 2: (field) => (entry[1] = field.string()) });
+  source.message({ 1: (field) => (entry[0] = field.string()), 2: (field) => (entry[1] = field.string()) });
   return entry;
 }
 
-function decodeDimension(bytes: Uint8Array): Dimension {
+function decodeDimension(source: Field): Dimension {
   let dimension: Dimension;
-  readMessage(bytes, { 1: (field) => (dimension = field.integer()), 2: (field) => (dimension = field.string()) });
+  source.message({ 1: (field) => (dimension = field.integer()), 2: (field) => (dimension = field.string()) });
   // Some exporters write -1 or an empty name for an unknown extent.
   return dimension === -1 || dimension === '' ? undefined : dimension;
 }
 
-function decodePort(bytes: Uint8Array): OnnxPort {
+function decodePort(source: Field): OnnxPort {
   const port: OnnxPort = { name: '' };
   const readShape = (shape: Field): void => {
     const dims: Dimension[] = (port.dims = []);
-    readMessage(shape.bytes(), { 1: (field) => dims.push(decodeDimension(field.bytes())) });
+    shape.message({ 1: (field) => dims.push(decodeDimension(field)) });
   };
   const readTensorType = (type: Field): void =>
-    readMessage(type.bytes(), { 1: (field) => (port.dataType = field.integer()), 2: readShape });
-  readMessage(bytes, {
+    type.message({ 1: (field) => (port.dataType = field.integer()), 2: readShape });
+  source.message({
     1: (field) => (port.name = field.string()),
-    2: (field) => readMessage(field.bytes(), { 1: readTensorType }),
+    2: (field) => field.message({ 1: readTensorType }),
   });
   return port;
 }
 
-function decodeStandardOpset(bytes: Uint8Array): number | undefined {
+function decodeStandardOpset(source: Field): number | undefined {
   const opset = { domain: '', version: 0 };
-  readMessage(bytes, {
+  source.message({
     1: (field) => (opset.domain = standardize(field.string())),
     2: (field) => (opset.version = field.integer()),
   });
@@ -142,7 +147,7 @@ function emptyNode(): OnnxNode {
   return { name: '', op: '', domain: '', overload: '', inputs: [], outputs: [], attributes: new Map() };
 }
 
-/** Counts what it makes: two bytes of file can ask for an object of hundreds. */
+/** Counts the larger objects that it makes. */
 class Decoder {
   private records = 0;
 
@@ -151,7 +156,7 @@ class Decoder {
     const functions: OnnxFunction[] = [];
     readMessage(bytes, {
       7: (field) => (model.graph = this.graph(this.record(field), 0)),
-      8: (field) => (model.opset = decodeStandardOpset(field.bytes()) ?? model.opset),
+      8: (field) => (model.opset = decodeStandardOpset(field) ?? model.opset),
       25: (field) => functions.push(this.function(this.record(field))),
     });
     if (!model.graph) throw new FormatError('the ONNX model has no graph');
@@ -159,14 +164,14 @@ class Decoder {
     return { graph: model.graph, opset: model.opset, functions };
   }
 
-  private record(field: Field): Uint8Array {
+  private record(field: Field): Field {
     if (++this.records > MAX_RECORDS) {
       throw new LimitError(`the ONNX model has more than ${MAX_RECORDS} nodes, attributes and tensors`);
     }
-    return field.bytes();
+    return field;
   }
 
-  private graph(bytes: Uint8Array, depth: number): OnnxGraph {
+  private graph(source: Field, depth: number): OnnxGraph {
     if (depth > MAX_SUBGRAPH_DEPTH) throw new LimitError(`ONNX graphs nest more than ${MAX_SUBGRAPH_DEPTH} deep`);
     const graph: OnnxGraph = {
       nodes: [],
@@ -175,7 +180,7 @@ class Decoder {
       inputs: [],
       outputs: [],
     };
-    readMessage(bytes, {
+    source.message({
       1: (field) => graph.nodes.push(this.node(this.record(field), depth)),
       5: (field) => graph.initializers.push(decodeTensor(this.record(field))),
       11: (field) => graph.inputs.push(decodePort(this.record(field))),
@@ -185,9 +190,9 @@ class Decoder {
     return graph;
   }
 
-  private node(bytes: Uint8Array, depth: number): OnnxNode {
+  private node(source: Field, depth: number): OnnxNode {
     const node = emptyNode();
-    readMessage(bytes, {
+    source.message({
       1: (field) => node.inputs.push(field.string()),
       2: (field) => node.outputs.push(field.string()),
       3: (field) => (node.name = field.string()),
@@ -199,15 +204,15 @@ class Decoder {
     return node;
   }
 
-  private attribute(bytes: Uint8Array, depth: number): [string, OnnxAttribute] {
+  private attribute(source: Field, depth: number): [string, OnnxAttribute] {
     let name = '';
     const attribute: OnnxAttribute = { numbers: [] };
-    readMessage(bytes, {
+    source.message({
       1: (field) => (name = field.string()),
       2: (field) => (attribute.number = field.number('float')),
       3: (field) => (attribute.number = field.integer()),
       4: (field) => (attribute.text = field.bytes()),
-      5: (field) => (attribute.tensor = decodeTensor(field.bytes())),
+      5: (field) => (attribute.tensor = decodeTensor(field)),
       6: (field) => (attribute.graph = this.graph(this.record(field), depth + 1)),
       7: (field) => field.numbers('float', attribute.numbers),
       8: (field) => field.numbers('varint', attribute.numbers),
@@ -217,14 +222,14 @@ class Decoder {
   }
 
   /** A function reads like the node that calls it; its `attributes` are the defaults. */
-  private function(bytes: Uint8Array): OnnxFunction {
+  private function(source: Field): OnnxFunction {
     const definition: OnnxFunction = { ...emptyNode(), nodes: [] };
-    readMessage(bytes, {
+    source.message({
       1: (field) => (definition.op = field.string()),
       4: (field) => definition.inputs.push(field.string()),
       5: (field) => definition.outputs.push(field.string()),
       7: (field) => definition.nodes.push(this.node(this.record(field), 0)),
-      9: (field) => (definition.opset = decodeStandardOpset(field.bytes()) ?? definition.opset),
+      9: (field) => (definition.opset = decodeStandardOpset(field) ?? definition.opset),
       10: (field) => (definition.domain = standardize(field.string())),
       11: (field) => definition.attributes.set(...this.attribute(this.record(field), 0)),
       13: (field) => (definition.overload = field.string()),

@@ -1,14 +1,17 @@
 /** Turns the elements of a `TensorProto`, wherever they are kept, into the bytes of a TOSA constant. */
 import { viewOf } from '../../base/byte-source.js';
 import { encodeElements } from '../../base/elements.js';
-import { FormatError, ScoriaError, UnsupportedError } from '../../base/errors.js';
+import { FormatError, LimitError, ScoriaError, UnsupportedError } from '../../base/errors.js';
+import { sum } from '../../base/math.js';
 import { elementCount, formatShape } from '../../base/shape.js';
 import type { OnnxTensor } from './model.js';
 import { type DataType, dataTypeOf, FLOAT, INT64 } from './types.js';
+import { decodeVarints } from './wire.js';
 
 /** Reads from the file that a model names. It must refuse a `location` outside the model's folder. */
 export type ExternalReader = (location: string, offset: number, length: number) => Uint8Array;
 
+const MAX_OVERLAP = 4;
 const INT32_MAX = 2 ** 31 - 1;
 
 /** Exporters write the ends of the int64 range for "no bound", as in the `ends` of a Slice. */
@@ -24,19 +27,43 @@ export function readTensorData(
   }
   const count = elementCount(tensor.dims);
   const size = Math.ceil((count * type.bits) / 8);
-  const expectLength = (found: number, needed: number): void => {
-    if (found !== needed) throw new FormatError(`its data does not fill its shape ${formatShape(tensor.dims)}`);
-  };
+  const unfilled = (): FormatError => new FormatError(`its data does not fill its shape ${formatShape(tensor.dims)}`);
 
   const raw = tensor.external ? readOutside(tensor.external, size, readExternal) : tensor.raw;
-  if (raw) {
-    expectLength(raw.length, size);
-    return { type, bytes: fromRaw(raw, type, count) };
+  const stored = raw ?? join(tensor.list?.pieces ?? []);
+  // A list of floats is laid out just as raw data is.
+  if (raw || tensor.list?.encoding !== 'varint') {
+    if (stored.length !== size) throw unfilled();
+    return { type, bytes: fromRaw(stored, type, count) };
   }
-  expectLength(tensor.numbers.length, type.bits < 8 ? size : count);
-  if (type.bits >= 32) return { type, bytes: fromNumbers(tensor.numbers, type) };
+  const numbers = decodeVarints(stored, type.bits < 8 ? size : count);
+  if (!numbers) throw unfilled();
+  if (type.bits >= 32) return { type, bytes: fromNumbers(numbers, type) };
   // Narrower types are listed as their bit patterns.
-  return { type, bytes: fromRaw(encodeElements(type.bits === 16 ? 'i16' : 'i8', tensor.numbers), type, count) };
+  return { type, bytes: fromRaw(encodeElements(type.bits === 16 ? 'i16' : 'i8', numbers), type, count) };
+}
+
+function join(pieces: readonly Uint8Array[]): Uint8Array {
+  if (pieces.length === 1) return pieces[0];
+  const whole = new Uint8Array(sum(pieces.map(({ length }) => length)));
+  pieces.reduce((at, piece) => (whole.set(piece, at), at + piece.length), 0);
+  return whole;
+}
+
+/** Reads each range once. Ranges that only overlap could make a small file fill any memory, so they are limited. */
+export function readingOnce(read: ExternalReader): ExternalReader {
+  const ranges = new Map<string, Uint8Array>();
+  const files = new Map<string, { end: number; total: number }>();
+  return (location, offset, length) => {
+    const key = `${offset} ${length} ${location}`;
+    if (ranges.has(key)) return ranges.get(key)!;
+    const { end = 0, total = 0 } = files.get(location) ?? {};
+    const file = { end: Math.max(end, offset + length), total: total + length };
+    if (file.total > MAX_OVERLAP * file.end) throw new LimitError(`the tensors in ${JSON.stringify(location)} overlap`);
+    files.set(location, file);
+    ranges.set(key, read(location, offset, length));
+    return ranges.get(key)!;
+  };
 }
 
 function readOutside(entries: ReadonlyMap<string, string>, size: number, read?: ExternalReader): Uint8Array {

@@ -8,14 +8,32 @@ const BYTES = 2;
 const FIXED32 = 5;
 
 const MAX_STRING_BYTES = 1 << 20;
+const MAX_FIELDS = 5_000_000;
 
 export type Encoding = 'varint' | 'float' | 'double';
 
 const WIRE_TYPES: Readonly<Record<Encoding, number>> = { varint: VARINT, float: FIXED32, double: FIXED64 };
 
+/** What is left of one file's allowance of fields. Two bytes of file can ask for an object of hundreds. */
+interface Allowance {
+  fields: number;
+}
+
+function spend(allowance: Allowance): void {
+  if (--allowance.fields < 0)
+    throw new LimitError(`the ONNX model has more than ${MAX_FIELDS} names, numbers and records`);
+}
+
 /** The field that `readMessage` has reached. A field that nobody reads is skipped. */
 export class Field {
-  constructor(private readonly reader: PbfReader) {}
+  constructor(
+    private readonly reader: PbfReader,
+    private readonly allowance: Allowance,
+  ) {}
+
+  message(readers: FieldReaders): void {
+    readMessage(this.bytes(), readers, this.allowance);
+  }
 
   /** Exact up to 2^53. */
   integer(): number {
@@ -29,9 +47,19 @@ export class Field {
 
   /** Appends a repeated field's numbers, packed or not. */
   numbers(encoding: Encoding, list: number[]): void {
-    if (this.reader.type !== BYTES) return void list.push(this.number(encoding));
-    const packed = new PbfReader(this.bytes());
-    while (packed.pos < packed.length) list.push(readNumber(packed, encoding));
+    const packed = new PbfReader(this.encoded(encoding));
+    while (packed.pos < packed.length) {
+      spend(this.allowance);
+      list.push(readNumber(packed, encoding));
+    }
+  }
+
+  /** The same numbers, left as they are in the file. */
+  encoded(encoding: Encoding): Uint8Array {
+    if (this.reader.type === BYTES) return this.bytes();
+    const start = this.reader.pos;
+    this.number(encoding);
+    return this.reader.buf.subarray(start, this.reader.pos);
   }
 
   bytes(): Uint8Array {
@@ -54,17 +82,30 @@ export class Field {
 
 export type FieldReaders = Readonly<Partial<Record<number, (field: Field) => unknown>>>;
 
-export function readMessage(bytes: Uint8Array, readers: FieldReaders): void {
+export function readMessage(
+  bytes: Uint8Array,
+  readers: FieldReaders,
+  allowance: Allowance = { fields: MAX_FIELDS },
+): void {
   const reader = new PbfReader(bytes);
-  const field = new Field(reader);
+  const field = new Field(reader, allowance);
   while (reader.pos < reader.length) {
     const tag = readNumber(reader, 'varint');
     if (tag < 8 || tag > 0xffffffff) throw damaged();
+    spend(allowance);
     reader.type = tag & 7;
     const start = reader.pos;
     readers[tag >>> 3]?.(field);
     if (reader.pos === start) checked(reader, () => reader.skip(tag));
   }
+}
+
+/** Undefined unless there are exactly `count`. */
+export function decodeVarints(bytes: Uint8Array, count: number): Float64Array | undefined {
+  if (count > bytes.length) return undefined;
+  const reader = new PbfReader(bytes);
+  const values = new Float64Array(count).map(() => readNumber(reader, 'varint'));
+  return reader.pos === bytes.length ? values : undefined;
 }
 
 function readNumber(reader: PbfReader, encoding: Encoding): number {
