@@ -33,8 +33,6 @@ export interface ConvertOptions extends AssembleOptions {
   readonly analyze?: (operator: string, location: string, failure?: string) => void;
 }
 
-/** Folding works in doubles, so this holds its memory to a few GiB. */
-const MAX_FOLDED_ELEMENTS = 1 << 27;
 const MAX_DUMPED_ELEMENTS = 64;
 const LISTED_TENSORS = 8;
 
@@ -46,7 +44,7 @@ export function convertModel(source: ModelSource, options: ConvertOptions = {}):
   if (!('nodes' in source) && isVgf(source)) return reviseVgf(decodeVgf(source), options);
   const checkCustom = (node: CustomNode): void => void (isShader(node) ? parseShader(node) : opcodeOf(node, options));
   const prepared = prepare(source, options, checkCustom);
-  const folded = { ...prepared, ...foldConstants(prepared, { maxElements: MAX_FOLDED_ELEMENTS }) };
+  const folded = { ...prepared, ...foldConstants(prepared, { maxElements: Infinity }) };
   return assembleVgf(dumped('constant folding', folded, options), options);
 }
 

@@ -28,6 +28,13 @@ export interface FoldOptions {
 /** A result may be this much larger than its operands. Beyond that, folding would trade a cheap operator for bytes. */
 const FREE_GROWTH_BYTES = 4096;
 
+/** The reference works in doubles, which take up to eight times the memory. */
+const MAX_COMPUTED_ELEMENTS = 1 << 22;
+
+/** A chain of operators over one large constant must not multiply it, so all results share a budget. */
+const BUDGET_PER_CONSTANT_BYTE = 2;
+const BUDGET_FLOOR_BYTES = 16 << 20;
+
 /** Their work is not linear in their size, and real models never apply them to constants alone. */
 export function isCostly(op: string): boolean {
   return /CONV|POOL|FFT|MATMUL|SAD/.test(op);
@@ -38,12 +45,21 @@ export function foldConstants<N extends Node | OpaqueNode>(graph: Dataflow<N>, o
   const folded = new Map<Value, Value>();
   const current = (value: Value): Value => folded.get(value) ?? value;
   const nodes: N[] = [];
-  for (const original of removeDeadNodes(graph).nodes) {
+  const live = removeDeadNodes(graph).nodes;
+  const constants = new Set(live.flatMap(({ inputs }) => inputs.filter(({ constant }) => constant)));
+  let budget = BUDGET_FLOOR_BYTES + BUDGET_PER_CONSTANT_BYTE * bytesIn([...constants]);
+  for (const original of live) {
     const changed = original.inputs.some((value) => folded.has(value));
     const node = changed ? { ...original, inputs: original.inputs.map(current) } : original;
-    const results = foldNode(node, options);
-    if (results) results.forEach((result, index) => folded.set(node.outputs[index], result));
-    else nodes.push(node);
+    // A RESHAPE shares its input's bytes.
+    const cost = node.op === 'RESHAPE' ? 0 : Math.max(bytesIn(node.inputs), bytesIn(node.outputs));
+    const results = cost <= budget ? foldNode(node, options) : undefined;
+    if (!results) {
+      nodes.push(node);
+      continue;
+    }
+    budget -= cost;
+    results.forEach((result, index) => folded.set(node.outputs[index], result));
   }
   return { inputs: graph.inputs, outputs: graph.outputs.map(current), nodes };
 }
@@ -60,13 +76,18 @@ export function removeDeadNodes<N extends Node | OpaqueNode>(graph: Dataflow<N>)
   return { inputs: graph.inputs, outputs: graph.outputs, nodes: nodes.reverse() };
 }
 
+function bytesIn(values: readonly Value[]): number {
+  return sum(values.map(({ type }) => byteSize(type)));
+}
+
 /** A verified node's results as constants, or undefined where it cannot or should not be folded. */
 export function foldNode(node: Node | OpaqueNode, { maxElements }: FoldOptions): Value[] | undefined {
   if (node.op === 'CUSTOM' || !node.inputs.every(({ constant }) => constant) || isCostly(node.op)) return undefined;
-  const fits = ({ type }: Value): boolean => isShaped(type) && elementCount(type.shape) <= maxElements;
+  const most =
+    node.op === 'RESHAPE' || node.op === 'TRANSPOSE' ? maxElements : Math.min(maxElements, MAX_COMPUTED_ELEMENTS);
+  const fits = ({ type }: Value): boolean => isShaped(type) && elementCount(type.shape) <= most;
   if (!node.inputs.every(fits) || !node.outputs.every(fits)) return undefined;
-  const bytes = (values: readonly Value[]): number => sum(values.map(({ type }) => byteSize(type)));
-  if (bytes(node.outputs) > bytes([...new Set(node.inputs)]) + FREE_GROWTH_BYTES) return undefined;
+  if (bytesIn(node.outputs) > bytesIn([...new Set(node.inputs)]) + FREE_GROWTH_BYTES) return undefined;
 
   const inputs = node.inputs.map(({ type, constant }) => ({ ...type, bytes: constant!.read() }));
   const results = evaluateBytes(node, inputs);

@@ -8,6 +8,7 @@ import { convertModel, type ConvertOptions, convertToTosa, type ModelSource } fr
 import { readTosa, writeTosa } from '../../src/formats/tosa/index.js';
 import { encodeVgf, type VgfModel, type VgfPort, vulkanName } from '../../src/formats/vgf/index.js';
 import { type Graph, GraphBuilder } from '../../src/graph/index.js';
+import { foldConstants } from '../../src/passes/fold.js';
 import { evaluateGraph } from '../../src/reference/evaluate.js';
 import { loadModel } from '../../src/runtime/model.js';
 import { graphCase } from '../numerics/random-graphs.js';
@@ -71,6 +72,13 @@ describe('constants', () => {
     const vgf = convertModel(graph);
     expect(vgf.constants.map(({ resource }) => vgf.resources[resource].shape)).toEqual([[8, 3, 3, 4]]);
     expectSameResults(vgf, graph);
+  });
+
+  test('a chain of operators over one constant is folded only while that is cheap', () => {
+    const g = new GraphBuilder();
+    let x = g.tensor({ element: 'i32', shape: [1024, 1024], bytes: new Uint8Array(4 << 20) });
+    for (let i = 0; i < 1000; i++) x = g.transpose(x, [0, 1]);
+    expect(foldConstants(g.build(x), { maxElements: Infinity }).nodes).toHaveLength(994);
   });
 
   test("those of over 16 elements are extracted, in the source's order, if they are used", () => {

@@ -76,6 +76,14 @@ describe('the decoder refuses', () => {
     expect(() => decodeVgf(damaged)).toThrow(message);
   });
 
+  test('a list past the limit, before it reads an entry', () => {
+    const data = toByteSource(new Uint8Array(24 * 500_001));
+    const long = encodeVgf(withConstants(data));
+    const view = viewOf(long);
+    view.setUint32(view.getUint32(64, true) + 8, 500_001, true);
+    expect(() => decodeVgf(long)).toThrow(/500001 constants; the limit is 500000/);
+  });
+
   test('every truncation', () => {
     for (let length = 0; length < bytes.length; length += 7) {
       expect(() => decodeVgf(bytes.subarray(0, length))).toThrow(/VGF/);

@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { ByteSource } from '../../base/byte-source.js';
 import { ScoriaError } from '../../base/errors.js';
@@ -79,7 +79,7 @@ async function convert(flags: Flags): Promise<void> {
   if (input === STANDARD_STREAM && process.stdin.isTTY) warn('reading the model from the terminal; -i names a file');
   if (flags.tosaFlatbuffer && flags.tosaFlatbufferSchema) checkSchema(flags.tosaFlatbufferSchema);
   const isFile = output !== STANDARD_STREAM;
-  const replaces = isFile && existsSync(output);
+  const replaces = isFile && existsSync(output) && statSync(output).isFile();
   await transform(input, output, (source, readExternal) => outputOf(source, flags, readExternal));
   if (replaces) warn(`overwrote the existing output file ${output}`);
   if (isFile) console.log(`Successfully saved ${flags.tosaFlatbuffer ? 'tosa' : 'vgf'} output to "${output}"`);

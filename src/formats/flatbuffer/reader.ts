@@ -16,8 +16,8 @@ const CACHED_PAGES = 1024;
 const BUDGET_PER_BYTE = 16;
 const BUDGET_FLOOR = 1 << 20;
 const TABLE_COST = 16;
-const MAX_TABLES = 1 << 24;
-const MAX_NUMBERS = 1 << 24;
+const MAX_TABLES = 4_000_000;
+export const MAX_LIST_LENGTH = 500_000;
 const MAX_STRING_BYTES = 1 << 28;
 
 class Cursor {
@@ -186,7 +186,8 @@ export class Table {
 
   private elements<T>(slot: number, elementBytes: number, read: (position: number, index: number) => T): T[] {
     const { start, count } = this.vector(this.field(slot), elementBytes);
-    if (count > MAX_NUMBERS) throw new LimitError(`${this.cursor.name} has a list of over ${MAX_NUMBERS} entries`);
+    if (count > MAX_LIST_LENGTH)
+      throw new LimitError(`${this.cursor.name} has a list of over ${MAX_LIST_LENGTH} entries`);
     const elements: T[] = [];
     for (let index = 0; index < count; index++) elements.push(read(start + index * elementBytes, index));
     return elements;

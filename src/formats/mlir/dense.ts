@@ -44,21 +44,13 @@ export function storeNumbers(element: TosaElement, values: Float64Array): Uint8A
   return element === 'i48' ? packElements({ element, shape: [values.length] }, bytes) : bytes;
 }
 
-export interface DenseConstant {
-  readonly isSplat: boolean;
-  /** The elements, `TOSA_ELEMENT_BYTES` each. */
-  readonly read: () => Uint8Array;
-}
-
-/** `owner` names the constant in messages. */
-export function denseConstant({ element, shape }: TosaType, data: ByteSource, owner: string): DenseConstant {
+/** Checks the size of the data, and returns what gives its elements, `TOSA_ELEMENT_BYTES` each. */
+export function denseReader({ element, shape }: TosaType, data: ByteSource, owner: string): () => Uint8Array {
   const count = elementCount(shape);
   const size = storedSize(element);
-  if (data.byteLength === count * size) return { isSplat: false, read: () => widen(element, data.read()) };
-  if (element === 'bool' && data.byteLength === Math.ceil(count / 8)) {
-    return { isSplat: false, read: () => unpackBits(data.read(), count) };
-  }
-  if (data.byteLength === size) return { isSplat: true, read: () => repeat(widen(element, data.read()), count) };
+  if (data.byteLength === count * size) return () => widen(element, data.read());
+  if (element === 'bool' && data.byteLength === Math.ceil(count / 8)) return () => unpackBits(data.read(), count);
+  if (data.byteLength === size) return () => repeat(widen(element, data.read()), count);
   const needed = `${element}${formatShape(shape)} takes ${count * size}`;
   throw new FormatError(`${owner} has ${data.byteLength} bytes, but ${needed}`);
 }

@@ -9,6 +9,7 @@ import { programOf } from './program.js';
 import { parseMlirText } from './text/parse.js';
 
 const SNIFFED_BYTES = 512;
+const MAX_FILE_BYTES = 2 ** 32 - 1;
 const MAX_UTF16_BYTES = 1 << 29;
 const UTF8_MARK = '\xef\xbb\xbf';
 
@@ -19,7 +20,9 @@ export function isMlir(source: ByteSource): boolean {
 }
 
 export function readMlirProgram(source: ByteSource, warn?: (message: string) => void): TosaProgram {
-  return programOf(startsWith(source, MAGIC) ? readMlirBytecode(source.read()) : parseMlirText(utf8Of(source)), warn);
+  if (source.byteLength > MAX_FILE_BYTES) throw new LimitError('an MLIR file must be under 4 GiB');
+  const operations = startsWith(source, MAGIC) ? readMlirBytecode(source.read()) : parseMlirText(utf8Of(source));
+  return programOf(operations, source.byteLength, warn);
 }
 
 /** Windows PowerShell writes redirected output in UTF-16. */

@@ -57,9 +57,10 @@ export interface MlirOperation {
 }
 
 const MAX_NESTING = 64;
-/** Five times the limit on a graph's operators, since each constant is an operation here. */
-const MAX_OPERATIONS = 500_000;
+/** Above the limit on a graph's operators, since each constant is an operation here. */
+const MAX_OPERATIONS = 250_000;
 const MAX_LIST_LENGTH = 500_000;
+const MAX_RANK = 64;
 export const LONGEST_LOCATION = 200;
 
 /** Keeps a reader within the stated limits. */
@@ -83,6 +84,10 @@ export class Limits {
 
 export function checkListLength(length: number): void {
   if (length > MAX_LIST_LENGTH) throw new LimitError(`the MLIR has a list of over ${MAX_LIST_LENGTH} entries`);
+}
+
+export function checkRank(rank: number): void {
+  if (rank > MAX_RANK) throw new LimitError(`the MLIR has a tensor type of rank over ${MAX_RANK}`);
 }
 
 export function namedType(name: string): MlirType {

@@ -13,15 +13,21 @@ import {
   type TosaTensor,
   type TosaType,
 } from '../tosa/program.js';
-import { denseConstant } from './dense.js';
+import { denseReader } from './dense.js';
 import { elementName, type MlirAttribute, type MlirOperation, type MlirType, type MlirValue, typeName } from './ir.js';
 import { isConstantOperation, mlirCase, operatorName, tosaElement } from './names.js';
 
-/** A few bytes of text can describe a constant of any size. */
-const MAX_SPLAT_BYTES = 256 << 20;
+/** Splats and shared attributes let a small file describe any amount of data, so all of it is charged to a budget. */
+const BUDGET_PER_BYTE = 16;
+const BUDGET_FLOOR = 256 << 20;
+const LONGEST_NAME = 1024;
 const CONTAINERS = ['builtin.module', 'func.func'];
 
-export function programOf(top: readonly MlirOperation[], warn?: (message: string) => void): TosaProgram {
+export function programOf(
+  top: readonly MlirOperation[],
+  fileBytes: number,
+  warn?: (message: string) => void,
+): TosaProgram {
   const members = membersOf(top);
   const main = mainFunction(members, warn);
   const [body, ...branches] = main.blocks;
@@ -31,7 +37,7 @@ export function programOf(top: readonly MlirOperation[], warn?: (message: string
   const last = body.operations.at(-1);
   if (last?.name !== 'func.return') throw new FormatError(`the function at ${main.location} does not end with return`);
 
-  const builder = new ProgramBuilder();
+  const builder = new ProgramBuilder(BUDGET_FLOOR + BUDGET_PER_BYTE * fileBytes);
   const inputs = body.arguments.map((value, index) => builder.define(value, `argument ${index}`));
   // Declarations beside the function, such as variables, are there to be refused.
   const declarations = members.filter(({ name }) => !CONTAINERS.includes(name));
@@ -48,8 +54,8 @@ function membersOf(operations: readonly MlirOperation[]): MlirOperation[] {
   );
 }
 
-function textOf(attribute: MlirAttribute | undefined): string | undefined {
-  return attribute?.kind === 'string' ? decodeUtf8(attribute.bytes) : undefined;
+function textOf(attribute: MlirAttribute | undefined, longest: number = LONGEST_NAME): string | undefined {
+  return attribute?.kind === 'string' ? decodeUtf8(attribute.bytes.subarray(0, longest)) : undefined;
 }
 
 /** `main`, or else the first public function. */
@@ -65,7 +71,12 @@ function mainFunction(members: readonly MlirOperation[], warn?: (message: string
 
 function interfaceNames(main: MlirOperation, side: 'inputs' | 'outputs', count: number): string[] | undefined {
   const entry = main.attribute('tf.entry_function');
-  const names = entry?.kind === 'dictionary' ? textOf(entry.entries.get(side))?.split(',').filter(Boolean) : undefined;
+  const names =
+    entry?.kind === 'dictionary'
+      ? textOf(entry.entries.get(side), LONGEST_NAME * (count + 1))
+          ?.split(',')
+          .filter(Boolean)
+      : undefined;
   return names?.length === count ? names : undefined;
 }
 
@@ -83,7 +94,8 @@ function tosaType(type: MlirType, owner: string): TosaType {
 class ProgramBuilder {
   readonly constants: TosaTensor[] = [];
   private readonly tensors = new Map<MlirValue, TosaTensor>();
-  private splatBytes = 0;
+
+  constructor(private budget: number) {}
 
   define(value: MlirValue, owner: string): TosaTensor {
     const tensor = { type: tosaType(value.type, owner) };
@@ -108,6 +120,8 @@ class ProgramBuilder {
     const op = operatorName(name);
     const attributes: Record<string, TosaAttribute | undefined> = {};
     for (const spec of attributesOf(op)) attributes[spec.name] = readAttribute(operation, spec);
+    if (attributes.implementation_attrs instanceof Uint8Array)
+      this.charge(attributes.implementation_attrs.length, operation);
     if (op === 'CAST') attributes.input_unsigned = castsUnsigned(operation);
     const inputs = operands.map((value) => this.use(value, operation));
     // Another dialect's types would hide the reason why its operation is refused.
@@ -143,11 +157,16 @@ class ProgramBuilder {
         `${owner} holds ${typeName(values.type)}, but gives ${typeName(operation.results[0].type)}`,
       );
     }
-    const { isSplat, read } = denseConstant(stored, values.data(), owner);
-    if (isSplat) this.splatBytes += elementCount(stored.shape) * TOSA_ELEMENT_BYTES[stored.element];
-    if (!(this.splatBytes <= MAX_SPLAT_BYTES))
-      throw new LimitError(`${owner}: the splat constants expand to over 256 MiB`);
-    return { type: stored, read };
+    this.charge(elementCount(stored.shape) * TOSA_ELEMENT_BYTES[stored.element], operation);
+    return { type: stored, read: denseReader(stored, values.data(), owner) };
+  }
+
+  private charge(bytes: number, operation: MlirOperation): void {
+    this.budget -= bytes;
+    if (this.budget >= 0) return;
+    throw new LimitError(
+      `${label(operation)}: the constants expand to over 256 MiB and ${BUDGET_PER_BYTE} times the file`,
+    );
   }
 }
 

@@ -5,17 +5,17 @@
 import { viewOf } from '../../base/byte-source.js';
 import { ELEMENT_BYTES, type ElementType, integerRange, isInteger } from '../../base/element.js';
 import { decodeElements, encodeElements } from '../../base/elements.js';
-import { GraphError, LimitError, ScoriaError, UnsupportedError } from '../../base/errors.js';
+import { GraphError, ScoriaError, UnsupportedError } from '../../base/errors.js';
 import { elementCount, formatShape, formatType, type Shape, type TensorType } from '../../base/shape.js';
 import type { OperatorName } from '../../graph/attributes.js';
 import { checkNode, checkTensorType, mergeShapes, resolveAttributes } from '../../graph/check.js';
-import { MAX_OPERATORS } from '../../graph/infer.js';
 import type { Node, Value } from '../../graph/ir.js';
 import { type AttributeOperand, isTensorOperand } from '../../graph/operands.js';
 import { operatorRow } from '../../graph/operators.js';
 import { type InputShapes, shapesByPosition } from './input-shapes.js';
 import { type CustomNode, describeCustom, type Model, type ModelNode } from './model.js';
 import {
+  checkOperatorCount,
   isConstantInput,
   type TosaElement,
   type TosaOperation,
@@ -41,9 +41,7 @@ const NARROWED: Partial<Record<string, ElementType>> = { i64: 'i32', shape: 'i32
 const [INT32_MIN, INT32_MAX] = integerRange('i32');
 
 export function lowerProgram(program: TosaProgram, options: LowerOptions = {}): Model {
-  if (program.operations.length > MAX_OPERATORS) {
-    throw new LimitError(`the model has ${program.operations.length} operators; the limit is ${MAX_OPERATORS}`);
-  }
+  checkOperatorCount(program.operations.length);
   if (program.outputs.length === 0) throw new GraphError('the model has no output');
   const inputNames = program.inputNames ?? program.inputs.map((_, index) => `input_${index}`);
   const outputNames = program.outputNames ?? program.outputs.map((_, index) => `output_${index}`);
@@ -210,7 +208,8 @@ class Lowering {
     const count = elementCount(tensor.type.shape);
     const isList = operand.kind === 'shape';
     if (isList && count === 0) return [];
-    if (isList ? count > MAX_OPERAND_ELEMENTS : Math.abs(count) !== 1) {
+    const isSingle = Math.abs(count) === 1 && (tensor.type.shape.length === 1 || tensor.type.unranked);
+    if (isList ? count > MAX_OPERAND_ELEMENTS : !isSingle) {
       throw new GraphError(
         `${label(operation)}: ${operand.name} cannot have the shape ${formatShape(tensor.type.shape)}`,
       );

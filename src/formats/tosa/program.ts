@@ -4,9 +4,10 @@
  * `lower.ts` turns it into the graph IR, and `raise.ts` goes back.
  */
 import { ELEMENT_BYTES, type ElementType } from '../../base/element.js';
-import { UnsupportedError } from '../../base/errors.js';
+import { LimitError, UnsupportedError } from '../../base/errors.js';
 import type { Shape } from '../../base/shape.js';
 import type { OperatorName } from '../../graph/attributes.js';
+import { MAX_OPERATORS } from '../../graph/infer.js';
 import { type AttributeOperand, isTensorOperand, type Operand } from '../../graph/operands.js';
 import { instructionSetOf, isOperatorName, operatorRow, TOSA_INSTRUCTIONS } from '../../graph/operators.js';
 
@@ -79,6 +80,10 @@ export function attributesOf(op: string): readonly AttributeSpec[] {
 /** The spelling in files of an enum case of the graph IR: `SINGLE_ROUND` for `single`. */
 export function enumSpelling(attribute: string, value: string): string {
   return value.toUpperCase() + (attribute === 'rounding_mode' ? '_ROUND' : '');
+}
+
+export function checkOperatorCount(count: number): void {
+  if (count > MAX_OPERATORS) throw new LimitError(`the model has ${count} operators; the limit is ${MAX_OPERATORS}`);
 }
 
 export function isTosaOperator(name: string): name is TosaOperator {

@@ -6,6 +6,7 @@ import { DYNAMIC, formatShape } from '../../base/shape.js';
 import { Table } from '../flatbuffer/reader.js';
 import {
   type AttributeSpec,
+  checkOperatorCount,
   isTosaOperator,
   type TosaAttribute,
   type TosaElement,
@@ -42,9 +43,10 @@ export function readTosaProgram(data: Uint8Array | ByteSource): TosaProgram {
   const root = Table.root(source, 'the TOSA file');
   checkVersion(root.table(0));
   const block = mainBlock(root);
-  const operators = block.tables(1, readOperator);
-  const isConstant = ({ op }: StoredOperator): boolean => op === 'CONST' || op === 'CONST_SHAPE';
-  const constants = new Set(operators.filter(isConstant).flatMap(({ outputs }) => outputs));
+  const operatorTables = block.tables(1, (table) => table);
+  checkOperatorCount(operatorTables.filter((table) => !isConstant(schema.OPS[table.u32(0)])).length);
+  const operators = operatorTables.map(readOperator);
+  const constants = new Set(operators.filter(({ op }) => isConstant(op)).flatMap(({ outputs }) => outputs));
   const tensors = new Map<string, TosaTensor>();
   const tensorTables = block.tables(2, (table) => table);
   for (const declared of [...tensorTables.map((table) => readTensor(table, source)), ...block.tables(5, readShape)]) {
@@ -58,7 +60,7 @@ export function readTosaProgram(data: Uint8Array | ByteSource): TosaProgram {
     return tensor;
   };
 
-  const computing = operators.filter((operator) => !isConstant(operator));
+  const computing = operators.filter(({ op }) => !isConstant(op));
   const operations = computing.map(({ op, location, ...stored }): TosaOperation => {
     // Such an operator will be refused. It may close a cycle through a variable, so it goes without its inputs.
     if (!isTosaOperator(op)) return { op, attributes: {}, inputs: [], outputs: stored.outputs.map(find), location };
@@ -78,6 +80,10 @@ export function readTosaProgram(data: Uint8Array | ByteSource): TosaProgram {
     operations: inOrder(operations),
     constants: [...constants].flatMap((name) => tensors.get(name) ?? []),
   };
+}
+
+function isConstant(op: string): boolean {
+  return op === 'CONST' || op === 'CONST_SHAPE';
 }
 
 function checkVersion(version: Table | undefined): void {

@@ -2,7 +2,7 @@
 import { FormatError, LimitError, UnsupportedError } from '../../base/errors.js';
 import { DYNAMIC } from '../../base/shape.js';
 import { type ByteSource, startsWith, subSource, toByteSource, viewOf, wordsOf } from '../../base/byte-source.js';
-import { Table } from '../flatbuffer/reader.js';
+import { MAX_LIST_LENGTH, Table } from '../flatbuffer/reader.js';
 import * as layout from './layout.js';
 import type {
   Vgf,
@@ -17,8 +17,6 @@ import type {
   VgfVersion,
 } from './model.js';
 import { checkReferences } from './references.js';
-
-const MAX_CONSTANTS = 1 << 22;
 
 export function isVgf(data: Uint8Array | ArrayBuffer | ByteSource): boolean {
   const source = toByteSource(data);
@@ -179,7 +177,7 @@ function readConstants(section: ByteSource): VgfConstant[] {
   const count = readSize(viewOf(subSource(section, 8, 8, 'the count of VGF constants').read()), 0);
   const recordBytes = count * layout.CONSTANT_RECORD_BYTES;
   const table = subSource(section, layout.CONSTANTS_HEADER_BYTES, recordBytes, 'the table of VGF constants');
-  if (count > MAX_CONSTANTS) throw new LimitError(`the VGF has ${count} constants; the limit is ${MAX_CONSTANTS}`);
+  if (count > MAX_LIST_LENGTH) throw new LimitError(`the VGF has ${count} constants; the limit is ${MAX_LIST_LENGTH}`);
   const records = viewOf(table.read());
   const payload = layout.CONSTANTS_HEADER_BYTES + recordBytes;
   return Array.from({ length: count }, (_, index) => {

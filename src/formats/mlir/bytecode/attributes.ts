@@ -5,6 +5,7 @@ import { decodeUtf8 } from '../../../base/utf8.js';
 import { numberFromBits, storedSize } from '../dense.js';
 import {
   checkListLength,
+  checkRank,
   elementName,
   type Limits,
   LONGEST_LOCATION,
@@ -138,6 +139,7 @@ export class AttributeDecoder {
       if (extent < 0n && extent !== DYNAMIC_EXTENT) throw damaged(`a tensor has the extent ${extent}`);
       return extent < 0n ? DYNAMIC : Number(extent);
     });
+    checkRank(shape.length);
     return { kind: 'tensor', shape, element: element() };
   }
 

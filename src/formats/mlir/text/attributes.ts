@@ -7,6 +7,7 @@ import { fitNumber } from '../dense.js';
 import { tosaElement } from '../names.js';
 import {
   checkListLength,
+  checkRank,
   elementName,
   type Limits,
   LONGEST_LOCATION,
@@ -100,7 +101,7 @@ export class AttributeParser {
     const unranked = scanner.accept('*');
     if (unranked) scanner.expect('x');
     while (!unranked && /[\d?]/.test(scanner.peek())) {
-      checkListLength(shape.push(scanner.accept('?') ? DYNAMIC : scanner.digits('an extent')));
+      checkRank(shape.push(scanner.accept('?') ? DYNAMIC : scanner.digits('an extent')));
       scanner.expect('x');
     }
     const element = elementName(this.type());

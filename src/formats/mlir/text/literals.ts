@@ -6,8 +6,6 @@ import { isFloatElement, numberFromBits, storedSize, storeNumbers } from '../den
 import { type MlirTensorType, typeName } from '../ir.js';
 import type { Scanner } from './scanner.js';
 
-const MAX_LITERAL_RANK = 64;
-
 /** Hexadecimal gives a float's bits. An integer may fill its type as signed or as unsigned. */
 export function parseNumber(scanner: Scanner, text: string, element: TosaElement): number {
   const bits = element === 'bool' ? 1 : element === 'i4' ? 4 : 8 * storedSize(element);
@@ -30,7 +28,7 @@ export function parseElements(scanner: Scanner, type: MlirTensorType, element: T
   if (scanner.sees('>')) return toByteSource(new Uint8Array());
   const shape = scanner.sees('[') ? type.shape : [];
   const misfit = (): Error => scanner.error(`the elements do not have the shape of ${typeName(type)}`);
-  if (shape.length > MAX_LITERAL_RANK || shape.some((extent) => extent < 0) || !(elementCount(shape) <= room)) {
+  if (shape.some((extent) => extent < 0) || !(elementCount(shape) <= room)) {
     throw misfit();
   }
   const values = new Float64Array(elementCount(shape));
