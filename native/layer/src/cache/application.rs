@@ -1,0 +1,101 @@
+//! The layer's share of a `VkPipelineCache`. In the cache's data it follows the driver's own, header included.
+
+use super::{Entry, Key, archive};
+use crate::device::Device;
+use crate::error::{Check, Fallible};
+use crate::ffi::{self, vk};
+use crate::table::Table;
+use std::ffi::c_void;
+use std::ptr;
+
+pub type ApplicationCache = Table<Key, [Vec<u8>]>;
+
+/// For each entry: its key, its number of parts (u32), and the parts.
+fn load(cache: &ApplicationCache, mut parts: &[&[u8]]) -> Option<()> {
+    while let Some([key, count]) = parts.split_off(..2) {
+        let count = u32::from_le_bytes((*count).try_into().ok()?);
+        let entry: Entry = parts.split_off(..count as usize)?.iter().map(|part| part.to_vec()).collect();
+        cache.insert((*key).try_into().ok()?, entry);
+    }
+    Some(())
+}
+
+pub unsafe fn create(
+    device: &Device,
+    info: &vk::PipelineCacheCreateInfo,
+    allocator: *const vk::AllocationCallbacks,
+    out: *mut vk::PipelineCache,
+) -> vk::Result {
+    let data = ffi::slice(info.initial_data.cast::<u8>(), info.initial_data_size);
+    let (drivers, ours) = archive::decode_tail(data).unwrap_or((data, Vec::new()));
+    let info = vk::PipelineCacheCreateInfo { initial_data_size: drivers.len(), ..*info };
+    let result = (device.next.create_pipeline_cache)(device.handle, &info, allocator, out);
+    if result == vk::Result::SUCCESS {
+        let cache = ApplicationCache::default();
+        if is_from_this_driver(device, drivers) {
+            load(&cache, &ours);
+        }
+        device.objects.caches.insert(*out, cache);
+    }
+    result
+}
+
+/// Checks `VkPipelineCacheHeaderVersionOne`. An identifier must not find a plan made for another device.
+fn is_from_this_driver(device: &Device, data: &[u8]) -> bool {
+    let properties = &device.capabilities.properties;
+    let (vendor, model) = (properties.vendor_id.to_le_bytes(), properties.device_id.to_le_bytes());
+    let identity = [&vendor[..], &model, &properties.pipeline_cache_uuid[..]].concat();
+    data.get(8..).is_some_and(|rest| rest.starts_with(&identity))
+}
+
+pub unsafe fn destroy(device: &Device, handle: vk::PipelineCache, allocator: *const vk::AllocationCallbacks) {
+    device.objects.caches.remove(handle);
+    (device.next.destroy_pipeline_cache)(device.handle, handle, allocator);
+}
+
+pub unsafe fn data(
+    device: &Device,
+    handle: vk::PipelineCache,
+    size: &mut usize,
+    out: *mut c_void,
+) -> Fallible<vk::Result> {
+    let capacity = *size;
+    let result = (device.next.get_pipeline_cache_data)(device.handle, handle, size, out);
+    result.check("reading a pipeline cache")?;
+    let mut entries = device.objects.caches.get(handle).map_or_else(Vec::new, |cache| cache.entries());
+    if entries.is_empty() || result != vk::Result::SUCCESS {
+        return Ok(result);
+    }
+    entries.sort_unstable_by_key(|(key, _)| *key);
+    let counts: Vec<_> = entries.iter().map(|(_, entry)| (entry.len() as u32).to_le_bytes()).collect();
+    let mut parts: Vec<&[u8]> = Vec::new();
+    for ((key, entry), count) in entries.iter().zip(&counts) {
+        parts.extend([&key[..], count].into_iter().chain(entry.iter().map(Vec::as_slice)));
+    }
+    let length = archive::encoded_length(&parts);
+    if !out.is_null() {
+        if capacity - *size < length {
+            return Ok(vk::Result::INCOMPLETE);
+        }
+        ptr::copy_nonoverlapping(archive::encode(&parts).as_ptr(), out.byte_add(*size).cast(), length);
+    }
+    *size += length;
+    Ok(result)
+}
+
+pub unsafe fn merge(
+    device: &Device,
+    target: vk::PipelineCache,
+    count: u32,
+    sources: *const vk::PipelineCache,
+) -> vk::Result {
+    let caches = &device.objects.caches;
+    if let Some(target) = caches.get(target) {
+        let entries = ffi::slice(sources, count)
+            .iter()
+            .filter_map(|&source| caches.get(source))
+            .flat_map(|source| source.entries());
+        entries.for_each(|(key, entry)| target.insert(key, entry));
+    }
+    (device.next.merge_pipeline_caches)(device.handle, target, count, sources)
+}

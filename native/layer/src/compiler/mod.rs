@@ -1,0 +1,128 @@
+//! The compiler, behind its cache. `src/plan/request.ts` defines what it is asked.
+//!
+//! A reply depends on the request, the module, and the few constants that the compiler chose to read. So there are
+//! two entries: the first, found by request and module, lists those constants; the second holds the reply.
+
+mod engine;
+pub mod plan;
+
+pub use engine::spawn;
+
+use crate::cache::{Entry, Key, KeyBuilder, Stores};
+use crate::device::Device;
+use crate::error::Fallible;
+use crate::{ffi, files, settings::Settings};
+use engine::Program;
+use plan::{Limits, Plan};
+use serde_json::{Value, json};
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::path::Path;
+
+/// The packed bytes of an application's constants, by id.
+pub type Constants<'a> = BTreeMap<u32, Cow<'a, [u8]>>;
+
+pub struct Job<'a> {
+    pub request: Value,
+    pub module: &'a [u32],
+    pub constants: &'a Constants<'a>,
+    pub settings: &'a Settings,
+}
+
+impl<'a> Job<'a> {
+    /// Adds what every request has to the fields of its kind.
+    pub fn new(device: &Device, settings: &'a Settings, mut request: Value) -> Self {
+        static NONE: Constants = Constants::new();
+        request["device"] = device.profile.clone();
+        request["settings"] = json!(settings.for_compiler());
+        Self { request, module: &[], constants: &NONE, settings }
+    }
+
+    /// Writes all that is needed to compile this again, as `scoria check` reads it.
+    pub fn save(&self, folder: &Path) {
+        files::report(folder, "module.spv", ffi::bytes_of(self.module));
+        self.constants.iter().for_each(|(id, bytes)| files::report(folder, &format!("constant-{id}.bin"), bytes));
+        files::report(folder, "capture.json", json!({ "version": 1, "request": self.request }).to_string().as_bytes());
+    }
+
+    fn request_key(&self, program: &Program, request: &str) -> Key {
+        KeyBuilder::new("request")
+            .with(program.hash().to_le_bytes())
+            .with(request)
+            .with(ffi::bytes_of(self.module))
+            .finish()
+    }
+
+    fn reply_key(&self, request_key: Key, constants_read: &[u8]) -> Option<Key> {
+        let start = KeyBuilder::new("reply").with(request_key).with(constants_read);
+        let key =
+            ffi::words_of(constants_read).iter().try_fold(start, |key, id| Some(key.with(self.constants.get(id)?)));
+        key.map(KeyBuilder::finish)
+    }
+
+    fn find(&self, request_key: Key, stores: &Stores) -> Option<Compiled> {
+        Compiled::find(self.reply_key(request_key, stores.get(request_key)?.first()?)?, stores)
+    }
+}
+
+#[derive(Clone)]
+pub struct Compiled {
+    pub key: Key,
+    pub was_cached: bool,
+    /// The JSON, and then the blobs.
+    parts: Entry,
+}
+
+impl Compiled {
+    pub fn find(key: Key, stores: &Stores) -> Option<Self> {
+        stores.get(key).filter(|parts| !parts.is_empty()).map(|parts| Self { key, was_cached: true, parts })
+    }
+
+    pub fn json(&self) -> &[u8] {
+        &self.parts[0]
+    }
+
+    pub fn blobs(&self) -> &[Vec<u8>] {
+        &self.parts[1..]
+    }
+
+    pub fn plan(&self, device: &Device) -> Fallible<Plan> {
+        let driver = &device.capabilities;
+        let limits = Limits {
+            region_bytes: driver.max_buffer_bytes(),
+            groups: driver.properties.limits.max_compute_work_group_count,
+            subgroup_sizes: driver.properties13.min_subgroup_size..=driver.properties13.max_subgroup_size,
+        };
+        Plan::parse(self.json(), self.blobs(), &limits)
+    }
+}
+
+/// The job's reply, if the caches have it.
+pub fn look_up(job: &Job, stores: &Stores) -> Fallible<Option<Compiled>> {
+    let program = Program::load(job.settings.path("SCORIA_COMPILER"))?;
+    Ok(job.find(job.request_key(&program, &job.request.to_string()), stores))
+}
+
+pub fn compile(job: &Job, stores: &Stores) -> Fallible<Compiled> {
+    let program = Program::load(job.settings.path("SCORIA_COMPILER"))?;
+    let request = job.request.to_string();
+    let request_key = job.request_key(&program, &request);
+    let kind = job.request["kind"].as_str().unwrap_or_default();
+    let dump = job.settings.path("SCORIA_DUMP").map(|folder| folder.join(format!("{kind}-{}", files::unique_name())));
+    match &dump {
+        Some(folder) => job.save(folder),
+        None => {
+            if let Some(cached) = job.find(request_key, stores) {
+                return Ok(cached);
+            }
+        }
+    }
+
+    let reply = engine::run(&program, job, &request, dump.as_deref())?;
+    let constants_read = ffi::bytes_of(&Vec::from_iter(reply.constants_read)).to_vec();
+    let key = job.reply_key(request_key, &constants_read).expect("the constants that were read exist");
+    let parts = Entry::from(reply.parts);
+    stores.put(key, parts.clone());
+    stores.put(request_key, Entry::from([constants_read]));
+    Ok(Compiled { key, was_cached: false, parts })
+}

@@ -1,0 +1,194 @@
+//! The boundary between C and the handlers. `commands!` makes an entry point of a handler: it has the registry's
+//! signature, turns pointers into references, logs a failure, and lets no panic out.
+
+use super::vk;
+use crate::error::Fallible;
+use crate::log::Topic;
+use std::ffi::CStr;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+/// What a command returns when its handler cannot.
+pub trait Failure {
+    fn failure(code: vk::Result) -> Self;
+}
+
+impl Failure for vk::Result {
+    fn failure(code: vk::Result) -> Self {
+        code
+    }
+}
+
+impl Failure for () {
+    fn failure(_: vk::Result) -> Self {}
+}
+
+impl Failure for u32 {
+    fn failure(_: vk::Result) -> Self {
+        0
+    }
+}
+
+impl Failure for vk::PFN_vkVoidFunction {
+    fn failure(_: vk::Result) -> Self {
+        None
+    }
+}
+
+pub fn guard<R: Failure>(body: impl FnOnce() -> R) -> R {
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|_| R::failure(vk::Result::ERROR_UNKNOWN))
+}
+
+/// A handler's result, as the command's return type `R`.
+pub trait Outcome<R> {
+    fn finish(self, topic: Topic, command: &str) -> R;
+}
+
+impl<R: Failure> Outcome<R> for R {
+    fn finish(self, _: Topic, _: &str) -> R {
+        self
+    }
+}
+
+fn conclude<R: Failure>(outcome: Fallible<R>, topic: Topic, command: &str) -> R {
+    outcome.unwrap_or_else(|error| {
+        topic.error(format_args!("{command}: {}", error.message));
+        R::failure(error.code)
+    })
+}
+
+impl<R: Failure> Outcome<R> for Fallible<R> {
+    fn finish(self, topic: Topic, command: &str) -> R {
+        conclude(self, topic, command)
+    }
+}
+
+impl Outcome<vk::Result> for Fallible {
+    fn finish(self, topic: Topic, command: &str) -> vk::Result {
+        conclude(self.map(|()| vk::Result::SUCCESS), topic, command)
+    }
+}
+
+/// A C argument, as the type `T` that a handler asks for.
+pub trait Argument<T> {
+    unsafe fn convert(self) -> T;
+}
+
+impl<T> Argument<T> for T {
+    unsafe fn convert(self) -> T {
+        self
+    }
+}
+
+impl<'a, T> Argument<&'a T> for *const T {
+    unsafe fn convert(self) -> &'a T {
+        self.as_ref().expect("a required pointer is null")
+    }
+}
+
+impl<'a, T> Argument<&'a mut T> for *mut T {
+    unsafe fn convert(self) -> &'a mut T {
+        self.as_mut().expect("a required pointer is null")
+    }
+}
+
+/// A command's `PFN` type, which can make an entry point of a closure `F` that captures nothing.
+pub trait Signature<F> {
+    fn entry(handler: F) -> vk::PFN_vkVoidFunction;
+}
+
+macro_rules! signatures {
+    () => {};
+    ($first:ident $($rest:ident)*) => {
+        signatures!(@one $first $($rest)*);
+        signatures!($($rest)*);
+    };
+    (@one $($A:ident)+) => {
+        impl<F: Fn($($A),+) -> R + Copy, R: Failure, $($A),+> Signature<F> for unsafe extern "system" fn($($A),+) -> R {
+            fn entry(_: F) -> vk::PFN_vkVoidFunction {
+                unsafe extern "system" fn call<F: Fn($($A),+) -> R + Copy, R: Failure, $($A),+>($($A: $A),+) -> R {
+                    const { assert!(size_of::<F>() == 0) };
+                    let handler: F = std::mem::zeroed();
+                    guard(|| handler($($A),+))
+                }
+                let typed: Self = call::<F, R, $($A),+>;
+                Some(unsafe { std::mem::transmute::<Self, unsafe extern "system" fn()>(typed) })
+            }
+        }
+    };
+}
+signatures!(A0 A1 A2 A3 A4 A5 A6 A7 A8 A9 A10);
+
+/// `vkCreateBuffer` from `PFN_vkCreateBuffer`.
+pub const fn command_name(pfn: &'static str) -> &'static str {
+    pfn.split_at("PFN_".len()).1
+}
+
+/// Defines `fn $table(name)`, which finds an entry point. A handler's first parameter is `$context` of the dispatchable
+/// handle; the handle itself follows only where its row starts with `this`.
+macro_rules! commands {
+    ($(#[$doc:meta])* $visibility:vis fn $table:ident($topic:ident, $context:path) {
+        $($pfn:ident => $($handler:ident)::+ ($($argument:tt)*),)*
+    }) => {
+        $(#[$doc])*
+        $visibility fn $table(name: &str) -> vk::PFN_vkVoidFunction {
+            use $crate::ffi::entry::{Argument, Outcome, Signature, command_name};
+            $(if name == command_name(stringify!($pfn)) {
+                return <vk::$pfn as Signature<_>>::entry(commands!(@closure $topic, $context, $pfn, $($handler)::+, ($($argument)*)));
+            })*
+            None
+        }
+    };
+    (@closure $topic:ident, $context:path, $pfn:ident, $handler:path, (this $(, $argument:ident)*)) => {
+        |this $(, $argument)*| unsafe {
+            let outcome = $handler(&$context(this), this $(, Argument::convert($argument))*);
+            Outcome::finish(outcome, $crate::log::Topic::$topic, command_name(stringify!($pfn)))
+        }
+    };
+    (@closure $topic:ident, $context:path, $pfn:ident, $handler:path, ($($argument:ident),*)) => {
+        |this $(, $argument)*| unsafe {
+            let outcome = $handler(&$context(this) $(, Argument::convert($argument))*);
+            Outcome::finish(outcome, $crate::log::Topic::$topic, command_name(stringify!($pfn)))
+        }
+    };
+}
+pub(crate) use commands;
+
+/// A command of the next layer or the driver. Calling one that it lacks panics, which `guard` reports.
+pub struct Next<F>(Option<F>);
+
+impl<F: Copy> Next<F> {
+    /// Prefers the `KHR` name, which resolves only if its extension is enabled; a core name may resolve regardless.
+    pub unsafe fn load(name: &str, resolve: &dyn Fn(&CStr) -> vk::PFN_vkVoidFunction) -> Self {
+        let find = |suffix| resolve(&std::ffi::CString::new(format!("{name}{suffix}")).ok()?);
+        Self(find("KHR").or_else(|| find("")).map(|function| std::mem::transmute_copy(&function)))
+    }
+
+    pub fn exists(&self) -> bool {
+        self.0.is_some()
+    }
+}
+
+impl<F> std::ops::Deref for Next<F> {
+    type Target = F;
+
+    fn deref(&self) -> &F {
+        self.0.as_ref().expect("the driver lacks a command that was called")
+    }
+}
+
+/// Defines a table of the next layer's commands.
+macro_rules! next_commands {
+    ($table:ident { $($field:ident: $pfn:ident,)* }) => {
+        pub struct $table {
+            $(pub $field: $crate::ffi::entry::Next<vk::$pfn>,)*
+        }
+
+        impl $table {
+            pub unsafe fn load(resolve: &dyn Fn(&std::ffi::CStr) -> vk::PFN_vkVoidFunction) -> Self {
+                use $crate::ffi::entry::{Next, command_name};
+                Self { $($field: Next::load(command_name(stringify!($pfn)), resolve),)* }
+            }
+        }
+    };
+}
+pub(crate) use next_commands;

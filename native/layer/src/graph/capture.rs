@@ -1,0 +1,149 @@
+//! `SCORIA_CAPTURE`: saves a graph, its constants and the tensors of its first dispatch, for `scoria check`.
+//!
+//! Only the device knows what a descriptor holds when it runs. So kernels copy the tensors out, through the same
+//! descriptors as the graph, and an event tells the host when they have.
+
+use super::kernels::{Interface, Kernels};
+use crate::cache::Stores;
+use crate::command::sync;
+use crate::compiler::plan::{Environment, Plan, Regions};
+use crate::compiler::{self, Job};
+use crate::device::Device;
+use crate::device::buffer::{Access, Buffer};
+use crate::device::owned::{Creates, Owned};
+use crate::error::{Error, Fallible};
+use crate::ffi::{self, vk};
+use crate::{files, log::Topic, table::lock};
+use serde::Deserialize;
+use serde_json::json;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// Where the snapshot's plan leaves a tensor, in its transient region.
+#[derive(Deserialize)]
+struct File {
+    name: String,
+    offset: usize,
+    size: usize,
+}
+
+#[derive(Deserialize)]
+struct Contents {
+    files: Vec<File>,
+}
+
+struct Destination {
+    folder: PathBuf,
+    files: Vec<File>,
+    is_saved: AtomicBool,
+}
+
+pub struct Capture {
+    plan: Plan,
+    kernels: Kernels,
+    destination: Arc<Destination>,
+}
+
+/// The tensors of one recorded dispatch.
+pub struct Snapshot {
+    buffer: Buffer,
+    size: u64,
+    copied: Owned<vk::Event>,
+    destination: Arc<Destination>,
+}
+
+/// A capture that fails does not fail the application.
+fn reported<T>(result: Fallible<T>) -> Option<T> {
+    result
+        .inspect_err(|error| Topic::Graph.error(format_args!("cannot capture a graph's inputs: {}", error.message)))
+        .ok()
+}
+
+impl Capture {
+    pub unsafe fn start(device: &Device, graph: &Job, interface: &Interface, stores: &Stores) -> Option<Self> {
+        let folder = graph.settings.path("SCORIA_CAPTURE").filter(|_| graph.request["kind"] == "graph")?;
+        let folder = folder.join(format!("graph-{}", files::unique_name()));
+        graph.save(&folder);
+        let job =
+            Job::new(device, graph.settings, json!({ "kind": "snapshot", "resources": graph.request["resources"] }));
+        reported(compiler::compile(&job, stores).and_then(|compiled| {
+            let plan = compiled.plan(device)?;
+            let Contents { files } =
+                serde_json::from_slice(compiled.json()).map_err(|error| Error::failed(error.to_string()))?;
+            let kernels = Kernels::build(device, &plan, &compiled, interface, stores)?;
+            Ok(Self {
+                plan,
+                kernels,
+                destination: Arc::new(Destination { folder, files, is_saved: AtomicBool::new(false) }),
+            })
+        }))
+    }
+
+    /// Records the copies, with the graph's descriptors already bound.
+    pub unsafe fn record(&self, device: &Device, commands: vk::CommandBuffer) -> Option<Arc<Snapshot>> {
+        if self.destination.is_saved.load(Relaxed) {
+            return None;
+        }
+        let size = self.plan.region_bytes.transient;
+        let buffer = reported(Buffer::new(&device.driver, size, Access::Host))?;
+        let copied = reported(vk::EventCreateInfo::default().create(&device.driver))?;
+        let addresses = Regions { transient: buffer.address, ..Default::default() };
+        self.kernels.record(commands, &self.plan.steps, &Environment { addresses, ..Default::default() }, None);
+        sync::order(device, commands, sync::COMPUTE, sync::HOST);
+        sync::order(device, commands, sync::COMPUTE, sync::COMPUTE);
+        (device.next.cmd_set_event)(commands, copied.handle, vk::PipelineStageFlags::ALL_COMMANDS);
+        Some(Arc::new(Snapshot { buffer, size, copied, destination: self.destination.clone() }))
+    }
+}
+
+impl Snapshot {
+    /// Returns whether there is nothing left to wait for.
+    unsafe fn save(&self, device: &Device) -> bool {
+        let Destination { folder, files, is_saved } = &*self.destination;
+        let status = (device.next.get_event_status)(device.handle, self.copied.handle);
+        if status == vk::Result::EVENT_SET && !is_saved.swap(true, Relaxed) {
+            let bytes = ffi::slice(self.buffer.mapped, self.size);
+            for file in files {
+                let content = bytes.get(file.offset..).and_then(|rest| rest.get(..file.size));
+                files::report(folder, &file.name, content.unwrap_or_default());
+            }
+        }
+        status != vk::Result::EVENT_RESET
+    }
+}
+
+pub unsafe fn save_finished(device: &Device) {
+    lock(&device.objects.running_snapshots).retain(|snapshot| !snapshot.save(device));
+}
+
+unsafe fn then_save(device: &Device, result: vk::Result) -> vk::Result {
+    save_finished(device);
+    result
+}
+
+pub unsafe fn wait_for_fences(
+    device: &Device,
+    count: u32,
+    fences: *const vk::Fence,
+    all: u32,
+    timeout: u64,
+) -> vk::Result {
+    then_save(device, (device.next.wait_for_fences)(device.handle, count, fences, all, timeout))
+}
+
+pub unsafe fn fence_status(device: &Device, fence: vk::Fence) -> vk::Result {
+    then_save(device, (device.next.get_fence_status)(device.handle, fence))
+}
+
+pub unsafe fn wait_for_semaphores(device: &Device, info: *const vk::SemaphoreWaitInfo, timeout: u64) -> vk::Result {
+    then_save(device, (device.next.wait_semaphores)(device.handle, info, timeout))
+}
+
+pub unsafe fn wait_for_queue(device: &Device, queue: vk::Queue) -> vk::Result {
+    then_save(device, (device.next.queue_wait_idle)(queue))
+}
+
+pub unsafe fn wait_for_device(device: &Device) -> vk::Result {
+    then_save(device, (device.next.device_wait_idle)(device.handle))
+}

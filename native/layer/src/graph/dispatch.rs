@@ -1,0 +1,103 @@
+//! `vkCmdDispatchDataGraphARM`: replays a plan at the compute bind point.
+
+use super::{Pipeline, capture::Snapshot, profile::Timing, session::Session};
+use crate::command::{self, state::State};
+use crate::compiler::plan::{Environment, REGION_ALIGNMENT, Regions};
+use crate::device::Device;
+use crate::error::{Error, Fallible};
+use crate::ffi::{chain, object::Object, vk};
+use crate::table::lock;
+use std::sync::{Arc, Weak};
+
+/// What submitting a recorded dispatch involves.
+#[derive(Clone)]
+pub struct Dispatch {
+    pipeline: Weak<Pipeline>,
+    timing: Option<Arc<Timing>>,
+    snapshot: Option<Arc<Snapshot>>,
+}
+
+fn destroyed() -> Error {
+    Error::invalid("a dispatch's pipeline has been destroyed")
+}
+
+impl Dispatch {
+    pub unsafe fn before_submit(&self, device: &Device, queue: vk::Queue, family: u32) -> Fallible {
+        let pipeline = self.pipeline.upgrade().ok_or_else(destroyed)?;
+        if let (Some(profile), Some(timing)) = (&pipeline.profile, &self.timing) {
+            profile.rearm(timing);
+        }
+        pipeline.setup.as_ref().map_or(Ok(()), |setup| setup.precede(device, &pipeline, queue, family))
+    }
+
+    pub fn is_observed(&self) -> bool {
+        self.timing.is_some() || self.snapshot.is_some()
+    }
+
+    pub fn after_submit(&self, device: &Device, submission: u64) {
+        if let (Some(pipeline), Some(timing)) = (self.pipeline.upgrade(), &self.timing) {
+            pipeline.profile.iter().for_each(|profile| profile.expect(timing, submission));
+        }
+        lock(&device.objects.running_snapshots).extend(self.snapshot.clone());
+    }
+}
+
+unsafe fn environment(
+    pipeline: &Pipeline,
+    session: &Session,
+    info: *const vk::DataGraphPipelineDispatchInfoARM,
+) -> Fallible<Environment> {
+    let flow = info.as_ref().and_then(|info| chain::find::<vk::DataGraphPipelineOpticalFlowDispatchInfoARM>(info.next));
+    let (mut flags, hint) = flow.map_or((0, 0), |flow| (flow.flags, flow.mean_flow_l1_norm_hint));
+    let transient = session.transient.address()?;
+    let persistent = match &session.cache {
+        Some(cache) => cache.address()?,
+        None => {
+            // Nothing survives in transient memory.
+            flags = vk::OPTICAL_FLOW_EXECUTE_DISABLE_TEMPORAL_HINTS;
+            transient + pipeline.plan.region_bytes.transient.next_multiple_of(REGION_ALIGNMENT)
+        }
+    };
+    Ok(Environment { addresses: Regions { transient, persistent, ..pipeline.addresses() }, flags, hint })
+}
+
+unsafe fn bind_sets(device: &Device, commands: vk::CommandBuffer, pipeline: &Pipeline, state: &State) -> Fallible {
+    for &set in &pipeline.sets {
+        let descriptors = state.graph.get(set, &pipeline.layout).or_else(|| state.by_stage.get(set, &pipeline.layout));
+        let descriptors = descriptors.ok_or_else(|| {
+            Error::invalid(format!("the data-graph bind point has no set {set} that suits the pipeline's layout"))
+        })?;
+        descriptors.bind(device, commands, pipeline.kernels.layout.handle, set);
+    }
+    Ok(())
+}
+
+pub unsafe fn dispatch(
+    device: &Device,
+    commands: vk::CommandBuffer,
+    session: vk::DataGraphPipelineSessionARM,
+    info: *const vk::DataGraphPipelineDispatchInfoARM,
+) -> Fallible {
+    command::record(device, commands, |recording| {
+        let session = session.value()?;
+        let pipeline = session.pipeline.upgrade().ok_or_else(destroyed)?;
+        let environment = environment(&pipeline, session, info)?;
+        bind_sets(device, commands, &pipeline, &recording.state)?;
+        let snapshot = pipeline.capture.as_ref().and_then(|capture| capture.record(device, commands));
+        let timing = pipeline
+            .profile
+            .as_ref()
+            .map(|profile| profile.begin(device, commands, recording.family))
+            .transpose()?
+            .flatten();
+        pipeline.kernels.record(
+            commands,
+            &pipeline.plan.steps,
+            &environment,
+            timing.as_ref().map(|timing| timing.pool.handle),
+        );
+        recording.state.restore(device, commands);
+        recording.dispatches.push(Dispatch { pipeline: session.pipeline.clone(), timing, snapshot });
+        Ok(())
+    })
+}

@@ -1,0 +1,194 @@
+//! The Tensor layer: instances, devices, and the choice of which commands to intercept.
+//!
+//! A device that enables none of the layer's extensions gets the next layer's entry points, and so pays nothing.
+
+use super::{DeviceLink, InstanceLink, commands as tables, dispatch_key, entry_point, graph_layer};
+use crate::device::{self, Device};
+use crate::error::{Check, Fallible};
+use crate::ffi::entry::{Outcome, commands, guard, next_commands};
+use crate::ffi::vk::{self, DispatchableHandle, Handle};
+use crate::log::{self, Topic};
+use crate::physical::{Capabilities, REQUIRED_VERSION, extensions::Requested};
+use crate::{ffi, names, table::Table};
+use std::ffi::c_char;
+use std::sync::{Arc, LazyLock};
+
+next_commands!(InstanceCommands {
+    destroy_instance: PFN_vkDestroyInstance,
+    enumerate_extensions: PFN_vkEnumerateDeviceExtensionProperties,
+    get_properties: PFN_vkGetPhysicalDeviceProperties,
+    get_properties2: PFN_vkGetPhysicalDeviceProperties2,
+    get_features2: PFN_vkGetPhysicalDeviceFeatures2,
+    get_memory_properties: PFN_vkGetPhysicalDeviceMemoryProperties,
+    get_queue_families: PFN_vkGetPhysicalDeviceQueueFamilyProperties,
+    get_queue_families2: PFN_vkGetPhysicalDeviceQueueFamilyProperties2,
+    get_format_properties: PFN_vkGetPhysicalDeviceFormatProperties,
+    get_format_properties2: PFN_vkGetPhysicalDeviceFormatProperties2,
+    get_image_format_properties: PFN_vkGetPhysicalDeviceImageFormatProperties,
+    get_image_format_properties2: PFN_vkGetPhysicalDeviceImageFormatProperties2,
+    get_external_buffer_properties: PFN_vkGetPhysicalDeviceExternalBufferProperties,
+    get_matrix_properties: PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR,
+    get_tool_properties: PFN_vkGetPhysicalDeviceToolProperties,
+});
+
+pub struct Instance {
+    pub handle: vk::Instance,
+    pub next: InstanceCommands,
+    link: InstanceLink,
+    capabilities: Table<vk::PhysicalDevice, Capabilities>,
+}
+
+static INSTANCES: LazyLock<Table<usize, Instance>> = LazyLock::new(Table::default);
+/// Every device, whether or not it uses the layer's extensions.
+static LINKS: LazyLock<Table<usize, DeviceLink>> = LazyLock::new(Table::default);
+
+impl Instance {
+    pub unsafe fn find(handle: impl DispatchableHandle) -> Option<Arc<Self>> {
+        INSTANCES.get(dispatch_key(handle))
+    }
+
+    pub unsafe fn of(handle: impl DispatchableHandle) -> Arc<Self> {
+        Self::find(handle).expect("the handle belongs to a live instance")
+    }
+
+    pub unsafe fn capabilities(&self, physical: vk::PhysicalDevice) -> Fallible<Arc<Capabilities>> {
+        if let Some(known) = self.capabilities.get(physical) {
+            return Ok(known);
+        }
+        let found = Arc::new(Capabilities::query(self, physical, graph_layer::is_enabled(self.handle))?);
+        self.capabilities.insert(physical, found.clone());
+        Ok(found)
+    }
+}
+
+unsafe fn link_of(device: vk::Device) -> Arc<DeviceLink> {
+    LINKS.get(dispatch_key(device)).expect("the device is alive")
+}
+
+unsafe extern "system" fn create_instance(
+    info: *const vk::InstanceCreateInfo,
+    allocator: *const vk::AllocationCallbacks,
+    out: *mut vk::Instance,
+) -> vk::Result {
+    let create = || -> Fallible {
+        log::read_thresholds();
+        let link = InstanceLink::take(&*info)?;
+        // The layer's own queries need this version, whichever the application is written for.
+        let mut application = (*info).application_info.as_ref().copied().unwrap_or_default();
+        application.api_version = application.api_version.max(REQUIRED_VERSION);
+        let next: vk::PFN_vkCreateInstance = link.resolve(vk::Instance::null(), c"vkCreateInstance")?;
+        next(&vk::InstanceCreateInfo { application_info: &application, ..*info }, allocator, out)
+            .check("creating the instance")?;
+        let handle = *out;
+        let next = InstanceCommands::load(&|name| (link.get_proc_addr)(handle, name.as_ptr()));
+        INSTANCES.insert(dispatch_key(handle), Instance { handle, next, link, capabilities: Table::default() });
+        Topic::Common.info(concat!("Scoria ", env!("CARGO_PKG_VERSION"), " is in the layer chain"));
+        Ok(())
+    };
+    guard(|| create().finish(Topic::Common, "vkCreateInstance"))
+}
+
+unsafe fn destroy_instance(instance: &Instance, allocator: *const vk::AllocationCallbacks) {
+    INSTANCES.remove(dispatch_key(instance.handle));
+    (instance.next.destroy_instance)(instance.handle, allocator);
+}
+
+unsafe fn create_device(
+    instance: &Arc<Instance>,
+    physical: vk::PhysicalDevice,
+    info: &vk::DeviceCreateInfo,
+    allocator: *const vk::AllocationCallbacks,
+    out: *mut vk::Device,
+) -> Fallible<vk::Result> {
+    let link = DeviceLink::take(instance.handle, info)?;
+    let result = device::create(instance, physical, link, Requested::by(info), info, allocator, out)?;
+    if result == vk::Result::SUCCESS {
+        LINKS.insert(dispatch_key(*out), link);
+    }
+    Ok(result)
+}
+
+unsafe fn destroy_device(link: &DeviceLink, device: vk::Device, allocator: *const vk::AllocationCallbacks) -> Fallible {
+    LINKS.remove(dispatch_key(device));
+    device::forget(device);
+    link.resolve::<vk::PFN_vkDestroyDevice>(device, c"vkDestroyDevice")?(device, allocator);
+    Ok(())
+}
+
+commands! {
+    fn instance_command(Common, Instance::of) {
+        PFN_vkDestroyInstance => destroy_instance(allocator),
+        PFN_vkCreateDevice => create_device(this, info, allocator, out),
+    }
+}
+
+commands! {
+    /// These belong to an instance extension, so loaders route every device's calls through one entry point.
+    fn debug_command(Common, link_of) {
+        PFN_vkSetDebugUtilsObjectNameEXT => names::set_name(this, info),
+        PFN_vkSetDebugUtilsObjectTagEXT => names::set_tag(this, info),
+    }
+}
+
+commands! {
+    fn device_command(Common, link_of) {
+        PFN_vkDestroyDevice => destroy_device(this, allocator),
+    }
+}
+
+/// Looks a command up by its own name, or by that of the core command that it was promoted to.
+fn by_any_name(name: &str, table: impl Fn(&str) -> vk::PFN_vkVoidFunction) -> vk::PFN_vkVoidFunction {
+    table(name).or_else(|| table(name.strip_suffix("KHR").or_else(|| name.strip_suffix("EXT"))?))
+}
+
+/// Replaces a command of the next layer, but only if it has that command.
+fn replace(
+    next: vk::PFN_vkVoidFunction,
+    name: &str,
+    table: impl Fn(&str) -> vk::PFN_vkVoidFunction,
+) -> vk::PFN_vkVoidFunction {
+    next.and_then(|_| by_any_name(name, table)).or(next)
+}
+
+pub unsafe extern "system" fn get_instance_proc_addr(
+    instance: vk::Instance,
+    name: *const c_char,
+) -> vk::PFN_vkVoidFunction {
+    guard(|| match &*ffi::text(name) {
+        "vkGetInstanceProcAddr" => entry_point!(PFN_vkGetInstanceProcAddr, get_instance_proc_addr),
+        "vkGetDeviceProcAddr" => entry_point!(PFN_vkGetDeviceProcAddr, get_device_proc_addr),
+        "vkCreateInstance" => entry_point!(PFN_vkCreateInstance, create_instance),
+        // A loader that predates a device command asks here whether any layer has it.
+        other => instance_command(other).or_else(|| tables::own_physical(other)).or_else(|| {
+            let next = (Instance::find(instance)?.link.get_proc_addr)(instance, name);
+            let replaced = replace(next, other, |name| tables::physical(name).or_else(|| debug_command(name)));
+            tables::own_device(other).or(replaced).or_else(|| by_any_name(other, tables::supplied))
+        }),
+    })
+}
+
+pub unsafe extern "system" fn get_physical_device_proc_addr(
+    instance: vk::Instance,
+    name: *const c_char,
+) -> vk::PFN_vkVoidFunction {
+    guard(|| {
+        let text = ffi::text(name);
+        tables::own_physical(&text).or_else(|| {
+            let next = Instance::find(instance)?.link.get_physical_device_proc_addr?(instance, name);
+            replace(next, &text, tables::physical)
+        })
+    })
+}
+
+pub unsafe extern "system" fn get_device_proc_addr(handle: vk::Device, name: *const c_char) -> vk::PFN_vkVoidFunction {
+    guard(|| match &*ffi::text(name) {
+        "vkGetDeviceProcAddr" => entry_point!(PFN_vkGetDeviceProcAddr, get_device_proc_addr),
+        other => device_command(other).or_else(|| {
+            let next = (LINKS.get(dispatch_key(handle))?.get_proc_addr)(handle, name);
+            let Some(device) = Device::find(handle) else { return next };
+            by_any_name(other, |name| tables::added_to(&device, name)).or_else(|| {
+                replace(next, other, |name| tables::replaced_on(&device, name).or_else(|| debug_command(name)))
+            })
+        }),
+    })
+}
