@@ -1,9 +1,10 @@
 /** Serves each kind of request that the layer makes. */
-import { bytesOf } from '../base/byte-source.js';
+import { bytesOf, wordsOf } from '../base/byte-source.js';
 import { LimitError, ScoriaError, UnsupportedError } from '../base/errors.js';
 import { loadPipelineGraph } from '../formats/spirv-graph/load.js';
+import { printGraphModule } from '../formats/spirv-graph/print.js';
 import { planOpticalFlow } from '../kernels/flow/index.js';
-import type { CompiledPlan } from '../plan/plan.js';
+import type { CompiledPlan, Plan } from '../plan/plan.js';
 import type { CompileReply, CompileRequest, CompilerHost } from '../plan/request.js';
 import { rewriteTensorShader } from '../rewrite/index.js';
 import { compileGraph } from './compile-graph.js';
@@ -11,6 +12,19 @@ import { maskedDevice, readOptions } from './settings.js';
 
 function planReply({ plan, blobs }: CompiledPlan): CompileReply {
   return { json: JSON.stringify(plan), blobs };
+}
+
+/** The module that came in and those that go out, as SPIR-V assembly. */
+function withDumps({ module, dump }: CompilerHost, answer: () => CompileReply): CompileReply {
+  if (dump === undefined) return answer();
+  if (module.length > 0) dump('0-module.spvasm', printGraphModule(module));
+  const reply = answer();
+  if ('error' in reply) return reply;
+  const { kernels = [{ name: 'rewritten', blob: 0 }] } = JSON.parse(reply.json) as Partial<Plan>;
+  kernels.forEach(({ name, blob }, i) => {
+    dump(`kernel-${i}-${name.replace(/\W+/g, '-').slice(0, 80)}.spvasm`, printGraphModule(wordsOf(reply.blobs[blob])));
+  });
+  return reply;
 }
 
 function serve(request: CompileRequest, host: CompilerHost): CompileReply {
@@ -32,7 +46,7 @@ function serve(request: CompileRequest, host: CompilerHost): CompileReply {
 /** Never throws. */
 export function compile(requestJson: string, host: CompilerHost): CompileReply {
   try {
-    return serve(JSON.parse(requestJson) as CompileRequest, host);
+    return withDumps(host, () => serve(JSON.parse(requestJson) as CompileRequest, host));
   } catch (error) {
     if (!(error instanceof ScoriaError)) {
       return { error: error instanceof Error ? `${error.message}\n${error.stack}` : String(error), cause: 'internal' };

@@ -331,3 +331,9 @@ export function operatorRow(op: OperatorName): AnyOperatorRow {
 export function instructionSetOf(op: OperatorName): InstructionSet {
   return OPERATORS[op].category === 'motion' ? MOTION_INSTRUCTIONS : TOSA_INSTRUCTIONS;
 }
+
+const BY_CODE = new Map(OPERATOR_NAMES.map((op) => [`${instructionSetOf(op)} ${OPERATORS[op].opcode}`, op]));
+
+export function operatorWithCode(instructionSet: string, opcode: number): OperatorName | undefined {
+  return BY_CODE.get(`${instructionSet} ${opcode}`);
+}

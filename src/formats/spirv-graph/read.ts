@@ -8,7 +8,7 @@ import { mergeShapes } from '../../graph/check.js';
 import { MAX_OPERATORS } from '../../graph/infer.js';
 import type { BoundGraph, ConstantData, Node, Slot, Value } from '../../graph/ir.js';
 import { isTensorOperand, sourceElement, type AttributeOperand } from '../../graph/operands.js';
-import { instructionSetOf, OPERATOR_NAMES, operatorRow } from '../../graph/operators.js';
+import { operatorRow, operatorWithCode } from '../../graph/operators.js';
 import { LEVEL } from '../../graph/rules.js';
 import { Constants, type SpecializedValue } from '../../spirv/constants.js';
 import { Op } from '../../spirv/generated/grammar.js';
@@ -36,10 +36,6 @@ type Aggregate = (index: number) => Value | undefined;
 
 /** The tensors of one port that the graph reads or sets, by array element. */
 type PortValues = Map<number, Value>;
-
-const OPERATOR_BY_CODE = new Map<string, OperatorName>(
-  OPERATOR_NAMES.map((op) => [`${instructionSetOf(op)} ${operatorRow(op).opcode}`, op]),
-);
 
 export function graphEntryPoints(words: Uint32Array): string[] {
   return entryPointNames(new SpirvModule(words));
@@ -208,7 +204,7 @@ class GraphReader {
     const set = this.imports.get(call.operand(0));
     if (set === undefined) throw call.invalid('names no instruction set');
     if (set.startsWith('NonSemantic.')) return;
-    const op = OPERATOR_BY_CODE.get(`${set} ${call.operand(1)}`);
+    const op = operatorWithCode(set, call.operand(1));
     if (op === undefined) {
       throw new UnsupportedError(`instruction ${call.operand(1)} of "${set}", at %${call.id}, is not supported`);
     }

@@ -285,7 +285,9 @@ export class GraphWriter {
     const period = bytes.length / shape[0];
     const part = (i: number): number =>
       this.literal(element, shape.slice(1), bytes.subarray(i * period, (i + 1) * period));
-    if (this.options.replicatedComposites && shape[0] > 1 && bytes.every((byte, i) => byte === bytes[i % period])) {
+    // Validators disagree on what is replicated at higher ranks: a scalar or a row.
+    const mayReplicate = this.options.replicatedComposites && shape.length === 1 && shape[0] > 1;
+    if (mayReplicate && bytes.every((byte, i) => byte === bytes[i % period])) {
       this.module.require(Capability.ReplicatedCompositesEXT, 'SPV_EXT_replicated_composites');
       return this.module.constant(Op.ConstantCompositeReplicateEXT, type, part(0));
     }
