@@ -65,10 +65,16 @@ export interface FlowRequest extends BaseRequest {
 
 /**
  * Plans `vkCmdCopyTensorARM` between different strides. Nothing may compile while recording, so the plan has one
- * step whose kernel serves every copy; see `kernels/tensor-copy.ts` for the push constants that the layer fills.
+ * kernel, which serves every copy; see `kernels/tensor-copy.ts` for the push constants that the layer fills.
  */
 export interface CopyRequest extends BaseRequest {
   readonly kind: 'copy';
+}
+
+/** Plans the copying out of a graph's tensors, for `SCORIA_CAPTURE`. */
+export interface SnapshotRequest extends BaseRequest {
+  readonly kind: 'snapshot';
+  readonly resources: readonly ResourceDescription[];
 }
 
 /** Rewrites an application's `SPV_ARM_tensors` shader. The reply's only blob is the new module. */
@@ -76,7 +82,7 @@ export interface RewriteRequest extends BaseRequest {
   readonly kind: 'rewrite';
 }
 
-export type CompileRequest = GraphRequest | FlowRequest | CopyRequest | RewriteRequest;
+export type CompileRequest = GraphRequest | FlowRequest | CopyRequest | SnapshotRequest | RewriteRequest;
 
 export interface CompilerHost {
   /** The request's SPIR-V module; empty for the kinds that have none. */
