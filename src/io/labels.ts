@@ -6,12 +6,12 @@ import { readText } from './read.js';
 
 export function readLabels(path: string): string[] {
   const text = readText(path);
-  return concerning(path, () => parseLabels(text));
+  return concerning(path, () => parseLabels(text, /\.json$/i.test(path)));
 }
 
 /** One name to a line; or JSON: a list, an object keyed by class, or a model's configuration with `id2label`. */
-export function parseLabels(text: string): string[] {
-  const labels = /^\s*(\{|\[\s*["\]])/.test(text) ? fromJson(text) : fromLines(text);
+export function parseLabels(text: string, isJson: boolean = false): string[] {
+  const labels = isJson || /^\s*(\{|\[\s*["\]])/.test(text) ? fromJson(text) : fromLines(text);
   if (labels.length === 0) throw new FormatError('it holds no labels');
   return labels;
 }
@@ -28,13 +28,13 @@ function fromLines(text: string): string[] {
 }
 
 function fromJson(text: string): string[] {
-  let parsed: Record<string, unknown>;
+  let parsed: Record<string, unknown> | null;
   try {
-    parsed = JSON.parse(text) as Record<string, unknown>;
+    parsed = JSON.parse(text) as typeof parsed;
   } catch (error) {
     throw new FormatError(`it is not valid JSON: ${(error as Error).message.replace(/\s+/g, ' ')}`);
   }
-  const table = (parsed.id2label ?? parsed) as Record<number, unknown>;
+  const table = (parsed?.id2label ?? parsed ?? {}) as Record<number, unknown>;
   return range(Object.keys(table).length).map((index) => {
     // Keras pairs each name with its WordNet id.
     const name = [table[index]].flat().at(-1);

@@ -27,9 +27,10 @@ async function launch(program: string, args: string[], flags: Readonly<Record<st
   const env = { ...process.env, ...mlLayerEnvironment() };
   for (const [name, [variable]] of Object.entries(FOLDER_OPTIONS))
     if (flags[name]) env[variable] = resolve(flags[name]);
-  const child = spawn(program, args, { env, stdio: 'inherit' });
+  // Listening comes first, or an early signal would leave the program running alone.
   for (const signal of FORWARDED) process.on(signal, () => child.kill(signal));
   for (const signal of FROM_KEYBOARD) process.on(signal, () => process.stdin.isTTY || child.kill(signal));
+  const child = spawn(program, args, { env, stdio: 'inherit' });
   // Statuses follow the shell's: 127 for a missing program, 126 for an unusable one, and 128 plus a fatal signal.
   try {
     const [status, signal] = (await once(child, 'exit')) as [number | null, NodeJS.Signals];

@@ -1,0 +1,64 @@
+import { cpSync, mkdirSync, writeFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import type { Finding } from '../../src/cli/doctor/finding.js';
+import { LAYER_MANIFESTS } from '../../src/install/package.js';
+import { workspace } from './fixtures.js';
+
+const { path, report } = workspace();
+mkdirSync(path('empty'));
+
+function problems(env: NodeJS.ProcessEnv): Finding[] {
+  return report('doctor', env, 1).findings.filter(({ status }: Finding) => status === 'problem');
+}
+
+test('a working machine runs the tiny graph', () => {
+  const { healthy, findings } = report('doctor');
+  expect([healthy, ...findings.map(({ subject }: Finding) => subject)]).toEqual([
+    true,
+    'loader',
+    'driver',
+    'layers',
+    'device',
+    'shaders',
+  ]);
+  expect(findings[3].details).toEqual([
+    expect.stringMatching(/f16 on .*; f32 on .*; i8 on /),
+    'a tiny graph agrees with the reference',
+  ]);
+});
+
+test('a missing loader', () => {
+  // The dynamic linker gives up at the first file of the name, so an empty one hides the machine's own.
+  mkdirSync(path('lib'));
+  writeFileSync(path('lib/libvulkan.so.1'), '');
+  expect(problems({ LD_LIBRARY_PATH: path('lib'), SCORIA_HOME: path('empty') })).toMatchObject([
+    { subject: 'loader', remedy: expect.stringContaining('libvulkan1') },
+  ]);
+});
+
+test('a missing driver', () => {
+  const nowhere = Object.fromEntries(
+    ['SCORIA_HOME', 'XDG_DATA_DIRS', 'XDG_DATA_HOME', 'XDG_CONFIG_DIRS'].map((name) => [name, path('empty')]),
+  );
+  expect(problems({ ...nowhere, VK_DRIVER_FILES: undefined, VK_ICD_FILENAMES: undefined })).toMatchObject([
+    { subject: 'driver', remedy: expect.stringMatching(/Install .*mesa-vulkan-drivers.*lavapipe/) },
+  ]);
+});
+
+test('a variable that hides the drivers', () => {
+  expect(problems({ VK_DRIVER_FILES: path('gone.json') })).toMatchObject([
+    { subject: 'driver', remedy: expect.stringMatching(/VK_DRIVER_FILES names .*gone.json, which does not exist/) },
+  ]);
+});
+
+test('a missing layer library', () => {
+  const manifests = path('layer/share/vulkan/explicit_layer.d');
+  cpSync(LAYER_MANIFESTS, manifests, { recursive: true });
+  expect(problems({ SCORIA_LAYER_DIR: manifests })).toMatchObject([
+    {
+      subject: 'layers',
+      summary: expect.stringMatching(/libVkLayer_Scoria.so is missing/),
+      remedy: expect.stringContaining('SCORIA_LAYER_DIR'),
+    },
+  ]);
+});
