@@ -4,6 +4,8 @@ import { LimitError, ScoriaError, UnsupportedError } from '../base/errors.js';
 import { loadPipelineGraph } from '../formats/spirv-graph/load.js';
 import { printGraphModule } from '../formats/spirv-graph/print.js';
 import { planOpticalFlow } from '../kernels/flow/index.js';
+import { planTensorCopy } from '../kernels/tensor-copy.js';
+import { planTensorSnapshot } from '../kernels/tensor-snapshot.js';
 import type { CompiledPlan, Plan } from '../plan/plan.js';
 import type { CompileReply, CompileRequest, CompilerHost } from '../plan/request.js';
 import { rewriteTensorShader } from '../rewrite/index.js';
@@ -36,10 +38,12 @@ function serve(request: CompileRequest, host: CompilerHost): CompileReply {
       );
     case 'flow':
       return planReply(planOpticalFlow({ ...request, device }));
+    case 'copy':
+      return planReply(planTensorCopy(device));
+    case 'snapshot':
+      return planReply(planTensorSnapshot(request));
     case 'rewrite':
       return { json: '{}', blobs: [bytesOf(rewriteTensorShader(host.module, device))] };
-    default:
-      throw new UnsupportedError(`there is no request of kind ${request.kind}`);
   }
 }
 

@@ -60,7 +60,13 @@ pub unsafe fn data(
     out: *mut c_void,
 ) -> Fallible<vk::Result> {
     let capacity = *size;
-    let result = (device.next.get_pipeline_cache_data)(device.handle, handle, size, out);
+    // Lavapipe does not say how much it wrote, so the driver is offered no more room than it asks for.
+    let read = device.next.get_pipeline_cache_data;
+    let mut result = read(device.handle, handle, size, ptr::null_mut());
+    if result == vk::Result::SUCCESS && !out.is_null() {
+        *size = capacity.min(*size);
+        result = read(device.handle, handle, size, out);
+    }
     result.check("reading a pipeline cache")?;
     let mut entries = device.objects.caches.get(handle).map_or_else(Vec::new, |cache| cache.entries());
     if entries.is_empty() || result != vk::Result::SUCCESS {

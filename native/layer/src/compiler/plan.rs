@@ -38,6 +38,7 @@ impl Regions {
 pub enum Scalar {
     Flags,
     Hint,
+    Session,
 }
 
 #[derive(Deserialize)]
@@ -62,6 +63,7 @@ pub struct Environment {
     pub addresses: Regions,
     pub flags: u32,
     pub hint: u32,
+    pub session: u32,
 }
 
 #[derive(Deserialize)]
@@ -103,6 +105,7 @@ impl Step {
                 Argument::Word { word } => bytes.extend((word as u32).to_ne_bytes()),
                 Argument::Scalar { scalar: Scalar::Flags } => bytes.extend(environment.flags.to_ne_bytes()),
                 Argument::Scalar { scalar: Scalar::Hint } => bytes.extend(environment.hint.to_ne_bytes()),
+                Argument::Scalar { scalar: Scalar::Session } => bytes.extend(environment.session.to_ne_bytes()),
             }
         }
     }

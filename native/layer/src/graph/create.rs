@@ -91,7 +91,7 @@ impl<'a> Creation<'a> {
             let identifier = ffi::slice(given.identifier, given.identifier_size).try_into().ok();
             let entry = identifier.and_then(|identifier| application.get(identifier)).ok_or_else(compile_required)?;
             let recipe = Recipe::from_entry(self.device, &entry, &application).ok_or_else(compile_required)?;
-            return Ok((self.build(recipe)?, true));
+            return Ok((self.build(recipe, true)?, true));
         }
 
         let Request { fields, module, constants } = Request::new(self.device, &self.settings, &self.layout, self.info)?;
@@ -121,7 +121,7 @@ impl<'a> Creation<'a> {
         sets.sort_unstable();
         sets.dedup();
 
-        let mut pipeline = self.build(Recipe { compiled, sets, uploads, plan })?;
+        let mut pipeline = self.build(Recipe { compiled, sets, uploads, plan }, is_hit)?;
         pipeline.capture = Capture::start(self.device, &job, &self.interface(), &self.stores);
         Ok((pipeline, is_hit))
     }
@@ -135,7 +135,7 @@ impl<'a> Creation<'a> {
         Interface { layout: Some(&self.layout), flags }
     }
 
-    unsafe fn build(&self, recipe: Recipe) -> Fallible<Pipeline> {
+    unsafe fn build(&self, recipe: Recipe, is_hit: bool) -> Fallible<Pipeline> {
         let (device, plan) = (self.device, &recipe.plan);
         let planned = self.start.elapsed();
         let stage = || -> Fallible<_> {
@@ -146,15 +146,16 @@ impl<'a> Creation<'a> {
             let setup = (!plan.setup.is_empty())
                 .then(|| Setup::stage(device, plan.region_bytes.staging, pieces))
                 .transpose()?;
-            Ok((weights, setup.map(Arc::new)))
+            Ok((weights, setup.map(Arc::new), self.start.elapsed() - planned))
         };
         let (kernels, staged, identifier) = std::thread::scope(|scope| {
             let staged = compiler::spawn(scope, stage);
             let identifier = compiler::spawn(scope, || Ok(recipe.identifier()));
             let kernels = Kernels::build(device, plan, &recipe.compiled, &self.interface(), &self.stores);
+            let kernels = kernels.map(|kernels| (kernels, self.start.elapsed() - planned));
             (kernels, staged.and_then(|join| join()), identifier.and_then(|join| join()))
         });
-        let (kernels, (weights, setup), identifier) = (kernels?, staged?, identifier?);
+        let ((kernels, built), (weights, setup, staged), identifier) = (kernels?, staged?, identifier?);
         if let Some(cache) = self.stores.application.as_ref().filter(|cache| cache.get(identifier).is_none()) {
             cache.insert(identifier, recipe.to_entry());
         }
@@ -162,15 +163,20 @@ impl<'a> Creation<'a> {
         let Recipe { compiled, sets, plan, .. } = recipe;
         let log = format!(
             "pipeline {}: {} steps of {} kernels, {} bytes of weights, {} bytes of session memory; \
-             plan {} in {:.1} ms, kernels built in {:.1} ms",
+             plan {} in {:.1} ms, then kernels built in {:.1} ms and weights staged in {:.1} ms",
             hex(&identifier),
             plan.steps.len(),
             plan.kernels.len(),
             plan.region_bytes.weights,
             plan.region_bytes.transient + plan.region_bytes.persistent,
-            if compiled.was_cached { "found in the cache" } else { "compiled" },
+            match (is_hit, compiled.was_cached) {
+                (true, _) => "found in the pipeline cache",
+                (_, true) => "found in the disk cache",
+                _ => "compiled",
+            },
             planned.as_secs_f64() * 1e3,
-            (self.start.elapsed() - planned).as_secs_f64() * 1e3,
+            built.as_secs_f64() * 1e3,
+            staged.as_secs_f64() * 1e3,
         );
         Topic::Graph.info(&log);
         let plan = Arc::new(plan);

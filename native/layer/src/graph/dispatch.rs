@@ -58,7 +58,8 @@ unsafe fn environment(
             transient + pipeline.plan.region_bytes.transient.next_multiple_of(REGION_ALIGNMENT)
         }
     };
-    Ok(Environment { addresses: Regions { transient, persistent, ..pipeline.addresses() }, flags, hint })
+    let addresses = Regions { transient, persistent, ..pipeline.addresses() };
+    Ok(Environment { addresses, flags, hint, session: session.serial })
 }
 
 unsafe fn bind_sets(device: &Device, commands: vk::CommandBuffer, pipeline: &Pipeline, state: &State) -> Fallible {

@@ -6,6 +6,7 @@ use crate::device::owned::{Creates, Owned};
 use crate::device::{Device, buffer};
 use crate::error::{Error, Fallible, require};
 use crate::ffi::{self, object::Object, vk, vk::Handle};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use vk::DataGraphPipelineSessionBindPointARM as BindPoint;
 
@@ -33,7 +34,11 @@ pub struct Session {
     /// Without a cache, this also holds the plan's persistent region, after its transient one.
     pub transient: Memory,
     pub cache: Option<Memory>,
+    /// Lets kernels tell this session's cache from one that an earlier session left in the same memory.
+    pub serial: u32,
 }
+
+static SESSIONS_CREATED: AtomicU32 = AtomicU32::new(0);
 
 impl Object for vk::DataGraphPipelineSessionARM {
     type Value = Session;
@@ -70,6 +75,7 @@ pub unsafe fn create(
         pipeline: Arc::downgrade(&pipeline),
         transient: Memory::new(device, transient)?,
         cache: has_cache.then(|| Memory::new(device, sizes.persistent)).transpose()?,
+        serial: SESSIONS_CREATED.fetch_add(1, Ordering::Relaxed),
     };
     *out = Object::create(session, allocator)?;
     Ok(())
