@@ -1,39 +1,43 @@
-/** Runs Arm's whole TOSA 1.0 conformance suite, and prints a row of the pass table for each operator. */
+/** Runs Arm's TOSA 1.0 conformance suite, and prints a row of the pass table for each operator. */
 import { join } from 'node:path';
 import { Command } from 'commander';
+import { Device } from '../../../src/compute/device.js';
 import { instructionSetOf, OPERATOR_NAMES, TOSA_INSTRUCTIONS } from '../../../src/graph/operators.js';
 import { cacheFolder } from '../../../src/install/cache.js';
 import { evaluateGraph } from '../../../src/reference/evaluate.js';
-import { casesOf, runCase, type ConformanceCase } from './suite.js';
+import { runGuarded } from '../../numerics/guarded-run.js';
+import { casesOf, runCase, sample, type ConformanceCase, type Execute } from './suite.js';
 import { tosaTools } from './tools.js';
 
 const command = new Command()
   .argument('[operators...]', 'the operators to test (default: all)')
-  .option('--device <device>', 'a Vulkan device by index or name, or "reference"')
-  .option('--suite <folder>', 'where the generated cases are kept (2 GB)', join(cacheFolder(), 'tosa-conformance'))
+  .option('--on <list>', 'the reference, and the schedules to run on the device', 'reference,gpu,cpu')
+  .option('--device <device>', 'a Vulkan device by index or name')
+  .option('--suite <folder>', 'where the generated cases are kept (3 GB)', join(cacheFolder(), 'tosa-conformance'))
   .option('--match <pattern>', 'only cases whose name matches', '')
-  .option('--most <count>', 'at most this many legal cases of each operator, evenly spaced', Number, Infinity)
+  .option('--each <count>', 'at most this many cases for each type combination and data set', Number, Infinity)
   .parse();
-const options = command.opts<{ device?: string; suite: string; match: string; most: number }>();
+const options = command.opts<{ on: string; device?: string; suite: string; match: string; each: number }>();
 const operators =
   command.args.length > 0 ? command.args : OPERATOR_NAMES.filter((op) => instructionSetOf(op) === TOSA_INSTRUCTIONS);
 
 const tools = await tosaTools();
-const execute = evaluateGraph;
+let device: Device | undefined;
 
-function sample(cases: ConformanceCase[]): ConformanceCase[] {
-  const share = Math.min(options.most / cases.length, 1);
-  return cases.filter((_, index) => Math.floor(index * share) !== Math.floor((index - 1) * share));
+function executor(name: string): Execute {
+  if (name === 'reference') return evaluateGraph;
+  const variant = { settings: { SCORIA_SCHEDULE: name }, poisons: [0xff] };
+  return (graph, inputs) => runGuarded((device ??= Device.open({ device: options.device })), graph, inputs, variant);
 }
 
-async function tally(cases: ConformanceCase[]): Promise<string> {
+function tally(cases: ConformanceCase[], on: string): string {
   let passed = 0;
   for (const test of cases) {
     try {
-      await runCase(tools, test, execute);
+      runCase(tools, test, executor(on));
       passed++;
     } catch (error) {
-      console.error(`FAIL ${test.name}: ${(error as Error).message.replaceAll('\n', ' ')}`);
+      console.error(`FAIL ${on} ${test.name}: ${(error as Error).message.replaceAll('\n', ' ')}`);
       process.exitCode = 1;
     }
   }
@@ -42,7 +46,9 @@ async function tally(cases: ConformanceCase[]): Promise<string> {
 
 for (const operator of operators) {
   const cases = casesOf(tools, operator, options.suite).filter(({ name }) => new RegExp(options.match).test(name));
-  const legal = await tally(sample(cases.filter(({ description }) => !description.expected_failure)));
-  const illegal = await tally(cases.filter(({ description }) => description.expected_failure));
-  console.log(`| ${operator.toUpperCase()} | ${legal} | ${illegal} |`);
+  const legal = cases.filter(({ description }) => !description.expected_failure);
+  const illegal = cases.filter(({ description }) => description.expected_failure);
+  const results = options.on.split(',').map((on) => tally(sample(legal, options.each), on));
+  console.log(`| ${[operator.toUpperCase(), legal.length, ...results, tally(illegal, 'reference')].join(' | ')} |`);
 }
+device?.dispose();

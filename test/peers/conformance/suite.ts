@@ -2,13 +2,14 @@
 import { existsSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { ScoriaError } from '../../../src/base/errors.js';
+import { elementCount } from '../../../src/base/shape.js';
 import type { HostTensor } from '../../../src/base/tensor.js';
 import { npyToTensor, readNpy, tensorToNpy, writeNpy } from '../../../src/formats/npy/index.js';
 import { readTosa } from '../../../src/formats/tosa/index.js';
 import type { Graph } from '../../../src/graph/ir.js';
 import type { TosaTools } from './tools.js';
 
-export type Execute = (graph: Graph, inputs: readonly HostTensor[]) => HostTensor[] | Promise<HostTensor[]>;
+export type Execute = (graph: Graph, inputs: readonly HostTensor[]) => HostTensor[];
 
 interface Description {
   readonly tosa_file: string;
@@ -17,6 +18,7 @@ interface Description {
   readonly ofm_name: string[];
   readonly ofm_file: string[];
   readonly expected_failure: boolean;
+  readonly test_details: { readonly output_shapes: number[][] };
   readonly test_requirements: { readonly bounds_file_required: boolean };
 }
 
@@ -43,6 +45,37 @@ export function casesOf(tools: TosaTools, operator: string, root: string): Confo
       folder: join(folder, dirname(path)),
       description: JSON.parse(readFileSync(join(folder, path), 'utf8')) as Description,
     }));
+}
+
+/** The parts of a case's name that give types, modes and the data set, rather than shapes and windows. */
+const KIND =
+  /^((acc|out)?(b|i\d+|u\d+|b?f\d+(e\dm\d)?)(x[a-z]\w*)?|lclbnd\d|s\d|fs|is|full|mode\w+|nan\w*|sc\d|rm\w*|pc\d|[io]u\d|round\w*)$/;
+
+/** Arm's model takes many seconds over a convolution with more results than this. */
+const QUICK_ELEMENTS = 10_000;
+
+function resultElements({ description }: ConformanceCase): number {
+  return elementCount(description.test_details.output_shapes[0]);
+}
+
+function quickest(cases: readonly ConformanceCase[]): ConformanceCase[] {
+  const limit = Math.max(QUICK_ELEMENTS, Math.min(...cases.map(resultElements)));
+  return cases.filter((test) => resultElements(test) <= limit);
+}
+
+/** Up to `count` of the quicker cases of each kind, evenly spaced. */
+export function sample(cases: readonly ConformanceCase[], count: number): ConformanceCase[] {
+  if (count === Infinity) return [...cases];
+  const kinds = new Map<string, ConformanceCase[]>();
+  for (const test of cases) {
+    const kind = test.name.split('_').filter((part) => KIND.test(part));
+    kinds.set(kind.join(), [...(kinds.get(kind.join()) ?? []), test]);
+  }
+  // Each kind starts elsewhere, so that together they cover the shapes.
+  return [...kinds.values()].map(quickest).flatMap((alike, start) => {
+    const share = Math.min(count / alike.length, 1);
+    return alike.filter((_, i) => Math.floor((i + start) * share) !== Math.floor((i + start - 1) * share));
+  });
 }
 
 function readGraph({ folder, description }: ConformanceCase): Graph {
@@ -96,10 +129,10 @@ function expectRefusal(test: ConformanceCase): void {
 }
 
 /** Throws unless a legal case gives conformant results, or an illegal one is refused. */
-export async function runCase(tools: TosaTools, test: ConformanceCase, execute: Execute): Promise<void> {
+export function runCase(tools: TosaTools, test: ConformanceCase, execute: Execute): void {
   if (test.description.expected_failure) return expectRefusal(test);
   const graph = readGraph(test);
-  const outputs = await execute(...withAnInput(graph, readInputs(test, graph)));
+  const outputs = execute(...withAnInput(graph, readInputs(test, graph)));
   computeExpected(tools, test);
   graph.outputs.forEach(({ name }, index) => {
     verifyOutput(tools, test, test.description.ofm_name.indexOf(name!), outputs[index]);

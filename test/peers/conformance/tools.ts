@@ -22,7 +22,7 @@ export async function tosaTools(): Promise<TosaTools> {
     spawnSync(join(sitePackages, 'tosa_tools/bin', name), args, { encoding: 'utf8' });
   return {
     generate(operator, folder) {
-      const selection = ['--operators', operator.toLowerCase(), '--tosa-version', '1.0.2'];
+      const selection = ['--operators', operator.toLowerCase(), '--tosa-version', '1.0.2', '--jobs', '1'];
       const extensions = ['--extension', ...EXTENSIONS.map((name) => `tosa-ext-${name}`)];
       const output = ['--output-type', 'binary', '--output-directory', folder, '--build-directory', `${folder}.build`];
       execFileSync(bin('tosa_verif_conformance_generator'), [...selection, ...extensions, ...output], {
