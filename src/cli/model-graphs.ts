@@ -8,7 +8,7 @@ import type { Device } from '../compute/device.js';
 import { graphToVgf } from '../convert/convert.js';
 import type { Graph } from '../graph/ir.js';
 import { externalReader } from '../io/external.js';
-import type { StepInfo } from '../plan/plan.js';
+import type { Step } from '../plan/plan.js';
 import { openWorkload } from '../runtime/model-source.js';
 import { loadModel, type Model, type ModelOptions } from '../runtime/model.js';
 import { portOf } from '../runtime/ports.js';
@@ -66,9 +66,22 @@ export function loadNumbered(graph: Graph, device: Device, options: ModelOptions
   return loadModel(graphToVgf({ ...graph, nodes }, { debugInfo: true }), { ...options, device });
 }
 
-/** The positions of the operators that a step of a `loadNumbered` model computes, the main one first. */
-export function positionsIn({ locations = [] }: StepInfo): number[] {
-  return [...new Set(locations.filter((each) => each.startsWith('#')).map((each) => Number(each.slice(1))))];
+/**
+ * For each step of a `loadNumbered` model, the positions of the operators that it computes, the main one first. A step
+ * that only arranges an operand bears its operator's position too, but under another name.
+ */
+export function positionsIn(steps: readonly Step[], { nodes }: Graph): number[][] {
+  const mentions = steps.map(({ info: { locations = [], operators } }) =>
+    locations.flatMap((location, at) => {
+      const position = Number(/^#(\d+)$/.exec(location)?.[1]);
+      return nodes[position] ? { position, isItself: nodes[position].op === operators[at] } : [];
+    }),
+  );
+  const computed = new Set(mentions.flat().flatMap(({ position, isItself }) => (isItself ? position : [])));
+  return mentions.map((all) => {
+    const own = all.filter(({ position, isItself }) => isItself || !computed.has(position));
+    return [...new Set((own.length > 0 ? own : all).map(({ position }) => position))];
+  });
 }
 
 /** The same data on every run. Wide integers are 0 or 1, which suits masks, indices and token numbers alike. */

@@ -56,6 +56,20 @@ describe('lowering', () => {
     expect(run(graph, values)[0]).toEqual(values.map((value) => toEven(Math.fround(value / step))));
   });
 
+  test('moves the scales of queries and keys past their product', () => {
+    const graph = load({
+      inputs: { q: { dims: [1, 1, 2] }, k: { dims: [1, 2, 1] } },
+      weights: { half: scalar(0.5) },
+      nodes: [
+        ['Mul', 'q half', 'a'],
+        ['Mul', 'k half', 'b'],
+        ['MatMul', 'a b', 'y'],
+      ],
+      outputs: ['y'],
+    });
+    expect([operators(graph), run(graph, [1, 2], [4, 8])]).toEqual(['MATMUL MUL', [[5]]]);
+  });
+
   test('selects between the branches of an If', () => {
     const branch = (op: string) => ({ graph: { nodes: [[op, 'x', op]] as NodeSpec[], outputs: [op] } });
     const graph = load({

@@ -83,7 +83,7 @@ function runOn(device: Device, graph: Graph, inputs: readonly HostTensor[], sett
   using model = loadNumbered(graph, device, { settings });
   const outputs = model.runSync(inputs);
   const steps = model.session().graphs[0].pipeline.plan()?.steps ?? [];
-  return { outputs, kernels: steps.map(({ info }) => positionsIn(info)) };
+  return { outputs, kernels: positionsIn(steps, graph) };
 }
 
 function checkCaptures(folder: string, flags: Flags, checkGraph: CheckGraph): void {

@@ -117,12 +117,13 @@ export function execute(graph: Graph, inputs: readonly HostTensor[], device: Dev
   const timed = plan.steps.map((step, index) => ({ ...step, ms: times.has(index) ? median(times.get(index)!) : 0 }));
   const known = knownCeilings(device.name);
   const ceilings = known ?? observedCeilings(timed);
-  const kernels = timed.map(({ kernel, groups, info, ms }): KernelEntry => {
+  const positions = positionsIn(plan.steps, graph);
+  const kernels = timed.map(({ kernel, groups, info, ms }, step): KernelEntry => {
     const { operators, operations = 0, bytes = 0, tuning } = info;
     const work = { operations, bytes, ms, floor: stepFloor(info, ceilings) };
     return {
       name: plan.kernels[kernel].name,
-      positions: positionsIn(info),
+      positions: positions[step],
       operators,
       workgroups: groups,
       schedule: tuning?.choice,
@@ -164,7 +165,18 @@ export function slowest({ kernels }: Execution, count: number): [number, KernelE
 
 /** Each kind of operator with its count, the commonest first. */
 export function operatorCounts({ operators }: GraphEntry): [string, number][] {
+  return tally(operators.map(({ operator }) => operator)).sort(([, a], [, b]) => b - a);
+}
+
+/** A kernel's kinds of operator with their counts, the main one first. Reshapes do nothing, and are left out. */
+export function kindsIn({ operators }: GraphEntry, kernel: KernelEntry): [string, number][] {
+  const names = kernel.positions.map((position) => operators[position].operator);
+  const working = names.filter((name) => name !== 'RESHAPE');
+  return tally(names.includes(kernel.operators[0]) && working.length > 0 ? working : kernel.operators);
+}
+
+function tally(names: readonly string[]): [string, number][] {
   const counts = new Map<string, number>();
-  for (const { operator } of operators) counts.set(operator, (counts.get(operator) ?? 0) + 1);
-  return [...counts].sort(([, a], [, b]) => b - a);
+  for (const name of names) counts.set(name, (counts.get(name) ?? 0) + 1);
+  return [...counts];
 }

@@ -12,7 +12,7 @@ body { margin: 0 auto; padding: 20px 28px; max-width: 1600px; min-width: 1000px;
   font: 14px/1.45 system-ui, sans-serif; font-variant-numeric: tabular-nums }
 h1 { margin: 0; font-size: 22px; overflow-wrap: anywhere }
 h2 { margin: 28px 0 0; font-size: 18px }
-h3 { margin: 18px 0 6px; font-size: 14px }
+h3 { display: flow-root; margin: 18px 0 6px; font-size: 14px }
 p { margin: 2px 0; overflow-wrap: anywhere }
 p, small, .name, .type, .number, .floor, .head { color: var(--faint) }
 small { font-size: 12px; font-weight: normal }
@@ -25,23 +25,25 @@ small { font-size: 12px; font-weight: normal }
 .chart rect { fill: var(--hue); opacity: .45; cursor: pointer }
 .chart rect.solid { opacity: 1 } .chart rect:hover, .chart rect.picked { fill: var(--ink); opacity: .8 }
 .arena rect { stroke: var(--panel); stroke-width: .5; vector-effect: non-scaling-stroke; opacity: .7 }
-.columns { display: grid; grid-template-columns: minmax(0, 1fr) 320px; gap: 20px; align-items: start }
+.columns { display: grid; grid-template-columns: minmax(0, 1fr) 300px; gap: 20px; align-items: start }
 aside { position: sticky; top: 12px; max-height: calc(100vh - 24px); overflow: auto; padding: 0 14px 12px; margin-top: 18px;
   border-radius: 6px; background: var(--panel); font-size: 13px }
 aside h3 { margin-top: 12px } aside p b { color: var(--ink) }
 aside code { display: block; margin-bottom: 8px; font-size: 11px; color: var(--faint); overflow-wrap: anywhere }
-aside button { display: grid; grid-template-columns: 34px minmax(0, 1fr) auto; gap: 6px; width: 100%; padding: 2px 0; border: 0;
+aside button { display: grid; grid-template-columns: 28px auto minmax(0, 1fr) auto; gap: 4px; align-items: center; width: 100%; padding: 2px 0; border: 0;
   background: none; color: inherit; font: inherit; text-align: left; cursor: pointer }
 input { float: right; width: 240px; padding: 2px 8px; font: inherit; font-weight: normal }
 .graph { position: relative }
-.graph > svg { position: absolute; top: 0; left: 0; fill: none; stroke: var(--faint); pointer-events: none }
+.graph > svg { position: absolute; top: 0; left: 0; fill: none; stroke: var(--faint); stroke-width: 1.3; pointer-events: none }
 .graph circle { fill: var(--hue); stroke: var(--paper) }
 .row, .head { display: grid; grid-template-columns: 34px minmax(0, 5fr) minmax(0, 2.2fr) 140px; gap: 8px; align-items: center;
   height: ${ROW_HEIGHT}px; padding-left: var(--gutter); border-bottom: 1px solid var(--line); font-size: 12px }
-.timed :is(.row, .head) { grid-template-columns: 30px minmax(0, 5fr) minmax(0, 2.2fr) 128px 60px 60px 110px }
+.timed :is(.row, .head) { grid-template-columns: 30px minmax(0, 5fr) minmax(0, 2.4fr) 120px 60px 60px 80px }
 .row { cursor: pointer; content-visibility: auto } .row:hover { background: var(--panel) } .row.picked { background: var(--pick) }
 .row.dim { opacity: .2 }
-.row > *, aside button span { overflow: hidden; text-overflow: ellipsis; white-space: nowrap }
+.row > *, aside button small { overflow: hidden; text-overflow: ellipsis; white-space: nowrap }
+/* A long name is cut at its start, as its end tells most. */
+.name { direction: rtl; text-align: left }
 .number, .time, .floor { text-align: right }
 .chip { margin-right: 3px; padding: 1px 5px; border-radius: 3px; font-size: 11px; color: var(--hue);
   background: color-mix(in srgb, var(--hue) 13%, transparent) }

@@ -24,10 +24,8 @@ const FAMILIES: readonly (readonly [string, RegExp])[] = [
   ['move', /RESHAPE|TRANSPOSE|SLICE|CONCAT|PAD|TILE|REVERSE|GATHER|SCATTER/],
 ];
 
-/** A row with more operators than this shows their kinds, with counts. */
-const MOST_CHIPS = 5;
 const LISTED_KERNELS = 10;
-const LANES = { pitch: 9, widest: 110, margin: 10 };
+const LANES = { pitch: 12, widest: 110, margin: 10 };
 
 const CEILINGS: Readonly<Record<Execution['ceilings'], string>> = {
   known: "the device's peak rates",
@@ -38,8 +36,8 @@ function familyOf(operator: string): string {
   return FAMILIES.find(([, pattern]) => pattern.test(operator))?.[0] ?? 'map';
 }
 
-function hueOf({ kernel, labels }: Row): string {
-  return familyOf((kernel?.operators ?? labels)[0]);
+function hueOf({ labels }: Row): string {
+  return familyOf(labels[0][0]);
 }
 
 function largest(values: readonly number[]): number {
@@ -100,7 +98,7 @@ function figures({ operators, weightBytes, execution }: GraphEntry): Markup {
   const all: [string, string | number | undefined][] = [
     ['operators', operators.length],
     ['kernels', kernels?.length],
-    ['a run', execution && formatMs(execution.ms)],
+    ['time of a run', execution && formatMs(execution.ms)],
     ['sum of floors', kernels && formatMs(sum(kernels.map(({ floor }) => floor.ms)))],
     ['weights', formatBytes(weightBytes)],
     ['arena', execution && formatBytes(execution.arenaBytes)],
@@ -163,7 +161,8 @@ function ranking(execution: Execution, rows: readonly Row[], first: number): Mar
   const entries = slowest(execution, LISTED_KERNELS).map(
     ([step, { ms, operators }]) =>
       html`<button data-row="${first + step}">
-        <span class="number">${step}</span><span>${chip(operators[0])}<small>${rows[first + step].name}</small></span
+        <span class="number">${step}</span>${chip(operators[0])}<small class="name"
+          ><bdi>${rows[first + step].name}</bdi></small
         >${formatMs(ms)}
       </button>`,
   );
@@ -173,17 +172,6 @@ function ranking(execution: Execution, rows: readonly Row[], first: number): Mar
 
 function chip(operator: string, count: number = 1): Markup {
   return html`<span class="chip ${familyOf(operator)}">${operator}${count > 1 && html`&nbsp;×${count}`}</span>`;
-}
-
-function chips({ labels, kernel }: Row): Markup[] {
-  if (labels.length <= MOST_CHIPS) return labels.map((label) => chip(label));
-  const kinds = [...new Set([...(kernel?.operators.slice(0, 1) ?? []), ...labels])].filter((kind) =>
-    labels.includes(kind),
-  );
-  const isMovement = (kind: string): number => Number(familyOf(kind) === 'move');
-  return kinds
-    .sort((a, b) => isMovement(a) - isMovement(b))
-    .map((kind) => chip(kind, labels.filter((label) => label === kind).length));
 }
 
 function table(graph: GraphEntry, rows: readonly Row[]): Markup {
@@ -202,7 +190,8 @@ function table(graph: GraphEntry, rows: readonly Row[]): Markup {
   const body = rows.map(
     (row, index) =>
       html`<div class="row" data-row="${index}" tabindex="0">
-        <span class="number">${row.number}</span><span>${chips(row)}</span><span class="name">${row.name}</span>
+        <span class="number">${row.number}</span><span>${row.labels.map((label) => chip(...label))}</span
+        ><span class="name"><bdi>${row.name}</bdi></span>
         <span class="type">${row.type}</span>${row.kernel && timeCells(row, row.kernel, longest)}
         <template>${detail(graph, row)}</template>
       </div>`,
@@ -229,7 +218,7 @@ function timeCells(row: Row, { ms, floor }: KernelEntry, longest: number): Marku
 
 function detail({ operators }: GraphEntry, { kernel, number, positions, labels, name, type }: Row): Markup {
   if (number === undefined)
-    return html`<h3>${labels[0]}</h3>
+    return html`<h3>${labels[0][0]}</h3>
       <p>${name} ${type}</p>`;
   const members = positions.map((position) => {
     const { operator, location, signature } = operators[position];

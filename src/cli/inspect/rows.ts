@@ -2,11 +2,11 @@
  * The graph as a list, in the order of execution: a row for each input, kernel and output, and an edge for each tensor
  * that passes between two. Like a commit graph, that needs no search for a layout and reads the same at any length.
  */
-import type { GraphEntry, KernelEntry } from './inspection.js';
+import { type GraphEntry, type KernelEntry, kindsIn } from './inspection.js';
 
 export interface Row {
-  /** `input`, `output`, or the names of its operators. */
-  readonly labels: readonly string[];
+  /** `input`, `output`, or its kinds of operator, with their counts. */
+  readonly labels: readonly (readonly [string, number])[];
   readonly name: string;
   readonly type: string;
   /** In the graph's order. */
@@ -25,8 +25,9 @@ export interface Edge {
   readonly lane: number;
 }
 
-export function rowsOf({ inputs, outputs, operators, execution }: GraphEntry): Row[] {
-  const rows: Row[] = inputs.map((port) => ({ ...port, labels: ['input'], positions: [], sources: [] }));
+export function rowsOf(graph: GraphEntry): Row[] {
+  const { inputs, outputs, operators, execution } = graph;
+  const rows: Row[] = inputs.map((port) => ({ ...port, labels: [['input', 1]], positions: [], sources: [] }));
   const rowOf = new Map<number, number>(inputs.map((_, index) => [-1 - index, index]));
 
   // An operator in no kernel, such as a reshape, only passes on what it reads.
@@ -41,22 +42,21 @@ export function rowsOf({ inputs, outputs, operators, execution }: GraphEntry): R
   }
 
   const kernels = execution?.kernels.length ? execution.kernels : undefined;
-  const units =
-    kernels ?? operators.map(({ operator }, position) => ({ operators: [operator], positions: [position] }));
+  const units = kernels ?? operators.map((_, position) => ({ positions: [position] }));
   units.forEach((unit, number) => {
     const [main] = unit.positions;
     const positions = unit.positions.toSorted((a, b) => a - b);
     // Where an operator takes several kernels, each follows the one before.
     const earlier = rows.at(-1)?.positions.includes(main) ? [rows.length - 1] : [];
     const sources = [...new Set([...earlier, ...rowsBehind(positions, positions)])];
-    const labels = positions.length > 0 ? positions.map((position) => operators[position].operator) : unit.operators;
+    const labels = kernels ? kindsIn(graph, kernels[number]) : [[operators[main].operator, 1] as const];
     const [name, type] = [operators[main]?.location ?? '', operators[positions[positions.length - 1]]?.type ?? ''];
     for (const position of positions) rowOf.set(position, rows.length);
     rows.push({ labels, name, type, positions, sources, number, kernel: kernels?.[number] });
   });
   for (const { name, type, source } of outputs) {
     rows.push({
-      labels: ['output'],
+      labels: [['output', 1]],
       name,
       type,
       positions: [],

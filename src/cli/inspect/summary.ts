@@ -1,7 +1,15 @@
 /** An inspection as text for a terminal. */
 import { sum } from '../../base/math.js';
 import { formatBytes, formatMs, tabulate } from '../report.js';
-import { type Execution, type GraphEntry, type Inspection, locationOf, operatorCounts, slowest } from './inspection.js';
+import {
+  type Execution,
+  type GraphEntry,
+  type Inspection,
+  kindsIn,
+  locationOf,
+  operatorCounts,
+  slowest,
+} from './inspection.js';
 
 const LISTED_KERNELS = 8;
 const LISTED_OPERATORS = 4;
@@ -30,8 +38,8 @@ function describeExecution(graph: GraphEntry, execution: Execution): string[] {
   const whole = [`Arena:     ${formatBytes(arenaBytes)}`, `Time:      ${formatMs(ms)}`];
   if (kernels.length === 0) return whole;
   const rows = slowest(execution, LISTED_KERNELS).map(([index, kernel]) => {
-    const more = kernel.operators.length - LISTED_OPERATORS;
-    const operators = kernel.operators.slice(0, LISTED_OPERATORS).join(' ') + (more > 0 ? ` +${more}` : '');
+    const kinds = kindsIn(graph, kernel).map(([name, count]) => (count > 1 ? `${name}×${count}` : name));
+    const operators = kinds.slice(0, LISTED_OPERATORS).join(' ') + (kinds.length > LISTED_OPERATORS ? ' …' : '');
     return [String(index), formatMs(kernel.ms), formatMs(kernel.floor.ms), operators, locationOf(graph, kernel)];
   });
   return [

@@ -108,6 +108,21 @@ function add(call: Call): Tensor | readonly Tensor[] {
   return addRule(call);
 }
 
+/** Undoes a Mul by a constant that is near enough to 1 not to decide an overflow. */
+function withoutFactor(y: Tensor): [Tensor, number] {
+  const [x, scale] = y.source?.op === 'Mul' && y.type === FLOAT ? y.source.allInputs() : [];
+  const factor = scale && scale.rank <= x.rank ? scale.scalar() : undefined;
+  const isMild = factor !== undefined && Math.abs(Math.log2(Math.abs(factor))) <= 4;
+  return isMild ? [x, factor] : [y, 1];
+}
+
+/** PyTorch scales both queries and keys before their product. One scaling after it fuses, and saves two kernels. */
+function scaledMatmul(call: Call): Tensor {
+  if (call.input(1).isConstant) return matmul({ x: call.input(0), weight: call.input(1) });
+  const [[x, left], [weight, right]] = [call.input(0), call.input(1)].map(withoutFactor);
+  return left * right === 1 ? matmul({ x, weight }) : m.mul(matmul({ x, weight }), left * right);
+}
+
 /** A tensor with a letter for each axis. */
 interface Labelled {
   readonly x: Tensor;
@@ -178,5 +193,5 @@ export const MATRIX_RULES: Rules = {
   Add: add,
   Einsum: einsum,
   Gemm: gemm,
-  MatMul: (call) => matmul({ x: call.input(0), weight: call.input(1) }),
+  MatMul: scaledMatmul,
 };
