@@ -61,7 +61,7 @@ pub unsafe fn data(
 ) -> Fallible<vk::Result> {
     let capacity = *size;
     // Lavapipe does not say how much it wrote, so the driver is offered no more room than it asks for.
-    let read = device.next.get_pipeline_cache_data;
+    let read = &device.next.get_pipeline_cache_data;
     let mut result = read(device.handle, handle, size, ptr::null_mut());
     if result == vk::Result::SUCCESS && !out.is_null() {
         *size = capacity.min(*size);

@@ -156,6 +156,8 @@ pub unsafe extern "system" fn get_instance_proc_addr(
 ) -> vk::PFN_vkVoidFunction {
     guard(|| match &*ffi::text(name) {
         "vkGetInstanceProcAddr" => entry_point!(PFN_vkGetInstanceProcAddr, get_instance_proc_addr),
+        // A layer above, such as validation, finds it by this name.
+        "vk_layerGetPhysicalDeviceProcAddr" => entry_point!(PFN_vkGetInstanceProcAddr, get_physical_device_proc_addr),
         "vkGetDeviceProcAddr" => entry_point!(PFN_vkGetDeviceProcAddr, get_device_proc_addr),
         "vkCreateInstance" => entry_point!(PFN_vkCreateInstance, create_instance),
         // A loader that predates a device command asks here whether any layer has it.
