@@ -128,7 +128,15 @@ export class TensorAccess {
     // An array may start before the row only if its coordinates are signed.
     if (valueType.op === Op.TypeArray && !isSigned(type)) checks.push(code.test(Op.ULessThan, column, extent));
     const usable = checks.length === 0 ? extent : code.math(Op.Select, code.all(checks), extent, code.word(0));
-    return { address: this.load('address'), offset, column, extent: usable };
+    return { address: this.load('address'), offset, last: this.lastByte(), column, extent: usable };
+  }
+
+  /** Only a driver that speculates needs it. */
+  private lastByte(): number {
+    const { code } = this;
+    if (!this.context.speculatesLoads) return code.word(0);
+    const size = code.math(Op.IMul, this.load('extents', code.word(0)), this.load('strides', code.word(0)));
+    return code.math(Op.ISub, size, code.word(1));
   }
 
   /** Where the rank is a specialization constant, `outer` is padded with zeros to the highest rank. */

@@ -11,6 +11,8 @@ export interface Context {
   readonly module: SpirvModule;
   readonly writer: ModuleWriter;
   readonly features: Pick<DeviceFeatures, 'int8' | 'storage8' | 'storage16' | 'replicatedComposites'>;
+  /** The driver may perform a load that the shader branches around. */
+  readonly speculatesLoads: boolean;
   /** The new module's function definitions. */
   readonly functions: number[];
   /** The capabilities that the application's module declares. */

@@ -15,6 +15,8 @@ export interface MemoryOperands {
 export interface Location {
   readonly address: number;
   readonly offset: number;
+  /** The offset of the tensor's last byte. */
+  readonly last: number;
 }
 
 function pointerTo(code: Code, type: number, { address, offset }: Location): number {
@@ -67,7 +69,7 @@ export class Elements {
       return this.unpack(code, code.math(Op.ShiftRightLogical, bits, shift))[0];
     }
     const type = this.storedType();
-    const value = code.value(Op.Load, type, pointerTo(code, type, location), ...aligned(this.operands, this.bytes));
+    const value = this.loadAs(code, type, this.bytes, location);
     return this.isBool ? code.test(Op.INotEqual, code.math(Op.UConvert, value), code.word(0)) : value;
   }
 
@@ -80,9 +82,7 @@ export class Elements {
 
   /** One access to 1, 2 or 4 words, at a multiple of their size. */
   loadWords(code: Code, location: Location, count: number): number[] {
-    const type = code.vector(code.u32, count);
-    const words = code.value(Op.Load, type, pointerTo(code, type, location), ...aligned(this.operands, 4 * count));
-    return code.split(code.u32, words, count);
+    return code.split(code.u32, this.loadAs(code, code.vector(code.u32, count), 4 * count, location), count);
   }
 
   storeWords(code: Code, location: Location, words: readonly number[]): void {
@@ -114,14 +114,24 @@ export class Elements {
     return this.context.writer.constant(Op.ConstantNull, this.type);
   }
 
+  /** Lavapipe loads from a uniform address even in a branch that no invocation takes, so there it is clamped. */
+  private loadAs(code: Code, type: number, bytes: number, location: Location): number {
+    let { offset } = location;
+    if (this.context.speculatesLoads) {
+      const highest = code.math(Op.BitwiseAnd, location.last, code.word(2 ** 32 - bytes));
+      offset = code.math(Op.Select, code.test(Op.ULessThan, offset, highest), offset, highest);
+    }
+    return code.value(Op.Load, type, pointerTo(code, type, { ...location, offset }), ...aligned(this.operands, bytes));
+  }
+
   private storedType(): number {
     return this.isBool ? this.context.writer.type(Op.TypeInt, 8, 0) : this.type;
   }
 
   /** A tensor's address is a multiple of four, so the offset alone says where in a word an element is. */
-  private surroundingWord(code: Code, { address, offset }: Location): { word: Location; shift: number } {
-    const byte = code.math(Op.BitwiseAnd, offset, code.word(3));
-    const word = { address, offset: code.math(Op.ISub, offset, byte) };
+  private surroundingWord(code: Code, location: Location): { word: Location; shift: number } {
+    const byte = code.math(Op.BitwiseAnd, location.offset, code.word(3));
+    const word = { ...location, offset: code.math(Op.ISub, location.offset, byte) };
     return { word, shift: code.math(Op.IMul, byte, code.word(8)) };
   }
 

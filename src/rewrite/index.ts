@@ -4,6 +4,7 @@
  * at a device address. All else keeps its ids, so specialization constants and interfaces work as before.
  */
 import { FormatError } from '../base/errors.js';
+import type { DeviceProfile } from '../plan/device.js';
 import { AddressingModel, Capability, Decoration, Op } from '../spirv/generated/grammar.js';
 import { SpirvModule, type Instruction } from '../spirv/module.js';
 import { append, appendWords, ModuleWriter } from '../spirv/writer.js';
@@ -38,6 +39,7 @@ const SHARED_TYPES: ReadonlySet<number> = new Set([
 ]);
 
 export interface RewriteTarget {
+  readonly kind?: DeviceProfile['kind'];
   readonly features: Context['features'];
 }
 
@@ -74,10 +76,10 @@ class ModuleRewriter {
   /** The application's ids outside functions that are still defined. */
   private readonly kept = new Set<number>();
 
-  constructor(module: SpirvModule, { features }: RewriteTarget) {
+  constructor(module: SpirvModule, { kind, features }: RewriteTarget) {
     const capabilities = new Set(module.all(Op.Capability).map((capability) => capability.operand(0)));
     const writer = new ModuleWriter(module.bound, module.version);
-    this.context = { module, writer, features, functions: [], capabilities };
+    this.context = { module, writer, features, speculatesLoads: kind === 'cpu', functions: [], capabilities };
   }
 
   rewrite(): Uint32Array {

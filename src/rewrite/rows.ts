@@ -33,7 +33,7 @@ export function accessRow(context: Context, code: Code, access: RowAccess, row: 
   const { direction, type, operands } = access;
   const key = `${direction} ${type.id} ${operands.mask} ${operands.scopes.join()}`;
   const callee = context.writer.once(key, () => new RowFunction(context, access).define(code));
-  return [callee, row.address, row.offset, row.column, row.extent, value];
+  return [callee, row.address, row.offset, row.last, row.column, row.extent, value];
 }
 
 function groups<T>(items: readonly T[], size: number): T[][] {
@@ -60,16 +60,20 @@ class RowFunction {
 
   define({ u32, writer }: Code): number {
     const { type } = this.access;
-    const parameters = [writer.type(Op.TypeVector, u32, 2), u32, u32, u32, this.isRead ? this.scalar.id : type.id];
+    const parameters = [writer.type(Op.TypeVector, u32, 2), u32, u32, u32, u32, this.isRead ? this.scalar.id : type.id];
     return defineFunction(writer, this.context.functions, this.result, parameters, (code, values) => {
-      const [address, offset, column, extent, value] = values;
-      const row = { address, offset, column, extent };
+      const [address, offset, last, column, extent, value] = values;
+      const row = { address, offset, last, column, extent };
       return type === this.scalar ? this.single(code, row, value) : this.array(code, row, value);
     });
   }
 
-  private locate(code: Code, { address, offset, column }: Row): Location {
-    return { address, offset: code.math(Op.IAdd, offset, code.math(Op.IMul, column, code.word(this.elements.bytes))) };
+  private locate(code: Code, { address, offset, last, column }: Row): Location {
+    return {
+      address,
+      last,
+      offset: code.math(Op.IAdd, offset, code.math(Op.IMul, column, code.word(this.elements.bytes))),
+    };
   }
 
   private single(code: Code, row: Row, value: number): number {
@@ -104,9 +108,12 @@ class RowFunction {
     return code.choose(isWhole, this.result, () => this.whole(code, location, value, length, width), piecewise);
   }
 
-  private whole(code: Code, { address, offset }: Location, value: number, length: number, width: number): number {
+  private whole(code: Code, start: Location, value: number, length: number, width: number): number {
     const { elements } = this;
-    const part = (i: number): Location => ({ address, offset: code.math(Op.IAdd, offset, code.word(i * width)) });
+    const part = (i: number): Location => ({
+      ...start,
+      offset: code.math(Op.IAdd, start.offset, code.word(i * width)),
+    });
     if (this.isRead) {
       const count = (length * elements.bytes) / width;
       const words = Array.from({ length: count }, (_, i) => elements.loadWords(code, part(i), width / 4)).flat();

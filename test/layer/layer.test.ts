@@ -24,8 +24,11 @@ function describeCases(title, validation, names, variables = {}) {
 
 // Validation above the layers judges the application's calls and the answers, and not what a shader becomes.
 const elementCases = program.names.filter((name) => name.startsWith('elements_'));
-const otherCases = program.names.filter((name) => !elementCases.includes(name));
+const bufferCases = program.names.filter((name) => name.startsWith('descriptor_buffer'));
+const otherCases = program.names.filter((name) => ![...elementCases, ...bufferCases].includes(name));
 describeCases('with validation above the layers', 'above', [...otherCases, 'elements_int8']);
+// Validation 1.4.341 wraps tensor views, and passes its wrappers on to vkGetDescriptorEXT.
+describeCases('with validation above, wrapping no handles', 'above', bufferCases, { VK_LAYER_UNIQUE_HANDLES: '0' });
 describeCases('with validation beneath the layers', 'beneath', program.names);
 describeCases('without 8-bit and 16-bit storage', 'beneath', ['elements_bool', 'elements_int8', 'elements_float16'], {
   SCORIA_MASK: 'storage8,storage16',

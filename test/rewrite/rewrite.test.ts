@@ -10,7 +10,7 @@ import { repoPath } from '../support/paths.js';
 import { assemble, compileShaderFile, spirvProblems } from '../support/spirv.js';
 
 const FULL = { features: { int8: true, storage8: true, storage16: true, replicatedComposites: true } };
-const BARE = { features: { int8: false, storage8: false, storage16: false, replicatedComposites: false } };
+const BARE = { kind: 'cpu', features: { int8: false, storage8: false, storage16: false, replicatedComposites: false } };
 
 const path = (name) => repoPath('test/layer/shaders', name);
 const shader = (name, flags?, target?) => compileShaderFile(path(name), flags, target);

@@ -110,7 +110,7 @@ TEST(copies_of_optimal_images_of_each_rank) {
 
 // As Arm's Neural Graphics SDK does, which finds the pitch of an OPTIMAL image by asking for it.
 TEST(layout_of_an_optimal_image) {
-    skip_unless(validation != VALIDATION_ABOVE, "no validation above: the specification forbids the question");
+    skip_under_validation("forbids the question, as the specification does");
     Alias alias = make_alias(rgba(VK_FORMAT_R8G8B8A8_SNORM, VK_IMAGE_TILING_OPTIMAL), true);
     VkSubresourceLayout layout;
     vkGetImageSubresourceLayout(device, alias.image, &(VkImageSubresource){VK_IMAGE_ASPECT_COLOR_BIT}, &layout);

@@ -23,7 +23,7 @@ static Chains *link_chains(Chains *c) {
         {ST(PHYSICAL_DEVICE_DATA_GRAPH_FEATURES_ARM), &c->maintenance, true, .dataGraphShaderModule = true},
         {ST(PHYSICAL_DEVICE_MAINTENANCE_4_FEATURES), &c->model, true},
         {ST(PHYSICAL_DEVICE_VULKAN_MEMORY_MODEL_FEATURES), &c->narrow, true},
-        {ST(PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES), &c->addresses},
+        {ST(PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES), &c->addresses, .shaderInt8 = true},
         {ST(PHYSICAL_DEVICE_BUFFER_DEVICE_ADDRESS_FEATURES)},
         {ST(MEMORY_ALLOCATE_FLAGS_INFO)},
     };
@@ -100,7 +100,7 @@ CASE(executorch, ALONE) {
 // Its models are unshaped, its tensors lack the shader usage, and it allocates the session's size unchecked.
 // The aliasing that it relies on is in aliasing.c.
 TEST(neural_graphics_sdk) {
-    skip_unless(validation != VALIDATION_ABOVE, "no validation above, which allows no unshaped graph");
+    skip_under_validation("allows no unshaped graph");
     for (int width = 3; width < 30; width *= 5) {
         const Shape shape = {VK_FORMAT_R8_SINT, 4, {1, 2, width, 4}, .usage = VK_TENSOR_USAGE_DATA_GRAPH_BIT_ARM};
         Subject subject = graph_subject(graph_info("unshaped.spv", shape, shape));

@@ -152,16 +152,16 @@ static VkEvent make_event(void) {
 
 static void order_by_event(VkCommandBuffer commands, const VkDependencyInfo *dependency) {
     VkEvent event = make_event();
+    vkCmdResetEvent2(commands, make_event(), GRAPH_STAGE);
     vkCmdSetEvent2(commands, event, dependency);
     vkCmdWaitEvents2(commands, 1, &event, dependency);
-    vkCmdResetEvent2(commands, event, GRAPH_STAGE);
 }
 
 static void order_by_event_khr(VkCommandBuffer commands, const VkDependencyInfo *dependency) {
     VkEvent event = make_event();
+    vkCmdResetEvent2KHR(commands, make_event(), GRAPH_STAGE);
     vkCmdSetEvent2KHR(commands, event, dependency);
     vkCmdWaitEvents2KHR(commands, 1, &event, dependency);
-    vkCmdResetEvent2KHR(commands, event, GRAPH_STAGE);
 }
 
 TEST(graph_bits_in_events) {

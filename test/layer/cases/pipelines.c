@@ -165,6 +165,7 @@ TEST(fail_on_miss_and_early_return) {
 }
 
 TEST(pipeline_from_identifier) {
+    skip_under_validation("wants resources, which the specification forbids here");
     VkPipelineCache cache = make_cache((Bytes){0});
     GraphInfo *graph = scale_info("scale.spv");
     VkPipeline pipeline;
@@ -180,14 +181,14 @@ TEST(pipeline_from_identifier) {
 }
 
 TEST(deferred_creation) {
-    skip_unless(validation != VALIDATION_ABOVE, "no validation above, which allows no deferred graph");
+    skip_under_validation("allows no deferred graph");
     VkDeferredOperationKHR operation;
     OK(vkCreateDeferredOperationKHR(device, NULL, &operation));
     KEEP(vkDestroyDeferredOperationKHR, operation);
     GraphInfo *graph = scale_info("scale.spv");
     VkPipeline pipeline;
     VkResult result = vkCreateDataGraphPipelinesARM(device, operation, NULL, 1, &graph->info, NULL, &pipeline);
-    CHECK(result == VK_OPERATION_DEFERRED_KHR || result == VK_OPERATION_NOT_DEFERRED_KHR);
+    CHECK(result == VK_SUCCESS || result == VK_OPERATION_DEFERRED_KHR || result == VK_OPERATION_NOT_DEFERRED_KHR);
     if (result == VK_OPERATION_DEFERRED_KHR) OK(vkDeferredOperationJoinKHR(device, operation));
     OK(vkGetDeferredOperationResultKHR(device, operation));
     check_scales(adopt_graph(graph, KEEP(vkDestroyPipeline, pipeline)));

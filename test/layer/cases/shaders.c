@@ -114,6 +114,7 @@ TEST(rank_six_and_size_queries) {
 }
 
 TEST(specialized_rank_and_wide_coordinates) {
+    skip_under_validation("takes a specialized rank for 1");
     Tensor source = make_tensor((Shape){VK_FORMAT_R32_SINT, 3, {2, 3, 5}}), target = counting(0);
     for (int i = 0; i < 30; i++) source.ints[i] = i;
     VkDescriptorSetLayout tensors = tensor_layout(2, 0);

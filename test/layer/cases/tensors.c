@@ -73,15 +73,10 @@ TEST(view_with_another_format) {
     CHECK_RESULT(false, target, 3);
 }
 
-static const void *dedicated_to(Tensor tensor, const void *chain) {
-    VkMemoryDedicatedAllocateInfoTensorARM *info = scratch(sizeof *info);
-    *info = (VkMemoryDedicatedAllocateInfoTensorARM){ST(MEMORY_DEDICATED_ALLOCATE_INFO_TENSOR_ARM), chain, tensor.handle};
-    return info;
-}
-
 TEST(dedicated_allocation) {
     Tensor target = unbound_tensor(EIGHT_INTS, 0, NULL);
-    bind_tensor(&target, allocate(target.requirements, dedicated_to(target, NULL)), 0);
+    const VkMemoryDedicatedAllocateInfoTensorARM dedicated = {ST(MEMORY_DEDICATED_ALLOCATE_INFO_TENSOR_ARM), NULL, target.handle};
+    bind_tensor(&target, allocate(target.requirements, &dedicated), 0);
     run(make_subject(true, 0), counting(8), target);
     CHECK_RESULT(true, target, 8);
 }
@@ -98,10 +93,10 @@ TEST(external_memory) {
     const VkExternalMemoryTensorCreateInfoARM external = {ST(EXTERNAL_MEMORY_TENSOR_CREATE_INFO_ARM), NULL, type};
     Tensor exported = unbound_tensor(EIGHT_INTS, 0, &external), imported = unbound_tensor(EIGHT_INTS, 0, &external);
     const VkExportMemoryAllocateInfo export = {ST(EXPORT_MEMORY_ALLOCATE_INFO), NULL, type};
-    bind_tensor(&exported, allocate(exported.requirements, dedicated_to(exported, &export)), 0);
+    bind_tensor(&exported, allocate(exported.requirements, &export), 0);
     VkImportMemoryFdInfoKHR import = {ST(IMPORT_MEMORY_FD_INFO_KHR), NULL, type};
     OK(vkGetMemoryFdKHR(device, &(VkMemoryGetFdInfoKHR){ST(MEMORY_GET_FD_INFO_KHR), NULL, exported.memory.handle, type}, &import.fd));
-    bind_tensor(&imported, allocate(imported.requirements, dedicated_to(imported, &import)), 0);
+    bind_tensor(&imported, allocate(imported.requirements, &import), 0);
 
     Tensor target = counting(0);
     run(make_subject(true, 0), counting(15), exported);

@@ -33,6 +33,9 @@ _Noreturn void fail(const char *file, int line, const char *format, ...);
 // Ends the case, for a driver that lacks what it needs.
 void skip_unless(bool condition, const char *needed);
 
+// Ends the case, if validation is above the layers: for what version 1.4.341 forbids or cannot follow.
+void skip_under_validation(const char *reason);
+
 #define CHECK(condition) ((condition) ? (void)0 : fail(__FILE__, __LINE__, "%s", #condition))
 #define CHECK_EQUAL(actual, expected)                                                                                  \
     do {                                                                                                               \
