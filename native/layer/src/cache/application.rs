@@ -10,16 +10,6 @@ use std::ptr;
 
 pub type ApplicationCache = Table<Key, [Vec<u8>]>;
 
-/// For each entry: its key, its number of parts (u32), and the parts.
-fn load(cache: &ApplicationCache, mut parts: &[&[u8]]) -> Option<()> {
-    while let Some([key, count]) = parts.split_off(..2) {
-        let count = u32::from_le_bytes((*count).try_into().ok()?);
-        let entry: Entry = parts.split_off(..count as usize)?.iter().map(|part| part.to_vec()).collect();
-        cache.insert((*key).try_into().ok()?, entry);
-    }
-    Some(())
-}
-
 pub unsafe fn create(
     device: &Device,
     info: &vk::PipelineCacheCreateInfo,
@@ -33,7 +23,8 @@ pub unsafe fn create(
     if result == vk::Result::SUCCESS {
         let cache = ApplicationCache::default();
         if is_from_this_driver(device, drivers) {
-            load(&cache, &ours);
+            archive::entries(&ours)
+                .for_each(|(key, parts)| cache.insert(key, parts.iter().map(|part| part.to_vec()).collect::<Entry>()));
         }
         device.objects.caches.insert(*out, cache);
     }

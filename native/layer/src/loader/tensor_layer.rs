@@ -27,7 +27,6 @@ next_commands!(InstanceCommands {
     get_image_format_properties: PFN_vkGetPhysicalDeviceImageFormatProperties,
     get_image_format_properties2: PFN_vkGetPhysicalDeviceImageFormatProperties2,
     get_external_buffer_properties: PFN_vkGetPhysicalDeviceExternalBufferProperties,
-    get_matrix_properties: PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR,
     get_tool_properties: PFN_vkGetPhysicalDeviceToolProperties,
 });
 
@@ -49,6 +48,15 @@ impl Instance {
 
     pub unsafe fn of(handle: impl DispatchableHandle) -> Arc<Self> {
         Self::find(handle).expect("the handle belongs to a live instance")
+    }
+
+    /// The driver's cooperative-matrix shapes. A loader older than that extension finds its query only as an unknown one.
+    pub unsafe fn matrix_shapes(&self, physical: vk::PhysicalDevice) -> Vec<vk::CooperativeMatrixPropertiesKHR> {
+        let name = c"vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR".as_ptr();
+        let found = (self.link.get_proc_addr)(self.handle, name)
+            .or_else(|| self.link.get_physical_device_proc_addr?(self.handle, name));
+        let query: Option<vk::PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR> = std::mem::transmute(found);
+        query.and_then(|query| ffi::ask(|count, out| query(physical, count, out)).ok()).unwrap_or_default()
     }
 
     pub unsafe fn capabilities(&self, physical: vk::PhysicalDevice) -> Fallible<Arc<Capabilities>> {
