@@ -4,7 +4,7 @@
  * A conda environment's `lib` must stay off the library path, where it would replace the system's C++ runtime and more.
  * So the loader is reached through a folder of its own, and the validation layer through a manifest with a full path.
  */
-import { existsSync, readFileSync, statSync } from 'node:fs';
+import { existsSync, lstatSync, mkdirSync, readFileSync, rmSync, statSync, symlinkSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { cachedLavapipe, cachedLoader, cachedPrefix, cacheFolder, lavapipeUnder } from '../../src/install/cache.js';
 import { updateFile } from '../support/files.js';
@@ -47,12 +47,18 @@ function withOwnRuntime(library: string): string {
   const runtime = join(dirname(library), name);
   if (!existsSync(runtime)) return library;
   const copy = join(exposedFolder(), 'validation', basename(library));
+  // A link, as a second copy beside the driver's own shares its locale tables and crashes when it prints a number.
+  const link = join(dirname(copy), alias);
+  if (!lstatSync(link, { throwIfNoEntry: false })?.isSymbolicLink()) {
+    mkdirSync(dirname(link), { recursive: true });
+    rmSync(link, { force: true });
+    symlinkSync(runtime, link);
+  }
   if (existsSync(copy) && statSync(copy).mtimeMs > statSync(library).ctimeMs) return copy;
   const bytes = readFileSync(library);
   const at = bytes.indexOf(`\0${name}\0`);
   if (at < 0) return library;
   bytes.write(alias, at + 1);
-  updateFile(join(dirname(copy), alias), readFileSync(runtime), 0o755);
   updateFile(copy, bytes, 0o755);
   return copy;
 }
