@@ -4,7 +4,7 @@
  */
 import type { ElementType } from '../base/element.js';
 import { decodeElements, encodeElements } from '../base/elements.js';
-import { roundToFloat } from '../base/float.js';
+import { largestFinite, roundToFloat } from '../base/float.js';
 import type { Node, Value } from '../graph/ir.js';
 import { operatorRow } from '../graph/operators.js';
 import type { Model, ModelNode } from '../formats/tosa/model.js';
@@ -82,6 +82,16 @@ function narrowAttributes(node: Node, mode: TypeNarrowing): Node {
 
 function convertConstant({ type, name, constant }: Value, element: ElementType): Value {
   let bytes: Uint8Array | undefined;
-  const read = (): Uint8Array => (bytes ??= encodeElements(element, decodeElements(type.element, constant!.read())));
+  const read = (): Uint8Array =>
+    (bytes ??= encodeElements(element, saturate(decodeElements(type.element, constant!.read()), element)));
   return { type: { ...type, element }, name, constant: { read } };
+}
+
+/** A finite constant stays finite: transformers multiply their masks by the lowest f32, and 0 × ∞ is NaN. */
+function saturate(values: Float64Array, element: ElementType): Float64Array {
+  const largest = element === 'f16' ? largestFinite('f16') : Infinity;
+  for (let i = 0; i < values.length; i++) {
+    if (Math.abs(values[i]) > largest && Number.isFinite(values[i])) values[i] = Math.sign(values[i]) * largest;
+  }
+  return values;
 }

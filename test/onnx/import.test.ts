@@ -4,6 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { tensorOf, tensorValues } from '../../src/base/elements.js';
 import { LimitError, UnsupportedError } from '../../src/base/errors.js';
 import { range } from '../../src/base/math.js';
+import { narrowTypes } from '../../src/convert/narrow.js';
 import { importOnnx, ONNX_OPERATORS } from '../../src/formats/onnx/index.js';
 import type { Graph } from '../../src/graph/ir.js';
 import { externalReader } from '../../src/io/external.js';
@@ -68,6 +69,19 @@ describe('lowering', () => {
       outputs: ['y'],
     });
     expect([operators(graph), run(graph, [1, 2], [4, 8])]).toEqual(['MATMUL MUL', [[5]]]);
+  });
+
+  test('an attention mask survives narrowing', () => {
+    const graph = load({
+      inputs: { hidden: { dims: [2] } },
+      weights: { lowest: scalar(-3.4e38) },
+      nodes: [
+        ['Mul', 'hidden lowest', 'bias'],
+        ['Softmax', 'bias', 'y'],
+      ],
+      outputs: ['y'],
+    });
+    expect(run(narrowTypes(graph, 'full') as Graph, [0, 1])).toEqual([[1, 0]]);
   });
 
   test('selects between the branches of an If', () => {
