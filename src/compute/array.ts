@@ -8,7 +8,7 @@ import type { Command } from './batch.js';
 import type { Device } from './device.js';
 import { subSpan, type Access } from './hazard.js';
 import { detach, type MemoryRequirements, type WrappedMemory } from './memory.js';
-import { Resource, type ResourceOptions } from './resource.js';
+import { Resource, type Placement, type ResourceOptions } from './resource.js';
 import { finishedTask, type Task } from './task.js';
 import { clearMemory, download, upload } from './transfer.js';
 
@@ -189,6 +189,12 @@ export class DeviceArray<T extends TypedArray = TypedArray> extends Resource {
     return new Uint8Array(this.map());
   }
 
+  /** @internal For the end of work that used this array: its memory outlives its disposal until then. */
+  lastingBytes(): Uint8Array {
+    const { memory, offset } = this.placement as Required<Placement>;
+    return this.disposed ? new Uint8Array(memory.map(offset, this.byteLength)) : this.mappedBytes();
+  }
+
   /** @internal */
   override descriptor(type: number): VkWriteDescriptorSet | undefined {
     if (type !== DescriptorType.STORAGE_BUFFER && type !== DescriptorType.UNIFORM_BUFFER) return undefined;
@@ -242,7 +248,7 @@ export class DeviceArray<T extends TypedArray = TypedArray> extends Resource {
 
   private map(): ArrayBuffer {
     if (this.mapping === undefined) {
-      const { memory, offset } = this.placement as NonNullable<typeof this.placement>;
+      const { memory, offset } = this.placement as Required<Placement>;
       const mapping = (this.mapping = memory.map(offset, this.byteLength));
       this.onDispose(() => detach(mapping));
     }

@@ -62,6 +62,9 @@ interface Recording {
 /** Past this many runs of one batch in flight, another waits for the oldest. */
 const MOST_RECORDINGS = 64;
 
+/** A barrier after this many accesses, needed or not, keeps the search for conflicts linear. */
+const MOST_UNSYNCHRONIZED = 1024;
+
 export class Batch extends DeviceObject {
   private readonly commands: Command[] = [];
   private readonly needs = new Set<DeviceObject>();
@@ -161,7 +164,7 @@ export class Batch extends DeviceObject {
     let unsynchronized: Touch[] = [];
     for (const command of this.commands) {
       const touches = touchesOf(command);
-      if (conflict(unsynchronized, touches)) {
+      if (unsynchronized.length > MOST_UNSYNCHRONIZED || conflict(unsynchronized, touches)) {
         recordBarrier(this.device, commandBuffer);
         unsynchronized = [];
       }

@@ -115,11 +115,26 @@ function macrosOf(buildOptions: string = ''): string[] {
   return options;
 }
 
+function isGlslang(program: string): boolean {
+  return /glslang[^/\\]*$/i.test(program);
+}
+
+/** The source in the form that its compiler needs, and the options that go with that. Line numbers stay as they are. */
+function adapt(language: ShaderLanguage, source: string, program: string): [string, string[]] {
+  if (language === 'glsl')
+    return [source, /^\s*(\/\*.*\*\/\s*)?#\s*version\b/m.test(source) ? [] : ['--glsl-version', '460']];
+  if (!isGlslang(program)) return [source, []];
+  // glslang takes only a ConstantBuffer as push constants, and knows the 16-bit types by their older names.
+  const pushed = source.replace(/(\[\[vk::push_constant\]\]\s*)(\w+)(?=\s+\w+\s*;)/g, '$1ConstantBuffer<$2>');
+  const types = Object.entries({ int16_t: 'min16int', uint16_t: 'min16uint', float16_t: 'half' });
+  return [pushed, types.flatMap(([name, old]) => ['', 2, 3, 4].map((width) => `-D${name}${width}=${old}${width}`))];
+}
+
 function commandLine(program: string, language: ShaderLanguage, target: Target, files: [string, string]): string[] {
   const { stage = 'compute', entryPoint = 'main' } = target;
   const [glslangStage, dxcStage] = STAGES[stage];
   const [input, output] = files;
-  if (language === 'hlsl' && !/glslang[^/\\]*$/i.test(program)) {
+  if (language === 'hlsl' && !isGlslang(program)) {
     return [
       '-spirv',
       '-enable-16bit-types',
@@ -150,9 +165,15 @@ function compile(language: ShaderLanguage, source: string, options: SourceOption
   const folder = attempt('make a temporary folder', () => mkdtempSync(join(tmpdir(), 'scoria-shader-')));
   try {
     const files: [string, string] = [join(folder, `source.${language}`), join(folder, 'code.spv')];
-    attempt(`write ${files[0]}`, () => writeFileSync(files[0], source));
+    const [text, dialect] = adapt(language, source, program);
+    attempt(`write ${files[0]}`, () => writeFileSync(files[0], text));
     const includes = includeDirs.map((directory) => `-I${resolve(directory)}`);
-    const args = [...macrosOf(options.buildOptions), ...includes, ...commandLine(program, language, target, files)];
+    const args = [
+      ...macrosOf(options.buildOptions),
+      ...includes,
+      ...dialect,
+      ...commandLine(program, language, target, files),
+    ];
     const { error, status, stdout, stderr } = spawnSync(program, args, {
       encoding: 'utf8',
       timeout: COMPILE_TIMEOUT_MS,
@@ -161,13 +182,13 @@ function compile(language: ShaderLanguage, source: string, options: SourceOption
     if (status === 0) return spirvOf(readBytes(files[1]));
     const log = (stdout + stderr).replaceAll(files[0], name);
     const first = log.split('\n').find((line) => /error/i.test(line)) ?? `${program} failed`;
-    throw new ShaderCompileError(
-      `cannot compile ${name}: ${first
-        .replace(/^ERROR: /, '')
-        .replace(`${name}:`, 'line ')
-        .trim()}`,
-      log,
-    );
+    const problem = first
+      .replace(/^ERROR: /, '')
+      .replace(`${name}:`, 'line ')
+      .trim();
+    const advice =
+      language === 'hlsl' && isGlslang(program) ? ' (glslang reads only part of HLSL: install dxc for the rest)' : '';
+    throw new ShaderCompileError(`cannot compile ${name}: ${problem}${advice}`, log);
   } finally {
     rmSync(folder, { recursive: true, force: true });
   }

@@ -24,13 +24,9 @@ export function upload(target: Copyable, bytes: Uint8Array): Task {
 
 /** `take` sees the bytes only while it runs. */
 export function download<T>(source: Copyable, byteLength: number, take: (bytes: Uint8Array) => T): Task<T> {
-  // The memory outlives its disposal until the copy is over, and `take` runs before it is released.
   using staging = stagingFor(source, byteLength, 'readback');
   using batch = batchFor(source);
-  const memory = staging.placement?.memory as Memory;
-  return batch
-    .add(...copyCommands(source, staging, batch))
-    .submit(() => take(new Uint8Array(memory.map(0, byteLength))));
+  return batch.add(...copyCommands(source, staging, batch)).submit(() => take(staging.lastingBytes()));
 }
 
 /** Zeroes memory that nothing uses yet. */

@@ -1,14 +1,17 @@
 /** Fixes the shapes of an unshaped VGF, by inferring through its graph segments in turn and writing their modules again. */
 import { GraphError, UnsupportedError } from '../base/errors.js';
 import { DYNAMIC, formatShape, type Shape } from '../base/shape.js';
-import { readSpirvGraph } from '../formats/spirv-graph/read.js';
+import { type ReadOptions, readSpirvGraph } from '../formats/spirv-graph/read.js';
 import { writeSpirvGraph } from '../formats/spirv-graph/write.js';
 import { type InputShapes, shapesByPosition } from '../formats/tosa/input-shapes.js';
 import type { VgfModel, VgfModule, VgfResource, VgfSegment } from '../formats/vgf/model.js';
 import { inferShapes } from '../graph/infer.js';
 import type { Slot } from '../graph/ir.js';
 
-export function shapeVgf(vgf: VgfModel, inputShapes: InputShapes): VgfModel {
+type Specialization = ReadOptions['specialization'];
+
+/** The modules that result have `specialization` built in. */
+export function shapeVgf(vgf: VgfModel, inputShapes: InputShapes, specialization?: Specialization): VgfModel {
   const resources = [...vgf.resources];
   const names = vgf.inputs.map(({ name }, index) => name ?? `input_${index}`);
   shapesByPosition(inputShapes, names).forEach((shape, index) => {
@@ -21,7 +24,7 @@ export function shapeVgf(vgf: VgfModel, inputShapes: InputShapes): VgfModel {
     if (segment.type !== 'graph') return segment;
     // Segments that share a module may now differ in shape.
     const index = rewritten.has(segment.module) ? modules.length : segment.module;
-    modules[index] = shapeModule(vgf, segment, resources);
+    modules[index] = shapeModule(vgf, segment, resources, specialization);
     rewritten.add(index);
     return { ...segment, module: index };
   });
@@ -46,7 +49,12 @@ function setShape(resources: VgfResource[], index: number, shape: Shape, what: s
   });
 }
 
-function shapeModule(vgf: VgfModel, segment: VgfSegment, resources: VgfResource[]): VgfModule {
+function shapeModule(
+  vgf: VgfModel,
+  segment: VgfSegment,
+  resources: VgfResource[],
+  specialization: Specialization,
+): VgfModule {
   const module = vgf.modules[segment.module];
   const { entryPoint, code } = module;
   if (code?.language !== 'spirv' || !code.words) {
@@ -55,6 +63,7 @@ function shapeModule(vgf: VgfModel, segment: VgfSegment, resources: VgfResource[
   const constants = new Map(segment.constants.map(({ id, constant }) => [id, vgf.constants[constant]]));
   const bound = readSpirvGraph(code.words, {
     entryPoint,
+    specialization,
     constant(id, { element }) {
       const constant = constants.get(id);
       if (!constant) throw new GraphError(`segment ${segment.name} does not supply its graph constant ${id}`);

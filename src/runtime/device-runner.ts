@@ -48,7 +48,7 @@ export class DeviceRunner implements Runner {
     using special = inputs.some((input) => input instanceof Resource)
       ? this.record(sources, lane.downloads)
       : undefined;
-    const finish = (): Uint8Array[] => lane.downloads.map((array) => array.mappedBytes().slice());
+    const finish = (): Uint8Array[] => lane.downloads.map((array) => array.lastingBytes().slice());
     return (lane.task = (special ?? lane.batch).submit(finish));
   }
 
@@ -58,12 +58,6 @@ export class DeviceRunner implements Runner {
     const firstMs = performance.now() - start;
     using batch = this.device.batch().add(...this.commands);
     return { ...batch.measure(options), firstMs };
-  }
-
-  /** Runs in flight finish first, so that their results are not lost. */
-  [Symbol.dispose](): void {
-    for (const { task } of this.lanes) task?.wait();
-    this.session.dispose();
   }
 
   private idleLane(): Lane {

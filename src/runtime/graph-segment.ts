@@ -92,6 +92,5 @@ function describeConstant(constant: ExecutableConstant, bytes: Uint8Array): VkDa
     VkTensorDescriptionARM: describeTensor({ ...tensorLayout({ format, shape }), usage: TensorUsage.DATA_GRAPH }),
     VkDataGraphPipelineConstantTensorSemiStructuredSparsityInfoARM: sparsity,
   };
-  // By way of the buffer: a small typed array lives in the collected heap, and moves, until its buffer is asked for.
-  return { pNext, id, pConstantData: koffi.address(bytes.buffer) + BigInt(bytes.byteOffset) };
+  return { pNext, id, pConstantData: koffi.address(bytes) };
 }

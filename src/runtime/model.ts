@@ -105,11 +105,6 @@ export class Model extends Owned {
     return session;
   }
 
-  override dispose(): void {
-    for (const runner of this.runners.values()) runner[Symbol.dispose]();
-    super.dispose();
-  }
-
   /** A model that cannot be converted until its shapes are known waits for the first run. */
   private open(): { inputs: Port[]; workload?: Workload } {
     const given = this.options.inputShapes ?? {};
@@ -183,7 +178,6 @@ export class Model extends Owned {
     this.runners.set(key, runner);
     for (const [oldKey, old] of [...this.runners].slice(0, -MOST_SPECIALIZATIONS)) {
       this.runners.delete(oldKey);
-      old[Symbol.dispose]();
       old.workload.dispose();
     }
     this.latest = runner.workload;
@@ -203,7 +197,9 @@ export class Model extends Owned {
       ? (this.latest as Workload)
       : this.own(openWorkload(source, { ...options, warn: undefined, inputShapes }));
     const create = (): Runner => (device ? new DeviceRunner(device, workload, options) : new ReferenceRunner(workload));
-    return orDispose(workload, () => concerningModel(source, create));
+    const runner = orDispose(workload, () => concerningModel(source, create));
+    if (runner.session) workload.own(runner.session);
+    return runner;
   }
 }
 

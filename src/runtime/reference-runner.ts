@@ -89,8 +89,6 @@ export class ReferenceRunner implements Runner {
     return { firstMs, wallMs, gpuMs: [] };
   }
 
-  [Symbol.dispose](): void {}
-
   private evaluate(inputs: readonly RunnerInput[]): Uint8Array[] {
     const memory = new Map<number | WorkloadResource, Uint8Array>();
     const store = (resource: WorkloadResource, bytes: Uint8Array): unknown =>

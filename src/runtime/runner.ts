@@ -11,8 +11,9 @@ export interface Pending<T> extends PromiseLike<T> {
   result(): T;
 }
 
-export interface Runner extends Disposable {
+export interface Runner {
   readonly workload: Workload;
+  /** Disposing it frees all that the runner has on the device. */
   readonly session?: Session;
   /** The inputs are taken at once. */
   start(inputs: readonly RunnerInput[]): Pending<Uint8Array[]>;

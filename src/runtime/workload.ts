@@ -4,6 +4,7 @@ import { FormatError, GraphError } from '../base/errors.js';
 import { DYNAMIC, type Shape } from '../base/shape.js';
 import type { Access } from '../compute/hazard.js';
 import { toSpirv, type ShaderCode } from '../compute/shader-code.js';
+import { specialize } from '../compute/specialization.js';
 import { shapeVgf } from '../convert/shape-vgf.js';
 import type { InputShapes } from '../formats/tosa/input-shapes.js';
 import { decodeVgf } from '../formats/vgf/decode.js';
@@ -11,9 +12,12 @@ import type { VgfCode, VgfModel, VgfModuleType, VgfPort, VgfSegment } from '../f
 import { checkReferences } from '../formats/vgf/references.js';
 import { concerning } from '../io/errors.js';
 import { openVgf } from '../io/vgf-file.js';
+import type { SpecializedValue } from '../spirv/constants.js';
+import { SpirvModule } from '../spirv/module.js';
 import { expectInteger, UsageError } from '../vulkan/errors.js';
 import { orDispose, Owned } from '../vulkan/owned.js';
 import { modelOf, type ComputeDescription, type GraphDescription, type SegmentExtras } from './description.js';
+import { chooseEntryPoint } from './graph-segment.js';
 import { describeResource, type WorkloadResource } from './resource.js';
 
 export interface WorkloadModule {
@@ -134,7 +138,18 @@ export class Workload extends Owned {
   /** The same workload with these input shapes, and all that follows from them. It ends with this one. */
   withInputShapes(shapes: InputShapes): Workload {
     this.assertLive();
-    return this.own(new Workload(shapeVgf(this.model, shapes), this.extras));
+    const { specialization, ...unspecialized } = this.extras;
+    let values: SpecializedValue[] | undefined;
+    const modules = this.model.modules.map((module) => {
+      const words = module.type === 'graph' && module.code?.language === 'spirv' ? module.code.words : undefined;
+      if (!words) return module;
+      const spirv = new SpirvModule(words);
+      // Only a description has a specialization, and it has one module.
+      values = specialize(spirv, specialization);
+      return { ...module, entryPoint: chooseEntryPoint(spirv, module.entryPoint || undefined) };
+    });
+    const shaped = shapeVgf({ ...this.model, modules }, shapes, values);
+    return this.own(new Workload(shaped, values ? unspecialized : this.extras));
   }
 
   /** An input or an output. */

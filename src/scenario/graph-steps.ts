@@ -11,7 +11,7 @@ import type { GraphConstant, ResourceDescription } from '../runtime/description.
 import { chooseEntryPoint } from '../runtime/graph-segment.js';
 import { formatResource, type ResourceLayout, type WorkloadResource } from '../runtime/resource.js';
 import { Session } from '../runtime/session.js';
-import { Workload } from '../runtime/workload.js';
+import { Workload, type WorkloadModule } from '../runtime/workload.js';
 import { Constants } from '../spirv/constants.js';
 import { SpirvModule } from '../spirv/module.js';
 import { formatInfo, nameOfFormat } from '../vulkan/format.js';
@@ -113,7 +113,10 @@ function planModules(
       entry.specialization_constants,
     ]),
   );
-  const used = new Set(workload.executables.map(({ module }) => module));
+  // A graph that needs nothing from the scenario keeps its own code, which shape inference may yet rewrite.
+  const isChanged = ({ type, name, code }: WorkloadModule): boolean =>
+    type === 'compute' || !code || substitutes.has(name) || constants.has(name);
+  const used = new Set(workload.executables.map(({ module }) => module).filter(isChanged));
   const entries = [...used].map(({ name, index, code: own, entryPoint }): [number, ModuleOptions] => {
     const substitute = substitutes.get(name);
     const source = substitute?.code ?? own;

@@ -25,6 +25,9 @@ const NATIVE_TYPES: Readonly<Record<string, string>> = {
   f32: 'float',
 };
 
+/** A list that is still incomplete after this many tries never will be complete. */
+const MOST_ENUMERATIONS = 8;
+
 /** koffi never frees a type, so each is made once. */
 const prototypes = new Map<string, TypeObject>();
 const spareArguments: Arguments[] = [];
@@ -98,7 +101,7 @@ class Call {
   private enumerate(output: Parameter): unknown {
     const count = this.memory.allocate(8);
     const readCount = (): number => load(count, 'u64', 1)[0] as number;
-    for (;;) {
+    for (let attempt = 0; attempt < MOST_ENUMERATIONS; attempt++) {
       this.invoke(0n, count);
       const isBytes = output.type === 'bytes';
       const templates = isBytes ? [] : this.blanks(output, readCount());
@@ -107,6 +110,7 @@ class Call {
       if (isBytes) return place.chunk.bytes.slice(place.offset, place.offset + readCount());
       return load(place, output.type, readCount(), templates);
     }
+    throw errorOfResult(this.name, Result.INCOMPLETE);
   }
 
   private blanks(output: Parameter, count: number): unknown[] {

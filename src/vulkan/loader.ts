@@ -35,6 +35,8 @@ function enlargeStacks(): void {
 }
 
 function load(): NonNullable<typeof loader> {
+  // The generated layouts, and the passing of handles as integers, hold for 64-bit pointers.
+  if (koffi.sizeof('void *') !== 8) throw new NoDeviceError('Vulkan is reached only from a 64-bit Node');
   for (const path of [...(SYSTEM_LOADERS[process.platform] ?? ['libvulkan.so.1']), cachedLoader()]) {
     const library = path === undefined ? undefined : tryLibrary(path);
     if (library === undefined) continue;
