@@ -16,7 +16,7 @@ const EDITED = new Set(
   ]
     .map((object) => `Vk${object}CreateInfo`)
     .concat('VkMemoryAllocateInfo', 'VkPhysicalDeviceImageFormatInfo2', 'VkDependencyInfo')
-    .concat('VkSubmitInfo', 'VkSubmitInfo2', 'VkPresentInfoKHR', 'VkBindSparseInfo'),
+    .concat('VkSubmitInfo', 'VkSubmitInfo2', 'VkPresentInfoKHR', 'VkBindSparseInfo', 'VkSubpassDependency2'),
 );
 
 const xml = readFileSync(process.argv[2], 'utf8');

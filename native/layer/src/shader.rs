@@ -11,7 +11,6 @@ use crate::supplied::maintenance5::narrow_pipeline_flags;
 use serde_json::json;
 use std::borrow::Cow;
 
-pub const MAGIC: u32 = 0x0723_0203;
 const HEADER_WORDS: usize = 5;
 
 const OP_ENTRY_POINT: u32 = 15;
@@ -23,7 +22,7 @@ const REPLICATED_COMPOSITES_CAPABILITY: u32 = 6024;
 /// An empty compute shader. It gives a graph's module a real handle, so that commands for any object work on it.
 #[rustfmt::skip]
 const PLACEHOLDER: [u32; 35] = [
-    MAGIC, 0x1_0000, 0, 5, 0,
+    vk::SPIRV_MAGIC, 0x1_0000, 0, 5, 0,
     0x2_0011, 1,                     // OpCapability Shader
     0x3_000e, 0, 1,                  // OpMemoryModel Logical GLSL450
     0x5_000f, 5, 1, 0x6e69_616d, 0,  // OpEntryPoint GLCompute %1 "main"

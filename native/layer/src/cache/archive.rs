@@ -53,3 +53,12 @@ pub fn decode_tail(bytes: &[u8]) -> Option<(&[u8], Vec<&[u8]>)> {
 pub fn decode(bytes: &[u8]) -> Option<Vec<&[u8]>> {
     decode_tail(bytes).filter(|(before, _)| before.is_empty()).map(|(_, parts)| parts)
 }
+
+/// Reads parts that hold several entries: each is its key, its number of parts (u32), and those parts.
+pub fn entries<'a>(mut parts: &'a [&'a [u8]]) -> impl Iterator<Item = ([u8; 16], &'a [&'a [u8]])> {
+    std::iter::from_fn(move || {
+        let [key, count] = parts.split_off(..2)? else { return None };
+        let count = u32::from_le_bytes((*count).try_into().ok()?);
+        Some(((*key).try_into().ok()?, parts.split_off(..count as usize)?))
+    })
+}

@@ -1,7 +1,7 @@
 //! The plan, as `src/plan/plan.ts` defines it. It may come from a file, so all of it is checked before use.
 
 use crate::error::{Error, Fallible};
-use crate::shader::MAGIC;
+use crate::ffi::vk;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -143,12 +143,15 @@ impl Plan {
         if largest > limits.region_bytes.saturating_sub(4 * REGION_ALIGNMENT) {
             let message =
                 format!("the graph needs a buffer of {largest} bytes; the device's limit is {}", limits.region_bytes);
-            return Err(Error::new(crate::ffi::vk::Result::ERROR_OUT_OF_DEVICE_MEMORY, message));
+            return Err(Error::new(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY, message));
         }
         check(!plan.kernels.is_empty(), "it has no kernel")?;
         for kernel in &plan.kernels {
             let code = blobs.get(kernel.blob).map_or(&[][..], Vec::as_slice);
-            check(code.len().is_multiple_of(4) && code.starts_with(&MAGIC.to_ne_bytes()), "a kernel is not SPIR-V")?;
+            check(
+                code.len().is_multiple_of(4) && code.starts_with(&vk::SPIRV_MAGIC.to_ne_bytes()),
+                "a kernel is not SPIR-V",
+            )?;
             let fits = |size: u32| size.is_power_of_two() && limits.subgroup_sizes.contains(&size);
             check(kernel.subgroup_size.is_none_or(fits), "the device lacks a kernel's subgroup size")?;
         }

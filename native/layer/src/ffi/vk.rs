@@ -12,6 +12,8 @@ const _: () = assert!(cfg!(all(target_pointer_width = "64", target_endian = "lit
 const TOSA: i32 = 1_000_508_000;
 const FLOW: i32 = 1_000_631_000;
 
+pub const SPIRV_MAGIC: u32 = 0x0723_0203;
+
 pub const OPERATION_TYPE_OPTICAL_FLOW: PhysicalDeviceDataGraphOperationTypeARM =
     PhysicalDeviceDataGraphOperationTypeARM::from_raw(FLOW);
 pub const NODE_TYPE_OPTICAL_FLOW: i32 = FLOW;
