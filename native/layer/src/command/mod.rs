@@ -1,6 +1,7 @@
 //! Command buffers: what each has bound, and what its submission will need.
 
 pub mod bind;
+pub mod render_pass;
 pub mod state;
 pub mod submit;
 pub mod sync;

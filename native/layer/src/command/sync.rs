@@ -66,6 +66,10 @@ macro_rules! translated {
     };
 }
 
+pub fn driver_barrier(from: &vk::MemoryBarrier2) -> vk::MemoryBarrier2 {
+    translated!(MemoryBarrier2, from, ..*from)
+}
+
 /// A `VkDependencyInfo` for the driver.
 struct Dependency {
     flags: vk::DependencyFlags,
@@ -87,7 +91,7 @@ impl Dependency {
         let mut this = Self {
             flags: info.dependency_flags,
             chain: Chain::new(info.next),
-            memory: memory.map(|from| translated!(MemoryBarrier2, from, ..*from)).collect(),
+            memory: memory.map(driver_barrier).collect(),
             buffers: buffers.map(|from| translated!(BufferMemoryBarrier2, from, ..*from)).collect(),
             images: images.map(image).collect(),
         };

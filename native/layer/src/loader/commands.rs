@@ -168,6 +168,10 @@ commands! {
         PFN_vkCmdWriteTimestamp2 => command::sync::write_timestamp(this, stage, pool, query),
         PFN_vkCmdWriteBufferMarker2AMD => command::sync::write_marker(this, stage, buffer, offset, marker),
 
+        PFN_vkCreateRenderPass => command::render_pass::create(info, allocator, out),
+        PFN_vkCreateRenderPass2 => command::render_pass::create2(info, allocator, out),
+        PFN_vkCmdBeginRendering => command::render_pass::begin_rendering(this, info),
+
         PFN_vkQueueSubmit => command::submit::submit(this, count, batches, fence),
         PFN_vkQueueSubmit2 => command::submit::submit2(this, count, batches, fence),
         PFN_vkQueuePresentKHR => command::submit::present(this, info),

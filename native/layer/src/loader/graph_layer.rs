@@ -14,6 +14,9 @@ struct GraphInstance {
     handle: vk::Instance,
     link: InstanceLink,
     warned: Once,
+    // Resolved during creation: afterwards, old loaders answer with the top of the chain, which would loop.
+    destroy: vk::PFN_vkDestroyInstance,
+    enumerate: vk::PFN_vkEnumeratePhysicalDevices,
 }
 
 static INSTANCES: LazyLock<Table<usize, GraphInstance>> = LazyLock::new(Table::default);
@@ -45,7 +48,10 @@ unsafe extern "system" fn create_instance(
         let link = InstanceLink::take(&*info)?;
         let next: vk::PFN_vkCreateInstance = link.resolve(vk::Instance::null(), c"vkCreateInstance")?;
         next(info, allocator, out).check("creating the instance")?;
-        INSTANCES.insert(dispatch_key(*out), GraphInstance { handle: *out, link, warned: Once::new() });
+        let destroy = link.resolve(*out, c"vkDestroyInstance")?;
+        let enumerate = link.resolve(*out, c"vkEnumeratePhysicalDevices")?;
+        let instance = GraphInstance { handle: *out, link, warned: Once::new(), destroy, enumerate };
+        INSTANCES.insert(dispatch_key(*out), instance);
         Ok(())
     };
     guard(|| create().finish(Topic::Common, "vkCreateInstance"))
@@ -53,8 +59,7 @@ unsafe extern "system" fn create_instance(
 
 unsafe fn destroy_instance(instance: &GraphInstance, allocator: *const vk::AllocationCallbacks) -> Fallible {
     INSTANCES.remove(dispatch_key(instance.handle));
-    let next: vk::PFN_vkDestroyInstance = instance.link.resolve(instance.handle, c"vkDestroyInstance")?;
-    next(instance.handle, allocator);
+    (instance.destroy)(instance.handle, allocator);
     Ok(())
 }
 
@@ -68,9 +73,7 @@ unsafe fn enumerate_physical_devices(
     if Instance::find(instance.handle).is_none() {
         instance.warned.call_once(|| Topic::Graph.error(remedy()));
     }
-    let next: vk::PFN_vkEnumeratePhysicalDevices =
-        instance.link.resolve(instance.handle, c"vkEnumeratePhysicalDevices")?;
-    Ok(next(instance.handle, count, out))
+    Ok((instance.enumerate)(instance.handle, count, out))
 }
 
 unsafe fn create_device(
