@@ -1,7 +1,8 @@
 /** The places a shader loads from and stores to: variables, shared arrays, storage buffers and device addresses. */
+import { roundUp } from '../base/math.js';
 import { Capability, Decoration, Op, StorageClass } from '../spirv/generated/grammar.js';
 import type { Emitter } from './emitter.js';
-import type { Expr, Operand } from './expr.js';
+import { type Expr, type Operand, vector } from './expr.js';
 import { Index } from './indexing.js';
 import { componentOf, type Integer, type Scalar, Scope, type ShaderType, strideOf, type Vector } from './types.js';
 
@@ -9,6 +10,7 @@ export type Storable = Exclude<Scalar, 'bool'> | Vector<Exclude<Scalar, 'bool'>>
 export type Position = Index | Expr<Integer> | number;
 export type Access = 'read' | 'write' | 'readWrite';
 
+const LOWERING_BYTES = 2 ** 20;
 const ALIGNED = 0x2;
 const NON_PRIVATE_POINTER = 0x20;
 
@@ -190,12 +192,22 @@ export class DeviceArray<T extends Storable> extends MemoryArray<T> {
       module.decorate(id, Decoration.ArrayStride, strideOf(type));
       return id;
     });
-    const base = emitter.pureId(Op.Bitcast, block, this.address.id);
 
-    // A constant added after the widening to 64 bits becomes the instruction's immediate offset.
-    const step = position instanceof Index && position.min >= position.offset ? position.offset : 0;
-    const start = position instanceof Index ? position.add(-step) : position;
+    // A constant added after the widening to 64 bits becomes the instruction's immediate offset. NVIDIA's driver
+    // mistakes a negative one, so the address is lowered first, by an amount that neighbouring accesses share.
+    const constant = position instanceof Index && position.min >= position.offset ? position.offset : 0;
+    const lowering = roundUp(Math.max(-constant * strideOf(type), 0), LOWERING_BYTES);
+    const base = emitter.pureId(Op.Bitcast, block, lowered(this.address, lowering).id);
+    const start = position instanceof Index ? position.add(-constant) : position;
     const pointer = emitter.pureId(Op.AccessChain, element, base, emitter.word(0), positionId(emitter, start));
-    return step === 0 ? pointer : emitter.pureId(Op.PtrAccessChain, element, pointer, positionId(emitter, step));
+    const step = constant + lowering / strideOf(type);
+    return step === 0 ? pointer : emitter.pureId(Op.PtrAccessChain, element, pointer, emitter.word(step));
   }
+}
+
+function lowered(address: Expr<'u32x2'>, bytes: number): Expr<'u32x2'> {
+  if (bytes === 0) return address;
+  const [low, high] = address.components();
+  const borrow = low.lt(bytes % 2 ** 32).to('u32');
+  return vector('u32x2', [low.sub(bytes % 2 ** 32), high.sub(borrow).sub(Math.floor(bytes / 2 ** 32))]);
 }

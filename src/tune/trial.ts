@@ -13,6 +13,36 @@ export interface ProductTime {
   readonly steps: number;
 }
 
+/** A GPU that has idled, as it does while a model compiles, may run at a fifth of its clock for this long. */
+const SLOW_START_MS = 400;
+const NEAR_BEST = 1.04;
+
+/** Brings the device up to speed before a trial, by running a fixed model until that is as fast as it has ever been. */
+export class Pacer {
+  readonly bestMs: number;
+
+  constructor(
+    private readonly model: Model,
+    private readonly inputs: readonly ModelInput[],
+  ) {
+    this.bestMs = timeModel(model, inputs, 3, SLOW_START_MS);
+  }
+
+  /** Returns how many times slower than its best the device still is. */
+  warmUp(): number {
+    const deadline = performance.now() + SLOW_START_MS;
+    for (let warmUpMs = 0; ; warmUpMs = SLOW_START_MS / 8) {
+      const slowdown = timeModel(this.model, this.inputs, 3, warmUpMs) / this.bestMs;
+      if (slowdown < NEAR_BEST || performance.now() > deadline) return slowdown;
+    }
+  }
+}
+
+export function timeModel(model: Model, inputs: readonly ModelInput[], repeat: number, warmUpMs: number = 0): number {
+  const { gpuMs, wallMs } = model.measure(inputs, { repeat, warmUpMs });
+  return median(gpuMs.length > 0 ? gpuMs : wallMs);
+}
+
 /** The model must have been loaded with `profile`. */
 export function timeProducts(model: Model, inputs: readonly ModelInput[], repeat: number): ProductTime[] {
   model.measure(inputs, { repeat });

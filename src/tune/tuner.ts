@@ -9,7 +9,7 @@ import type { ModelInput } from '../runtime/ports.js';
 import { describeMachine } from '../schedule/machine.js';
 import { parseProductKey } from '../schedule/spelling.js';
 import { Explorer } from './explorer.js';
-import { type Choices, type ProductTime, timeProducts } from './trial.js';
+import { type Choices, Pacer, type ProductTime, timeModel, timeProducts } from './trial.js';
 
 /** About as long as one timing takes, within these counts of runs. */
 const TIMING = { ms: 50, fewest: 3, most: 30 };
@@ -35,17 +35,13 @@ export interface TuningResult {
   readonly winners: Choices;
 }
 
-function timeModel(model: Model, inputs: readonly ModelInput[], repeat: number): number {
-  const { gpuMs, wallMs } = model.measure(inputs, { repeat, warmUpMs: TIMING.ms });
-  return median(gpuMs.length > 0 ? gpuMs : wallMs);
-}
-
 export function tune({ device, inputs, rounds, load, onRound }: TuningJob): TuningResult {
   using before = load({}, false);
-  const firstMs = timeModel(before, inputs, 1);
-  const repeat = Math.min(Math.max(Math.round(TIMING.ms / firstMs), TIMING.fewest), TIMING.most);
+  const pacer = new Pacer(before, inputs);
+  const repeat = Math.min(Math.max(Math.round(TIMING.ms / pacer.bestMs), TIMING.fewest), TIMING.most);
   const trial = (choices: Choices): ProductTime[] => {
     using model = load(choices, true);
+    pacer.warmUp();
     return timeProducts(model, inputs, repeat);
   };
 
@@ -63,6 +59,7 @@ export function tune({ device, inputs, rounds, load, onRound }: TuningJob): Tuni
   const fastest = initial.map(({ key }) => [key, explorers.get(key)!.ranking()[0]] as const);
   const winners = Object.fromEntries(fastest.filter(([, choice], i) => choice !== initial[i].choice));
   using after = load(winners, false);
+  pacer.warmUp();
   // In turns, so that a drifting clock favours neither.
   const pairs = range(FINAL_COMPARISONS).map(() => [before, after].map((model) => timeModel(model, inputs, repeat)));
   const [beforeMs, afterMs] = [0, 1].map((side) => median(pairs.map((pair) => pair[side])));

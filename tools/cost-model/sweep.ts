@@ -13,16 +13,16 @@ import { buildWorkload } from '../../bench/workloads/index.js';
 import { Device } from '../../src/compute/device.js';
 import { deviceProfile } from '../../src/compute/graph-pipeline.js';
 import { convertModel } from '../../src/convert/index.js';
-import { loadModel } from '../../src/runtime/model.js';
-import type { ModelOutput } from '../../src/runtime/ports.js';
+import { loadModel, type Model } from '../../src/runtime/model.js';
 import { describeMachine } from '../../src/schedule/machine.js';
 import { parseProductKey } from '../../src/schedule/spelling.js';
 import { Explorer } from '../../src/tune/explorer.js';
-import { timeProducts } from '../../src/tune/trial.js';
+import { type Choices, Pacer, timeProducts } from '../../src/tune/trial.js';
 
 const RUNS = 7;
 
-async function inTurn<T>(lock: string, work: () => T): Promise<T> {
+async function inTurn<T>(file: string, work: () => T): Promise<T> {
+  const lock = `${file}.lock`;
   while (mkdirSync(lock, { recursive: true }) === undefined) await setTimeout(3);
   try {
     return work();
@@ -43,23 +43,29 @@ async function sweep(file: string, seconds: number, job: string): Promise<void> 
   const profile = deviceProfile(device)!;
   appendFileSync(file, `${JSON.stringify({ device: profile })}\n`);
 
+  const load = (choices: Choices, profile: boolean): Model => {
+    const settings = { SCORIA_TUNING_CHOICES: JSON.stringify(choices), SCORIA_MASK: mask, SCORIA_CACHE: 'off' };
+    return loadModel(vgf, { device, settings, profile });
+  };
+  using first = load({}, false);
+  const [expected, pacer] = await inTurn(file, () => [first.runSync(inputs), new Pacer(first, inputs)] as const);
+
   const explorers = new Map<string, Explorer>();
-  let expected: ModelOutput[] | undefined;
   while (performance.now() < 1000 * seconds) {
     const choices = Object.fromEntries([...explorers].map(([key, explorer]) => [key, explorer.propose()]));
-    const settings = { SCORIA_TUNING_CHOICES: JSON.stringify(choices), SCORIA_MASK: mask, SCORIA_CACHE: 'off' };
-    using model = loadModel(vgf, { device, settings, profile: true });
-    const [outputs, times] = await inTurn(
-      `${file}.lock`,
-      () => [model.runSync(inputs), timeProducts(model, inputs, RUNS)] as const,
+    using model = load(choices, true);
+    const [outputs, slowdown, times] = await inTurn(
+      file,
+      () => [model.runSync(inputs), pacer.warmUp(), timeProducts(model, inputs, RUNS)] as const,
     );
-    expected ??= outputs;
-    if (outputs.some((output, i) => worstError(output, expected![i]) > tolerance))
+    if (outputs.some((output, i) => worstError(output, expected[i]) > tolerance)) {
       console.error(`${job} differs under ${JSON.stringify(choices)}`);
+    }
     for (const { key, choice, ms, steps } of times) {
       if (!explorers.has(key)) explorers.set(key, new Explorer(parseProductKey(key), describeMachine(profile)));
-      explorers.get(key)!.report(choice, ms);
-      appendFileSync(file, `${JSON.stringify({ job, key, choice, microseconds: (1000 * ms) / steps, steps })}\n`);
+      explorers.get(key)!.report(choice, ms / slowdown);
+      const sample = { job, key, choice, microseconds: (1000 * ms) / steps, steps, slowdown };
+      appendFileSync(file, `${JSON.stringify(sample)}\n`);
     }
   }
 }

@@ -75,7 +75,8 @@ function addendsOf(r: Rewriter, dots: DotProducts, choose: TileChooser): Value[]
 
   let bias = dots.bias && alongColumns(dots.bias, 1);
   if (inputZp !== 0) {
-    const sums = r.scaledSum(r.reshape(weights, [batches, columns, elementCount(window)]), 2, -inputZp);
+    const rows = r.reshape(weights, [batches, columns, elementCount(window)]);
+    const sums = r.scaledSum(rows, 2, -inputZp);
     const term = alongColumns(sums, batches);
     bias = bias ? r.apply('ADD', {}, [term, bias], term.type) : term;
   }

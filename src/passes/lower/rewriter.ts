@@ -103,6 +103,12 @@ export class Rewriter {
   /** The sums of an integer tensor along an axis, times a factor, as `i32`. */
   scaledSum(x: Value, axis: number, factor: number): Value {
     const shape = x.type.shape.map((extent, i) => (i === axis ? 1 : extent));
+    const producer = this.producerOf(x);
+    if (producer?.op === 'TRANSPOSE') {
+      // Summing the tensor as it lies in memory lets neighbouring threads read neighbouring elements.
+      const { perms } = producer.attributes;
+      return this.transpose(this.scaledSum(producer.inputs[0], perms[axis], factor), perms);
+    }
     return this.scale(this.apply('REDUCE_SUM', { axis }, [this.cast(x, 'i32')], { element: 'i32', shape }), factor);
   }
 
