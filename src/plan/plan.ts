@@ -21,9 +21,9 @@ export type Region = 'staging' | 'weights' | 'transient' | 'persistent';
 
 /**
  * Per-dispatch scalars. `flags` and `hint` come from the dispatch info (optical flow's execute flags and mean-flow
- * hint), and are 0 without one.
+ * hint), and are 0 without one. `session` is a number that no other session of the process has.
  */
-export type DispatchScalar = 'flags' | 'hint';
+export type DispatchScalar = 'flags' | 'hint' | 'session';
 
 /** Arguments fill the push constants in order: an address takes 8 bytes, aligned to 8, and the others take 4. */
 export type Argument =

@@ -29,7 +29,10 @@ const EXECUTE = {
 /** Each of the header's words has the slot of the input in bit 0, and that of the reference in bit 1. */
 const HEADER = { previous: 0, current: 1, words: REGION_ALIGNMENT / 4 } as const;
 
-/** Fills the other bits. New memory lacks it, so the first dispatch ignores the flags and reuses nothing. */
+/**
+ * With the session's number, it fills the other bits. New memory lacks that mark, as does what another session left,
+ * so a first dispatch ignores the flags and reuses nothing.
+ */
 const STAMP = 0x1f10ca5e;
 
 /** In words. */
@@ -78,6 +81,7 @@ export class LumaPlane {
 
 /** Where this dispatch keeps its frames, and which of them it must compute. Both have a bit for each frame. */
 export interface Assignment {
+  /** As a word of the header. */
   readonly slots: Int;
   readonly fresh: Int;
 }
@@ -95,9 +99,10 @@ export class Cache {
     this.writer = s.arrayAt(address, 'i32', 'write');
   }
 
-  assign(flags: Int): Assignment {
+  assign(flags: Int, session: Int): Assignment {
+    const mark = session.add(STAMP).shl(2);
     const previous = this.reader.load(HEADER.previous);
-    const usable = previous.shr(2).eq(STAMP).and(flags.and(EXECUTE.disableTemporalHints).eq(0));
+    const usable = previous.and(~3).eq(mark).and(flags.and(EXECUTE.disableTemporalHints).eq(0));
     const says = (flag: number): Expr<'bool'> => usable.and(flags.and(flag).ne(0));
     const [oldInput, oldReference] = [previous.and(1), previous.shr(1).and(1)];
 
@@ -110,12 +115,15 @@ export class Cache {
     const input = keepsInput.select(keptInput, keptReference.xor(1));
     const reference = keepsReference.select(keptReference, input.xor(1));
     const bits = (first: Int, second: Int): Int => first.or(second.shl(1));
-    return { slots: bits(input, reference), fresh: bits(keepsInput.not().to('i32'), keepsReference.not().to('i32')) };
+    return {
+      slots: bits(input, reference).or(mark),
+      fresh: bits(keepsInput.not().to('i32'), keepsReference.not().to('i32')),
+    };
   }
 
   /** Tells the later kernels of this dispatch. */
   announce({ slots }: Assignment): void {
-    this.writer.store(HEADER.current, slots.or(STAMP << 2));
+    this.writer.store(HEADER.current, slots);
   }
 
   slots(): Int {

@@ -65,7 +65,7 @@ function pyramidDispatches(configuration: FlowConfiguration, layout: CacheLayout
       kernel: `flow_pyramid_${first}_${last}`,
       write: () => pyramidKernel(configuration, layout, pass),
       groups: blockCount(levels[last], pass.block, FRAMES),
-      arguments: passArguments(PYRAMID_SIGNATURE, { cache: CACHE, flags: 'flags' }),
+      arguments: passArguments(PYRAMID_SIGNATURE, { cache: CACHE, flags: 'flags', session: 'session' }),
       // Levels 0 and 1 both come straight from the frames.
       barrier: !(first === 1 && finest === 0),
       info: { kind: 'optical_flow', operators: [`Pyramid_L${last}`], bytes: FRAMES * (read + written) },

@@ -14,7 +14,7 @@ import { type Block, clamped, FlowShader, isInside, moved, type Point, type Tile
 type Grey = Expr<'f32'>;
 type GreyImage = (point: Point) => Grey;
 
-export const PYRAMID_SIGNATURE = { cache: 'address', flags: 'word' } as const;
+export const PYRAMID_SIGNATURE = { cache: 'address', flags: 'word', session: 'word' } as const;
 
 /** The levels that one dispatch computes, and the block of the last that a workgroup owns. */
 export interface PyramidPass {
@@ -95,7 +95,7 @@ export function pyramidKernel(configuration: FlowConfiguration, layout: CacheLay
   const s = new FlowShader(device);
   const parameters = declareParameters(s, PYRAMID_SIGNATURE);
   const cache = new Cache(s, parameters.cache, layout.slotWords);
-  const assignment = cache.assign(parameters.flags);
+  const assignment = cache.assign(parameters.flags, parameters.session);
   const frame = s.workgroupId(2);
   const plane = (level: number, access: 'read' | 'write'): LumaPlane =>
     cache.plane(assignment.slots, frame, layout.levelOffsets[level], levels[level], access);
