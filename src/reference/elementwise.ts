@@ -69,7 +69,7 @@ const rescale: Rule<'RESCALE'> = (node, [x, multipliers, shifts]) => {
   const channels = perChannel ? multipliers.values.length : 1;
   const scale = (stored: number, index: number): number => {
     const value = (inputUnsigned ? stored & unsignedMask(x.element) : stored) - inputZp;
-    const shift = clamp(shifts.values[index % channels], 1, 62);
+    const shift = clamp(shifts.values[index % channels], 0, 62);
     const nudge = rounding === 'double' && shift > 31 ? (value < 0 ? -1 : 1) * 2 ** 30 : 0;
     const scaled = scaleRounded(value, multipliers.values[index % channels], shift, nudge);
     return clamp((scaled + outputZp) | 0, low, high);

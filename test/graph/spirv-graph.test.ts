@@ -138,6 +138,11 @@ describe('forms of SPV_ARM_graph', () => {
     ]);
   });
 
+  test('a shape given as an array', () => {
+    const body = `${INPUT}\n%y = OpExtInst %matrix %tosa RESHAPE %x %matrix_shape\nOpGraphSetOutputARM %y %n0`;
+    expect(evaluate({ outputs: ['%matrix'], declarations: MATRIX, body })).toEqual([from(10)]);
+  });
+
   test('a specialized attribute', () => {
     expect(evaluate(SPECIALIZED_SHIFT)[0].slice(0, 2)).toEqual([5, 5]);
     expect(evaluate(SPECIALIZED_SHIFT, { specialization: [{ id: 0, bytes: [1, 0, 0, 0] }] })[0].slice(0, 2)).toEqual([
@@ -222,6 +227,17 @@ describe('a pipeline', () => {
     const damaged = chain(2);
     damage(damaged.request);
     expect(() => load(damaged)).toThrow(message);
+  });
+
+  test('may take only the first channels of RAW_SAD', () => {
+    const g = new GraphBuilder();
+    const [ones, image] = [[1, 1], g.input('i8', [1, 1, 5, 5])];
+    const window = { inputStrides: ones, windowStrides: ones, windowOffsets: [0, 0], padding: ones };
+    const costs = pipeline(
+      g.build(...g.apply('RAW_SAD', [image, image], { ...window, kernelSizes: [3, 3], searchWindowSizes: [2, 2] })),
+    );
+    costs.request.resources[1].tensor.shape = [1, 1, 5, 5];
+    expect(load(costs).nodes.at(-1)).toMatchObject({ op: 'SLICE', attributes: { size: [1, 1, 5, 5] } });
   });
 
   test('needs no resource for an input that nothing reads', () => {

@@ -2,6 +2,7 @@
 import { ELEMENT_BYTES } from '../../base/element.js';
 import { LimitError } from '../../base/errors.js';
 import { byteSize, elementCount, formatType, isShaped, type TensorType } from '../../base/shape.js';
+import { checkTensorType } from '../../graph/check.js';
 import { LEVEL } from '../../graph/rules.js';
 import { isComposite, isReplicated, isZero, type Constants } from '../../spirv/constants.js';
 import { Op } from '../../spirv/generated/grammar.js';
@@ -29,6 +30,15 @@ export class InlineConstants {
   /** A scalar has an empty shape. */
   type(id: number): TensorType {
     const declaration = this.module.typeOf(id);
+    // Arm's layer also takes a list of numbers as an array.
+    if (declaration.op === Op.TypeArray) {
+      const list = {
+        element: this.types.element(declaration.operand(0)),
+        shape: [this.constants.unsigned(declaration.operand(1))],
+      };
+      checkTensorType(list);
+      return list;
+    }
     if (declaration.op !== Op.TypeTensorARM) return { element: this.types.element(declaration.id), shape: [] };
     const type = this.types.tensor(declaration.id);
     if (!isShaped(type)) throw this.module.definition(id).invalid('needs a type with a shape');

@@ -1,10 +1,10 @@
 /** From a pipeline's module and create info to a verified graph in which every tensor has its shape. */
 import { FormatError, GraphError } from '../../base/errors.js';
-import { byteSize, formatShape, formatType, type TensorType } from '../../base/shape.js';
+import { byteSize, formatShape, formatType, type Shape, type TensorType } from '../../base/shape.js';
 import { formatHolds, formatName } from '../../base/vk-format.js';
 import { mergeShapes } from '../../graph/check.js';
 import { inferShapes } from '../../graph/infer.js';
-import type { BoundGraph, Slot } from '../../graph/ir.js';
+import type { BoundGraph, Graph, Node, Slot } from '../../graph/ir.js';
 import type { CompilerHost, GraphRequest, ResourceDescription, TensorDescription } from '../../plan/request.js';
 import { formatSlot } from './ports.js';
 import { readSpirvGraph, type SuppliedConstant } from './read.js';
@@ -63,6 +63,21 @@ function withoutIdleInputs(bound: BoundGraph, isDescribed: (slot: Slot) => boole
   return { ...bound, graph: { ...graph, inputs: graph.inputs.filter(isKept) }, inputSlots: inputSlots.filter(isKept) };
 }
 
+/** As with Arm's layer, an output of RAW_SAD that is described with too few channels gets the first of them. */
+function withDescribedCosts(graph: Graph, shapes: readonly (Shape | undefined)[]): Graph {
+  const costs = new Set(graph.nodes.filter(({ op }) => op === 'RAW_SAD').map(({ outputs }) => outputs[0]));
+  const slices: Node[] = [];
+  const outputs = graph.outputs.map((whole, i) => {
+    const channels = shapes[i]?.at(1) ?? 0;
+    if (!costs.has(whole) || channels < 1 || channels >= whole.type.shape[1]) return whole;
+    const size = whole.type.shape.map((extent, axis) => (axis === 1 ? channels : extent));
+    const part = { type: { ...whole.type, shape: size } };
+    slices.push({ op: 'SLICE', attributes: { start: [0, 0, 0, 0], size }, inputs: [whole], outputs: [part] });
+    return part;
+  });
+  return { ...graph, nodes: [...graph.nodes, ...slices], outputs };
+}
+
 export function loadPipelineGraph(request: PipelineDescription, host: CompilerHost): BoundGraph {
   const resources = new Map(request.resources.map((resource) => [slotKey(resource), resource]));
   const bound = withoutIdleInputs(readWithConstants(request, host), (slot) => resources.has(slotKey(slot)));
@@ -70,7 +85,8 @@ export function loadPipelineGraph(request: PipelineDescription, host: CompilerHo
     resourceType(type, resources.get(slotKey(slot)), `the ${role} at ${formatSlot(slot)}`);
 
   const inputShapes = bound.inputSlots.map((slot, i) => typeAt(slot, bound.graph.inputs[i].type, 'input').shape);
-  const graph = inferShapes(bound.graph, inputShapes);
+  const outputShapes = bound.outputSlots.map((slot) => resources.get(slotKey(slot))?.tensor?.shape);
+  const graph = withDescribedCosts(inferShapes(bound.graph, inputShapes), outputShapes);
   const written = new Set<string>();
   bound.outputSlots.forEach((slot, i) => {
     typeAt(slot, graph.outputs[i].type, 'output');

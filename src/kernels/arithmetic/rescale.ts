@@ -1,4 +1,7 @@
-/** RESCALE. INEXACT_ROUND is computed as SINGLE_ROUND, which meets its bound. Illegal shifts are clamped. */
+/**
+ * RESCALE. INEXACT_ROUND is computed as SINGLE_ROUND, which meets its bound. Illegal shifts are clamped,
+ * but for 0, which Arm's samples use for a plain product.
+ */
 import { INTEGER_BITS, integerRange, type IntegerType } from '../../base/element.js';
 import type { Node, Value } from '../../graph/ir.js';
 import type { Expr } from '../../shader/expr.js';
@@ -46,8 +49,13 @@ export function rescaleRule(node: Node<'RESCALE'>): (operands: readonly Lane[]) 
     const [x, multiplier, given] = operands as readonly [Int | Expr<'u32x2'>, Int, Int];
     const loaded = isLegal ? given : given.clamp(...SHIFT_LIMITS);
     const shift = isLegal && known[0] === known[1] ? x.emitter.constant('i32', known[0]) : loaded;
-    if (x.type === 'u32x2') return narrow(node, shiftRounded(scaleWide(fromLane(x), multiplier), shift).add(outputZp));
+    const finish = (scaled: Int, product: () => Int): Lane =>
+      narrow(node, known[0] === 0 ? given.eq(0).select(product().add(outputZp), scaled) : scaled);
+    if (x.type === 'u32x2') {
+      const product = scaleWide(fromLane(x), multiplier);
+      return finish(shiftRounded(product, shift).add(outputZp), () => product.low.as('i32'));
+    }
     const value = (inputUnsigned ? x.and(2 ** bits - 1) : x).sub(inputZp);
-    return narrow(node, applyScale(value, bits, { ...scale, multiplier, shift }));
+    return finish(applyScale(value, bits, { ...scale, multiplier, shift }), () => value.mul(multiplier));
   };
 }

@@ -195,7 +195,8 @@ TEST(deferred_creation) {
 }
 
 TEST(properties_with_short_buffers) {
-    const VkDataGraphPipelineInfoARM info = {ST(DATA_GRAPH_PIPELINE_INFO_ARM), NULL, make_subject(true, 0).pipeline};
+    VkDataGraphPipelineInfoARM info = {ST(DATA_GRAPH_PIPELINE_INFO_ARM)};
+    OK(try_graph(make_cache((Bytes){0}), scale_info("scale.spv"), &info.dataGraphPipeline));
     VkDataGraphPipelinePropertyARM properties[16];
     uint32_t count = COUNT(properties), one = 1;
     CHECK_EQUAL(vkGetDataGraphPipelineAvailablePropertiesARM(device, &info, &one, properties), VK_INCOMPLETE);

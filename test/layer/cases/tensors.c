@@ -9,6 +9,7 @@ TEST(requirements_before_and_after_creation) {
     vkGetDeviceTensorMemoryRequirementsARM(device, &info, &before);
     VkMemoryRequirements after = unbound_tensor(shape, 0, NULL).requirements;
     CHECK(after.size >= 600);
+    CHECK(unbound_tensor((Shape){VK_FORMAT_R8_SINT, 2, {1, 4}, {4096, 1}}, 0, NULL).requirements.size >= 4096);
     CHECK_EQUAL(before.memoryRequirements.size, after.size);
     CHECK_EQUAL(before.memoryRequirements.alignment, after.alignment);
     CHECK_EQUAL(before.memoryRequirements.memoryTypeBits, after.memoryTypeBits);

@@ -183,7 +183,21 @@ impl<'a> Creation<'a> {
         let profile =
             self.settings.profiles().then(|| Profile::new(device, plan.clone(), self.settings.path("SCORIA_PROFILE")));
         let layout = self.layout.clone();
-        Ok(Pipeline { setup, plan, compiled, kernels, weights, layout, sets, identifier, log, profile, capture: None })
+        let is_in_cache = self.stores.application.is_some();
+        Ok(Pipeline {
+            setup,
+            plan,
+            compiled,
+            kernels,
+            weights,
+            layout,
+            sets,
+            identifier,
+            is_in_cache,
+            log,
+            profile,
+            capture: None,
+        })
     }
 }
 

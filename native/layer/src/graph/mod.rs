@@ -27,6 +27,8 @@ pub struct Pipeline {
     /// The descriptor sets that its resources are in.
     sets: Vec<u32>,
     identifier: Key,
+    /// Whether an application's cache holds it, without which the identifier is of no use.
+    is_in_cache: bool,
     log: String,
     profile: Option<profile::Profile>,
     capture: Option<capture::Capture>,

@@ -221,13 +221,14 @@ impl Profile {
             steps.push(summary);
         }
         by_operator.retain(|_, total| total.count > 0);
-        json!({
+        let report = json!({
             "timestamp_period_ns": self.period_ns,
             "samples": measurements.samples.iter().map(sample).collect::<Vec<_>>(),
             "by_operator": by_operator.iter().map(|(identity, total)| self.summarize(identity, total)).collect::<Vec<_>>(),
             "steps": steps,
-        })
-        .to_string()
+        });
+        // Indented as Arm's is, which programs search as text.
+        format!("{report:#}")
     }
 }
 

@@ -5,6 +5,7 @@ use crate::device::Device;
 use crate::error::{Error, Fallible};
 use crate::ffi::{self, vk, vk::Handle};
 use crate::table::lock;
+use std::sync::Arc;
 use vk::DataGraphPipelinePropertyARM as Property;
 
 /// As in Arm's layer.
@@ -13,14 +14,23 @@ const PROFILE: Property = Property::from_raw(0x7fff_fffe);
 const PLAN: Property = Property::from_raw(0x7fff_fffd);
 const DEVICE: Property = Property::from_raw(0x7fff_fffc);
 
+unsafe fn queried(device: &Device, info: *const vk::DataGraphPipelineInfoARM) -> Fallible<Option<Arc<Pipeline>>> {
+    let handle = info.as_ref().map(|info| info.data_graph_pipeline).filter(|handle| !handle.is_null());
+    handle.map(|handle| pipeline_of(device, handle)).transpose()
+}
+
 pub unsafe fn available(
     device: &Device,
-    info: &vk::DataGraphPipelineInfoARM,
+    info: *const vk::DataGraphPipelineInfoARM,
     count: &mut u32,
     out: *mut Property,
 ) -> Fallible<vk::Result> {
-    let mut properties = vec![Property::CREATION_LOG, Property::IDENTIFIER];
-    properties.extend(pipeline_of(device, info.data_graph_pipeline)?.profile.as_ref().map(|_| PROFILE));
+    let mut properties = vec![Property::CREATION_LOG];
+    // Programs written for Arm's layer take the first property after the log for the profile.
+    if let Some(pipeline) = queried(device, info)? {
+        properties.extend(pipeline.profile.as_ref().map(|_| PROFILE));
+        properties.extend(pipeline.is_in_cache.then_some(Property::IDENTIFIER));
+    }
     Ok(ffi::answer(&properties, count, out, |target, property| *target = *property))
 }
 
@@ -39,12 +49,11 @@ unsafe fn value(device: &Device, pipeline: Option<&Pipeline>, property: Property
 
 pub unsafe fn get(
     device: &Device,
-    info: &vk::DataGraphPipelineInfoARM,
+    info: *const vk::DataGraphPipelineInfoARM,
     count: u32,
     queries: *mut vk::DataGraphPipelinePropertyQueryResultARM,
 ) -> Fallible<vk::Result> {
-    let handle = info.data_graph_pipeline;
-    let pipeline = (!handle.is_null()).then(|| pipeline_of(device, handle)).transpose()?;
+    let pipeline = queried(device, info)?;
     let mut result = vk::Result::SUCCESS;
     for query in ffi::slice_mut(queries, count) {
         let property = query.property;

@@ -4,7 +4,7 @@ use super::extensions::{self, MAINTENANCE5, REPLICATED_COMPOSITES};
 use crate::error::{Check, Fallible};
 use crate::ffi::chain::{self, find_mut, kind_of};
 use crate::ffi::{self, vk};
-use crate::loader::{Instance, TENSOR_LAYER};
+use crate::loader::{GRAPH_LAYER, Instance, TENSOR_LAYER};
 use crate::tensor::{layout::MAX_RANK, replay};
 
 const MAX_ACCESS_LENGTH: u32 = 255;
@@ -119,14 +119,20 @@ pub unsafe fn tools(
     count: &mut u32,
     out: *mut vk::PhysicalDeviceToolProperties,
 ) -> Fallible<vk::Result> {
-    let mut tools = vec![vk::PhysicalDeviceToolProperties {
-        name: vk::StringArray::from_bytes(b"Scoria"),
-        version: vk::StringArray::from_bytes(env!("CARGO_PKG_VERSION").as_bytes()),
-        purposes: vk::ToolPurposeFlags::ADDITIONAL_FEATURES,
-        description: vk::StringArray::from_bytes(b"Tensors and data graphs on any Vulkan 1.3 device"),
-        layer: vk::StringArray::from_bytes(TENSOR_LAYER.as_bytes()),
-        ..Default::default()
-    }];
+    // Applications look for the names of Arm's layers.
+    let roles = [("Graph Layer", GRAPH_LAYER), ("Tensor Layer", TENSOR_LAYER)];
+    let has_graphs = instance.capabilities(physical)?.graphs;
+    let mut tools: Vec<_> = roles[usize::from(!has_graphs)..]
+        .iter()
+        .map(|(name, layer)| vk::PhysicalDeviceToolProperties {
+            name: vk::StringArray::from_bytes(name.as_bytes()),
+            version: vk::StringArray::from_bytes(env!("CARGO_PKG_VERSION").as_bytes()),
+            purposes: vk::ToolPurposeFlags::ADDITIONAL_FEATURES,
+            description: vk::StringArray::from_bytes(b"Scoria: tensors and data graphs on any Vulkan 1.3 device"),
+            layer: vk::StringArray::from_bytes(layer.as_bytes()),
+            ..Default::default()
+        })
+        .collect();
     if instance.next.get_tool_properties.exists() {
         match ffi::ask(|count, out| (instance.next.get_tool_properties)(physical, count, out)) {
             Ok(others) => tools.extend(others),

@@ -65,8 +65,10 @@ impl Layout {
                 fits && stride.is_multiple_of(element_bytes),
                 "the strides {given:?} do not suit shape {shape:?} with elements of {element_bytes} bytes"
             );
-            strides[axis] = stride;
-            inner_bytes = stride.saturating_mul(extents[axis]);
+            // The outermost stride still decides the memory requirement.
+            let outermost = given.first().filter(|_| axis == 0 && rank > 1).map_or(0, |&stride| stride.max(0) as u64);
+            strides[axis] = stride.max(outermost);
+            inner_bytes = strides[axis].saturating_mul(extents[axis]);
             require!(inner_bytes <= max_bytes, "a tensor of shape {shape:?} exceeds the limit of {max_bytes} bytes");
         }
         Ok(Self { element_bytes, extents, strides })
