@@ -7,6 +7,7 @@ use crate::ffi::{self, vk};
 use crate::table::Table;
 use std::ffi::c_void;
 use std::ptr;
+use xxhash_rust::xxh3::xxh3_128;
 
 pub type ApplicationCache = Table<Key, [Vec<u8>]>;
 
@@ -17,9 +18,16 @@ pub unsafe fn create(
     out: *mut vk::PipelineCache,
 ) -> vk::Result {
     let data = ffi::slice(info.initial_data.cast::<u8>(), info.initial_data_size);
-    let (drivers, ours) = archive::decode_tail(data).unwrap_or((data, Vec::new()));
-    let info = vk::PipelineCacheCreateInfo { initial_data_size: drivers.len(), ..*info };
-    let result = (device.next.create_pipeline_cache)(device.handle, &info, allocator, out);
+    let (drivers, ours) = split(data);
+    let create = |initial_data_size| {
+        let info = vk::PipelineCacheCreateInfo { initial_data_size, ..*info };
+        (device.next.create_pipeline_cache)(device.handle, &info, allocator, out)
+    };
+    let mut result = create(drivers.len());
+    // A truncated file cannot be told from a driver's own data, and some drivers refuse it instead of starting empty.
+    if result == vk::Result::ERROR_UNKNOWN {
+        result = create(0);
+    }
     if result == vk::Result::SUCCESS {
         let cache = ApplicationCache::default();
         if is_from_this_driver(device, drivers) {
@@ -29,6 +37,20 @@ pub unsafe fn create(
         device.objects.caches.insert(*out, cache);
     }
     result
+}
+
+/// The layer's first part seals the driver's data, so that damage to either is a miss.
+fn seal(drivers: &[u8]) -> Key {
+    xxh3_128(drivers).to_le_bytes()
+}
+
+/// The driver's data, and the parts that hold the layer's entries.
+fn split(data: &[u8]) -> (&[u8], Vec<&[u8]>) {
+    match archive::decode_tail(data) {
+        Some((drivers, parts)) if parts.first() == Some(&&seal(drivers)[..]) => (drivers, parts[1..].to_vec()),
+        _ if data.ends_with(&archive::MAGIC) => (&[], Vec::new()),
+        _ => (data, Vec::new()),
+    }
 }
 
 /// Checks `VkPipelineCacheHeaderVersionOne`. An identifier must not find a plan made for another device.
@@ -65,7 +87,8 @@ pub unsafe fn data(
     }
     entries.sort_unstable_by_key(|(key, _)| *key);
     let counts: Vec<_> = entries.iter().map(|(_, entry)| (entry.len() as u32).to_le_bytes()).collect();
-    let mut parts: Vec<&[u8]> = Vec::new();
+    let seal = seal(ffi::slice(out.cast(), *size));
+    let mut parts = vec![&seal[..]];
     for ((key, entry), count) in entries.iter().zip(&counts) {
         parts.extend([&key[..], count].into_iter().chain(entry.iter().map(Vec::as_slice)));
     }

@@ -9,7 +9,7 @@
 use xxhash_rust::xxh3::xxh3_128;
 
 /// The last byte is the version.
-const MAGIC: [u8; 8] = *b"SCORIAC1";
+pub const MAGIC: [u8; 8] = *b"SCORIAC1";
 const SEAL_BYTES: usize = size_of::<u128>() + MAGIC.len();
 
 pub fn encoded_length<P: AsRef<[u8]>>(parts: &[P]) -> usize {

@@ -86,7 +86,7 @@ impl Dependency {
         let images = ffi::slice(info.image_memory_barriers, info.image_memory_barrier_count).iter();
         let image = |from: &vk::ImageMemoryBarrier2| {
             let (old_layout, new_layout) = (driver_layout(from.old_layout), driver_layout(from.new_layout));
-            translated!(ImageMemoryBarrier2, from, old_layout: old_layout, new_layout: new_layout, ..*from)
+            translated!(ImageMemoryBarrier2, from, old_layout, new_layout, ..*from)
         };
         let mut this = Self {
             flags: info.dependency_flags,

@@ -58,6 +58,10 @@ impl DriverRequest {
         if requested.machine_learning() {
             this.enable_core_features(driver);
             this.enable_promoted_features(driver);
+            // Images that alias tensors are linear, and NVIDIA renders to those only on request.
+            this.enable_extension(driver, c"VK_NV_linear_color_attachment");
+            enable!(this, driver.linear_attachment_features, [PhysicalDeviceLinearColorAttachmentFeaturesNV]:
+                linear_color_attachment);
             // Portability drivers require this of every device.
             this.enable_extension(driver, c"VK_KHR_portability_subset");
         }

@@ -1,6 +1,6 @@
 //! Describes a device to the compiler, as `src/plan/device.ts` defines it. It names only features that are enabled.
 
-use crate::ffi::vk;
+use crate::ffi::{self, vk};
 use crate::loader::Instance;
 use crate::physical::{Capabilities, extensions::Requested};
 use serde_json::{Value, json};
@@ -89,8 +89,10 @@ pub unsafe fn describe(
     driver: &Capabilities,
     requested: Requested,
 ) -> Value {
-    let matrices = requested.graphs && driver.has_matrices();
-    let shapes = if matrices { instance.matrix_shapes(physical) } else { Vec::new() };
+    let matrices = requested.graphs && driver.has_matrices() && instance.next.get_matrix_properties.exists();
+    let shapes =
+        matrices.then(|| ffi::ask(|count, out| (instance.next.get_matrix_properties)(physical, count, out)).ok());
+    let shapes = shapes.flatten().unwrap_or_default();
     let (properties, limits) = (&driver.properties, &driver.properties.limits);
     json!({
         "name": properties.device_name.to_string_lossy(),

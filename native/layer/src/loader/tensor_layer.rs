@@ -5,7 +5,7 @@
 use super::{DeviceLink, InstanceLink, commands as tables, dispatch_key, entry_point, graph_layer};
 use crate::device::{self, Device};
 use crate::error::{Check, Fallible};
-use crate::ffi::entry::{Outcome, commands, guard, next_commands};
+use crate::ffi::entry::{Next, Outcome, commands, guard, next_commands};
 use crate::ffi::vk::{self, DispatchableHandle, Handle};
 use crate::log::{self, Topic};
 use crate::physical::{Capabilities, REQUIRED_VERSION, extensions::Requested};
@@ -27,6 +27,7 @@ next_commands!(InstanceCommands {
     get_image_format_properties: PFN_vkGetPhysicalDeviceImageFormatProperties,
     get_image_format_properties2: PFN_vkGetPhysicalDeviceImageFormatProperties2,
     get_external_buffer_properties: PFN_vkGetPhysicalDeviceExternalBufferProperties,
+    get_matrix_properties: PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR,
     get_tool_properties: PFN_vkGetPhysicalDeviceToolProperties,
 });
 
@@ -48,15 +49,6 @@ impl Instance {
 
     pub unsafe fn of(handle: impl DispatchableHandle) -> Arc<Self> {
         Self::find(handle).expect("the handle belongs to a live instance")
-    }
-
-    /// The driver's cooperative-matrix shapes. A loader older than that extension finds its query only as an unknown one.
-    pub unsafe fn matrix_shapes(&self, physical: vk::PhysicalDevice) -> Vec<vk::CooperativeMatrixPropertiesKHR> {
-        let name = c"vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR".as_ptr();
-        let found = (self.link.get_proc_addr)(self.handle, name)
-            .or_else(|| self.link.get_physical_device_proc_addr?(self.handle, name));
-        let query: Option<vk::PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR> = std::mem::transmute(found);
-        query.and_then(|query| ffi::ask(|count, out| query(physical, count, out)).ok()).unwrap_or_default()
     }
 
     pub unsafe fn capabilities(&self, physical: vk::PhysicalDevice) -> Fallible<Arc<Capabilities>> {
@@ -88,7 +80,12 @@ unsafe extern "system" fn create_instance(
         next(&vk::InstanceCreateInfo { application_info: &application, ..*info }, allocator, out)
             .check("creating the instance")?;
         let handle = *out;
-        let next = InstanceCommands::load(&|name| (link.get_proc_addr)(handle, name.as_ptr()));
+        let mut next = InstanceCommands::load(&|name| (link.get_proc_addr)(handle, name.as_ptr()));
+        // A loader older than cooperative matrices finds their query only as an unknown command.
+        if let Some(resolve) = link.get_physical_device_proc_addr.filter(|_| !next.get_matrix_properties.exists()) {
+            let name = "vkGetPhysicalDeviceCooperativeMatrixProperties";
+            next.get_matrix_properties = Next::load(name, &|name| resolve(handle, name.as_ptr()));
+        }
         INSTANCES.insert(dispatch_key(handle), Instance { handle, next, link, capabilities: Table::default() });
         Topic::Common.info(concat!("Scoria ", env!("CARGO_PKG_VERSION"), " is in the layer chain"));
         Ok(())

@@ -34,6 +34,7 @@ pub struct Capabilities {
     pub matrix2_features: vk::PhysicalDeviceCooperativeMatrix2FeaturesNV,
     pub bfloat16_features: vk::PhysicalDeviceShaderBfloat16FeaturesKHR,
     pub descriptor_buffer_features: vk::PhysicalDeviceDescriptorBufferFeaturesEXT,
+    pub linear_attachment_features: vk::PhysicalDeviceLinearColorAttachmentFeaturesNV,
 
     pub properties11: vk::PhysicalDeviceVulkan11Properties,
     pub properties12: vk::PhysicalDeviceVulkan12Properties,
@@ -98,6 +99,7 @@ impl Capabilities {
                 matrix2_features if "VK_NV_cooperative_matrix2",
                 bfloat16_features if "VK_KHR_shader_bfloat16",
                 descriptor_buffer_features if "VK_EXT_descriptor_buffer",
+                linear_attachment_features if "VK_NV_linear_color_attachment",
             ]
         );
         this.features = features.features;
