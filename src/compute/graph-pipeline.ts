@@ -122,7 +122,9 @@ export class GraphPipeline extends DeviceObject {
       pNext: { ...options.chain, ...chain, ...(isOwn && settingsChain(settings)) },
       flags: (options.flags ?? 0n) | (options.failOnCacheMiss ? PipelineCreate2.FAIL_ON_PIPELINE_COMPILE_REQUIRED : 0n),
       layout: this.layout.handle,
-      pResourceInfos: options.resources.map(describeResource),
+      pResourceInfos: options.chain?.VkDataGraphPipelineIdentifierCreateInfoARM
+        ? []
+        : options.resources.map(describeResource),
     };
     const create = (): bigint[] =>
       vk.createDataGraphPipelinesARM(device.handle, 0n, cacheHandle(device, options), [info]);

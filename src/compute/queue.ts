@@ -10,7 +10,7 @@ import { flushMessages } from '../vulkan/messenger.js';
 import type { Device } from './device.js';
 import type { Touch } from './hazard.js';
 
-/** Waking a thread takes longer than a small model does, so short work is polled from the event loop instead. */
+/** Waking a thread takes longer than a small model does, so short work is polled instead. */
 const POLL_MS = 2;
 /** How long a pool thread waits at a time, so that it cannot keep the process from exiting. */
 const THREAD_WAIT_NS = 250_000_000;
@@ -85,9 +85,22 @@ export class Queue {
 
   /** @internal Blocks for at most `timeoutMs`, and tells whether the work is over. */
   wait(submission: Submission, timeoutMs: number): boolean {
+    const pollMs = Math.min(timeoutMs, this.pollMs);
+    for (const until = performance.now() + pollMs; performance.now() < until;) {
+      if (this.sleep(submission, 0)) return true;
+    }
+    return this.sleep(submission, timeoutMs - pollMs);
+  }
+
+  /** A CPU device has better use for the core. */
+  private get pollMs(): number {
+    return this.device.kind === 'cpu' ? 0 : POLL_MS;
+  }
+
+  private sleep(submission: Submission, timeoutMs: number): boolean {
     if (submission.done) return true;
     const { vk, handle, scheduler } = this.device;
-    const timeout = timeoutMs === Infinity ? FOREVER : Math.round(timeoutMs * 1e6);
+    const timeout = timeoutMs * 1e6 > Number.MAX_SAFE_INTEGER ? FOREVER : Math.round(timeoutMs * 1e6);
     try {
       if (vk.waitForFences(handle, [submission.fence], true, timeout) === Result.TIMEOUT) return false;
     } catch (error) {
@@ -100,8 +113,7 @@ export class Queue {
 
   /** @internal */
   async waitAsync(submission: Submission): Promise<void> {
-    // A CPU device has better use for the core.
-    const pollUntil = performance.now() + (this.device.kind === 'cpu' ? 0 : POLL_MS);
+    const pollUntil = performance.now() + this.pollMs;
     while (!this.wait(submission, 0)) {
       await (performance.now() < pollUntil ? nextTurn() : (this.threadWait ??= this.waitOnThread()));
     }

@@ -9,7 +9,7 @@ import { describeTensor, tensorLayout, type TensorLayout } from '../compute/tens
 import { entryPointNames } from '../formats/spirv-graph/ports.js';
 import { SpirvModule } from '../spirv/module.js';
 import { formatInfo } from '../vulkan/format.js';
-import { TensorUsage } from '../vulkan/generated/constants.js';
+import { PipelineCreate2, TensorUsage } from '../vulkan/generated/constants.js';
 import type { VkDataGraphPipelineConstantARM } from '../vulkan/generated/types.js';
 import type { WorkloadResource } from './resource.js';
 import type { Executable, ExecutableConstant } from './workload.js';
@@ -39,16 +39,14 @@ export function createGraphPipeline(
       tensor: options.layoutOf(resource),
     };
   });
-  const create = (chain: GraphPipelineOptions['chain']): GraphPipeline =>
-    new GraphPipeline(device, {
-      ...options,
-      resources,
-      flags: executable.flags,
-      chain: { ...chain, ...options.chain },
-    });
   const { words } = options;
-  if (!words)
+  // An identifier can only be looked up, never compiled.
+  const flags = (executable.flags ?? 0n) | (words ? 0n : PipelineCreate2.FAIL_ON_PIPELINE_COMPILE_REQUIRED);
+  const create = (chain: GraphPipelineOptions['chain']): GraphPipeline =>
+    new GraphPipeline(device, { ...options, resources, flags, chain: { ...chain, ...options.chain } });
+  if (!words) {
     return create({ VkDataGraphPipelineIdentifierCreateInfoARM: { pIdentifier: [...(executable.identifier ?? [])] } });
+  }
 
   const spirv = new SpirvModule(words);
   const pName = chooseEntryPoint(spirv, options.entryPoint);

@@ -1,12 +1,14 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { encodeGraph } from '../../src/convert/index.js';
-import { readNpy } from '../../src/formats/npy/index.js';
+import { readNpy, tensorToNpy, writeNpy } from '../../src/formats/npy/index.js';
 import { GraphBuilder } from '../../src/graph/index.js';
-import { DYNAMIC, loadModel, tensorOf, tensorValues } from '../../src/index.js';
+import { Device, DYNAMIC, loadModel, tensorOf, tensorValues } from '../../src/index.js';
 import { withEnvironment } from '../../src/vulkan/environment.js';
-import { describeShared, sharedPath } from '../support/paths.js';
+import { describeShared, describeWith, sharedPath, tempFolder } from '../support/paths.js';
 import { runScoria } from '../support/process.js';
+import { distributionStack } from '../support/vulkan.js';
 import { validatedDevice } from './device.js';
 import { affineGraph, threeSegments } from './models.js';
 
@@ -69,6 +71,13 @@ describe('a model', () => {
     expect([...model.runSync([vulkanDevice.array(Float32Array, [1, 2])])[0].data]).toEqual([3, 5]);
   });
 
+  it('keeps the results of a run whose device is disposed under it', async () => {
+    const device = Device.open();
+    const pending = loadModel(affineGraph([2]), { device }).run([[1, 2]]);
+    device.dispose();
+    expect([...(await pending)[0].data]).toEqual([3, 5]);
+  });
+
   it('shows its plan, and the time of each step', () => {
     using model = loadModel(affineGraph([64]), { device: vulkanDevice, profile: true });
     model.runSync([new Float32Array(64)]);
@@ -96,6 +105,18 @@ describe('scoria env', () => {
     expect(variables.VK_INSTANCE_LAYERS).toBe('VK_LAYER_ML_Graph_Emulation:VK_LAYER_ML_Tensor_Emulation');
     expect(variables.VK_ADD_LAYER_PATH).toMatch(/explicit_layer\.d:\/it's here$/);
     expect(runScoria(['env'], { env }).stdout).toMatch(/^export VK_ADD_LAYER_PATH='.*:\/it'\\''s here'$/m);
+  });
+});
+
+describeWith(distributionStack(), "the distribution's own lavapipe", 'an older driver and loader', () => {
+  it('run a model through the layers', () => {
+    const folder = tempFolder();
+    const npy = (...values) => writeNpy(tensorToNpy(tensorOf('f32', [2], values)));
+    writeFileSync(join(folder, 'model.vgf'), encodeGraph(affineGraph([2])));
+    writeFileSync(join(folder, 'x.npy'), npy(1, 2));
+    const args = 'run model.vgf -i x.npy -o . --device llvmpipe'.split(' ');
+    expect(runScoria(args, { cwd: folder, env: distributionStack() })).toMatchObject({ status: 0, stderr: '' });
+    expect([...readFileSync(join(folder, 'output_0.npy'))]).toEqual([...npy(3, 5)]);
   });
 });
 

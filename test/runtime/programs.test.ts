@@ -1,4 +1,4 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import {
   Device,
   Filter,
@@ -44,6 +44,26 @@ describe('programs', () => {
     batch.dispatch(saxpy, { threads: 3, bindings: [y, x], params: [3, -1] });
     await batch.run();
     expect([...y.readSync(), ...x.readSync()]).toEqual([-109, -38, -27, 120, 40, 30]);
+  });
+
+  it('get a barrier where they conflict, and only there', () => {
+    const barriersIn = (...pairs) => {
+      using batch = device.batch();
+      for (const bindings of pairs) batch.dispatch(saxpy, { groups: 1, bindings, params: [1, 1] });
+      using barriers = vi.spyOn(device.vk, 'cmdPipelineBarrier2');
+      batch.runSync();
+      // One starts every batch, and one ends it.
+      return barriers.mock.calls.length - 2;
+    };
+    const [[a, b], [c]] = [pair(), pair()];
+    const whole = device.array(Float32Array, 128);
+    const [left, right] = [whole.view(0, 64), whole.view(64)];
+    const [first, second] = device.aliased([0, 1].map(() => ({ array: Float32Array, length: 3 })));
+    expect(barriersIn([a, b], [c, b], [left, b], [right, b])).toBe(0);
+    expect(barriersIn([a, b], [c, a])).toBe(1);
+    expect(barriersIn([a, b], [b, c])).toBe(1);
+    expect(barriersIn([left, b], [a, whole])).toBe(1);
+    expect(barriersIn([first, b], [a, second])).toBe(1);
   });
 
   it('are bound once and run many times, without waiting', async () => {

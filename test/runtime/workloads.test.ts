@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { Format } from '../../src/compute/index.js';
+import { CacheMissError, Format, vulkan } from '../../src/compute/index.js';
 import { convertModel } from '../../src/convert/index.js';
 import { encodeVgf } from '../../src/formats/vgf/index.js';
 import { CompiledWorkload, Device, PipelineCache, Session, Workload } from '../../src/index.js';
@@ -146,19 +146,17 @@ describe('a lone shader or graph', () => {
     expect(() => Workload.fromComputeShader({ groups: [1, 0], resources: [] })).toThrow('a workgroup count');
   });
 
-  it('takes graph constants, and shares its pipelines between sessions', () => {
+  it('takes graph constants, and shares its pipelines between sessions and through a cache', () => {
     const {
       modules: [{ code }],
       constants,
       resources,
     } = convertModel(affineGraph([4], 3));
     const tensor = { element: 'f32', shape: [4] };
+    const ports = ['read', 'write'].map((access, binding) => ({ ...tensor, binding, access }));
     const workload = Workload.fromDataGraph({
       code: code.words,
-      resources: [
-        { ...tensor, binding: 0, access: 'read' },
-        { ...tensor, binding: 1, access: 'write' },
-      ],
+      resources: ports,
       constants: constants.map(({ resource, data }) => ({ ...resources[resource], data: data.read() })),
     });
     using cache = new PipelineCache(device);
@@ -172,7 +170,14 @@ describe('a lone shader or graph', () => {
       return floats(bindings.tensor(1).readSync())[3];
     });
     expect(outputs).toEqual([4, 7]);
-    expect(cache.data().length).toBeGreaterThanOrEqual(32);
+
+    const identifier = compiled.pipelines[0].property(vulkan.DataGraphPipelineProperty.IDENTIFIER);
+    const known = Workload.fromDataGraph({ identifier, resources: ports });
+    expect(() => new Session(device, known)).toThrow(CacheMissError);
+    const session = new Session(device, known, { cache: new PipelineCache(device, cache.data()) });
+    const bindings = session.allocate();
+    session.prepare(bindings).run();
+    expect(floats(bindings.tensor(1).readSync())).toEqual([1, 1, 1, 1]);
   });
 
   it("gives the compiler's reason for refusing a graph", () => {
