@@ -229,7 +229,8 @@ function inputSpace(node: Operation, position: number, space: Space): Space {
       return within(often ? 'often' : 'once', space.views + 1);
     return { ...within('placed', space.views + 1), path: [node, ...space.path] };
   }
-  if (node.op === 'PRODUCT' && position === 1) return within('gathered');
+  if (node.op === 'PRODUCT' && position <= 1 && (position === 1 || node.attributes.tiling.engine === 'workgroup'))
+    return within('gathered');
   if (node.op === 'ARGMAX' || poolsWholeImage(node)) return within('once');
   const isParameter = (node.op === 'TABLE' || node.op === 'RESCALE') && position > 0;
   return role === 'pointwise' && node.op !== 'GATHER' && node.op !== 'RESIZE' && !isParameter ? space : within('often');

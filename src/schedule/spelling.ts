@@ -46,7 +46,7 @@ export function formatTiling(tiling: Tiling): string {
 
 const COUNT = '([1-9]\\d{0,3})';
 const TILING = new RegExp(
-  `^(matrix|register|cpu) w${COUNT}x${COUNT}x${COUNT} f${COUNT}x${COUNT} s${COUNT} (staged|direct) p(\\d{1,4})$`,
+  `^(matrix|register|cpu|workgroup) w${COUNT}x${COUNT}x${COUNT} f${COUNT}x${COUNT} s${COUNT} (staged|direct) p(\\d{1,4})$`,
 );
 
 export function parseTiling(text: string): Tiling | undefined {

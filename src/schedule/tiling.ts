@@ -47,8 +47,12 @@ export interface ProductShape {
   readonly follower?: Follower;
 }
 
-/** `matrix` and `register` work from shared memory; `cpu` uses none, and gives each thread whole rows. */
-export type Engine = 'matrix' | 'register' | 'cpu';
+/**
+ * `matrix` and `register` work from shared memory; `cpu` uses none, and gives each thread whole rows. With `workgroup`,
+ * all subgroups multiply one matrix together: `workersM` is their number, `workersK` the slabs in each iteration, and
+ * staged weights are those that lie column by column.
+ */
+export type Engine = 'matrix' | 'register' | 'cpu' | 'workgroup';
 
 export interface Tiling {
   readonly engine: Engine;
@@ -118,8 +122,8 @@ export interface TileLayout {
   readonly weightCells: number;
   /** 2 where a slab can be stored while the last is still read, which saves a barrier. */
   readonly buffers: 1 | 2;
-  /** Fragment rows of each worker that leave through shared memory at a time, and the cells of one row there. */
-  readonly spilledFragments: number;
+  /** Rows that leave through shared memory at a time, and the cells of one row there. */
+  readonly spilledRows: number;
   readonly resultPitch: number;
   readonly sharedBytes: number;
   /** Shared memory beyond that, for the follower's input. */
@@ -145,6 +149,10 @@ export function matrixShapeFor(
 
 export function unitOf(engine: Engine, shape: ProductShape, device: DeviceProfile): Unit | undefined {
   if (engine === 'matrix') return matrixShapeFor(shape, device);
+  if (engine === 'workgroup') {
+    const isPossible = device.features.workgroupMatrices && shape.kernel.length === 1 && matrixShapeFor(shape, device);
+    return isPossible ? { m: 32, n: 32, k: 64 / ELEMENT_BYTES[shape.operand] } : undefined;
+  }
   return { m: 1, n: 4, k: engine === 'cpu' ? 4 : 16 / ELEMENT_BYTES[shape.operand] };
 }
 
@@ -188,8 +196,16 @@ function patchSpan({ size, rowsPerLine }: Rectangle, { lines, pitch }: Patch, ph
   return (phases - 1) * lines * pitch + Math.max(lines * pitch, lastRow + lastTap + 1);
 }
 
+/** Only the sums pass through shared memory that the kernel declares. */
+function layOutWorkgroup(shape: ProductShape, tiling: Tiling, unit: Unit, device: DeviceProfile): TileLayout {
+  const single = layOut(shape, { ...tiling, engine: 'matrix', workersM: 1, workersK: 1 }, unit, device);
+  const sharedBytes = unit.m * single.resultPitch * single.cellBytes;
+  return { ...single, threads: tiling.workersM * device.subgroupSize, spilledRows: unit.m, sharedBytes };
+}
+
 export function layOut(shape: ProductShape, tiling: Tiling, unit: Unit, device: DeviceProfile): TileLayout {
   const { engine, workersM, workersN, workersK, fragmentsM } = tiling;
+  if (engine === 'workgroup') return layOutWorkgroup(shape, tiling, unit, device);
   const operandBytes = ELEMENT_BYTES[shape.operand];
   const rows = unit.m * workersM * fragmentsM;
   const columns = unit.n * workersN * tiling.fragmentsN;
@@ -243,7 +259,7 @@ export function layOut(shape: ProductShape, tiling: Tiling, unit: Unit, device: 
     weightPitch,
     weightCells,
     buffers,
-    spilledFragments,
+    spilledRows: spilledFragments * workersM * unit.m,
     resultPitch,
     sharedBytes: engine === 'cpu' ? 0 : Math.max(buffers * stagedBytes, spillBytes(spilledFragments)),
     keptBytes: roundUp(keptBytes, 16),

@@ -3,7 +3,8 @@
  * the cost model thinks well of, and then more and more the neighbours of the fastest.
  */
 import { range } from '../base/math.js';
-import { estimateCycles, RATES } from '../passes/tiles/cost.js';
+import { estimateCycles } from '../passes/tiles/cost.js';
+import { RATES } from '../passes/tiles/rates.js';
 import { laddersFor, movesOn, type Tiled, tryTiling } from '../passes/tiles/space.js';
 import type { Machine } from '../schedule/machine.js';
 import { formatTiling, parseTiling } from '../schedule/spelling.js';
@@ -63,6 +64,8 @@ export class Explorer {
 
   private estimate(tiled: Tiled): number {
     const { engine } = tiled.tiling;
-    return engine === 'cpu' ? 0 : estimateCycles(this.shape, tiled, this.machine, RATES[engine]);
+    return engine === 'matrix' || engine === 'register'
+      ? estimateCycles(this.shape, tiled, this.machine, RATES[engine])
+      : 0;
   }
 }

@@ -51,6 +51,25 @@ export class StoredTensor implements TensorStore {
     });
   }
 
+  /** In elements. A stride that is known only at run time is masked, which tells the driver its alignment. */
+  strideOf(axis: number): Expr<'i32'> {
+    const dynamic = this.byteStrides.find((each) => each.axis === axis);
+    const bytes = dynamic?.stride.and(-this.memory.descriptor!.alignment);
+    return bytes?.div(this.elementBytes).as('i32') ?? this.target.shader.constant('i32', this.strides[axis]);
+  }
+
+  /** In elements. */
+  offsetOf(at: Coordinates): Expr<'i32'> {
+    const { emitter } = this.target.shader;
+    const terms = at.map((index, axis) =>
+      index
+        .add(this.memory.origin?.[axis] ?? 0)
+        .value(emitter)
+        .mul(this.strideOf(axis)),
+    );
+    return terms.reduce((a, b) => a.add(b));
+  }
+
   /** The position of a bundle in units of its own size; undefined unless it is one aligned piece. */
   private position(within: Coordinates, width: number): Position | undefined {
     const { origin, descriptor } = this.memory;

@@ -1,27 +1,22 @@
 /**
  * The product on a GPU, as `schedule/tiling.ts` describes it. While the workers multiply one slab from shared memory,
- * the next is already on its way into registers. Sums leave through shared memory too: that adds up the workers along
- * the depth, and gives each thread neighbouring columns to finish and store as one vector.
+ * the next is already on its way into registers.
  */
 import { ELEMENT_BYTES } from '../../base/element.js';
-import { ceilDiv, range } from '../../base/math.js';
+import { range } from '../../base/math.js';
 import { prefetchesWeights } from '../../schedule/tiling.js';
 import type { Expr } from '../../shader/expr.js';
 import { Index } from '../../shader/indexing.js';
 import type { SharedArray } from '../../shader/memory.js';
-import { unpackLanes } from '../arithmetic/formats.js';
-import type { Lane } from '../arithmetic/lane.js';
-import { reducer } from '../arithmetic/reduction.js';
 import type { Cell, Cells, Engine, Values } from './engine.js';
+import { Epilogue } from './epilogue.js';
 import { matrixEngine } from './matrix-engine.js';
 import { registerEngine } from './register-engine.js';
 import { inputTransfers, type Transfer, weightTransfers } from './staging.js';
 import type { Tile } from './tile.js';
 
-/** A thread that finishes at most this many bundles loads their other operands before the product starts. */
-const MOST_PREFETCHED_RESULTS = 2;
 /** Beyond this many multiplications of fragments in a slab, the taps become a loop. */
-const MOST_UNROLLED = { matrix: 160, register: 48, cpu: 0 };
+const MOST_UNROLLED = { matrix: 160, register: 48 };
 
 /** What a thread holds of a slab before its turn: cells to stage, and unstaged weights for each step and fragment. */
 interface Fetched {
@@ -35,10 +30,6 @@ export class TiledProduct {
   private readonly transfers: readonly Transfer[];
   private readonly worker: { readonly m: Index; readonly n: Index; readonly k: Index };
   private readonly cell: Cell;
-  /** Of a bundle of results. */
-  private readonly width: number;
-  /** Rows of the tile that leave at a time. */
-  private readonly spilledRows: number;
 
   constructor(private readonly tile: Tile) {
     const { kernel, product } = tile;
@@ -53,11 +44,6 @@ export class TiledProduct {
     this.worker = { m, n, k };
     const weights = tiling.stageWeights ? weightTransfers(tile, (slab) => this.packedWeights(slab)) : [];
     this.transfers = [...inputTransfers(tile), ...weights];
-
-    this.spilledRows = layout.spilledFragments * workersM * layout.unit.m;
-    const perThread = (this.spilledRows * layout.columns) / layout.threads;
-    const wide = ELEMENT_BYTES[kernel.group.outputs[0].type.element] < 4 && perThread >= 8;
-    this.width = tile.resultWidth(wide ? 8 : 4);
   }
 
   /** `prefetch` starts other loads, once those of the first slab are under way. */
@@ -68,8 +54,8 @@ export class TiledProduct {
     const bufferOf = (slab: Index): Index => slab.mod(buffers).mul(inputCells + weightCells);
 
     const first = this.fetch(Index.ZERO);
-    if (this.rounds * this.passes <= MOST_PREFETCHED_RESULTS)
-      this.eachResult(0, this.passes, (row, column) => this.tile.prefetch(row, column, this.width));
+    const epilogue = new Epilogue(this.tile, this.shared, product.tiling.workersK);
+    epilogue.prefetch();
     prefetch?.();
     this.stage(first, Index.ZERO);
     shader.barrier();
@@ -96,7 +82,7 @@ export class TiledProduct {
     );
     const last = Index.from(slabs - 1);
     this.multiply(last, bufferOf(last), current());
-    for (const pass of range(this.passes)) this.finish(pass);
+    epilogue.write((pass) => this.spill(pass));
   }
 
   private packedWeights(slab: Index): Cells {
@@ -167,90 +153,21 @@ export class TiledProduct {
       }
     };
     const size = layout.taps * tiling.steps * tiling.fragmentsM * tiling.fragmentsN;
-    if (fetched || size <= MOST_UNROLLED[tiling.engine])
+    if (fetched || size <= MOST_UNROLLED[tiling.engine === 'matrix' ? 'matrix' : 'register'])
       range(layout.taps).forEach((tap) => multiplyTap(Index.from(tap)));
     else tile.kernel.repeat(layout.taps, multiplyTap);
   }
 
-  private get passes(): number {
-    return this.tile.product.layout.rows / this.spilledRows;
-  }
-
-  /** Bundles of results for each thread, in each pass. */
-  private get rounds(): number {
-    const { columns, threads } = this.tile.product.layout;
-    return ceilDiv((this.spilledRows * columns) / this.width, threads);
-  }
-
-  private eachResult(
-    firstPass: number,
-    passes: number,
-    visit: (row: Index, column: Index, real: Expr<'bool'>) => void,
-  ): void {
-    const { kernel, product } = this.tile;
-    const across = product.layout.columns / this.width;
-    const count = this.spilledRows * across;
-    for (const pass of range(passes)) {
-      const round = (number: Index): void => {
-        const bundle = kernel.thread.add(number, product.layout.threads);
-        const [row, column] = bundle.clamp(0, count - 1).unflatten([this.spilledRows, across]);
-        visit(
-          row.add((firstPass + pass) * this.spilledRows),
-          column.mul(this.width),
-          bundle.within(kernel.shader.emitter, count),
-        );
-      };
-      if (this.rounds <= MOST_PREFETCHED_RESULTS) range(this.rounds).forEach((number) => round(Index.from(number)));
-      else kernel.repeat(this.rounds, round, this.rounds <= 8 ? 'unroll' : 'default');
-    }
-  }
-
-  private finish(pass: number): void {
-    const { tile, shared, spilledRows, width } = this;
-    const { kernel } = tile;
-    const { shape, tiling, layout } = tile.product;
-    const { resultPitch, spilledFragments } = layout;
+  private spill(pass: number): void {
+    const { shape, tiling, layout } = this.tile.product;
+    const { resultPitch, spilledRows } = layout;
     const perCell = layout.cellBytes / ELEMENT_BYTES[shape.accumulator];
-
-    kernel.shader.barrier();
-    for (const i of range(spilledFragments)) {
+    const fragments = spilledRows / (tiling.workersM * layout.unit.m);
+    for (const i of range(fragments)) {
       for (const j of range(tiling.fragmentsN)) {
         const start = this.columnOf(j).div(perCell).add(this.rowOf(i).add(this.worker.k, spilledRows), resultPitch);
-        this.engine.storeSums(pass * spilledFragments + i, j, { array: shared, start }, resultPitch);
+        this.engine.storeSums(pass * fragments + i, j, { array: this.shared, start }, resultPitch);
       }
     }
-    kernel.shader.barrier();
-
-    const { combine } = reducer(kernel, 'sum', shape.accumulator);
-    this.eachResult(pass, 1, (row, column, real) => {
-      const start = column.div(perCell).add(row.add(-pass * spilledRows), resultPitch);
-      const partial = (worker: number): Lane[] => {
-        const cells = range(ceilDiv(width, perCell)).map((cell) =>
-          shared.load(start.add(cell + worker * spilledRows * resultPitch)),
-        );
-        return unpackLanes(
-          kernel,
-          shape.accumulator,
-          cells.flatMap((cell) => cell.components()),
-          Math.max(width, perCell),
-        );
-      };
-      const sums = range(tiling.workersK)
-        .map(partial)
-        .reduce((a, b) => a.map((lane, i) => combine(lane, b[i])));
-      tile.emit(row, column, width < perCell ? this.pick(sums, column.mod(perCell)) : sums, real);
-    });
-  }
-
-  /** The bundle that starts at `first` among the lanes of a cell. */
-  private pick(lanes: readonly Lane[], first: Index): Lane[] {
-    const position = first.value(this.tile.kernel.shader.emitter);
-    return range(this.width).map((lane) =>
-      range(lanes.length / this.width)
-        .map((bundle) => lanes[bundle * this.width + lane])
-        .reduce(
-          (chosen, other, bundle) => position.eq(bundle * this.width).select<Lane['type']>(other, chosen) as Lane,
-        ),
-    );
   }
 }

@@ -48,6 +48,10 @@ function packWeights(
   const { unit, taps, slab, slabs, columnTiles } = layout;
   const batches = weights.type.shape[0];
   const depth = (elementCount(shape.kernel) * shape.channels) / taps;
+  if (tiling.engine === 'workgroup') {
+    const byColumn = r.cast(r.reshape(weights, [batches, shape.columns, depth]), shape.operand);
+    return tiling.stageWeights ? byColumn : r.transpose(byColumn, [0, 2, 1]);
+  }
   const directMatrices = tiling.engine === 'matrix' && !tiling.stageWeights;
   const blockColumns = directMatrices ? unit.n : layout.columns;
   const blocks = (columnTiles * layout.columns) / blockColumns;
@@ -139,7 +143,8 @@ export function lowerProduct(r: Rewriter, dots: DotProducts, choose: TileChooser
   };
   const attributes: Product = { source, ...choose(shape), padBefore, padValue: dots.inputZp };
   if (attributes.layout.slabs * attributes.layout.taps > MOST_ITERATIONS) return lowerInHalves(r, dots, choose);
-  const inputs = [x, packWeights(r, weights, attributes), ...addendsOf(r, dots, choose)];
+  const left = attributes.tiling.engine === 'workgroup' ? r.cast(x, operand) : x;
+  const inputs = [left, packWeights(r, weights, attributes), ...addendsOf(r, dots, choose)];
   const output: Value = { type: result };
   r.add({ op: 'PRODUCT', attributes, inputs, outputs: [output], location: r.location });
   return output;

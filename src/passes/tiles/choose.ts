@@ -6,13 +6,16 @@ import type { Machine } from '../../schedule/machine.js';
 import { parseTiling, productKey } from '../../schedule/spelling.js';
 import { matrixShapeFor, type ProductShape, type Tiling } from '../../schedule/tiling.js';
 import type { TileChooser } from '../lower/product.js';
-import { estimateCycles, RATES } from './cost.js';
+import { estimateCycles } from './cost.js';
+import { RATES } from './rates.js';
 import { laddersFor, movesOn, type Tiled, tryTiling } from './space.js';
 
 type GpuEngine = 'matrix' | 'register';
 
 /** A thread's loop over the depth stays well below the length at which lavapipe cuts it short. */
 const MOST_CPU_SLABS = 32768;
+const LARGE_TILING = 'workgroup w8x1x1 f4x8 s2 direct p0';
+const LARGE_DEPTH = 1024;
 
 function engineFor(shape: ProductShape, machine: Machine): GpuEngine {
   return matrixShapeFor(shape, machine.device) ? 'matrix' : 'register';
@@ -77,6 +80,13 @@ function search(shape: ProductShape, machine: Machine): Tiled | undefined {
   return best;
 }
 
+/** Workgroup matrices win where their large tiles fill the device, and the sums are long. */
+function largeTiles(shape: ProductShape, { device, units }: Machine): Tiled | undefined {
+  const tiled = tryTiling(shape, parseTiling(LARGE_TILING)!, device);
+  const tiles = tiled ? tiled.layout.rowTiles * tiled.layout.columnTiles : 0;
+  return shape.channels >= LARGE_DEPTH && tiles >= 0.9 * units * ceilDiv(tiles, units) ? tiled : undefined;
+}
+
 /** `tuned` maps product keys to tilings. One that the device cannot run is passed over. */
 export function tileChooser(machine: Machine, tuned: ReadonlyMap<string, string> = new Map()): TileChooser {
   const { device } = machine;
@@ -87,9 +97,14 @@ export function tileChooser(machine: Machine, tuned: ReadonlyMap<string, string>
       const stored = parseTiling(tuned.get(key) ?? '');
       const tiled =
         (stored && tryTiling(shape, stored, device)) ??
-        (machine.style === 'cpu' ? tryTiling(shape, cpuTiling(shape, machine, 1, 8), device) : search(shape, machine));
+        (machine.style === 'cpu'
+          ? tryTiling(shape, cpuTiling(shape, machine, 1, 8), device)
+          : (largeTiles(shape, machine) ?? search(shape, machine)));
       if (!tiled && !shape.follower) throw new UnsupportedError(`the product ${key} fits no tiling on ${device.name}`);
-      chosen.set(key, tiled ? { shape, ...tiled } : choose({ ...shape, follower: undefined }));
+      chosen.set(
+        key,
+        tiled ? { shape, tiling: tiled.tiling, layout: tiled.layout } : choose({ ...shape, follower: undefined }),
+      );
     }
     return chosen.get(key)!;
   };

@@ -18,17 +18,21 @@ import {
 export interface Tiled {
   readonly tiling: Tiling;
   readonly layout: TileLayout;
+  /** That each thread stages in a slab. */
+  readonly cells: { readonly input: number; readonly weights: number };
+  /** An estimate of the 32-bit registers that a thread needs. */
+  readonly registers: number;
 }
 
 export type Ladders = { readonly [Key in Exclude<keyof Tiling, 'engine'>]: readonly Tiling[Key][] };
 
 const MOST_REGISTERS = 240;
-const REGISTERS_IN_A_UNIT = 65536;
+export const REGISTERS_IN_A_UNIT = 65536;
 /** For addresses, counters and the like. */
 const BASE_REGISTERS = 28;
 const MOST_CELLS_PER_THREAD = 16;
 /** Bounds a kernel's code, as its steps are unrolled. */
-const MOST_PRODUCTS_PER_TAP = { matrix: 256, register: 64, cpu: 2048 };
+const MOST_PRODUCTS_PER_TAP = { matrix: 256, register: 64, cpu: 2048, workgroup: 128 };
 
 /** No patch, some whole fragments, or an even share of the output's width. */
 function patchWidths(shape: ProductShape): number[] {
@@ -55,6 +59,17 @@ export function laddersFor(engine: Engine, shape: ProductShape): Ladders {
       ...fixed,
     };
   }
+  if (engine === 'workgroup') {
+    const workers = { workersM: [4, 8], workersN: [1], workersK: [1, 2, 4, 8] };
+    return {
+      ...workers,
+      fragmentsM: [2, 4, 8],
+      fragmentsN: [2, 4, 8],
+      steps: [1, 2],
+      stageWeights: [false, true],
+      patchWidth: [0],
+    };
+  }
   const either = { stageWeights: [false, true], patchWidth: patchWidths(shape) };
   if (engine === 'matrix') {
     const workers = {
@@ -78,19 +93,18 @@ export function laddersFor(engine: Engine, shape: ProductShape): Ladders {
   return { ...workers, fragmentsM: [1, 2, 4, 7, 8], fragmentsN: [1, 2], steps: [1, 2, 4, 8], ...either };
 }
 
-/** Cells that each thread stages in a slab. */
-export function stagedCells(
-  shape: ProductShape,
-  tiling: Tiling,
-  layout: TileLayout,
-): { input: number; weights: number } {
+function stagedCells(shape: ProductShape, tiling: Tiling, layout: TileLayout): Tiled['cells'] {
   const slabCells = (layout.slab * ELEMENT_BYTES[shape.operand]) / layout.cellBytes;
   const weights = tiling.stageWeights ? layout.columns * layout.taps * slabCells : 0;
   return { input: ceilDiv(layout.inputRows * slabCells, layout.threads), weights: ceilDiv(weights, layout.threads) };
 }
 
-/** An estimate of the 32-bit registers that a thread needs. */
-export function registersFor(shape: ProductShape, tiling: Tiling, layout: TileLayout): number {
+function registersFor(
+  shape: ProductShape,
+  tiling: Tiling,
+  layout: TileLayout,
+  { input, weights }: Tiled['cells'],
+): number {
   const { fragmentsM, fragmentsN, workersM, workersN, workersK } = tiling;
   const { m, n, k } = layout.unit;
   const words = (4 * layout.threads) / (workersM * workersN * workersK);
@@ -98,9 +112,24 @@ export function registersFor(shape: ProductShape, tiling: Tiling, layout: TileLa
   const sums = (fragmentsM * fragmentsN * m * n * ELEMENT_BYTES[shape.accumulator]) / words;
   const weightSteps = prefetchesWeights(tiling, layout) ? layout.taps * tiling.steps * Math.min(layout.slabs, 2) : 1;
   const operands = ((fragmentsM * m + weightSteps * fragmentsN * n) * k * operandBytes) / words;
-  const { input, weights } = stagedCells(shape, tiling, layout);
   const inFlight = layout.slabs > 1 ? ((input + weights) * layout.cellBytes) / 4 + 2 * input : 0;
   return BASE_REGISTERS + sums + operands + inFlight;
+}
+
+/** Workgroup matrices are loaded with no bounds check, and come in few sizes. */
+function dividesEvenly(shape: ProductShape, tiling: Tiling, { rows, columns, slab, threads }: TileLayout): boolean {
+  const ladders = Object.entries(laddersFor('workgroup', shape)) as [keyof Ladders, readonly unknown[]][];
+  const isWhole =
+    shape.output[0] % rows === 0 && shape.columns % columns === 0 && shape.channels % (slab * tiling.workersK) === 0;
+  return isWhole && (rows * columns) / threads <= 128 && ladders.every(([key, ladder]) => ladder.includes(tiling[key]));
+}
+
+function fitsThreads({ follower }: ProductShape, { layout, cells, registers }: Tiled): boolean {
+  const { rectangle, threads } = layout;
+  if (rectangle && (rectangle.size[0] - 1) * rectangle.rowsPerLine + rectangle.size[1] > layout.rows) return false;
+  if (follower && threads * FOLLOWER_LANES < layout.columns) return false;
+  const hasRegisters = registers <= MOST_REGISTERS && registers * threads <= REGISTERS_IN_A_UNIT;
+  return hasRegisters && cells.input + cells.weights <= MOST_CELLS_PER_THREAD;
 }
 
 /** The tiling with its layout, if the device can run it. Tuning tables may hold anything, so this checks all. */
@@ -112,19 +141,11 @@ export function tryTiling(shape: ProductShape, tiling: Tiling, device: DevicePro
   const layout = layOut(shape, tiling, unit, device);
   if (layout.threads > device.maxWorkgroupInvocations || layout.sharedBytes + layout.keptBytes > device.maxSharedBytes)
     return undefined;
-  if (engine === 'cpu') {
-    const isPlain = tiling.workersN * tiling.workersK === 1 && !tiling.stageWeights && patchWidth === 0;
-    return isPlain ? { tiling, layout } : undefined;
-  }
-  const { input, weights } = stagedCells(shape, tiling, layout);
-  const registers = registersFor(shape, tiling, layout);
-  const fits = registers <= MOST_REGISTERS && registers * layout.threads <= REGISTERS_IN_A_UNIT;
-  const { size: [height, width] = [1, 1], rowsPerLine = 0 } = layout.rectangle ?? {};
-  const holdsRectangle = (height - 1) * rowsPerLine + width <= layout.rows;
-  const coversColumns = !shape.follower || layout.threads * FOLLOWER_LANES >= layout.columns;
-  return fits && holdsRectangle && coversColumns && input + weights <= MOST_CELLS_PER_THREAD
-    ? { tiling, layout }
-    : undefined;
+  const cells = stagedCells(shape, tiling, layout);
+  const tiled = { tiling, layout, cells, registers: registersFor(shape, tiling, layout, cells) };
+  if (engine === 'workgroup') return dividesEvenly(shape, tiling, layout) ? tiled : undefined;
+  const isPlain = tiling.workersN * tiling.workersK === 1 && !tiling.stageWeights && patchWidth === 0;
+  return (engine === 'cpu' ? isPlain : fitsThreads(shape, tiled)) ? tiled : undefined;
 }
 
 /** Pairs of counts that trade against each other, so that one rises as the other falls. */
