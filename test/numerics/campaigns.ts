@@ -4,6 +4,7 @@ import { Random } from '../support/random.js';
 import type { TestCase } from './draft.js';
 import type { Variant } from './guarded-run.js';
 import { COMBINATIONS, graphCase, operatorCase, stylesFor, type Combination } from './random-graphs.js';
+import { networkCase } from './random-networks.js';
 
 export interface Trial {
   readonly cases: ReadonlyMap<string, TestCase>;
@@ -26,14 +27,19 @@ function randomVariant(seed: number, settings: Settings): Variant {
     SCORIA_SCHEDULE: random.pick(['gpu', 'gpu', 'cpu']),
     SCORIA_MASK: random.chance(0.3) ? random.pick(MASKS) : '',
   };
-  return { settings: { ...chosen, ...settings }, strided: random.chance(0.3), unsigned: random.chance(0.2) };
+  const storage = { strided: random.chance(0.3), unsigned: random.chance(0.2) };
+  const tilingSeed = random.chance(0.4) ? seed : undefined;
+  const disabled = random.chance(0.1) ? random.pick(['fusion', 'chains', 'folding', 'waves']) : '';
+  return { settings: { ...chosen, SCORIA_DISABLE: disabled, ...settings }, ...storage, tilingSeed };
 }
 
 /** Whatever `settings` leaves open is chosen at random. */
-export function graphTrial(index: number, settings: Settings = {}): Trial {
+export function graphTrial(index: number, settings: Settings = {}, onlyNetworks = false): Trial {
   const seeds = range(GRAPHS_IN_A_TRIAL).map((i) => index * GRAPHS_IN_A_TRIAL + i);
   return {
-    cases: new Map(seeds.map((seed) => [`graph ${seed}`, graphCase(seed)])),
+    cases: new Map(
+      seeds.map((seed) => [`graph ${seed}`, onlyNetworks || seed % 4 === 3 ? networkCase(seed) : graphCase(seed)]),
+    ),
     variant: randomVariant(index, settings),
   };
 }

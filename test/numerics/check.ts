@@ -2,6 +2,7 @@
 import { ScoriaError } from '../../src/base/errors.js';
 import type { HostTensor } from '../../src/base/tensor.js';
 import type { Device } from '../../src/compute/device.js';
+import { deviceProfile } from '../../src/compute/graph-pipeline.js';
 import type { Graph, Node, Value } from '../../src/graph/ir.js';
 import { printGraph } from '../../src/graph/print.js';
 import { removeDeadNodes } from '../../src/passes/fold.js';
@@ -10,6 +11,7 @@ import { evaluateGraph } from '../../src/reference/evaluate.js';
 import type { TestCase } from './draft.js';
 import { runGuarded, type Variant } from './guarded-run.js';
 import { boundGraph, findViolation } from './intervals.js';
+import { withTilings } from './random-tilings.js';
 import { findInvalidKernel } from './validate.js';
 
 export function caseOf(graph: Graph, inputs: readonly HostTensor[]): TestCase {
@@ -45,15 +47,18 @@ function reportingErrors(judge: Judge): Judge {
 
 export function byResults(device: Device, variant: Variant): Judge {
   return reportingErrors(({ graph, inputs, expected }) => {
-    const outputs = runGuarded(device, graph, inputs, variant);
+    const tiled = withTilings(variant, graph, deviceProfile(device) as DeviceProfile);
+    const outputs = runGuarded(device, graph, inputs, tiled);
     const violations = outputs.map((output, i) => findViolation(expected[i], output));
     const first = violations.findIndex(Boolean);
-    return first < 0 ? undefined : `output ${first}: ${violations[first]}`;
+    return first < 0
+      ? undefined
+      : `output ${first}: ${violations[first]} ${tiled.settings?.SCORIA_TUNING_CHOICES ?? ''}`.trim();
   });
 }
 
 export function byValidity(profile: DeviceProfile, variant: Variant): Judge {
-  return reportingErrors(({ graph }) => findInvalidKernel(profile, graph, variant));
+  return reportingErrors(({ graph }) => findInvalidKernel(profile, graph, withTilings(variant, graph, profile)));
 }
 
 /** The cases that are one step smaller: with fewer outputs, with an earlier one, or with a result made an input. */

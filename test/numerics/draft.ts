@@ -102,6 +102,7 @@ export class Draft {
       const intervals = this.intervalsOf(input);
       if (input.constant || this.tensors.has(input)) return true;
       if (!isInformative(intervals)) return false;
+      if (op === 'RECIPROCAL' && intervals.low.every((value) => value > 0)) return true;
       return isExact(intervals) || (takesIntervals(op) && (passesOn || isFloat(input.type.element)));
     });
   }

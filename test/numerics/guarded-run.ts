@@ -24,6 +24,8 @@ export interface Variant {
   readonly strided?: boolean;
   /** Stores integers in UINT formats. */
   readonly unsigned?: boolean;
+  /** Replaces the compiler's choice of tilings by a random one. */
+  readonly tilingSeed?: number;
   /** The graph runs once after memory has been filled with each of these bytes. 0xff is NaN in every float type. */
   readonly poisons?: readonly number[];
 }

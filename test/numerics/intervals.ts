@@ -70,10 +70,10 @@ function evaluate(node: TosaNode, values: readonly Float64Array[]): Float64Array
 
 /** The ends at which a monotone operator takes its extremes: all low and all high, or for a few inputs every mix. */
 function corners(node: TosaNode, inputs: readonly Intervals[]): Float64Array[][] {
-  const uncertain = inputs.filter((input) => !isExact(input));
+  const uncertain = range(inputs.length).filter((i) => !isExact(inputs[i]));
   const count = 2 ** uncertain.length;
   const mixes = OPERATORS[node.op].category === 'elementwise' ? range(count) : [...new Set([0, count - 1])];
-  return mixes.map((mix) => inputs.map((input) => ((mix >> uncertain.indexOf(input)) & 1 ? input.high : input.low)));
+  return mixes.map((mix) => inputs.map((input, i) => ((mix >> uncertain.indexOf(i)) & 1 ? input.high : input.low)));
 }
 
 function hull(all: readonly Ends[]): Ends {

@@ -15,6 +15,7 @@ const command = new Command()
   .option('--first <trial>', 'the number of the first trial', Number, 0)
   .option('--only <trials>', 'repeats these trials, given as a comma list')
   .option('--schedule <style>', 'gpu or cpu (default: either, at random)')
+  .option('--networks', 'only the graphs that resemble models')
   .option('--mask <features>', 'a value of SCORIA_MASK (default: any, at random)')
   .option('--device <device>', 'a Vulkan device by index or name')
   .option('--validate', 'runs nothing, but compiles for several kinds of device and validates the kernels')
@@ -37,7 +38,7 @@ function serve(): void {
   const device = options.validate ? undefined : Device.open({ device: options.device });
   process.on('message', (index: number) => {
     const { cases, variant } = options.graphs
-      ? graphTrial(index, settings)
+      ? graphTrial(index, settings, options.networks)
       : operatorTrial(index, settings, combinations);
     const judge = device ? byResults(device, variant) : byValidity(PROFILES[index % PROFILES.length], variant);
     const faults = findFaults(judge, cases).map((fault) => `${JSON.stringify(variant)}\n${fault}`);

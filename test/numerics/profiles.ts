@@ -30,7 +30,7 @@ const LARGE: DeviceProfile = {
   maxWorkgroupInvocations: 1024,
   maxWorkgroupCount: [2 ** 31 - 1, 65535, 65535],
   maxSharedBytes: 49152,
-  features: ALL_FEATURES,
+  features: { ...ALL_FEATURES, workgroupMatrices: true },
   matrixShapes: [
     { m: 16, n: 16, k: 16, operand: 'f16', accumulator: 'f32' },
     { m: 16, n: 16, k: 32, operand: 'i8', accumulator: 'i32' },
@@ -42,6 +42,7 @@ const WIDE: DeviceProfile = {
   name: 'an integrated GPU with wide subgroups',
   kind: 'integrated',
   computeUnits: 0,
+  features: ALL_FEATURES,
   subgroupSize: 64,
   maxSharedBytes: 32768,
   matrixShapes: LARGE.matrixShapes.map((shape) => ({ ...shape, k: 16 })),

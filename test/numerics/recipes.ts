@@ -105,7 +105,10 @@ function weighted<Extra>(context: Context, weightShape: Shape, filters: number, 
   const { draft, random, x, signature } = context;
   if (elementCount(weightShape) > MOST_WEIGHTS) return undefined;
   const [inputType, weightType, biasType] = signature.inputs;
-  const weight = draft.fresh(weightType, weightShape, { constant: 0.85 });
+  // Weights as small as a trained model's keep the values of a chain of layers in range.
+  const isScaled = draft.style === 'plain' && isFloat(weightType) && !weightType.startsWith('fp8');
+  const scaled = () => (4 * random.float() - 2) * Math.sqrt(filters / elementCount(weightShape));
+  const weight = draft.fresh(weightType, weightShape, { constant: 0.85, value: isScaled ? scaled : undefined });
   const bias = draft.fresh(biasType, [random.chance(0.15) ? 1 : filters], { constant: 0.85 });
   const attributes = {
     ...extra,

@@ -47,7 +47,7 @@ const EXACT: Record<string, (g: Fixture) => Value | Value[]> = {
     return [g.argmax(g.given('i8', [2, LONG], late), 1), g.argmax(g.given('f32', [LONG, 2], late), 0)];
   },
   'the largest scales of RESIZE': (g) => [
-    g.resize(g.given('i8', [1, 2, 64, 1]), { mode: 'bilinear', scale: [2048, 2047, 2048, 8] }),
+    g.resize(g.given('i8', [1, 2, 64, 1]), { mode: 'bilinear', scale: [2048, 2047, 2048, 8], border: [-1, 0] }),
     g.resize(g.given('i16', [1, 64, 2, 2], 'extreme'), { mode: 'bilinear', scale: [2048, 8, 2048, 1024] }),
     g.resize(g.given('i8', [1, 1, 16_381, 1]), { mode: 'nearest', scale: [1, 1, 1, 15] }),
   ],
