@@ -1,7 +1,7 @@
 import { median } from '../src/base/math.js';
 import type { MeasureOptions, Timings } from '../src/compute/batch.js';
 
-const WARM_UP_MS = 200;
+const WARM_UP_MS = 400;
 const BUDGET_MS = 300;
 const REPEAT = { least: 3, most: 200 };
 

@@ -22,7 +22,7 @@ Attributes = dict[str, Any]
 
 DTYPES = {"i8": torch.int8, "i32": torch.int32, "f16": torch.float16, "f32": torch.float32}
 WEIGHT_TO_OIHW = {"CONV2D": (0, 3, 1, 2), "DEPTHWISE_CONV2D": (2, 3, 0, 1)}
-WARM_UP_SECONDS = 0.2
+WARM_UP_SECONDS = 0.4
 REPEAT = 100
 REPLY_MARK = "@reply "
 

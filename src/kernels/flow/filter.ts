@@ -45,13 +45,11 @@ function median(near: Neighbourhood<HalfPair>): Vector {
 function bilateral(rounding: Rounding, guide: Neighbourhood<Half>, vectors: Neighbourhood<HalfPair>): Vector {
   const taps = square(SMOOTHING_RADIUS);
   const centre = guide(0, 0);
-  const both = (value: Expr<Half>): Vector => rounding.pairOf(value, value);
   const weights = taps.map(({ x, y }) => rounding.similarity(centre.sub(guide(x, y)).exact()));
-  const sum = taps.reduce(
-    (total, { x, y }, i) => rounding.accumulate(total, both(weights[i]), vectors(x, y)),
-    both(rounding.constant(0)),
+  const sum = rounding.dot(
+    taps.map(({ x, y }, i) => [rounding.pairOf(weights[i], weights[i]), vectors(x, y)] as const),
   );
-  return sum.div(both(rounding.totalWeight(weights)));
+  return rounding.quotient(sum, rounding.totalWeight(weights));
 }
 
 interface Stage {

@@ -2,7 +2,7 @@
 import type { Expr } from '../../shader/expr.js';
 import { Cache, FRAME, type LumaPlane } from './cache.js';
 import type { Parameters } from './parameters.js';
-import { type Half, type HalfPair, sumInOrder } from './rounding.js';
+import { type Half, type HalfPair, SUBPIXEL_BITS, sumInOrder } from './rounding.js';
 import { type Block, type Extent, type FlowShader, isInside, moved, type Point, square, type Tile } from './tile.js';
 
 /** Matches compare 5×5 pixels. */
@@ -23,9 +23,7 @@ export const LEVEL_SIGNATURE = {
   height: 'word',
 } as const;
 
-/** Samplers place a sample to 1/256 of a pixel. */
-const SUBPIXEL_BITS = 8;
-/** Keeps a wild vector from overflowing that fixed-point position. */
+/** Keeps a wild vector from overflowing a fixed-point position. */
 const FARTHEST = 1 << 20;
 
 export class Level {
@@ -68,8 +66,7 @@ export class Level {
     const one = 1 << SUBPIXEL_BITS;
     const [x, y] = [point.x, point.y].map((start, axis) => {
       const position = start.to('f32').add(0.5).exact().add(vector[axis]).exact().clamp(-FARTHEST, FARTHEST);
-      const fixed = position.mul(one).call('roundEven').to('i32');
-      return fixed.sub(one / 2);
+      return rounding.subpixels(position).sub(one / 2);
     });
     const corner = { x: x.shr(SUBPIXEL_BITS), y: y.shr(SUBPIXEL_BITS) };
     const quad = [0, 1, 2, 3].map((i) => this.reference.grey(moved(corner, i & 1, i >> 1)));

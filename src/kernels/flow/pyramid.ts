@@ -72,7 +72,7 @@ function halved(s: FlowShader, source: GreyImage, below: Size): GreyImage {
     // Four bilinear samples make up the filter: each lies a quarter of a pixel from one of the inner four.
     const samples = QUAD.map(([right, lower]) => {
       const quad = QUAD.map(([dx, dy]) => source(moved(corner, 2 * right + dx, 2 * lower + dy)));
-      return rounding.filterGreys(quad, right ? 0.25 : 0.75, lower ? 0.25 : 0.75);
+      return rounding.sampledLoosely(rounding.filterGreys(quad, right ? 0.25 : 0.75, lower ? 0.25 : 0.75));
     });
     return rounding.storedGrey(rounding.narrowed(sumInOrder(samples).mul(0.25)));
   };

@@ -2,7 +2,7 @@
  * The arithmetic of optical flow, down to its roundings. Coarse-to-fine matching amplifies the last bit: one grey
  * level in a flat region can change a match, and each finer level doubles the difference. Networks are trained on the
  * vectors of Arm's layer, which computes in fp16 and leaves filtering to the device's samplers. So these kernels
- * round where that does, in one of two styles: llvmpipe's, and that of GPUs.
+ * round where that does, in one of two styles: llvmpipe's, and that of GPUs, as measured on NVIDIA's.
  */
 import type { DeviceProfile } from '../../plan/device.js';
 import { Capability, Glsl } from '../../spirv/generated/grammar.js';
@@ -18,9 +18,15 @@ type Float = Expr<'f32'>;
 /** The four texels around a sample, row by row. */
 export type Quad = readonly Float[];
 
+export const SUBPIXEL_BITS = 8;
+
 const WHITE = 255;
 /** The bits of an f32 that an f16 has too. */
 const HALF_BITS = 0xffffe000;
+const EXPONENT_BITS = 0x7f800000;
+const SMALLEST_NORMAL_HALF = 2 ** -14;
+/** A GPU's sampler aligns four float texels to the largest, and keeps this many bits below its leading one. */
+const ALIGNED_BITS = 14;
 
 /** 1 / (√2 σ) for differences of brightness, with σ = 0.14. */
 const BRIGHTNESS_SCALE = 5.0508;
@@ -66,6 +72,29 @@ export class Rounding {
     return this.software ? sum.add(a.mul(b).exact()).exact() : a.mulAdd(b, sum).exact();
   }
 
+  /** The sum of the products of pairs. A GPU's compiler sums the even and the odd ones side by side. */
+  dot<T extends Half | HalfPair>(factors: readonly (readonly [Expr<T>, Expr<T>])[]): Expr<T> {
+    const onto = (start: Expr<T>, some: typeof factors): Expr<T> =>
+      some.reduce((sum, [a, b]) => this.accumulate(sum, a, b), start);
+    const zero = this.emitter.constant(factors[0][0].type, 0);
+    if (this.software) return onto(zero, factors);
+    const paired = factors.slice(0, factors.length & ~1);
+    const lanes = [0, 1].map((lane) =>
+      onto(
+        zero,
+        paired.filter((_, i) => i % 2 === lane),
+      ),
+    );
+    return onto(sumInOrder(lanes), factors.slice(paired.length));
+  }
+
+  /** A GPU multiplies by the reciprocal, rounded toward zero. */
+  quotient(sum: Expr<HalfPair>, divisor: Expr<Half>): Expr<HalfPair> {
+    if (this.software) return sum.div(this.pairOf(divisor, divisor));
+    const reciprocal = this.truncated(this.emitter.constant('f32', 1).div(divisor.to('f32').exact()));
+    return sum.mul(this.pairOf(reciprocal, reciprocal)).exact();
+  }
+
   /** Without `exact`, a driver may drop a conversion to fp16 that is followed by one back. */
   narrowed(value: Float): Expr<Half> {
     return value.to(this.half).exact();
@@ -73,7 +102,12 @@ export class Rounding {
 
   /** What a sampler returned, as a half. */
   sampled(value: Float): Expr<Half> {
-    return this.narrowed(this.software ? value.as('u32').and(HALF_BITS).as('f32') : value);
+    return this.software ? this.truncated(value) : this.narrowed(value);
+  }
+
+  /** What a sampler returned to a shader that asked for medium precision. */
+  sampledLoosely(value: Float): Float {
+    return this.software ? value : this.narrowed(value).to('f32').exact();
   }
 
   /** A grey level from 0 to 255 as a brightness from 0 to 1. */
@@ -83,7 +117,8 @@ export class Rounding {
 
   /** The grey level that an 8-bit image would store. */
   storedGrey(brightness: Expr<Half>): Float {
-    return brightness.to('f32').exact().clamp(0, 1).mul(WHITE).exact().call('roundEven');
+    const scaled = brightness.to('f32').exact().clamp(0, 1).mul(WHITE).exact();
+    return this.software ? scaled.call('roundEven') : scaled.sub(0.5).exact().call('ceil');
   }
 
   /** A brightness, or a sum of them, in whole grey levels, scaled in half precision. */
@@ -98,14 +133,42 @@ export class Rounding {
         a.add(b.sub(a).mul(weight).exact().call('roundEven'));
       return this.brightness(blend(blend(quad[0], quad[1], across), blend(quad[2], quad[3], across), down));
     }
-    const sixteenBits = bilinear(quad, across, down).mul(257).add(0.5).call('floor');
+    // The last texel's weight is rounded to 1/256 too, and the others follow from it. Every step here is exact.
+    const [u, v] = [across, down].map((weight) => this.emitter.lift('f32', weight));
+    const both =
+      typeof across === 'number' && typeof down === 'number'
+        ? across * down
+        : roundHalfUp(u.mul(v).mul(256)).mul(1 / 256);
+    const twist = quad[0].sub(quad[1]).sub(quad[2]).add(quad[3]);
+    const grey = twist.mulAdd(both, quad[2].sub(quad[0]).mulAdd(v, quad[1].sub(quad[0]).mulAdd(u, quad[0])));
+    const sixteenBits = grey.mulAdd(256, roundHalfUp(grey));
     return sixteenBits.mul(1 / 65535).exact();
   }
 
   /** Bilinear filtering of the values of a small float format. */
   filterFloats(quad: Quad, across: Operand<'f32'>, down: Operand<'f32'>): Float {
-    const value = bilinear(quad, across, down);
-    return this.software ? value : this.narrowed(value).to('f32').exact();
+    if (this.software) return bilinear(quad, across, down);
+    const largest = quad.reduce(
+      (top, texel) => top.max(texel.abs()),
+      this.emitter.constant('f32', SMALLEST_NORMAL_HALF),
+    );
+    const unit = largest
+      .as('u32')
+      .and(EXPONENT_BITS)
+      .sub(ALIGNED_BITS << 23);
+    const perUnit = this.emitter
+      .constant('u32', 254 << 23)
+      .sub(unit)
+      .as('f32');
+    const aligned = quad.map((texel) => texel.mul(perUnit).call('trunc'));
+    // The lowest bit is free, and setting it rounds ties away from zero.
+    return this.sampledLoosely(bilinear(aligned, across, down).mul(unit.as('f32')).as('u32').or(1).as('f32'));
+  }
+
+  /** A position, in the 256ths of a pixel to which a sampler places it. */
+  subpixels(position: Float): Expr<'i32'> {
+    const scaled = position.mul(1 << SUBPIXEL_BITS);
+    return (this.software ? scaled.call('roundEven') : roundHalfUp(scaled)).to('i32');
   }
 
   /** (R + 2G + B) / 4. */
@@ -129,10 +192,18 @@ export class Rounding {
     if (this.software) ordered.unshift(...ordered.splice(weights.length >> 1, 1));
     return sumInOrder(ordered);
   }
+
+  private truncated(value: Float): Expr<Half> {
+    return this.narrowed(value.as('u32').and(HALF_BITS).as('f32'));
+  }
 }
 
 export function sumInOrder<T extends Half | HalfPair>(terms: readonly Expr<T>[]): Expr<T> {
   return terms.reduce((sum, term) => sum.add(term).exact());
+}
+
+function roundHalfUp(value: Float): Float {
+  return value.add(0.5).exact().call('floor');
 }
 
 function bilinear(quad: Quad, across: Operand<'f32'>, down: Operand<'f32'>): Float {

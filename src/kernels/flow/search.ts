@@ -3,23 +3,13 @@
  * Block matching finds its whole pixels, and one Lucas-Kanade step its fraction.
  */
 import type { DeviceProfile } from '../../plan/device.js';
-import { type Expr, type Operand, vector } from '../../shader/expr.js';
+import { type Expr, vector } from '../../shader/expr.js';
 import type { Size } from './configuration.js';
 import { Level, LEVEL_SIGNATURE, MATCH_RADIUS, MATCH_WINDOW, matchCost } from './matching.js';
 import { declareParameters, type Parameters } from './parameters.js';
 import type { Half, HalfPair } from './rounding.js';
-import { ringSides, walkSpiral } from './spiral.js';
-import {
-  clamped,
-  FlowShader,
-  isInside,
-  loadedOnce,
-  moved,
-  type Neighbourhood,
-  type Offset,
-  type Point,
-  type Tile,
-} from './tile.js';
+import { walkSpiral } from './spiral.js';
+import { clamped, FlowShader, isInside, loadedOnce, moved, type Point, type Tile } from './tile.js';
 
 export const SEARCH_BLOCK: Size = { width: 32, height: 8 };
 
@@ -82,26 +72,15 @@ function bestMatches(
     y: s.variable(zero),
     cost: s.variable(s.rounding.constant(2 * MATCH_WINDOW.length)),
   }));
-  const consider = (dx: Operand<'i32'>, dy: Operand<'i32'>, candidate: Neighbourhood<HalfPair>): void => {
-    const costs = matchCost(windows, candidate);
+  walkSpiral(s, radius, (dx, dy) => {
+    const costs = matchCost(windows, pairs.around(moved(point, dx, dy)));
     best.forEach(({ x, y, cost }, half) => {
       const wins = cost.get().sub(costs.at(half)).exact().gt(TIE);
-      x.set(wins.select(s.emitter.lift('i32', dx), x.get()));
-      y.set(wins.select(s.emitter.lift('i32', dy), y.get()));
+      x.set(wins.select(dx, x.get()));
+      y.set(wins.select(dy, y.get()));
       cost.set(wins.select(costs.at(half), cost.get()));
     });
-  };
-  // Neighbouring candidates share most of their pixels, so a GPU, whose shared memory is the limit, loads them once.
-  const considerAll = (offsets: readonly Offset[]): void => {
-    const near = loadedOnce(pairs.around(point));
-    for (const { x, y } of offsets) consider(x, y, (dx, dy) => near(x + dx, y + dy));
-  };
-  if (s.rounding.software) {
-    walkSpiral(s, radius, (dx, dy) => consider(dx, dy, pairs.around(moved(point, dx, dy))));
-  } else {
-    considerAll([{ x: 0, y: 0 }, ...ringSides(1).flat()]);
-    for (let ring = 2; ring <= WIDEST_RADIUS; ring++) s.if(radius.ge(ring), () => ringSides(ring).forEach(considerAll));
-  }
+  });
   return best.map(({ x, y, cost }) => ({ offset: { x: x.get(), y: y.get() }, cost: cost.get() }));
 }
 
@@ -116,23 +95,26 @@ function overshoot(
 ): Expr<'f32'>[] {
   const { rounding } = s;
   const [own, matched] = [loadedOnce(input.around(point)), warped.around(moved(point, offset.x, offset.y))];
-  let sums = [0, 1, 2, 3, 4].map(() => rounding.constant(0));
-  for (const { x, y } of RIM) {
+  const taps = RIM.map(({ x, y }) => {
     const inside = isInside(moved(point, x, y), level.extent);
     const slope = (after: Expr<Half>, before: Expr<Half>): Expr<Half> =>
       inside.select(after.sub(before).exact().mul(0.5).exact(), 0);
     const [gx, gy] = [slope(own(x + 1, y), own(x - 1, y)), slope(own(x, y + 1), own(x, y - 1))];
-    const error = matched(x, y).sub(own(x, y)).exact();
-    const products = [
-      [gx, gx],
-      [gx, gy],
-      [gy, gy],
-      [error, gx],
-      [error, gy],
-    ];
-    sums = sums.map((sum, i) => rounding.accumulate(sum, products[i][0], products[i][1]));
-  }
-  const [xx, xy, yy, ex, ey] = sums.map((sum) => sum.to('f32'));
+    return { gx, gy, error: matched(x, y).sub(own(x, y)).exact() };
+  });
+  type Term = keyof (typeof taps)[number];
+  const dot = (a: Term, b: Term): Expr<'f32'> =>
+    rounding
+      .dot(taps.map((tap) => [tap[a], tap[b]] as const))
+      .to('f32')
+      .exact();
+  const [xx, xy, yy, ex, ey] = [
+    dot('gx', 'gx'),
+    dot('gx', 'gy'),
+    dot('gy', 'gy'),
+    dot('error', 'gx'),
+    dot('error', 'gy'),
+  ];
   const determinant = xx.mul(yy).sub(xy.mul(xy));
   return [yy.mul(ex).sub(xy.mul(ey)), xx.mul(ey).sub(xy.mul(ex))].map((numerator) => {
     const step = numerator.div(determinant);
@@ -168,7 +150,8 @@ export function searchKernel(device: DeviceProfile, keepsCosts: boolean): Uint32
     const matches = bestMatches(s, windows, pairs, first, searchRadius(parameters.meanFlow));
     points.forEach((point, half) => {
       const { offset, cost } = matches[half];
-      const asPair = (components: Expr<'f32'>[]): Expr<HalfPair> => vector('f32x2', components).to(rounding.pair);
+      const asPair = (components: Expr<'f32'>[]): Expr<HalfPair> =>
+        vector('f32x2', components).to(rounding.pair).exact();
       const whole = asPair([offset.x.to('f32'), offset.y.to('f32')]);
       const remaining = whole.sub(asPair(overshoot(s, level, input, warped, point, offset))).exact();
       const flow = remaining.add(asPair(predictedFlow(s, parameters, point))).exact();

@@ -1,18 +1,5 @@
-import { range } from '../../base/math.js';
 import type { Expr, Operand } from '../../shader/expr.js';
 import type { Shader } from '../../shader/shader.js';
-import type { Offset } from './tile.js';
-
-/** The four sides of one ring of `walkSpiral`, in its order, for kernels that unroll it. */
-export function ringSides(ring: number): Offset[][] {
-  const steps = range(2 * ring).map((step) => step - ring);
-  return [
-    steps.map((step) => ({ x: step, y: ring })),
-    steps.map((step) => ({ x: ring, y: -step })),
-    steps.map((step) => ({ x: -step, y: -ring })),
-    steps.map((step) => ({ x: -ring, y: step })),
-  ];
-}
 
 /**
  * Visits the offsets within `radius`, from the centre outward. Each ring starts at its bottom left corner and goes
