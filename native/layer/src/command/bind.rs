@@ -89,6 +89,31 @@ fn note_program(device: &Device, commands: CommandBuffer, program: Program) -> F
     })
 }
 
+pub unsafe fn begin_condition(
+    device: &Device,
+    commands: CommandBuffer,
+    info: &vk::ConditionalRenderingBeginInfoEXT,
+) -> Fallible {
+    (device.next.cmd_begin_conditional_rendering)(commands, info);
+    note_condition(device, commands, Some(vk::ConditionalRenderingBeginInfoEXT { next: std::ptr::null(), ..*info }))
+}
+
+pub unsafe fn end_condition(device: &Device, commands: CommandBuffer) -> Fallible {
+    (device.next.cmd_end_conditional_rendering)(commands);
+    note_condition(device, commands, None)
+}
+
+fn note_condition(
+    device: &Device,
+    commands: CommandBuffer,
+    condition: Option<vk::ConditionalRenderingBeginInfoEXT>,
+) -> Fallible {
+    record(device, commands, |recording| {
+        recording.state.condition = condition;
+        Ok(())
+    })
+}
+
 pub unsafe fn constants(
     device: &Device,
     commands: CommandBuffer,

@@ -95,6 +95,8 @@ impl Constants {
 #[derive(Default)]
 pub struct State {
     pub program: Option<Program>,
+    /// Conditional rendering, which applies to the application's dispatches but not to graphs or copies.
+    pub condition: Option<vk::ConditionalRenderingBeginInfoEXT>,
     pub compute: Sets,
     pub graph: Sets,
     /// Bound by stage flags, which have no bit for graphs. A graph uses these where `graph` has nothing.
@@ -110,10 +112,19 @@ impl State {
     }
 
     pub fn forget_compute(&mut self) {
-        *self = Self { graph: std::mem::take(&mut self.graph), ..Self::default() };
+        *self = Self { graph: std::mem::take(&mut self.graph), condition: self.condition, ..Self::default() };
     }
 
-    pub unsafe fn restore(&self, driver: &Driver, commands: vk::CommandBuffer) {
+    /// Lends the compute bind point to `dispatches`.
+    pub unsafe fn lend<R>(&self, driver: &Driver, commands: vk::CommandBuffer, dispatches: impl FnOnce() -> R) -> R {
+        self.condition.iter().for_each(|_| (driver.next.cmd_end_conditional_rendering)(commands));
+        let result = dispatches();
+        self.restore(driver, commands);
+        self.condition.iter().for_each(|condition| (driver.next.cmd_begin_conditional_rendering)(commands, condition));
+        result
+    }
+
+    unsafe fn restore(&self, driver: &Driver, commands: vk::CommandBuffer) {
         match &self.program {
             Some(Program::Pipeline(pipeline)) => (driver.next.cmd_bind_pipeline)(commands, COMPUTE, *pipeline),
             Some(Program::Shader(shader)) => {

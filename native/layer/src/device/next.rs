@@ -70,6 +70,8 @@ next_commands!(DeviceCommands {
     cmd_set_descriptor_buffer_offsets2: PFN_vkCmdSetDescriptorBufferOffsets2EXT,
     cmd_bind_descriptor_buffer_embedded_samplers: PFN_vkCmdBindDescriptorBufferEmbeddedSamplersEXT,
     cmd_bind_descriptor_buffer_embedded_samplers2: PFN_vkCmdBindDescriptorBufferEmbeddedSamplers2EXT,
+    cmd_begin_conditional_rendering: PFN_vkCmdBeginConditionalRenderingEXT,
+    cmd_end_conditional_rendering: PFN_vkCmdEndConditionalRenderingEXT,
     cmd_dispatch: PFN_vkCmdDispatch,
     cmd_copy_buffer: PFN_vkCmdCopyBuffer,
     cmd_pipeline_barrier: PFN_vkCmdPipelineBarrier,

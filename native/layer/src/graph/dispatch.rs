@@ -83,22 +83,24 @@ pub unsafe fn dispatch(
         let session = session.value()?;
         let pipeline = session.pipeline.upgrade().ok_or_else(destroyed)?;
         let environment = environment(&pipeline, session, info)?;
-        bind_sets(device, commands, &pipeline, &recording.state)?;
-        let snapshot = pipeline.capture.as_ref().and_then(|capture| capture.record(device, commands));
-        let timing = pipeline
-            .profile
-            .as_ref()
-            .map(|profile| profile.begin(device, commands, recording.family))
-            .transpose()?
-            .flatten();
-        pipeline.kernels.record(
-            commands,
-            &pipeline.plan.steps,
-            &environment,
-            timing.as_ref().map(|timing| timing.pool.handle),
-        );
-        recording.state.restore(device, commands);
-        recording.dispatches.push(Dispatch { pipeline: session.pipeline.clone(), timing, snapshot });
+        let dispatch = recording.state.lend(device, commands, || -> Fallible<_> {
+            bind_sets(device, commands, &pipeline, &recording.state)?;
+            let snapshot = pipeline.capture.as_ref().and_then(|capture| capture.record(device, commands));
+            let timing = pipeline
+                .profile
+                .as_ref()
+                .map(|profile| profile.begin(device, commands, recording.family))
+                .transpose()?
+                .flatten();
+            pipeline.kernels.record(
+                commands,
+                &pipeline.plan.steps,
+                &environment,
+                timing.as_ref().map(|timing| timing.pool.handle),
+            );
+            Ok(Dispatch { pipeline: session.pipeline.clone(), timing, snapshot })
+        })?;
+        recording.dispatches.push(dispatch);
         Ok(())
     })
 }

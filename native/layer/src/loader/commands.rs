@@ -140,6 +140,8 @@ commands! {
 
         PFN_vkCmdBindPipeline => command::bind::pipeline(this, point, pipeline),
         PFN_vkCmdBindShadersEXT => command::bind::shaders(this, count, stages, shaders),
+        PFN_vkCmdBeginConditionalRenderingEXT => command::bind::begin_condition(this, info),
+        PFN_vkCmdEndConditionalRenderingEXT => command::bind::end_condition(this),
         PFN_vkCmdPushConstants => command::bind::constants(this, layout, stages, offset, size, values),
         PFN_vkCmdPushConstants2 => command::bind::constants2(this, info),
         PFN_vkCmdBindDescriptorSets =>

@@ -2,7 +2,7 @@
 
 use super::Placement;
 use super::layout::{Axis, MAX_RANK, Transfer};
-use crate::command::{self, Recording, sync};
+use crate::command::{self, sync};
 use crate::compiler::{self, Job};
 use crate::device::Device;
 use crate::error::{Fallible, require};
@@ -82,7 +82,9 @@ pub unsafe fn copy(device: &Device, commands: vk::CommandBuffer, info: &vk::Copy
         let transfer = Transfer::between(from, to);
         let wants_kernel = transfer.run_count() > MAX_FAST_REGIONS && device.capabilities.computes_on(recording.family);
         match device.objects.copy_kernel.built.get().filter(|_| wants_kernel) {
-            Some(kernel) => dispatch(device, commands, recording, kernel, &transfer, [&source, &target]),
+            Some(kernel) => recording
+                .state
+                .lend(device, commands, || dispatch(device, commands, kernel, &transfer, [&source, &target])),
             None => copy_regions(device, commands, &transfer, source.buffer, target.buffer),
         }
         Ok(())
@@ -110,7 +112,6 @@ unsafe fn copy_regions(
 unsafe fn dispatch(
     device: &Device,
     commands: vk::CommandBuffer,
-    recording: &Recording,
     kernel: &Kernels,
     transfer: &Transfer,
     [source, target]: [&Placement; 2],
@@ -141,5 +142,4 @@ unsafe fn dispatch(
     kernel.push(commands, ffi::slice(std::ptr::from_ref(&arguments).cast(), size_of::<Arguments>()));
     (device.next.cmd_dispatch)(commands, columns as u32, groups.div_ceil(columns) as u32, 1);
     sync::order(device, commands, sync::COMPUTE, sync::TRANSFER);
-    recording.state.restore(device, commands);
 }
