@@ -1,6 +1,7 @@
 /** The converter's passes, in order. */
 import { GraphError, UnsupportedError } from '../base/errors.js';
 import { DYNAMIC, formatShape, formatType, isShaped } from '../base/shape.js';
+import { withOneLineErrors } from '../formats/messages.js';
 import { printMlir } from '../formats/mlir/print.js';
 import type { ExternalReader } from '../formats/onnx/index.js';
 import type { InputShapes } from '../formats/tosa/input-shapes.js';
@@ -41,7 +42,11 @@ const LISTED_TENSORS = 8;
  * `inputShapes`. Constants are read from `source` as the result is encoded: keep it open and unchanged until then.
  */
 export function convertModel(source: ModelSource, options: ConvertOptions = {}): VgfModel {
-  if (!('nodes' in source) && isVgf(source)) return reviseVgf(decodeVgf(source), options);
+  const isConverted = !('nodes' in source) && isVgf(source);
+  return withOneLineErrors(() => (isConverted ? reviseVgf(decodeVgf(source), options) : toVgf(source, options)));
+}
+
+function toVgf(source: ModelSource, options: ConvertOptions): VgfModel {
   const checkCustom = (node: CustomNode): void => void (isShader(node) ? parseShader(node) : opcodeOf(node, options));
   const prepared = prepare(source, options, checkCustom);
   const folded = { ...prepared, ...foldConstants(prepared, { maxElements: Infinity }) };
@@ -50,12 +55,12 @@ export function convertModel(source: ModelSource, options: ConvertOptions = {}):
 
 /** The model as a TOSA 1.0 FlatBuffer, after shape inference and type narrowing. */
 export function convertToTosa(source: ModelSource, options: ConvertOptions = {}): Uint8Array {
-  return writeTosaProgram(raiseModel(prepare(source, options)));
+  return withOneLineErrors(() => writeTosaProgram(raiseModel(prepare(source, options))));
 }
 
 /** As `convertToTosa`, but in the JSON form of the FlatBuffer, as consecutive pieces of UTF-8. */
 export function convertToTosaJson(source: ModelSource, options: ConvertOptions = {}): Iterable<Uint8Array> {
-  return writeTosaJson(raiseModel(prepare(source, options)));
+  return withOneLineErrors(() => writeTosaJson(raiseModel(prepare(source, options))));
 }
 
 /** The graph as a VGF of one segment, operator for operator: nothing is folded or dropped. */

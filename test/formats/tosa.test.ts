@@ -85,6 +85,7 @@ test.for([
   ],
   [tosaFile([1, 0, 0], [['ABS', 'b', 'c']]), /b is used, but nothing before it defines it/],
   [tosaFile([1, 0, 0], [['ABS', 'z', 'c']]), /"z", but does not declare it/],
+  [tosaFile([1, 0, 0], [['ABS', 'z\n'.repeat(9000), 'c']]), /^[^\n]{2001}$/],
   [withShaders(alternatingModel()), /cannot hold the custom operator "negate"/],
 ] as const)('refusal %#', ([file, message]) => {
   expect(() => readTosa(file)).toThrow(message);

@@ -2,6 +2,7 @@
 import type { ByteSource } from '../../base/byte-source.js';
 import { UnsupportedError } from '../../base/errors.js';
 import type { Graph } from '../../graph/ir.js';
+import { withOneLineErrors } from '../messages.js';
 import { type LowerOptions, lowerProgram } from './lower.js';
 import { describeCustom, type Model } from './model.js';
 import { raiseModel } from './raise.js';
@@ -12,14 +13,14 @@ export { isTosa } from './read.js';
 
 /** The verified graph. Its values keep the file's tensor names. */
 export function readTosa(data: Uint8Array | ByteSource, options?: LowerOptions): Graph {
-  return plainGraph(lowerProgram(readTosaProgram(data), options));
+  return withOneLineErrors(() => plainGraph(lowerProgram(readTosaProgram(data), options)));
 }
 
 export function writeTosa(model: Model): Uint8Array {
   return writeTosaProgram(raiseModel(model));
 }
 
-export function plainGraph({ inputs, outputs, nodes }: Model): Graph {
+function plainGraph({ inputs, outputs, nodes }: Model): Graph {
   const plain = nodes.map((node) => {
     if (node.op !== 'CUSTOM') return node;
     throw new UnsupportedError(`a single graph cannot hold the ${describeCustom(node)}: convert the model to VGF`);
