@@ -7,8 +7,7 @@ export function roundUp(value: number, multiple: number): number {
 }
 
 export function gcd(a: number, b: number): number {
-  while (b !== 0) [a, b] = [b, a % b];
-  return Math.abs(a);
+  return b === 0 ? Math.abs(a) : gcd(b, a % b);
 }
 
 /** `[0, 1, …, count - 1]`. */

@@ -131,20 +131,17 @@ export interface TileLayout {
 }
 
 export function matrixShapeFor(
-  shape: Pick<ProductShape, 'operand' | 'accumulator'>,
-  device: DeviceProfile,
+  { operand, accumulator }: Pick<ProductShape, 'operand' | 'accumulator'>,
+  { features, matrixShapes }: DeviceProfile,
 ): MatrixShape | undefined {
-  const { features } = device;
-  const hasType = shape.operand === 'f16' ? features.float16 : shape.operand === 'i8' && features.int8;
+  const hasType = operand === 'f16' ? features.float16 : operand === 'i8' && features.int8;
   if (!hasType || !features.vulkanMemoryModel || !features.subgroupSizeControl) return undefined;
-  const fitting = device.matrixShapes.filter(
-    ({ n, k, operand, accumulator }) =>
-      operand === shape.operand &&
-      accumulator === shape.accumulator &&
-      n % 4 === 0 &&
-      (k * ELEMENT_BYTES[operand]) % 8 === 0,
-  );
-  return fitting.sort((a, b) => b.m * b.n * b.k - a.m * a.n * a.k)[0];
+  const fits = (shape: MatrixShape): boolean =>
+    shape.operand === operand &&
+    shape.accumulator === accumulator &&
+    shape.n % 4 === 0 &&
+    (shape.k * ELEMENT_BYTES[operand]) % 8 === 0;
+  return matrixShapes.filter(fits).sort((a, b) => b.m * b.n * b.k - a.m * a.n * a.k)[0];
 }
 
 export function unitOf(engine: Engine, shape: ProductShape, device: DeviceProfile): Unit | undefined {

@@ -1,6 +1,9 @@
 /**
  * The instruction stream of a shader's one function. Pure instructions are remembered for as long as their block
  * dominates the one being written, so asking twice for the same value emits it once.
+ *
+ * This file, `expr.ts` and `indexing.ts` set an application's cold start. They avoid `for…of`, spreading and array
+ * destructuring on their hot paths, as iterators are slow in the layer's interpreter.
  */
 import { encodeFloat } from '../base/float.js';
 import { Op } from '../spirv/generated/grammar.js';
@@ -26,13 +29,16 @@ export class Emitter {
   usesAddresses = false;
   private readonly known = new Map<string, unknown>();
   private readonly knownOrder: string[] = [];
-  private readonly constants = new Map<string, Expr<ShaderType>>();
+  private readonly constants = new Map<ShaderType, Map<number | string, Expr<ShaderType>>>();
+  private readonly typeIds = new Map<ShaderType, number>();
 
   /** `vulkanMemoryModel` is what cooperative matrices demand; without it the module uses GLSL450's. */
   constructor(readonly vulkanMemoryModel: boolean) {}
 
   typeId(type: ShaderType): number {
-    return declareType(this.module, type);
+    let id = this.typeIds.get(type);
+    if (id === undefined) this.typeIds.set(type, (id = declareType(this.module, type)));
+    return id;
   }
 
   pointerTypeId(storage: number, pointee: number): number {
@@ -47,9 +53,12 @@ export class Emitter {
 
   /** A 32-bit scalar, or a vector or matrix with that value in every component. Narrow integers can only be zero. */
   constant<T extends ShaderType>(type: T, value: number): Expr<T> {
-    const key = Object.is(value, -0) ? `${type} -0` : `${type} ${value}`;
-    let constant = this.constants.get(key);
-    if (!constant) this.constants.set(key, (constant = this.declareConstant(type, value)));
+    let ofType = this.constants.get(type);
+    if (!ofType) this.constants.set(type, (ofType = new Map()));
+    // A map takes the two zeros for one key.
+    const key = value === 0 && 1 / value < 0 ? '-0' : value;
+    let constant = ofType.get(key);
+    if (!constant) ofType.set(key, (constant = this.declareConstant(type, value)));
     return constant as Expr<T>;
   }
 
@@ -96,7 +105,7 @@ export class Emitter {
   nested<T>(write: () => T): T {
     const mark = this.knownOrder.length;
     const result = write();
-    for (const key of this.knownOrder.splice(mark)) this.known.delete(key);
+    while (this.knownOrder.length > mark) this.known.delete(this.knownOrder.pop()!);
     return result;
   }
 
@@ -107,7 +116,8 @@ export class Emitter {
   /** An instruction with a result, given by ids alone. */
   instruction(op: number, typeId: number, operands: readonly number[], section: number[] = this.body): number {
     const id = this.module.newId();
-    section.push(((operands.length + 3) << 16) | op, typeId, id, ...operands);
+    section.push(((operands.length + 3) << 16) | op, typeId, id);
+    for (let i = 0; i < operands.length; i++) section.push(operands[i]);
     return id;
   }
 
@@ -117,7 +127,10 @@ export class Emitter {
   }
 
   pure<T extends ShaderType>(op: number, type: T, ...operands: number[]): Expr<T> {
-    return this.remember(`${op}${type}${operands.join()}`, () => this.effect(op, type, ...operands));
+    return this.remember(
+      `${op}${type}${operands.join()}`,
+      () => new Expr(this, type, this.instruction(op, this.typeId(type), operands)),
+    );
   }
 
   /** A pure instruction whose result is a pointer or another value without a `ShaderType`. */

@@ -105,7 +105,8 @@ export class Expr<T extends ShaderType> {
   ): Expr<R> {
     const { emitter } = this;
     if (this.type === 'i32' || this.type === 'u32') {
-      const [a, b] = [this.constant, right.constant];
+      const a = this.constant;
+      const b = right.constant;
       if (a !== undefined && b !== undefined) return emitter.constant(result, rule.fold(a, b));
       if (b !== undefined && (b | 0) === rule.identity) return this as Expr<ShaderType> as Expr<R>;
       if (a !== undefined && rule.commutes && (a | 0) === rule.identity) return right as Expr<R>;

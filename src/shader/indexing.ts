@@ -72,7 +72,7 @@ export class Index {
   }
 
   static from(index: IndexLike): Index {
-    return typeof index === 'number' ? new Index([], index) : index;
+    return typeof index === 'number' ? Index.ZERO.add(index) : index;
   }
 
   /** A shader value that the caller promises lies in `[0, count)`. */
@@ -115,7 +115,9 @@ export class Index {
   /** `this + other * factor`. */
   add(other: IndexLike, factor: number = 1): Index {
     if (typeof other === 'number') return other === 0 ? this : new Index(this.terms, this.offset + other * factor);
+    if (other.terms.length === 0) return this.add(other.offset, factor);
     if (factor === 0) return this;
+    if (factor === 1 && this.terms.length === 0) return other.add(this.offset);
     const terms: Term[] = [];
     let mine = 0;
     for (let i = 0; i < other.terms.length; i++) {
@@ -133,25 +135,31 @@ export class Index {
     return factor === 1 ? this : Index.ZERO.add(this, factor);
   }
 
-  /** `[high, low]` such that `this = high * unit + low`, with all that `unit` divides in `high`. */
-  private split(unit: number): [Index, Index] {
+  /** Parts such that `this = high * unit + low`, with all that `unit` divides in `high`. */
+  private split(unit: number): { high: Index; low: Index } {
     const high: Term[] = [];
     const low: Term[] = [];
+    let least = this.offset;
     for (let i = 0; i < this.terms.length; i++) {
       const term = this.terms[i];
-      if (term.factor % unit === 0) high.push({ atom: term.atom, factor: term.factor / unit });
-      else low.push(term);
+      const { atom, factor } = term;
+      if (factor % unit === 0) {
+        high.push({ atom, factor: factor / unit });
+      } else {
+        low.push(term);
+        least += factor * (factor > 0 ? atom.min : atom.max);
+      }
     }
-    const carry = Math.floor(new Index(low, this.offset).min / unit);
-    return [new Index(high, carry), new Index(low, this.offset - carry * unit)];
+    const carry = Math.floor(least / unit);
+    return { high: new Index(high, carry), low: new Index(low, this.offset - carry * unit) };
   }
 
   /** The largest factor of `divisor` below which this index holds only a digit that never carries. */
   private digitUnit(divisor: number): number {
     let best = 1;
-    for (const { factor } of this.terms) {
-      const unit = gcd(factor, divisor);
-      if (unit > best && this.split(unit)[1].max < unit) best = unit;
+    for (let i = 0; i < this.terms.length; i++) {
+      const unit = gcd(this.terms[i].factor, divisor);
+      if (unit > best && this.split(unit).low.max < unit) best = unit;
     }
     return best;
   }
@@ -159,10 +167,11 @@ export class Index {
   /** Floor division by a positive constant. */
   div(divisor: number): Index {
     if (divisor === 1) return this;
-    const [high, low] = this.split(divisor);
+    if (this.min >= 0 && this.max < divisor) return Index.ZERO;
+    const { high, low } = this.split(divisor);
     if (low.max < divisor) return high;
     const unit = low.digitUnit(divisor);
-    if (unit > 1) return high.add(low.split(unit)[0].div(divisor / unit));
+    if (unit > 1) return high.add(low.split(unit).high.div(divisor / unit));
     const inner = low.soleAtom()?.source;
     if (inner?.kind === 'div') return high.add(inner.of.div(inner.by * divisor));
     return high.add(low.derive({ kind: 'div', of: low, by: divisor }, 0, Math.floor(low.max / divisor)));
@@ -171,11 +180,12 @@ export class Index {
   /** The remainder of `div`: never negative. */
   mod(divisor: number): Index {
     if (this.isConstant) return Index.from(floorMod(this.offset, divisor));
-    const low = this.split(divisor)[1];
+    if (this.min >= 0 && this.max < divisor) return this;
+    const { low } = this.split(divisor);
     if (low.max < divisor) return low;
     const unit = low.digitUnit(divisor);
     if (unit > 1) {
-      const [upper, digit] = low.split(unit);
+      const { high: upper, low: digit } = low.split(unit);
       return digit.add(upper.mod(divisor / unit), unit);
     }
     const inner = low.soleAtom()?.source;
@@ -201,7 +211,7 @@ export class Index {
   }
 
   private soleAtom(): Atom | undefined {
-    const [first] = this.terms;
+    const first = this.terms[0];
     return this.terms.length === 1 && this.offset === 0 && first.factor === 1 ? first.atom : undefined;
   }
 
@@ -213,7 +223,8 @@ export class Index {
 
   /** Replaces `(x div d) * d + x mod d` by `x` wherever that shortens the sum. */
   private rejoin(): Index {
-    for (const { atom, factor } of this.terms) {
+    for (let i = 0; i < this.terms.length; i++) {
+      const { atom, factor } = this.terms[i];
       const { source } = atom;
       if (source.kind !== 'mod' || this.terms.length < 2) continue;
       const quotient = source.of.div(source.by);
@@ -228,10 +239,14 @@ export class Index {
   /** This index at one position of its lane, or over a narrower lane. */
   atLane(position: IndexLike): Index {
     if (!this.hasLane) return this;
-    let result = Index.from(this.offset);
-    for (const { atom, factor } of this.terms)
-      result = result.add(atomAtLane(atom, position) ?? Index.atom(atom), factor);
-    return result;
+    const fixed = new Index(
+      this.terms.filter(({ atom }) => !atom.hasLane),
+      this.offset,
+    );
+    return this.terms.reduce(
+      (sum, { atom, factor }) => (atom.hasLane ? sum.add(atomAtLane(atom, position), factor) : sum),
+      fixed,
+    );
   }
 
   /** How far neighbouring lanes lie apart, or undefined where that varies. */
@@ -245,10 +260,15 @@ export class Index {
   }
 
   value(emitter: Emitter): Expr<'i32'> {
-    invariant(!this.hasLane, `the index ${this.key} still has a lane`);
-    let total = emitter.constant('i32', 0);
-    for (const { atom, factor } of this.terms) total = total.add(atomValue(atom, emitter).mul(factor));
-    return total.add(this.offset);
+    invariant(!this.hasLane, 'an index still has a lane');
+    let total: Expr<'i32'> | undefined;
+    for (let i = 0; i < this.terms.length; i++) {
+      const { atom, factor } = this.terms[i];
+      const term = factor === 1 ? atomValue(atom, emitter) : atomValue(atom, emitter).mul(factor);
+      total = total ? total.add(term) : term;
+    }
+    if (!total) return emitter.constant('i32', this.offset);
+    return this.offset === 0 ? total : total.add(this.offset);
   }
 
   /** Whether the index lies in `[0, count)`; a constant where the ranges decide it. */
@@ -259,10 +279,9 @@ export class Index {
   }
 }
 
-function atomAtLane(atom: Atom, position: IndexLike): Index | undefined {
+function atomAtLane(atom: Atom, position: IndexLike): Index {
   const { source } = atom;
-  if (!atom.hasLane || source.kind === 'value') return undefined;
-  if (source.kind === 'lane') return Index.from(position);
+  if (!('of' in source)) return Index.from(position);
   const inner = source.of.atLane(position);
   return source.kind === 'clamp' ? inner.clamp(atom.min, atom.max) : inner[source.kind](source.by);
 }

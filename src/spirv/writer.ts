@@ -5,7 +5,8 @@ const VERSION_1_6 = 0x00010600;
 
 /** Appends one instruction to a section. */
 export function append(section: number[], op: number, operands: readonly number[]): void {
-  section.push(((operands.length + 1) << 16) | op, ...operands);
+  section.push(((operands.length + 1) << 16) | op);
+  for (let i = 0; i < operands.length; i++) section.push(operands[i]);
 }
 
 /** Appends instructions that are already encoded. */

@@ -73,6 +73,8 @@ export function buildCompiler(): Promise<void> {
       platform: 'neutral',
       mainFields: ['module', 'main'],
       target: 'es2022',
+      // Fields that are defined before the constructor assigns them make every object slower to build in QuickJS.
+      tsconfigRaw: { compilerOptions: { useDefineForClassFields: false } },
       write: false,
     }).catch(() => {
       throw new ScoriaError('the compiler cannot be bundled');

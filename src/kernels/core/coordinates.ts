@@ -30,8 +30,7 @@ export function boundsOf(at: Coordinates, shape: Shape): Bound[] {
 /** Whether a bundle meets all the bounds; undefined if some of its lanes might and others not. */
 export function meets(emitter: Emitter, bounds: readonly Bound[], width: number): Expr<'bool'> | undefined {
   const tests: Bound[] = [];
-  for (const [index, count] of bounds) {
-    if (index.min >= 0 && index.max < count) continue;
+  for (const [index, count] of bounds.filter((bound) => bound[0].min < 0 || bound[0].max >= bound[1])) {
     if (index.max < 0 || index.min >= count) return emitter.constant('bool', 0);
     const first = index.atLane(0);
     if (index.hasLane && (index.laneStride !== 1 || first.alignment % width !== 0 || count % width !== 0))

@@ -3,14 +3,19 @@ import { UnsupportedError } from '../../base/errors.js';
 import { ceilDiv, roundUp } from '../../base/math.js';
 import { elementCount } from '../../base/shape.js';
 import type { Machine } from '../../schedule/machine.js';
-import { parseTiling, productKey } from '../../schedule/spelling.js';
-import { matrixShapeFor, type ProductShape, type Tiling } from '../../schedule/tiling.js';
+import { formatTiling, parseTiling, productKey } from '../../schedule/spelling.js';
+import { matrixShapeFor, type ProductShape, type Tiling, unitOf } from '../../schedule/tiling.js';
 import type { TileChooser } from '../lower/product.js';
 import { estimateCycles } from './cost.js';
 import { RATES } from './rates.js';
 import { laddersFor, movesOn, type Tiled, tryTiling } from './space.js';
 
 type GpuEngine = 'matrix' | 'register';
+
+interface Costed {
+  readonly tiled: Tiled;
+  readonly cycles: number;
+}
 
 /** A thread's loop over the depth stays well below the length at which lavapipe cuts it short. */
 const MOST_CPU_SLABS = 32768;
@@ -38,46 +43,52 @@ function cpuTiling(shape: ProductShape, machine: Machine, fragmentsM: number, mo
   };
 }
 
-/** Small and large tiles, from which the search sets out. */
-const SEEDS: Readonly<Record<GpuEngine, readonly string[]>> = {
-  matrix: ['w1x1x1 f1x1 s1 direct', 'w4x1x1 f2x1 s1 direct', 'w1x1x4 f2x1 s2 direct', 'w2x2x1 f4x2 s2 staged'],
-  register: ['w8x2x2 f1x1 s1 direct', 'w32x4x1 f4x1 s1 direct', 'w16x8x1 f8x2 s1 staged'],
+/** Tilings from all over the space. The first of each engine fits any device. */
+const SEEDS: Readonly<Record<GpuEngine, readonly Tiling[]>> = {
+  matrix: seeds(
+    'matrix',
+    'w1x1x1 f1x1 s1, w4x1x1 f2x1 s1, w4x2x1 f1x1 s2, w1x2x4 f1x1 s4, w8x1x1 f4x1 s1, w4x4x1 f2x2 s4, w2x1x4 f1x1 s1, w1x1x8 f1x1 s4, w2x4x1 f4x4 s2',
+  ),
+  register: seeds(
+    'register',
+    'w8x2x2 f1x1 s1, w32x4x1 f1x1 s4, w2x8x8 f4x1 s2, w32x8x1 f2x1 s4, w64x4x1 f4x1 s2, w4x2x8 f1x1 s2, w16x4x8 f2x1 s1, w16x8x1 f8x2 s1',
+  ),
 };
+const CLIMBS = 2;
 
-/** The whole space has thousands of tilings, too many to cost inside an application, so this climbs from a few seeds. */
+function seeds(engine: GpuEngine, list: string): Tiling[] {
+  return list.split(', ').map((counts) => parseTiling(`${engine} ${counts} staged p0`)!);
+}
+
+/** The whole space has thousands of tilings, too many to cost inside an application, so this climbs from the best seeds. */
 function search(shape: ProductShape, machine: Machine): Tiled | undefined {
   const engine = engineFor(shape, machine);
+  const unit = unitOf(engine, shape, machine.device);
   const ladders = laddersFor(engine, shape);
-  const keys = Object.keys(ladders) as (keyof typeof ladders)[];
   const moves = movesOn(ladders);
   const seen = new Set<string>();
-  let [best, bestCost]: [Tiled | undefined, number] = [undefined, Infinity];
 
-  const cost = (tiling: Tiling | undefined): number => {
-    const name = tiling && keys.map((key) => tiling[key]).join();
-    if (!name || seen.has(name)) return Infinity;
+  const costed = (tiling: Tiling | undefined): Costed | undefined => {
+    const name = tiling && formatTiling(tiling);
+    if (!name || seen.has(name)) return undefined;
     seen.add(name);
-    const tiled = tryTiling(shape, tiling, machine.device);
-    const cycles = tiled ? estimateCycles(shape, tiled, machine, RATES[engine]) : Infinity;
-    if (cycles < bestCost) [best, bestCost] = [tiled, cycles];
-    return cycles;
+    const tiled = tryTiling(shape, tiling, machine.device, unit);
+    return tiled && { tiled, cycles: estimateCycles(shape, tiled, machine, RATES[engine]) };
   };
-  const climb = (start: Tiling): void => {
-    let [here, height, improved] = [start, cost(start), true];
-    const step = (next: Tiling | undefined): void => {
-      const cycles = cost(next);
-      if (cycles < height) [here, height, improved] = [next!, cycles, true];
-    };
-    while (improved) {
-      improved = false;
-      for (const move of moves) step(move(here));
-    }
+  const climb = (start: Costed): Costed => {
+    const end = moves.reduce((here, move) => {
+      const next = costed(move(here.tiled.tiling));
+      return next && next.cycles < here.cycles ? next : here;
+    }, start);
+    return end === start ? start : climb(end);
   };
-  const widths = ladders.patchWidth;
-  for (const patchWidth of new Set([widths[0], widths[Math.min(2, widths.length - 1)]])) {
-    for (const seed of SEEDS[engine]) climb(parseTiling(`${engine} ${seed} p${patchWidth}`)!);
-  }
-  return best;
+  const byCost = (a: Costed, b: Costed): number => a.cycles - b.cycles;
+  const starts = (stageWeights: boolean): Costed[] =>
+    SEEDS[engine].flatMap((seed) =>
+      ladders.patchWidth.flatMap((patchWidth) => costed({ ...seed, stageWeights, patchWidth }) ?? []),
+    );
+  const staged = starts(true);
+  return (staged.length > 0 ? staged : starts(false)).sort(byCost).slice(0, CLIMBS).map(climb).sort(byCost)[0]?.tiled;
 }
 
 /** Workgroup matrices win where their large tiles fill the device, and the sums are long. */

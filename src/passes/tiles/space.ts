@@ -12,6 +12,7 @@ import {
   type ProductShape,
   type TileLayout,
   type Tiling,
+  type Unit,
   unitOf,
 } from '../../schedule/tiling.js';
 
@@ -133,9 +134,13 @@ function fitsThreads({ follower }: ProductShape, { layout, cells, registers }: T
 }
 
 /** The tiling with its layout, if the device can run it. Tuning tables may hold anything, so this checks all. */
-export function tryTiling(shape: ProductShape, tiling: Tiling, device: DeviceProfile): Tiled | undefined {
+export function tryTiling(
+  shape: ProductShape,
+  tiling: Tiling,
+  device: DeviceProfile,
+  unit: Unit | undefined = unitOf(tiling.engine, shape, device),
+): Tiled | undefined {
   const { engine, fragmentsM, fragmentsN, steps, patchWidth } = tiling;
-  const unit = unitOf(engine, shape, device);
   if (!unit || (shape.follower ? patchWidth === 0 : patchWidth > 0 && !admitsPatch(shape))) return undefined;
   if (fragmentsM * fragmentsN * steps > MOST_PRODUCTS_PER_TAP[engine]) return undefined;
   const layout = layOut(shape, tiling, unit, device);
