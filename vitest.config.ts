@@ -1,12 +1,18 @@
 import { defineConfig } from 'vitest/config';
+import { testsNeedingSdk } from './test/support/sdk-users.js';
+import { VULKAN_TOOLS } from './tools/setup/requirements.js';
 import { currentStack } from './tools/setup/vulkan-stack.js';
 
 const peers = process.env.npm_lifecycle_event === 'test:peers' || process.argv.some((arg) => /test.peers/.test(arg));
 
+// CI must run everything, so there a missing SDK fails the tests.
+const leftOut = process.env.CI || VULKAN_TOOLS.isMet() ? [] : testsNeedingSdk();
+if (leftOut.length > 0) console.warn(`skipped, as they need ${VULKAN_TOOLS.name}: ${leftOut.join(' ')}`);
+
 export default defineConfig({
   test: {
     include: [peers ? 'test/peers/**/*.test.ts' : 'test/**/*.test.ts'],
-    exclude: peers ? [] : ['test/peers/**'],
+    exclude: peers ? leftOut : ['test/peers/**', ...leftOut],
     // Tests load native code and set environment variables, which threads would share.
     pool: 'forks',
     // Tests run on lavapipe wherever they are, unless the caller names a driver.

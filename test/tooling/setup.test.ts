@@ -53,6 +53,14 @@ describe.skipIf(process.platform === 'win32')('providing a missing tool', () => 
     expect(calls().at(-1)).toMatch(/^apt-get install .* widget-dev$/);
   });
 
+  it('does not install again what proved too old', async () => {
+    addProgram('apt-get', true);
+    const optional = { ...requirement, isMet: () => false, otherwise: 'nothing spins' };
+    await provide(optional);
+    await provide(optional);
+    expect(calls().filter((call) => call.includes('install'))).toHaveLength(1);
+  });
+
   it('names the command when it would need a password', async () => {
     becomeUser(1000);
     addProgram('apt-get', true);

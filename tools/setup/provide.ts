@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { ScoriaError } from '../../src/base/errors.js';
 import { type CachedEnvironment, cacheFolder, findTool } from '../../src/install/cache.js';
-import { withLock } from '../support/files.js';
+import { updateFile, withLock } from '../support/files.js';
 import { query, run } from '../support/process.js';
 
 const INSTALL_ARGUMENTS = {
@@ -79,9 +79,13 @@ async function fromDistribution(requirement: Requirement): Promise<void> {
     const [program, ...args] = [...elevate, ...command];
     return run(program, args, { env: { DEBIAN_FRONTEND: 'noninteractive' } });
   };
+  // Packages that installed well, and proved too old, would be too old again.
+  const stamp = join(cacheFolder(), 'too-old', requirement.name.replace(/\W+/g, '-'));
+  if (existsSync(stamp)) return;
   console.error(`setup: installing ${requirement.name} with ${manager}`);
   if (manager === 'apt-get') await runElevated([manager, 'update', '-qq']).catch(reportFailure);
   await runElevated(installCommand(manager, requirement) ?? []);
+  if (requirement.otherwise !== undefined && !requirement.isMet()) updateFile(stamp, '');
 }
 
 function remedy(requirement: Requirement): string {

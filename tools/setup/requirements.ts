@@ -62,7 +62,7 @@ function headersKnowGraphs(): boolean {
   return header !== undefined && readFileSync(header, 'utf8').includes('VK_ARM_data_graph');
 }
 
-const VULKAN_TOOLS: Requirement = {
+export const VULKAN_TOOLS: Requirement = {
   name: 'a recent Vulkan SDK (headers, validation layer, spirv-val and glslang)',
   isMet: () =>
     headersKnowGraphs() &&
@@ -77,7 +77,7 @@ const VULKAN_TOOLS: Requirement = {
     brew: 'vulkan-headers vulkan-validationlayers spirv-tools glslang',
   },
   advice: `${INSTALL_MICROMAMBA}, or set VULKAN_SDK`,
-  otherwise: 'GLSL may not compile, and the tests that use these tools fail',
+  otherwise: 'GLSL may not compile, and the tests that use these tools are skipped',
 };
 
 export const BASICS: readonly Requirement[] = [RUST, LAVAPIPE, VULKAN_TOOLS];
@@ -115,6 +115,13 @@ export const TEST_EXTRAS: readonly Requirement[] = [
     distribution: { 'apt-get': 'python3-venv', dnf: 'python3', pacman: 'python', brew: 'python' },
     advice: INSTALL_MICROMAMBA,
     otherwise: 'the tests that need it fail',
+  },
+  {
+    name: 'Valgrind',
+    isMet: () => process.platform !== 'linux' || findTool('valgrind') !== undefined,
+    distribution: { 'apt-get': 'valgrind', dnf: 'valgrind', pacman: 'valgrind' },
+    advice: 'put it on PATH',
+    otherwise: SKIPPED,
   },
   {
     name: 'Chromium',
