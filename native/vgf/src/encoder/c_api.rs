@@ -127,129 +127,33 @@ unsafe fn add_resource(
     })
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn mlsdk_encoder_add_input_resource(
-    encoder: Handle,
-    descriptor_type: u32,
-    format: u32,
-    shape: *const i64,
-    rank: usize,
-    strides: *const i64,
-    stride_count: usize,
-) -> Reference {
-    unsafe {
-        add_resource(encoder, Category::Input, descriptor_type, format, (shape, rank), (strides, stride_count), None)
-    }
+/// These calls differ only in their category, and in whether they end with an alias group.
+macro_rules! resource_adders {
+    ($($name:ident($category:ident $(, $group:ident)?);)*) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name(
+            encoder: Handle,
+            descriptor_type: u32,
+            format: u32,
+            shape: *const i64,
+            rank: usize,
+            strides: *const i64,
+            stride_count: usize,
+            $($group: u32,)?
+        ) -> Reference {
+            let (shape, strides, group) = ((shape, rank), (strides, stride_count), [$($group)?].first().copied());
+            unsafe { add_resource(encoder, Category::$category, descriptor_type, format, shape, strides, group) }
+        }
+    )*};
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn mlsdk_encoder_add_input_resource_with_alias_group(
-    encoder: Handle,
-    descriptor_type: u32,
-    format: u32,
-    shape: *const i64,
-    rank: usize,
-    strides: *const i64,
-    stride_count: usize,
-    group: u32,
-) -> Reference {
-    unsafe {
-        add_resource(
-            encoder,
-            Category::Input,
-            descriptor_type,
-            format,
-            (shape, rank),
-            (strides, stride_count),
-            Some(group),
-        )
-    }
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn mlsdk_encoder_add_output_resource(
-    encoder: Handle,
-    descriptor_type: u32,
-    format: u32,
-    shape: *const i64,
-    rank: usize,
-    strides: *const i64,
-    stride_count: usize,
-) -> Reference {
-    unsafe {
-        add_resource(encoder, Category::Output, descriptor_type, format, (shape, rank), (strides, stride_count), None)
-    }
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn mlsdk_encoder_add_output_resource_with_alias_group(
-    encoder: Handle,
-    descriptor_type: u32,
-    format: u32,
-    shape: *const i64,
-    rank: usize,
-    strides: *const i64,
-    stride_count: usize,
-    group: u32,
-) -> Reference {
-    unsafe {
-        add_resource(
-            encoder,
-            Category::Output,
-            descriptor_type,
-            format,
-            (shape, rank),
-            (strides, stride_count),
-            Some(group),
-        )
-    }
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn mlsdk_encoder_add_intermediate_resource(
-    encoder: Handle,
-    descriptor_type: u32,
-    format: u32,
-    shape: *const i64,
-    rank: usize,
-    strides: *const i64,
-    stride_count: usize,
-) -> Reference {
-    unsafe {
-        add_resource(
-            encoder,
-            Category::Intermediate,
-            descriptor_type,
-            format,
-            (shape, rank),
-            (strides, stride_count),
-            None,
-        )
-    }
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn mlsdk_encoder_add_intermediate_resource_with_alias_group(
-    encoder: Handle,
-    descriptor_type: u32,
-    format: u32,
-    shape: *const i64,
-    rank: usize,
-    strides: *const i64,
-    stride_count: usize,
-    group: u32,
-) -> Reference {
-    unsafe {
-        add_resource(
-            encoder,
-            Category::Intermediate,
-            descriptor_type,
-            format,
-            (shape, rank),
-            (strides, stride_count),
-            Some(group),
-        )
-    }
+resource_adders! {
+    mlsdk_encoder_add_input_resource(Input);
+    mlsdk_encoder_add_output_resource(Output);
+    mlsdk_encoder_add_intermediate_resource(Intermediate);
+    mlsdk_encoder_add_input_resource_with_alias_group(Input, group);
+    mlsdk_encoder_add_output_resource_with_alias_group(Output, group);
+    mlsdk_encoder_add_intermediate_resource_with_alias_group(Intermediate, group);
 }
 
 #[unsafe(no_mangle)]
