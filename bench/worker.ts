@@ -68,9 +68,10 @@ export const WORKER = {
 
   /** Profiling puts a barrier and a timestamp after every kernel, so it needs pipelines of its own. */
   profile() {
-    using runner = new DeviceRunner(loaded.device, loaded.runner.workload, { profile: true });
+    const runner = new DeviceRunner(loaded.device, loaded.runner.workload, { profile: true });
+    using session = runner.session;
     runner.measure(loaded.inputs, { repeat: loaded.device.kind === 'cpu' ? 1 : PROFILED_RUNS });
-    return kernelTimes(runner.session.graphs.map(({ pipeline }) => pipeline));
+    return kernelTimes(session.graphs.map(({ pipeline }) => pipeline));
   },
 
   loadFlow: (request: FlowRequest & Implementation) => (trial = new FlowTrial(open(request), request)).check(),

@@ -100,6 +100,8 @@ async function flow(inputPath: string, referencePath: string, flags: Flags): Pro
   const encoders = flags.output.map(encoderFor);
   const [input, reference] = [inputPath, referencePath].map((path) => parseFile(path, decodeImage));
   const hint = flags.hint === undefined ? undefined : parseFile(flags.hint, decodeVectors);
+  // The layer would print a refusal too, on standard output.
+  process.env.VMEL_GRAPH_SEVERITY ??= 'none';
   using device = Device.open({ device: flags.device });
   const { level, meanFlow } = flags;
   const grid = Number(flags.grid);
