@@ -117,13 +117,6 @@ export const TEST_EXTRAS: readonly Requirement[] = [
     otherwise: 'the tests that need it fail',
   },
   {
-    name: 'Valgrind',
-    isMet: () => process.platform !== 'linux' || findTool('valgrind') !== undefined,
-    distribution: { 'apt-get': 'valgrind', dnf: 'valgrind', pacman: 'valgrind' },
-    advice: 'put it on PATH',
-    otherwise: SKIPPED,
-  },
-  {
     name: 'Chromium',
     isMet: () => findChromium() !== undefined,
     distribution: { 'apt-get': 'chromium', dnf: 'chromium', pacman: 'chromium' },
