@@ -2,9 +2,10 @@
 import { describe, test } from 'vitest';
 import { ELEMENT_BYTES, type FloatType } from '../../src/base/element.js';
 import { decodeFloat } from '../../src/base/float.js';
+import type { UnaryOperator } from '../../src/graph/builder.js';
 import type { Value } from '../../src/graph/ir.js';
 import { Fixture } from './fixture.js';
-import { expectConformant, expectExact } from './on-device.js';
+import { expectConformant, expectExact, expectValues } from './on-device.js';
 
 const FUNCTIONS = [
   'CEIL',
@@ -44,6 +45,28 @@ test.for([
   const g = new Fixture();
   const x = everyValue(g, from);
   expectConformant(...g.returning(...targets.map((to) => g.cast(x, to))), NATIVE_AND_LOWERED);
+});
+
+test.for(['f16', 'bf16', 'f32'] as const)('zeros and infinities of %s give what TOSA lists', (element) => {
+  const g = new Fixture();
+  const x = g.given(element, [5], [-Infinity, -0, 0, Infinity, NaN]);
+  const results = {
+    ABS: [Infinity, 0, 0, Infinity],
+    CEIL: [-Infinity, -0, 0, Infinity],
+    COS: [NaN, 1, 1, NaN],
+    ERF: [-1, -0, 0, 1],
+    EXP: [0, 1, 1, Infinity],
+    FLOOR: [-Infinity, -0, 0, Infinity],
+    LOG: [NaN, -Infinity, -Infinity, Infinity],
+    RECIPROCAL: [-0, -Infinity, Infinity, 0],
+    RSQRT: [NaN, -Infinity, Infinity, 0],
+    SIGMOID: [0, 0.5, 0.5, 1],
+    SIN: [NaN, -0, 0, NaN],
+    TANH: [-1, -0, 0, 1],
+  };
+  const parts = [...Object.keys(results).map((op) => g.unary(op as UnaryOperator, x)), g.negate(x)];
+  const expected = [...Object.values(results), [Infinity, 0, -0, -Infinity]].flatMap((row) => [...row, NaN]);
+  expectValues(...g.returning(g.concat(parts, 0)), expected, [{}]);
 });
 
 describe('fixed-point scaling is exact', () => {

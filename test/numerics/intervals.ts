@@ -146,7 +146,7 @@ function errorOf(node: TosaNode, values: readonly Float64Array[], element: Float
   const [x, y = x] = node.inputs.map(({ type }, i) =>
     broadcastTo(node.outputs[0].type.shape, { ...type, values: values[i] }),
   );
-  return (result, i) => bound(element, result, x[i], y[i]);
+  return (result, i) => (Number.isFinite(x[i]) ? bound(element, result, x[i], y[i]) : 0);
 }
 
 function stored(element: ElementType, results: Float64Array): Ends {

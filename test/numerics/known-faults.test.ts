@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { tensorValues } from '../../src/base/elements.js';
 import { Fixture } from './fixture.js';
 import { runGuarded } from './guarded-run.js';
-import { device, expectConformant, expectExact, expectValues, SCHEDULES } from './on-device.js';
+import { AFFORDABLE, device, expectConformant, expectExact, expectValues, SCHEDULES } from './on-device.js';
 
 test('UINT storage does not make a convolution unsigned', () => {
   const g = new Fixture();
@@ -25,14 +25,14 @@ test.for([
 ])('a convolution of $pixels pixels with $filters filters is right to the last element', ({ pixels, filters }) => {
   const g = new Fixture();
   const x = g.given('i8', [1, pixels, 1, 4]);
-  expectExact(...g.returning(g.conv2d(x, g.fixed('i8', [filters, 1, 1, 4]), g.fixed('i32', [filters]))));
+  expectExact(...g.returning(g.conv2d(x, g.fixed('i8', [filters, 1, 1, 4]), g.fixed('i32', [filters]))), AFFORDABLE);
 });
 
 test('int48 sums pass 32 bits', () => {
   const g = new Fixture();
   const x = g.given('i16', [1, 3, 3, 512], 32767);
   const y = g.conv2d(x, g.fixed('i8', [1, 3, 3, 512], 127), g.fixed('i48', [1], 0));
-  expectValues(...g.returning(y), [19_175_772_672]);
+  expectValues(...g.returning(y), [19_175_772_672], AFFORDABLE);
 });
 
 test('an i32 pad value does not pass through a float', () => {
@@ -82,4 +82,14 @@ test('MATMUL decodes each fp8 operand in its own format', () => {
   const [a, b] = [g.given('fp8e4m3', [1, 1, 2], [1.125, 448]), g.given('fp8e5m2', [1, 2, 1], [8, 2 ** -6])];
   const [graph, inputs] = g.returning(g.matmul(a, b, { element: 'f16' }));
   expect([...tensorValues(runGuarded(device, graph, inputs)[0])]).toEqual([16]);
+});
+
+test('attention takes a mask of infinities that hides whole blocks of keys', () => {
+  const g = new Fixture();
+  const [queries, tokens] = [20, 150];
+  const mask = g.given('f32', [1, queries, tokens], (i) => (i % tokens < 7 * Math.floor(i / tokens) ? -Infinity : 0));
+  const scores = g.add(g.matmul(g.given('f16', [2, queries, 16]), g.given('f16', [2, 16, tokens])), mask);
+  const powers = g.unary('EXP', g.sub(scores, g.reduce('REDUCE_MAX', scores, 2)));
+  const weights = g.mul(powers, g.unary('RECIPROCAL', g.reduce('REDUCE_SUM', powers, 2)));
+  expectConformant(...g.returning(g.matmul(g.cast(weights, 'f16'), g.given('f16', [2, tokens, 16]))));
 });

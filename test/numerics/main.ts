@@ -68,7 +68,7 @@ async function supervise(): Promise<void> {
       for (const fault of faults) console.log(`trial ${index}, ${fault}\n`);
       total.cases += cases;
       total.faults += faults.length;
-      if (index % 100 === 99) console.log(`trial ${index}: ${total.cases} cases so far`);
+      if (index % 50 === 49) console.log(`trial ${index}: ${total.cases} cases so far`);
     }
     worker?.disconnect();
   };

@@ -17,6 +17,9 @@ afterAll(() => device.dispose());
 
 export const SCHEDULES: readonly Variant[] = ['gpu', 'cpu'].map((style) => ({ settings: { SCORIA_SCHEDULE: style } }));
 
+/** Lavapipe takes seconds to compile a GPU's tiles for a large product, so there only long runs try them. */
+export const AFFORDABLE: readonly Variant[] = device.kind === 'cpu' && !process.env.SCORIA_FUZZ_RUNS ? [{}] : SCHEDULES;
+
 export function expectToPass({ cases, variant }: Trial): void {
   expect(findFaults(byResults(device, variant), cases).join('\n\n'), JSON.stringify(variant)).toBe('');
 }

@@ -108,8 +108,8 @@ export function graphCase(seed: number): TestCase {
   const draft = new Draft(random, random.pick(['whole', 'plain', 'plain'] as const));
   const rank = random.pick([4, 4, 4, 4, 3, 3, 1, 2, 5, 6]);
   draft.values.push(draft.fresh(random.pick(FIRST_ELEMENTS) as ElementType, randomShape(random, rank)));
-  const size = random.between(2, 9);
-  for (let attempt = 0; attempt < 100 && draft.nodes.length < size; attempt++) {
+  const size = random.chance(0.02) ? 30 : random.between(2, 9);
+  for (let attempt = 0; attempt < 20 * size && draft.nodes.length < size; attempt++) {
     const source = random.chance(0.8) ? draft.values.at(-1)! : random.pick(draft.values);
     const combination = nextCombination(random, source.type.element);
     const x = combination && withRankFor(draft, combination.op, source);

@@ -6,6 +6,7 @@ import { tileChooser } from '../../src/passes/tiles/choose.js';
 import { laddersFor, tryTiling } from '../../src/passes/tiles/space.js';
 import type { DeviceProfile } from '../../src/plan/device.js';
 import type { GraphRequest } from '../../src/plan/request.js';
+import type { Machine } from '../../src/schedule/machine.js';
 import { formatTiling, productKey } from '../../src/schedule/spelling.js';
 import type { ProductShape, Tiling } from '../../src/schedule/tiling.js';
 import { Random } from '../support/random.js';
@@ -15,9 +16,9 @@ const ATTEMPTS = 50;
 /** Larger tilings hold nothing new, and take drivers seconds to compile. */
 const MOST_UNROLLED = 16;
 
-function randomTiling(random: Random, shape: ProductShape, device: DeviceProfile): Tiling | undefined {
+function randomTiling(random: Random, shape: ProductShape, { device, style }: Machine): Tiling | undefined {
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
-    const engine = random.pick(['matrix', 'matrix', 'register', 'workgroup', 'cpu'] as const);
+    const engine = style === 'cpu' ? style : random.pick(['matrix', 'matrix', 'register', 'workgroup'] as const);
     const rungs = Object.entries(laddersFor(engine, shape)).map(([key, ladder]) => [key, random.pick<unknown>(ladder)]);
     const tiling: Tiling = { engine, ...Object.fromEntries(rungs) };
     const isSmall = engine === 'workgroup' || tiling.fragmentsM * tiling.fragmentsN * tiling.steps <= MOST_UNROLLED;
@@ -37,7 +38,7 @@ export function withTilings(variant: Variant, graph: Graph, device: DeviceProfil
     // Seeded by the product alone, so that its tiling stays while a failing graph is reduced.
     const key = productKey(shape);
     const seed = [...key].reduce((hash, letter) => Math.imul(hash, 31) + letter.charCodeAt(0), tilingSeed);
-    const tiling = randomTiling(new Random(seed >>> 0), shape, machine.device);
+    const tiling = randomTiling(new Random(seed >>> 0), shape, machine);
     if (tiling) choices.set(key, formatTiling(tiling));
     return choose(shape);
   };

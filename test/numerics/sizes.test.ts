@@ -3,9 +3,9 @@ import { test } from 'vitest';
 import { range } from '../../src/base/math.js';
 import type { Value } from '../../src/graph/ir.js';
 import { Fixture } from './fixture.js';
-import { expectConformant, expectExact, SCHEDULES } from './on-device.js';
+import { AFFORDABLE, expectConformant, expectExact } from './on-device.js';
 
-const ONCE_EACH = SCHEDULES.map((variant) => ({ ...variant, poisons: [0xcd] }));
+const ONCE_EACH = AFFORDABLE.map((variant) => ({ ...variant, poisons: [0xcd] }));
 const LIMIT = 8192;
 /** Past the 65,535 iterations after which lavapipe ends an invocation's loops. */
 const LONG = 300_001;
