@@ -11,7 +11,7 @@ import { Registry } from './vulkan/registry.js';
 /** The structures whose chains the layer edits. */
 const EDITED = new Set(
   [
-    ...['Device', 'Buffer', 'BufferView', 'Image', 'ImageView', 'CommandPool', 'DescriptorPool', 'DescriptorSetLayout'],
+    ...['Device', 'Buffer', 'BufferView', 'Image', 'ImageView', 'CommandPool', 'DescriptorPool'],
     ...['ComputePipeline', 'GraphicsPipeline', 'PipelineShaderStage'],
   ]
     .map((object) => `Vk${object}CreateInfo`)

@@ -30,9 +30,14 @@ describeCases('with validation above the layers', 'above', [...otherCases, 'elem
 // Validation 1.4.341 wraps tensor views, and passes its wrappers on to vkGetDescriptorEXT.
 describeCases('with validation above, wrapping no handles', 'above', bufferCases, { VK_LAYER_UNIQUE_HANDLES: '0' });
 describeCases('with validation beneath the layers', 'beneath', program.names);
-describeCases('without 8-bit and 16-bit storage', 'beneath', ['elements_bool', 'elements_int8', 'elements_float16'], {
-  SCORIA_MASK: 'storage8,storage16',
-});
+describeCases(
+  'without 8-bit and 16-bit storage',
+  'beneath',
+  ['elements_bool', 'elements_int8', 'elements_float16', 'random_copies'],
+  {
+    SCORIA_MASK: 'storage8,storage16',
+  },
+);
 
 // The times mean something on a GPU: name its driver in VK_DRIVER_FILES.
 test('tensor shaders give the same bytes as their twins on storage buffers', () => {

@@ -56,29 +56,6 @@ impl PipelineLayout {
     }
 }
 
-/// Mutable descriptors' type lists, with tensors renamed.
-#[derive(Default)]
-struct TypeLists {
-    types: Vec<Vec<Type>>,
-    lists: Vec<vk::MutableDescriptorTypeListEXT>,
-}
-
-impl TypeLists {
-    unsafe fn replace_in(&mut self, chain: &mut Chain) {
-        let Some(mutable) = chain.edit::<vk::MutableDescriptorTypeCreateInfoEXT>() else { return };
-        for list in ffi::slice(mutable.mutable_descriptor_type_lists, mutable.mutable_descriptor_type_list_count) {
-            let given = ffi::slice(list.descriptor_types, list.descriptor_type_count);
-            let mut types: Vec<_> = given.iter().copied().map(driver_type).collect();
-            types.sort_unstable();
-            types.dedup();
-            let (descriptor_type_count, descriptor_types) = (types.len() as u32, types.as_ptr());
-            self.lists.push(vk::MutableDescriptorTypeListEXT { descriptor_type_count, descriptor_types });
-            self.types.push(types);
-        }
-        mutable.mutable_descriptor_type_lists = self.lists.as_ptr();
-    }
-}
-
 /// Calls `body` with a set layout as the driver must see it. Graphs run as compute shaders, so whatever a graph can
 /// use becomes visible to that stage.
 unsafe fn with_driver_info<R>(
@@ -95,9 +72,7 @@ unsafe fn with_driver_info<R>(
         }
         binding.descriptor_type = driver_type(kind);
     }
-    let (mut chain, mut lists) = (Chain::new(info.next), TypeLists::default());
-    lists.replace_in(&mut chain);
-    body(&vk::DescriptorSetLayoutCreateInfo { next: chain.link(), bindings: bindings.as_ptr(), ..*info })
+    body(&vk::DescriptorSetLayoutCreateInfo { bindings: bindings.as_ptr(), ..*info })
 }
 
 pub unsafe fn create_set_layout(
@@ -177,9 +152,8 @@ pub unsafe fn create_pool(
 ) -> vk::Result {
     let rename = |size: &vk::DescriptorPoolSize| vk::DescriptorPoolSize { type_: driver_type(size.type_), ..*size };
     let sizes: Vec<_> = ffi::slice(info.pool_sizes, info.pool_size_count).iter().map(rename).collect();
-    let (mut chain, mut lists) = (Chain::new(info.next), TypeLists::default());
+    let mut chain = Chain::new(info.next);
     chain.remove::<vk::DataGraphProcessingEngineCreateInfoARM>();
-    lists.replace_in(&mut chain);
     let info = vk::DescriptorPoolCreateInfo { next: chain.link(), pool_sizes: sizes.as_ptr(), ..*info };
     (device.next.create_descriptor_pool)(device.handle, &info, allocator, out)
 }

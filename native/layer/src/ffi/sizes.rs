@@ -86,7 +86,6 @@ pub fn size_of_structure(kind: vk::StructureType) -> Option<usize> {
         1000158003 => size_of::<vk::ImageDrmFormatModifierListCreateInfoEXT>(),
         1000158004 => size_of::<vk::ImageDrmFormatModifierExplicitCreateInfoEXT>(),
         1000160001 => size_of::<vk::ShaderModuleValidationCacheCreateInfoEXT>(),
-        1000161000 => size_of::<vk::DescriptorSetLayoutBindingFlagsCreateInfo>(),
         1000161001 => size_of::<vk::PhysicalDeviceDescriptorIndexingFeatures>(),
         1000163000 => size_of::<vk::PhysicalDevicePortabilitySubsetFeaturesKHR>(),
         1000164001 => size_of::<vk::PhysicalDeviceShadingRateImageFeaturesNV>(),

@@ -1,4 +1,4 @@
-// Rendering state that meets graphs: render passes over aliased images, and conditional rendering.
+// Optional state that meets graphs and tensors: render passes, conditional rendering and shader objects.
 #include "harness.h"
 
 #define LOAD(name) const PFN_vk##name vk##name = (PFN_vk##name)vkGetDeviceProcAddr(device, "vk" #name)
@@ -21,14 +21,13 @@ static void clear_for_graph(VkCommandBuffer commands, VkImage image, VkClearValu
                                               .layout = VK_IMAGE_LAYOUT_COLOR_ATTACHMENT_OPTIMAL};
     const VkSubpassDescription2 subpass = {ST(SUBPASS_DESCRIPTION_2), .colorAttachmentCount = 1, &reference};
     // Validation 1.4.341 does not know that a queue can run the graph stage of a subpass dependency.
-    const VkPipelineStageFlags2 stage =
-        validation == VALIDATION_ABOVE ? VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT : GRAPH_STAGE;
+    const bool is_general = validation == VALIDATION_ABOVE;
     const VkMemoryBarrier2 barrier = {ST(MEMORY_BARRIER_2),
                                       NULL,
                                       VK_PIPELINE_STAGE_2_COLOR_ATTACHMENT_OUTPUT_BIT,
                                       VK_ACCESS_2_COLOR_ATTACHMENT_WRITE_BIT,
-                                      stage,
-                                      GRAPH_READ};
+                                      is_general ? VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT : GRAPH_STAGE,
+                                      is_general ? VK_ACCESS_2_MEMORY_READ_BIT : GRAPH_READ};
     const VkSubpassDependency2 dependency = {ST(SUBPASS_DEPENDENCY_2), &barrier, 0, VK_SUBPASS_EXTERNAL};
     const VkRenderPassCreateInfo2 pass_info = {
         ST(RENDER_PASS_CREATE_INFO_2), NULL, 0, 1, &attachment, 1, &subpass, 1, &dependency};
@@ -86,4 +85,41 @@ TEST(conditional_rendering_skips_shaders_but_not_graphs) {
     finish(commands);
     CHECK_RESULT(true, by_graph, 1);
     CHECK_EACH(by_shader.ints, 8, i);
+}
+
+TEST(tensor_shader_object_survives_a_graph) {
+    skip_unless(extension_revision("VK_EXT_shader_object"), "shader objects");
+    LOAD(CreateShadersEXT);
+    LOAD(DestroyShaderEXT);
+    LOAD(CmdBindShadersEXT);
+    const VkShaderStageFlagBits stage = VK_SHADER_STAGE_COMPUTE_BIT;
+    const Subject adder = make_subject(false, 0);
+    const Bytes code = asset("add.spv");
+    const VkShaderCreateInfoEXT info = {ST(SHADER_CREATE_INFO_EXT),
+                                        NULL,
+                                        0,
+                                        stage,
+                                        0,
+                                        VK_SHADER_CODE_TYPE_SPIRV_EXT,
+                                        code.size,
+                                        code.data,
+                                        "main",
+                                        1,
+                                        &adder.set_layout,
+                                        1,
+                                        &(VkPushConstantRange){stage, 0, 4}};
+    VkShaderEXT shader;
+    OK(vkCreateShadersEXT(device, 1, &info, NULL, &shader));
+    KEEP(vkDestroyShaderEXT, shader);
+
+    Tensor between = counting(0), target = counting(0);
+    VkCommandBuffer commands = begin();
+    vkCmdBindShadersEXT(commands, 1, &stage, &shader);
+    bind_set(commands, adder, pair_set(adder.set_layout, between, target));
+    push_integer(commands, adder.layout, 7);
+    apply(commands, make_subject(true, 0), counting(3), between);
+    full_barrier(commands);
+    vkCmdDispatch(commands, 1, 1, 1);
+    finish(commands);
+    CHECK_EACH(target.ints, 8, SCALED(3, i) + 7);
 }
