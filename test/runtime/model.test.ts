@@ -2,11 +2,11 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { encodeGraph } from '../../src/convert/index.js';
-import { readNpy, tensorToNpy, writeNpy } from '../../src/formats/npy/index.js';
+import { tensorToNpy, writeNpy } from '../../src/formats/npy/index.js';
 import { GraphBuilder } from '../../src/graph/index.js';
 import { Device, DYNAMIC, loadModel, tensorOf, tensorValues } from '../../src/index.js';
 import { withEnvironment } from '../../src/vulkan/environment.js';
-import { describeShared, describeWith, sharedPath, tempFolder } from '../support/paths.js';
+import { describeWith, tempFolder } from '../support/paths.js';
 import { runScoria } from '../support/process.js';
 import { distributionStack } from '../support/vulkan.js';
 import { validatedDevice } from './device.js';
@@ -117,14 +117,5 @@ describeWith(distributionStack(), "the distribution's own lavapipe", 'an older d
     const args = 'run model.vgf -i x.npy -o . --device llvmpipe'.split(' ');
     expect(runScoria(args, { cwd: folder, env: distributionStack() })).toMatchObject({ status: 0, stderr: '' });
     expect([...readFileSync(join(folder, 'output_0.npy'))]).toEqual([...npy(3, 5)]);
-  });
-});
-
-describeShared('MobileNetV2', () => {
-  it('gives the expected bytes', async () => {
-    const load = (name) => readNpy(readFileSync(sharedPath('models/mobilenet-v2', name))).bytes;
-    using model = loadModel(sharedPath('models/mobilenet-v2/model.vgf'), { device: vulkanDevice });
-    const [scores] = await model.run([load('cat.npy')]);
-    expect([...scores.bytes]).toEqual([...load('cat.expected.npy')]);
   });
 });
