@@ -8,11 +8,16 @@ import { writeMotion } from './motion/index.js';
 import { writeArgmax, writeRows } from './rows.js';
 import { writeFourier } from './special/fourier.js';
 import { writeScatter } from './special/scatter.js';
+import { findTransposition, writeTransposition } from './transpose.js';
 import { writeWindows } from './windows.js';
 
 export function writeKernels(program: Program): void {
   const { anchor, rows } = program.group;
-  if (!anchor) return rows ? writeRows(program, rows) : writeMap(program);
+  if (rows) return writeRows(program, rows);
+  if (!anchor) {
+    const transposition = findTransposition(program.group);
+    return transposition ? writeTransposition(program, transposition) : writeMap(program);
+  }
   switch (anchor.op) {
     case 'PRODUCT':
       return writeProduct(program, anchor);

@@ -54,8 +54,9 @@ export class StoredTensor implements TensorStore {
   /** In elements. A stride that is known only at run time is masked, which tells the driver its alignment. */
   strideOf(axis: number): Expr<'i32'> {
     const dynamic = this.byteStrides.find((each) => each.axis === axis);
-    const bytes = dynamic?.stride.and(-this.memory.descriptor!.alignment);
-    return bytes?.div(this.elementBytes).as('i32') ?? this.target.shader.constant('i32', this.strides[axis]);
+    if (!dynamic) return this.target.shader.constant('i32', this.strides[axis]);
+    const alignment = this.memory.descriptor!.alignment / this.elementBytes;
+    return dynamic.stride.div(this.elementBytes).and(-alignment).as('i32');
   }
 
   /** In elements. */

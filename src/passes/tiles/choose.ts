@@ -93,7 +93,8 @@ function search(shape: ProductShape, machine: Machine): Tiled | undefined {
 
 /** Workgroup matrices win where their large tiles fill the device, and the sums are long. */
 function largeTiles(shape: ProductShape, { device, units }: Machine): Tiled | undefined {
-  const tiled = tryTiling(shape, parseTiling(LARGE_TILING)!, device);
+  // The driver is slow to transpose bytes, so they are transposed first.
+  const tiled = tryTiling(shape, { ...parseTiling(LARGE_TILING)!, stageWeights: shape.operand === 'i8' }, device);
   const tiles = tiled ? tiled.layout.rowTiles * tiled.layout.columnTiles : 0;
   return shape.channels >= LARGE_DEPTH && tiles >= 0.9 * units * ceilDiv(tiles, units) ? tiled : undefined;
 }
