@@ -1,7 +1,7 @@
 import { printable } from './frame.js';
 
 const REDRAW_MS = 80;
-const CLEAR_LINE = '\r\x1b[K';
+export const CLEAR_LINE = '\r\x1b[K';
 
 /** One line of progress, drawn only on a terminal. Declare it with `using`, so that it is gone before any report. */
 export class Progress implements Disposable {

@@ -13,6 +13,7 @@ import { readLabels } from '../../io/labels.js';
 import { type OutputFile, writeAllAtomically } from '../../io/write.js';
 import { loadModel, type Model } from '../../runtime/model.js';
 import type { ModelOutput } from '../../runtime/ports.js';
+import { warmUpFor } from '../warm-up.js';
 import { describeClasses, type RankedClass, topClasses } from '../classes.js';
 import { addExamples } from '../frame.js';
 import { InputFiles } from '../model-inputs.js';
@@ -50,8 +51,6 @@ interface Report {
   readonly classes?: readonly RankedClass[][];
 }
 
-/** A GPU needs some tens of milliseconds of work to reach its clock. */
-const WARM_UP_MS = 50;
 /** Smaller outputs are lists and tables more often than pictures. */
 const SMALLEST_PICTURE = 8;
 
@@ -125,7 +124,7 @@ async function run(path: string, flags: Flags): Promise<Report> {
 }
 
 function measure(model: Model, inputs: readonly HostTensor[], repeat: number): Partial<Report['timings']> {
-  const { wallMs, gpuMs } = model.measure(inputs, { repeat, warmUpMs: WARM_UP_MS });
+  const { wallMs, gpuMs } = model.measure(inputs, { repeat, warmUpMs: warmUpFor(model) });
   const spread = (times: readonly number[]): Spread | undefined => {
     const sorted = times.toSorted((a, b) => a - b);
     return times.length > 0 ? { median: median(times), min: sorted[0], max: sorted[times.length - 1] } : undefined;

@@ -9,6 +9,7 @@ import type { ArenaBlock } from '../../plan/plan.js';
 import type { Model } from '../../runtime/model.js';
 import { signatureOf } from '../check/report.js';
 import { loadNumbered, positionsIn } from '../model-graphs.js';
+import { warmUpFor } from '../warm-up.js';
 
 export interface PortSummary {
   readonly name: string;
@@ -104,7 +105,7 @@ export function describeGraph(
 /** Timestamps between kernels slow a graph, so it is compiled and timed twice: without them, and with. */
 export function execute(graph: Graph, inputs: readonly HostTensor[], device: Device, runs?: number): Execution {
   using plain = loadNumbered(graph, device);
-  const trial = plain.measure(inputs, { warmUpMs: 50 }).wallMs[0];
+  const trial = plain.measure(inputs, { warmUpMs: warmUpFor(plain) }).wallMs[0];
   const repeat = runs ?? Math.min(Math.max(Math.round(TIMING_MS / trial), 3), 50);
   const { wallMs, gpuMs } = plain.measure(inputs, { repeat });
   const ms = median(gpuMs.length > 0 ? gpuMs : wallMs);
@@ -134,7 +135,7 @@ export function execute(graph: Graph, inputs: readonly HostTensor[], device: Dev
 }
 
 function stepTimes(model: Model, inputs: readonly HostTensor[], repeat: number): Map<number, number[]> {
-  model.measure(inputs, { repeat });
+  model.measure(inputs, { repeat, warmUpMs: warmUpFor(model) });
   const times = new Map<number, number[]>();
   for (const { pipeline_index: step, time_ms: ms } of model.session().graphs[0].pipeline.profile()?.samples ?? []) {
     times.set(step, [...(times.get(step) ?? []), ms].slice(-repeat));
