@@ -43,7 +43,9 @@ pub unsafe fn set_name(
     Ok(stand_in(device, info.object_type, info.object_handle)?.map_or(
         vk::Result::SUCCESS,
         |(object_type, object_handle)| {
-            let info = vk::DebugUtilsObjectNameInfoEXT { object_type, object_handle, ..*info };
+            // Both remove a name, but older Mesa fails on a null one.
+            let object_name = if info.object_name.is_null() { c"".as_ptr() } else { info.object_name };
+            let info = vk::DebugUtilsObjectNameInfoEXT { object_type, object_handle, object_name, ..*info };
             pass_on(link, device, c"vkSetDebugUtilsObjectNameEXT", &info)
         },
     ))

@@ -77,7 +77,11 @@ static double time_shader(const Images *images, const char *variant, bool on_ten
     }
     vkCmdCopyBuffer(commands, images->buffers[2].handle, result.handle, 1, &(VkBufferCopy){.size = images->bytes});
     full_barrier(commands);
-    finish(commands);
+    end(commands);
+    // An idle GPU lowers its clock.
+    const double start = microseconds();
+    do submit(commands);
+    while (driver_properties().deviceType != VK_PHYSICAL_DEVICE_TYPE_CPU && microseconds() - start < (work || on_tensors ? 4e4 : 3e5));
 
     uint64_t times[2 * ROUNDS], quickest = UINT64_MAX;
     OK(vkGetQueryPoolResults(device, pool, 0, 2 * ROUNDS, sizeof times, times, 8, VK_QUERY_RESULT_64_BIT));

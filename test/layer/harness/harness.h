@@ -62,6 +62,7 @@ typedef struct {
 } Bytes;
 // A file that the test's driver has made: see assets.ts.
 Bytes asset(const char *name);
+double microseconds(void);
 // The time of the quickest of many rounds, which a busy machine disturbs least.
 double quickest_microseconds(void (*round)(void));
 

@@ -81,7 +81,7 @@ Bytes asset(const char *name) {
     return bytes;
 }
 
-static double microseconds(void) {
+double microseconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * 1e6 + now.tv_nsec / 1e3;

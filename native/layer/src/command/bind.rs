@@ -186,8 +186,8 @@ pub unsafe fn sets2(device: &Device, commands: CommandBuffer, info: &vk::BindDes
     })
 }
 
-unsafe fn list_pushed(writes: &[vk::WriteDescriptorSet]) -> Fallible<Vec<Descriptors>> {
-    let writes = writes.iter().map(|write| Write::copy_of(write).map(Arc::new)).collect::<Fallible<_>>()?;
+unsafe fn list_pushed(device: &Device, writes: &[vk::WriteDescriptorSet]) -> Fallible<Vec<Descriptors>> {
+    let writes = writes.iter().map(|write| Write::copy_of(device, write).map(Arc::new)).collect::<Fallible<_>>()?;
     Ok(vec![Descriptors::Pushed(writes)])
 }
 
@@ -201,19 +201,19 @@ pub unsafe fn push(
     writes: *const vk::WriteDescriptorSet,
 ) -> Fallible {
     let writes = ffi::slice(writes, count);
-    note(device, commands, Target::Point(point), layout, set, |_| list_pushed(writes))?;
+    note(device, commands, Target::Point(point), layout, set, |_| list_pushed(device, writes))?;
     if point == Point::DATA_GRAPH_ARM {
         return Ok(());
     }
-    write::translated(writes, |writes| {
+    write::translated(device, writes, |writes| {
         (device.next.cmd_push_descriptor_set)(commands, point, layout, set, count, writes.as_ptr())
     })
 }
 
 pub unsafe fn push2(device: &Device, commands: CommandBuffer, info: &vk::PushDescriptorSetInfo) -> Fallible {
     let writes = ffi::slice(info.descriptor_writes, info.descriptor_write_count);
-    note(device, commands, Target::Stages(info.stage_flags), info.layout, info.set, |_| list_pushed(writes))?;
-    write::translated(writes, |writes| {
+    note(device, commands, Target::Stages(info.stage_flags), info.layout, info.set, |_| list_pushed(device, writes))?;
+    write::translated(device, writes, |writes| {
         (device.next.cmd_push_descriptor_set2)(
             commands,
             &vk::PushDescriptorSetInfo { descriptor_writes: writes.as_ptr(), ..*info },
@@ -233,7 +233,7 @@ unsafe fn push_expanded(
     else {
         return Ok(false);
     };
-    let owners = template.expand(vk::DescriptorSet::null(), info.data);
+    let owners = template.expand(device, vk::DescriptorSet::null(), info.data);
     let writes: Vec<_> = owners.iter().map(|write| write.raw).collect();
     push(device, commands, template.point, info.layout, info.set, writes.len() as u32, writes.as_ptr())?;
     Ok(true)

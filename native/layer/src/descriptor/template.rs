@@ -15,7 +15,7 @@ pub struct Template {
 }
 
 impl Template {
-    pub unsafe fn expand(&self, dst_set: vk::DescriptorSet, data: *const c_void) -> Vec<Write> {
+    pub unsafe fn expand(&self, device: &Device, dst_set: vk::DescriptorSet, data: *const c_void) -> Vec<Write> {
         let write = |entry: &vk::DescriptorUpdateTemplateEntry| {
             let header = vk::WriteDescriptorSet {
                 dst_set,
@@ -25,7 +25,7 @@ impl Template {
                 descriptor_type: entry.descriptor_type,
                 ..Default::default()
             };
-            Write::gather(&header, Source { first: data.byte_add(entry.offset), stride: Some(entry.stride) })
+            Write::gather(device, &header, Source { first: data.byte_add(entry.offset), stride: Some(entry.stride) })
         };
         self.entries.iter().filter(|entry| entry.descriptor_count > 0).map(write).collect()
     }
@@ -71,7 +71,7 @@ pub unsafe fn update(
     let Some(template) = device.objects.templates.get(handle).filter(|template| template.has_tensors) else {
         return (device.next.update_descriptor_set_with_template)(device.handle, set, handle, data);
     };
-    let owners = template.expand(set, data);
+    let owners = template.expand(device, set, data);
     let writes: Vec<_> = owners.iter().map(|write| write.raw).collect();
     (device.next.update_descriptor_sets)(device.handle, writes.len() as u32, writes.as_ptr(), 0, std::ptr::null());
 }

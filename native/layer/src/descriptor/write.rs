@@ -4,7 +4,10 @@ use super::driver_type;
 use crate::device::Device;
 use crate::error::{Fallible, require};
 use crate::ffi::{self, chain, object::Object, vk};
-use crate::tensor::{image::driver_layout, records::RECORD_BYTES};
+use crate::tensor::{
+    image::driver_layout,
+    records::{Location, RECORD_BYTES},
+};
 use std::ffi::c_void;
 use std::ptr;
 use vk::DescriptorType as Type;
@@ -20,9 +23,13 @@ fn holds_images(kind: Type) -> bool {
         || matches!(kind, Type::INPUT_ATTACHMENT | Type::SAMPLE_WEIGHT_IMAGE_QCOM | Type::BLOCK_MATCH_IMAGE_QCOM)
 }
 
-unsafe fn record_of(view: vk::TensorViewARM) -> vk::DescriptorBufferInfo {
-    let null = vk::DescriptorBufferInfo { range: vk::WHOLE_SIZE, ..Default::default() };
-    view.value().map_or(null, |record| record.range)
+unsafe fn location_of(device: &Device, view: vk::TensorViewARM) -> Option<Location> {
+    view.value().copied().or_else(|_| device.objects.records.null(&device.driver)).ok()
+}
+
+unsafe fn record_of(device: &Device, view: vk::TensorViewARM) -> vk::DescriptorBufferInfo {
+    let nothing = vk::DescriptorBufferInfo { range: vk::WHOLE_SIZE, ..Default::default() };
+    location_of(device, view).map_or(nothing, |record| record.range)
 }
 
 /// Descriptors in the application's memory: packed in a write, or `stride` bytes apart in a template's data.
@@ -41,12 +48,14 @@ impl Source {
 
 impl Write {
     /// `header` gives the place, type and count.
-    pub unsafe fn gather(header: &vk::WriteDescriptorSet, source: Source) -> Self {
+    pub unsafe fn gather(device: &Device, header: &vk::WriteDescriptorSet, source: Source) -> Self {
         let (kind, count) = (header.descriptor_type, header.descriptor_count);
         let raw = vk::WriteDescriptorSet { next: ptr::null(), descriptor_type: driver_type(kind), ..*header };
         let mut this = Self { raw, storage: Vec::new() };
         match kind {
-            Type::TENSOR_ARM => this.raw.buffer_info = this.keep(source.read(count).map(|view| record_of(view))),
+            Type::TENSOR_ARM => {
+                this.raw.buffer_info = this.keep(source.read(count).map(|view| record_of(device, view)))
+            }
             Type::UNIFORM_TEXEL_BUFFER | Type::STORAGE_TEXEL_BUFFER => {
                 this.raw.texel_buffer_view = this.keep(source.read(count))
             }
@@ -77,7 +86,7 @@ impl Write {
         this
     }
 
-    pub unsafe fn copy_of(write: &vk::WriteDescriptorSet) -> Fallible<Self> {
+    pub unsafe fn copy_of(device: &Device, write: &vk::WriteDescriptorSet) -> Fallible<Self> {
         let kind = write.descriptor_type;
         let first: *const c_void = match kind {
             Type::TENSOR_ARM => chain::find::<vk::WriteDescriptorSetTensorARM>(write.next)
@@ -96,7 +105,7 @@ impl Write {
         };
         let (binding, count) = (write.dst_binding, write.descriptor_count);
         require!(!first.is_null(), "the write to binding {binding} lacks its {count} descriptors of type {kind:?}");
-        Ok(Self::gather(write, Source { first, stride: None }))
+        Ok(Self::gather(device, write, Source { first, stride: None }))
     }
 
     fn keep<T: Send + Sync + 'static>(&mut self, items: impl IntoIterator<Item = T>) -> *const T {
@@ -128,12 +137,16 @@ unsafe fn needs_translation(write: &vk::WriteDescriptorSet) -> bool {
 }
 
 /// Calls `body` with the writes as the driver must see them.
-pub unsafe fn translated(writes: &[vk::WriteDescriptorSet], body: impl FnOnce(&[vk::WriteDescriptorSet])) -> Fallible {
+pub unsafe fn translated(
+    device: &Device,
+    writes: &[vk::WriteDescriptorSet],
+    body: impl FnOnce(&[vk::WriteDescriptorSet]),
+) -> Fallible {
     let mut writes = std::borrow::Cow::Borrowed(writes);
     let mut owners = Vec::new();
     for index in 0..writes.len() {
         if needs_translation(&writes[index]) {
-            let owner = Write::copy_of(&writes[index])?;
+            let owner = Write::copy_of(device, &writes[index])?;
             writes.to_mut()[index] = owner.raw;
             owners.push(owner);
         }
@@ -149,7 +162,7 @@ pub unsafe fn update(
     copy_count: u32,
     copies: *const vk::CopyDescriptorSet,
 ) -> Fallible {
-    translated(ffi::slice(writes, write_count), |writes| {
+    translated(device, ffi::slice(writes, write_count), |writes| {
         (device.next.update_descriptor_sets)(device.handle, write_count, writes.as_ptr(), copy_count, copies);
     })
 }
@@ -158,9 +171,8 @@ pub unsafe fn get_descriptor(device: &Device, info: &vk::DescriptorGetInfoEXT, s
     if info.type_ != Type::TENSOR_ARM {
         return (device.next.get_descriptor)(device.handle, info, size, out);
     }
-    let view =
-        chain::find::<vk::DescriptorGetTensorInfoARM>(info.next).and_then(|tensor| tensor.tensor_view.value().ok());
-    let record = view.map(|view| vk::DescriptorAddressInfoEXT {
+    let view = chain::find::<vk::DescriptorGetTensorInfoARM>(info.next).map(|tensor| tensor.tensor_view);
+    let record = location_of(device, view.unwrap_or_default()).map(|view| vk::DescriptorAddressInfoEXT {
         address: view.address,
         range: RECORD_BYTES,
         ..Default::default()

@@ -29,6 +29,10 @@ pub unsafe fn device_requirements(
     require!(!info.create_info.is_null(), "pCreateInfo is null");
     with_buffer_info(device, &*info.create_info, |create_info, _| {
         let query = vk::DeviceBufferMemoryRequirements { create_info, ..Default::default() };
+        // Older lavapipe leaves these as they were.
+        if let Some(dedicated) = ffi::chain::find_mut::<vk::MemoryDedicatedRequirements>(out.next) {
+            (dedicated.prefers_dedicated_allocation, dedicated.requires_dedicated_allocation) = (vk::FALSE, vk::FALSE);
+        }
         (device.next.get_device_buffer_memory_requirements)(device.handle, &query, out);
         align(out);
         Ok(())

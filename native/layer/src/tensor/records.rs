@@ -35,18 +35,32 @@ struct Slot {
 type FreeSlots = Arc<Mutex<Vec<Slot>>>;
 
 #[derive(Default)]
-pub struct Records(FreeSlots);
+pub struct Records {
+    free: FreeSlots,
+    null: Mutex<Option<Record>>,
+}
 
 impl Records {
     pub unsafe fn take(&self, driver: &Arc<Driver>) -> Fallible<Record> {
-        let mut free = lock(&self.0);
+        let mut free = lock(&self.free);
         if free.is_empty() {
             let slab = Arc::new(Buffer::new(driver, SLAB_BYTES, Access::Both)?);
             let step = RECORD_BYTES.max(driver.capabilities.properties.limits.min_storage_buffer_offset_alignment);
             free.extend((0..SLAB_BYTES / step).rev().map(|index| Slot { slab: slab.clone(), offset: index * step }));
         }
         let slot = free.pop().expect("a slab has slots");
-        Ok(Record::new(slot, Addresses::default(), Some(self.0.clone())))
+        Ok(Record::new(slot, Addresses::default(), Some(self.free.clone())))
+    }
+
+    /// What a null descriptor points to: no extents, and its own address, as shaders read there when out of bounds.
+    pub unsafe fn null(&self, driver: &Arc<Driver>) -> Fallible<Location> {
+        let mut null = lock(&self.null);
+        if let Some(record) = &*null {
+            return Ok(record.location);
+        }
+        let record = null.insert(self.take(driver)?);
+        record.store(record.location.address, &[], &[]);
+        Ok(record.location)
     }
 }
 
@@ -73,10 +87,14 @@ impl Record {
     }
 
     pub unsafe fn write(&self, Placement { address, layout, .. }: &Placement) {
+        self.store(*address, &layout.extents, &layout.strides);
+    }
+
+    unsafe fn store(&self, address: u64, extents: &[u64], strides: &[u64]) {
         let mut words = [0u32; WORDS];
-        words[..RANK].copy_from_slice(&[*address as u32, (address >> 32) as u32]);
-        words[RANK] = layout.extents.len() as u32;
-        for (axis, (&extent, &stride)) in layout.extents.iter().zip(&layout.strides).enumerate() {
+        words[..RANK].copy_from_slice(&[address as u32, (address >> 32) as u32]);
+        words[RANK] = extents.len() as u32;
+        for (axis, (&extent, &stride)) in extents.iter().zip(strides).enumerate() {
             (words[EXTENTS + axis], words[STRIDES + axis]) = (extent as u32, stride as u32);
         }
         self.slot.slab.mapped.add(self.slot.offset as usize).cast::<[u32; WORDS]>().write(words);
