@@ -25,7 +25,7 @@ saxpy.run();
 assert(y.readSync().every((value) => value === 7));
 
 function gigabytesPerSecond(batch: Batch, arrays: number): number {
-  return (arrays * bytes) / 1e6 / median(batch.measure({ repeat: 51, warmUpMs: 200 }).gpuMs);
+  return (arrays * bytes) / 1e6 / median(batch.measure({ repeat: 51, warmUpMs: 300 }).gpuMs);
 }
 
 const speed = gigabytesPerSecond(saxpy, 3);

@@ -126,8 +126,13 @@ function adapt(language: ShaderLanguage, source: string, program: string): [stri
   if (!isGlslang(program)) return [source, []];
   // glslang takes only a ConstantBuffer as push constants, and knows the 16-bit types by their older names.
   const pushed = source.replace(/(\[\[vk::push_constant\]\]\s*)(\w+)(?=\s+\w+\s*;)/g, '$1ConstantBuffer<$2>');
+  // Nor does it drop the mip level that code passes to a storage image's Load, as it would to a sampled one's.
+  const images = [...source.matchAll(/\bRWTexture2D\s*<[^;]*?>\s*(\w+)/g)].map(([, name]) => name);
+  const loaded = pushed.replace(/\b(\w+)\.Load\((?=\s*u?int3\s*\()/g, (call, name: string) =>
+    images.includes(name) ? `${call}(int2)` : call,
+  );
   const types = Object.entries({ int16_t: 'min16int', uint16_t: 'min16uint', float16_t: 'half' });
-  return [pushed, types.flatMap(([name, old]) => ['', 2, 3, 4].map((width) => `-D${name}${width}=${old}${width}`))];
+  return [loaded, types.flatMap(([name, old]) => ['', 2, 3, 4].map((width) => `-D${name}${width}=${old}${width}`))];
 }
 
 function commandLine(program: string, language: ShaderLanguage, target: Target, files: [string, string]): string[] {

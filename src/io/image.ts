@@ -45,6 +45,7 @@ export function encodeImage({ width, height, pixels }: RgbaImage, format: ImageF
 }
 
 function decodePng(file: Buffer): RgbaImage {
+  if (!file.includes('IEND')) throw new FormatError('the PNG image is truncated');
   // The codec allocates whatever the header claims.
   const pixelCount = file.readUInt32BE(16) * file.readUInt32BE(20);
   if (pixelCount > MAX_MEGAPIXELS * 1e6) {

@@ -123,6 +123,10 @@ describe('bad images', () => {
     expect(() => decodeImage(png(1, 1, interlace, new Uint8Array(1 << 22)))).toThrow('damaged PNG');
   });
 
+  test('a file that was cut short is called so', () => {
+    expect(() => decodeImage(encodeImage(PAIR).subarray(0, -20))).toThrow('the PNG image is truncated');
+  });
+
   test('damage gives an image or an error', () => {
     const decode = (bytes: Uint8Array) => imageToTensor(decodeImage(bytes), { element: 'f32', shape: [1, 3, 5, 5] });
     const { accepted, refused } = fuzzBytes([encodeImage(PAIR), photograph(6)], decode, { runs: 300 });
