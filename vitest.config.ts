@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 import { testsNeedingSdk } from './test/support/sdk-users.js';
 import { VULKAN_TOOLS } from './tools/setup/requirements.js';
@@ -15,6 +16,8 @@ export default defineConfig({
     exclude: peers ? leftOut : ['test/peers/**', ...leftOut],
     // Tests load native code and set environment variables, which threads would share.
     pool: 'forks',
+    // The default leaves a core free, which on two would double the time.
+    maxWorkers: Math.max(2, availableParallelism() - 1),
     // Tests run on lavapipe wherever they are, unless the caller names a driver.
     env: { ...currentStack(), ...(process.env.VK_DRIVER_FILES && { VK_DRIVER_FILES: process.env.VK_DRIVER_FILES }) },
     globalSetup: 'test/support/global-setup.ts',

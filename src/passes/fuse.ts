@@ -105,6 +105,21 @@ function findChains(graph: AssembledGraph): Map<Value, Chain> {
   return chains;
 }
 
+/** Workgroup matrices go straight to memory, so such a product's kernel ends at its result, or at that in f16. */
+function workgroupResults(graph: AssembledGraph): Value[] {
+  const onWorkgroups = (node: Operation): boolean =>
+    node.op === 'PRODUCT' && node.attributes.tiling.engine === 'workgroup';
+  const results = new Set(graph.nodes.filter(onWorkgroups).map((node) => node.outputs[0]));
+  if (results.size === 0) return [];
+  const uses = useCounts(graph);
+  const casts = graph.nodes.filter(
+    ({ op, inputs: [input], outputs: [output] }) =>
+      op === 'CAST' && output.type.element === 'f16' && results.has(input) && uses.get(input) === 1,
+  );
+  for (const { inputs } of casts) results.delete(inputs[0]);
+  return [...results, ...casts.map((cast) => cast.outputs[0])];
+}
+
 class Fuser {
   readonly drafts: Draft[] = [];
   readonly stored: Set<Value>;
@@ -115,7 +130,7 @@ class Fuser {
     private readonly graph: AssembledGraph,
     private readonly enabled: boolean,
   ) {
-    this.stored = new Set([...graph.outputs, ...graph.placements.keys()]);
+    this.stored = new Set([...graph.outputs, ...graph.placements.keys(), ...workgroupResults(graph)]);
     this.chains = findChains(graph);
   }
 

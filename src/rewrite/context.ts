@@ -10,7 +10,7 @@ import type { Code } from './code.js';
 export interface Context {
   readonly module: SpirvModule;
   readonly writer: ModuleWriter;
-  readonly features: Pick<DeviceFeatures, 'int8' | 'storage8' | 'storage16' | 'replicatedComposites'>;
+  readonly features: Pick<DeviceFeatures, 'int8' | 'int64' | 'storage8' | 'storage16' | 'replicatedComposites'>;
   /** The driver may perform a load that the shader branches around. */
   readonly speculatesLoads: boolean;
   /** The new module's function definitions. */

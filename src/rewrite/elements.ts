@@ -19,14 +19,6 @@ export interface Location {
   readonly last: number;
 }
 
-function pointerTo(code: Code, type: number, { address, offset }: Location): number {
-  const { u32, writer } = code;
-  const [low, high] = code.split(u32, address, 2);
-  const [sum, carry] = code.split(u32, code.value(Op.IAddCarry, writer.type(Op.TypeStruct, u32, u32), low, offset), 2);
-  const moved = code.join(code.vector(u32, 2), [sum, code.math(Op.IAdd, high, carry)]);
-  return code.value(Op.Bitcast, code.pointer(StorageClass.PhysicalStorageBuffer, type), moved);
-}
-
 function aligned({ mask, scopes }: MemoryOperands, bytes: number): number[] {
   return [mask | MemoryAccess.Aligned, bytes, ...scopes];
 }
@@ -77,7 +69,7 @@ export class Elements {
     if (!this.isAddressable) return this.storeWithinWord(code, location, value);
     const type = this.storedType();
     const stored = this.isBool ? code.value(Op.UConvert, type, this.pack(code, [value])) : value;
-    code.statement(Op.Store, pointerTo(code, type, location), stored, ...aligned(this.operands, this.bytes));
+    code.statement(Op.Store, this.pointerTo(code, type, location), stored, ...aligned(this.operands, this.bytes));
   }
 
   /** One access to 1, 2 or 4 words, at a multiple of their size. */
@@ -88,7 +80,7 @@ export class Elements {
   storeWords(code: Code, location: Location, words: readonly number[]): void {
     const type = code.vector(code.u32, words.length);
     const operands = aligned(this.operands, 4 * words.length);
-    code.statement(Op.Store, pointerTo(code, type, location), code.join(type, words), ...operands);
+    code.statement(Op.Store, this.pointerTo(code, type, location), code.join(type, words), ...operands);
   }
 
   /** The elements in one word. Only for elements of up to four bytes. */
@@ -114,6 +106,21 @@ export class Elements {
     return this.context.writer.constant(Op.ConstantNull, this.type);
   }
 
+  /** NVIDIA's driver makes fewer instructions of one 64-bit addition than of a carry between words. */
+  private pointerTo(code: Code, type: number, { address, offset }: Location): number {
+    const { u32, writer } = code;
+    const pointer = code.pointer(StorageClass.PhysicalStorageBuffer, type);
+    if (this.context.features.int64) {
+      writer.require(Capability.Int64);
+      const u64 = writer.type(Op.TypeInt, 64, 0);
+      const sum = code.value(Op.IAdd, u64, code.value(Op.Bitcast, u64, address), code.value(Op.UConvert, u64, offset));
+      return code.value(Op.ConvertUToPtr, pointer, sum);
+    }
+    const [low, high] = code.split(u32, address, 2);
+    const [sum, carry] = code.split(u32, code.value(Op.IAddCarry, writer.type(Op.TypeStruct, u32, u32), low, offset), 2);
+    return code.value(Op.Bitcast, pointer, code.join(code.vector(u32, 2), [sum, code.math(Op.IAdd, high, carry)]));
+  }
+
   /** Lavapipe loads from a uniform address even in a branch that no invocation takes, so there it is clamped. */
   private loadAs(code: Code, type: number, bytes: number, location: Location): number {
     let { offset } = location;
@@ -121,7 +128,7 @@ export class Elements {
       const highest = code.math(Op.BitwiseAnd, location.last, code.word(2 ** 32 - bytes));
       offset = code.math(Op.Select, code.test(Op.ULessThan, offset, highest), offset, highest);
     }
-    return code.value(Op.Load, type, pointerTo(code, type, { ...location, offset }), ...aligned(this.operands, bytes));
+    return code.value(Op.Load, type, this.pointerTo(code, type, { ...location, offset }), ...aligned(this.operands, bytes));
   }
 
   private storedType(): number {
@@ -140,7 +147,7 @@ export class Elements {
     const { word, shift } = this.surroundingWord(code, location);
     const hasVulkanModel = this.context.capabilities.has(Capability.VulkanMemoryModel);
     const relaxed = [code.word(hasVulkanModel ? Scope.QueueFamily : Scope.Device), code.word(0)];
-    const pointer = pointerTo(code, code.u32, word);
+    const pointer = this.pointerTo(code, code.u32, word);
     const mask = code.math(Op.ShiftLeftLogical, code.word(256 ** this.bytes - 1), shift);
     code.math(Op.AtomicAnd, pointer, ...relaxed, code.math(Op.Not, mask));
     code.math(Op.AtomicOr, pointer, ...relaxed, code.math(Op.ShiftLeftLogical, this.pack(code, [value]), shift));

@@ -49,8 +49,7 @@ export interface ProductShape {
 
 /**
  * `matrix` and `register` work from shared memory; `cpu` uses none, and gives each thread whole rows. With `workgroup`,
- * all subgroups multiply one matrix together: `workersM` is their number, `workersK` the slabs in each iteration, and
- * staged weights are those that lie column by column.
+ * all subgroups multiply one matrix together: `workersM` is their number.
  */
 export type Engine = 'matrix' | 'register' | 'cpu' | 'workgroup';
 
@@ -147,8 +146,10 @@ export function matrixShapeFor(
 export function unitOf(engine: Engine, shape: ProductShape, device: DeviceProfile): Unit | undefined {
   if (engine === 'matrix') return matrixShapeFor(shape, device);
   if (engine === 'workgroup') {
-    const isPossible = device.features.workgroupMatrices && shape.kernel.length === 1 && matrixShapeFor(shape, device);
-    return isPossible ? { m: 32, n: 32, k: 64 / ELEMENT_BYTES[shape.operand] } : undefined;
+    // In int8 it is no faster than `matrix`, as the driver is slow to transpose bytes.
+    const isMatmul = shape.operand === 'f16' && shape.kernel.length === 1 && (shape.batched || shape.images === 1);
+    const isPossible = isMatmul && device.features.workgroupMatrices && matrixShapeFor(shape, device);
+    return isPossible ? { m: 32, n: 32, k: 32 } : undefined;
   }
   return { m: 1, n: 4, k: engine === 'cpu' ? 4 : 16 / ELEMENT_BYTES[shape.operand] };
 }
@@ -193,11 +194,10 @@ function patchSpan({ size, rowsPerLine }: Rectangle, { lines, pitch }: Patch, ph
   return (phases - 1) * lines * pitch + Math.max(lines * pitch, lastRow + lastTap + 1);
 }
 
-/** Only the sums pass through shared memory that the kernel declares. */
+/** It declares no shared memory. */
 function layOutWorkgroup(shape: ProductShape, tiling: Tiling, unit: Unit, device: DeviceProfile): TileLayout {
-  const single = layOut(shape, { ...tiling, engine: 'matrix', workersM: 1, workersK: 1 }, unit, device);
-  const sharedBytes = unit.m * single.resultPitch * single.cellBytes;
-  return { ...single, threads: tiling.workersM * device.subgroupSize, spilledRows: unit.m, sharedBytes };
+  const single = layOut(shape, { ...tiling, engine: 'matrix', workersM: 1 }, unit, device);
+  return { ...single, threads: tiling.workersM * device.subgroupSize, sharedBytes: 0 };
 }
 
 export function layOut(shape: ProductShape, tiling: Tiling, unit: Unit, device: DeviceProfile): TileLayout {

@@ -47,3 +47,8 @@ export function multiplyAdd(a: Expr<Matrix>, b: Expr<Matrix>, sum: Expr<Matrix>)
   const signedness = componentOf(sum.type) === 'i32' ? [ALL_SIGNED] : [];
   return sum.emitter.effect(Op.CooperativeMatrixMulAddKHR, sum.type, a.id, b.id, sum.id, ...signedness);
 }
+
+/** Between float types of one shape and use. */
+export function convertMatrix(matrix: Expr<Matrix>, type: Matrix): Expr<Matrix> {
+  return matrix.emitter.effect(Op.FConvert, type, matrix.id);
+}

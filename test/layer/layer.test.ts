@@ -31,11 +31,11 @@ describeCases('with validation above the layers', 'above', [...otherCases, 'elem
 describeCases('with validation above, wrapping no handles', 'above', bufferCases, { VK_LAYER_UNIQUE_HANDLES: '0' });
 describeCases('with validation beneath the layers', 'beneath', program.names);
 describeCases(
-  'without 8-bit and 16-bit storage',
+  'without 8-bit and 16-bit storage, or int64',
   'beneath',
   ['elements_bool', 'elements_int8', 'elements_float16', 'random_copies'],
   {
-    SCORIA_MASK: 'storage8,storage16',
+    SCORIA_MASK: 'storage8,storage16,int64',
   },
 );
 

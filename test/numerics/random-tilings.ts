@@ -34,13 +34,13 @@ export function withTilings(variant: Variant, graph: Graph, device: DeviceProfil
   const { machine } = readOptions({ device, settings } as GraphRequest);
   const choices = new Map<string, string>();
   const choose = tileChooser(machine, choices);
-  const chooseAtRandom = (shape: ProductShape) => {
+  const chooseAtRandom = (shape: ProductShape, isBare: boolean) => {
     // Seeded by the product alone, so that its tiling stays while a failing graph is reduced.
     const key = productKey(shape);
     const seed = [...key].reduce((hash, letter) => Math.imul(hash, 31) + letter.charCodeAt(0), tilingSeed);
     const tiling = randomTiling(new Random(seed >>> 0), shape, machine);
     if (tiling) choices.set(key, formatTiling(tiling));
-    return choose(shape);
+    return choose(shape, isBare);
   };
   lower(graph, machine, chooseAtRandom, machine.style === 'gpu');
   return { ...variant, settings: { ...settings, SCORIA_TUNING_CHOICES: JSON.stringify(Object.fromEntries(choices)) } };

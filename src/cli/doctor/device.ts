@@ -15,6 +15,7 @@ import { type Finding, formatVulkanVersion } from './finding.js';
 
 const PATHS: Readonly<Record<Engine, string>> = {
   matrix: 'cooperative matrices',
+  workgroup: 'workgroup matrices',
   register: 'register tiles',
   cpu: 'SIMD loops',
 };

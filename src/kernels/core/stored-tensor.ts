@@ -59,6 +59,11 @@ export class StoredTensor implements TensorStore {
     return dynamic.stride.div(this.elementBytes).and(-alignment).as('i32');
   }
 
+  /** In elements, if the tensor has no padding. */
+  packedStrideOf(axis: number): number {
+    return packedStrides(this.memory.shape)[axis];
+  }
+
   /** In elements. */
   offsetOf(at: Coordinates): Expr<'i32'> {
     const { emitter } = this.target.shader;

@@ -1,68 +1,62 @@
 /**
- * A large MATMUL on matrices that a whole workgroup holds. The driver stages the operands, in more shared memory than
- * a shader may declare, straight from where they lie: nothing is packed.
+ * A large MATMUL on matrices that a whole workgroup holds. The driver stages the operands straight from where they lie,
+ * so nothing is packed. The sums go straight to the output too: any shared memory that the kernel declared would be
+ * taken from the driver's staging, which then runs at a third of the speed.
  */
-import { ELEMENT_BYTES } from '../../base/element.js';
-import { range } from '../../base/math.js';
 import type { Value } from '../../graph/ir.js';
 import type { Expr } from '../../shader/expr.js';
 import { Index } from '../../shader/indexing.js';
-import { matrixType, type MatrixUse, multiplyAdd } from '../../shader/matrix.js';
-import { loadWindow, storeWindow } from '../../shader/tensor-addressing.js';
-import type { Matrix } from '../../shader/types.js';
-import { Epilogue } from './epilogue.js';
+import { convertMatrix, matrixType, multiplyAdd } from '../../shader/matrix.js';
+import { loadWindow, storeWindow, type TensorWindow } from '../../shader/tensor-addressing.js';
 import type { Tile } from './tile.js';
 
-export function writeWorkgroupProduct(tile: Tile): void {
-  const { kernel, node, product } = tile;
-  const { shader } = kernel;
-  const { shape, tiling, layout } = product;
-  const { rows, columns, slab } = layout;
-  const [operand, accumulator] = shape.operand === 'i8' ? (['i8', 'i32'] as const) : (['f16', 'f32'] as const);
+type RowStride = (value: Value) => Expr<'i32'>;
 
-  const load = (
-    use: MatrixUse,
-    value: Value,
-    corner: readonly Index[],
-    size: readonly number[],
-    transposed: boolean,
-  ): Expr<Matrix> => {
+function multiplyTile(tile: Tile, rowStride: RowStride): void {
+  const { kernel, node, product, batch } = tile;
+  const { shader } = kernel;
+  const { rows, columns, slab, slabs } = product.layout;
+  const [row, column] = [tile.corner[0], tile.columnTile.mul(columns)];
+
+  const windowOf = (value: Value, [top, left]: Index[], size: number[], access?: 'read'): TensorWindow => {
     const tensor = kernel.tensor(value);
-    const [height, width] = transposed ? [size[1], size[0]] : size;
-    const start = [corner[0].value(shader.emitter), tensor.offsetOf([tile.batch, Index.ZERO, corner[1]])];
-    const array = shader.arrayAt(tensor.address, 'u32x4', 'read');
-    const window = { array, extents: value.type.shape.slice(1), rowStride: tensor.strideOf(1), start, size };
-    return loadWindow(matrixType(operand, height, width, use, 'Workgroup'), window, transposed);
+    return {
+      array: shader.arrayAt(tensor.address, 'u32x4', access),
+      extents: value.type.shape.slice(1),
+      rowStride: rowStride(value),
+      start: [top.value(shader.emitter), tensor.offsetOf([batch, Index.ZERO, left])],
+      size,
+    };
   };
 
-  const sums = shader.variable(shader.constant(matrixType(accumulator, rows, columns, 'accumulator', 'Workgroup'), 0));
+  const sums = shader.variable(shader.constant(matrixType('f32', rows, columns, 'accumulator', 'Workgroup'), 0));
   const [x, weights] = node.inputs;
-  const column = tile.columnTile.mul(columns);
-  kernel.repeat(
-    layout.slabs / tiling.workersK,
-    (round) => {
-      for (const number of range(tiling.workersK)) {
-        const depth = round.mul(tiling.workersK).add(number).mul(slab);
-        const a = load('a', x, [tile.corner[0], depth], [rows, slab], false);
-        const b = tiling.stageWeights
-          ? load('b', weights, [column, depth], [columns, slab], true)
-          : load('b', weights, [depth, column], [slab, columns], false);
-        sums.set(multiplyAdd(a, b, sums.get()));
-      }
-    },
-    'keep',
-  );
-
-  const array = shader.shared('u32x4', layout.sharedBytes / layout.cellBytes);
-  const rowStride = (layout.resultPitch * layout.cellBytes) / ELEMENT_BYTES[accumulator];
-  new Epilogue(tile, array, 1).write((pass) => {
-    const window = {
-      array,
-      extents: [layout.spilledRows, columns],
-      rowStride,
-      start: [-pass * layout.spilledRows, 0],
-      size: [rows, columns],
-    };
-    storeWindow(sums.get(), window);
+  // The driver overlaps loads with multiplications only in a loop that it is free to unroll.
+  kernel.repeat(slabs, (number) => {
+    const depth = number.mul(slab);
+    const a = windowOf(x, [row, depth], [rows, slab], 'read');
+    const b = windowOf(weights, [depth, column], [slab, columns], 'read');
+    const left = loadWindow(matrixType('f16', rows, slab, 'a', 'Workgroup'), a);
+    sums.set(multiplyAdd(left, loadWindow(matrixType('f16', slab, columns, 'b', 'Workgroup'), b), sums.get()));
   });
+
+  const [output] = kernel.group.outputs;
+  const halves = matrixType('f16', rows, columns, 'accumulator', 'Workgroup');
+  const result = output.type.element === 'f16' ? convertMatrix(sums.get(), halves) : sums.get();
+  storeWindow(result, windowOf(output, [row, column], [rows, columns]));
+}
+
+/** Constant strides are 15% faster, so an application's tensors get a path for the strides that they usually have. */
+export function writeWorkgroupProduct(tile: Tile): void {
+  const { kernel, node } = tile;
+  const actual: RowStride = (value) => kernel.tensor(value).strideOf(1);
+  const usual: RowStride = (value) => kernel.shader.constant('i32', kernel.tensor(value).packedStrideOf(1));
+  const isUsual = [...node.inputs, ...kernel.group.outputs]
+    .map((value) => actual(value).eq(usual(value)))
+    .reduce((a, b) => a.and(b));
+  kernel.shader.if(
+    isUsual,
+    () => multiplyTile(tile, usual),
+    () => multiplyTile(tile, actual),
+  );
 }

@@ -30,8 +30,8 @@ export interface DotProducts {
 /** Lavapipe ends a thread's loops after 65,535 iterations in all, and a GPU's watchdog ends a workgroup that runs long. */
 const MOST_ITERATIONS = 30_000;
 
-/** It may drop the shape's follower. */
-export type TileChooser = (shape: ProductShape) => Pick<Product, 'shape' | 'tiling' | 'layout'>;
+/** It may drop the shape's follower. A product is _bare_ if its weights arrive at run time, and nothing is added to it. */
+export type TileChooser = (shape: ProductShape, isBare: boolean) => Pick<Product, 'shape' | 'tiling' | 'layout'>;
 
 /** The type that both sides are multiplied in, which holds every value of the input and of its weights. */
 export function operandFor(input: ElementType): ElementType {
@@ -49,8 +49,7 @@ function packWeights(
   const batches = weights.type.shape[0];
   const depth = (elementCount(shape.kernel) * shape.channels) / taps;
   if (tiling.engine === 'workgroup') {
-    const byColumn = r.cast(r.reshape(weights, [batches, shape.columns, depth]), shape.operand);
-    return tiling.stageWeights ? byColumn : r.transpose(byColumn, [0, 2, 1]);
+    return r.transpose(r.cast(r.reshape(weights, [batches, shape.columns, depth]), shape.operand), [0, 2, 1]);
   }
   const directMatrices = tiling.engine === 'matrix' && !tiling.stageWeights;
   const blockColumns = directMatrices ? unit.n : layout.columns;
@@ -141,7 +140,8 @@ export function lowerProduct(r: Rewriter, dots: DotProducts, choose: TileChooser
     columns: weights.type.shape[1],
     follower: dots.follower,
   };
-  const attributes: Product = { source, ...choose(shape), padBefore, padValue: dots.inputZp };
+  const isBare = !r.isFixed(weights) && !dots.bias && !dots.partial;
+  const attributes: Product = { source, ...choose(shape, isBare), padBefore, padValue: dots.inputZp };
   if (attributes.layout.slabs * attributes.layout.taps > MOST_ITERATIONS) return lowerInHalves(r, dots, choose);
   const left = attributes.tiling.engine === 'workgroup' ? r.cast(x, operand) : x;
   const inputs = [left, packWeights(r, weights, attributes), ...addendsOf(r, dots, choose)];

@@ -16,10 +16,17 @@ export class Rewriter {
   /** Given to the nodes that are added. */
   location?: string;
   private readonly producers = new Map<Value, Operation>();
+  private readonly derived = new Set<Value>();
 
   add(node: Operation): void {
     this.nodes.push(node);
     for (const output of node.outputs) this.producers.set(output, node);
+    if (node.inputs.every((input) => this.isFixed(input))) for (const output of node.outputs) this.derived.add(output);
+  }
+
+  /** Whether the value follows from constants alone. */
+  isFixed(value: Value): boolean {
+    return value.constant !== undefined || this.derived.has(value);
   }
 
   producerOf(value: Value): Operation | undefined {

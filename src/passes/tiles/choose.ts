@@ -20,7 +20,7 @@ interface Costed {
 /** A thread's loop over the depth stays well below the length at which lavapipe cuts it short. */
 const MOST_CPU_SLABS = 32768;
 const LARGE_TILING = 'workgroup w8x1x1 f4x8 s2 direct p0';
-const LARGE_DEPTH = 1024;
+const LARGE_DEPTH = 2048;
 
 function engineFor(shape: ProductShape, machine: Machine): GpuEngine {
   return matrixShapeFor(shape, machine.device) ? 'matrix' : 'register';
@@ -47,7 +47,7 @@ function cpuTiling(shape: ProductShape, machine: Machine, fragmentsM: number, mo
 const SEEDS: Readonly<Record<GpuEngine, readonly Tiling[]>> = {
   matrix: seeds(
     'matrix',
-    'w1x1x1 f1x1 s1, w4x1x1 f2x1 s1, w4x2x1 f1x1 s2, w1x2x4 f1x1 s4, w8x1x1 f4x1 s1, w4x4x1 f2x2 s4, w2x1x4 f1x1 s1, w1x1x8 f1x1 s4, w2x4x1 f4x4 s2',
+    'w1x1x1 f1x1 s1, w4x1x1 f2x1 s1, w4x2x1 f1x1 s2, w1x2x4 f1x1 s4, w8x1x1 f4x1 s1, w4x4x1 f2x2 s4, w2x1x4 f1x1 s1, w1x1x8 f1x1 s4, w4x2x1 f3x4 s4',
   ),
   register: seeds(
     'register',
@@ -91,10 +91,12 @@ function search(shape: ProductShape, machine: Machine): Tiled | undefined {
   return (staged.length > 0 ? staged : starts(false)).sort(byCost).slice(0, CLIMBS).map(climb).sort(byCost)[0]?.tiled;
 }
 
-/** Workgroup matrices win where their large tiles fill the device, and the sums are long. */
+/**
+ * Workgroup matrices multiply no faster than the others, and fuse only a cast. They win by needing no packed weights,
+ * where their large tiles fill the device and the sums are long enough to outweigh one more pass over the result.
+ */
 function largeTiles(shape: ProductShape, { device, units }: Machine): Tiled | undefined {
-  // The driver is slow to transpose bytes, so they are transposed first.
-  const tiled = tryTiling(shape, { ...parseTiling(LARGE_TILING)!, stageWeights: shape.operand === 'i8' }, device);
+  const tiled = tryTiling(shape, parseTiling(LARGE_TILING)!, device);
   const tiles = tiled ? tiled.layout.rowTiles * tiled.layout.columnTiles : 0;
   return shape.channels >= LARGE_DEPTH && tiles >= 0.9 * units * ceilDiv(tiles, units) ? tiled : undefined;
 }
@@ -102,23 +104,26 @@ function largeTiles(shape: ProductShape, { device, units }: Machine): Tiled | un
 /** `tuned` maps product keys to tilings. One that the device cannot run is passed over. */
 export function tileChooser(machine: Machine, tuned: ReadonlyMap<string, string> = new Map()): TileChooser {
   const { device } = machine;
+  const bestFor = (shape: ProductShape, isBare: boolean): Tiled | undefined => {
+    const stored = parseTiling(tuned.get(productKey(shape)) ?? '');
+    const tiled = stored && (isBare || stored.engine !== 'workgroup') ? tryTiling(shape, stored, device) : undefined;
+    if (tiled) return tiled;
+    if (machine.style === 'cpu') return tryTiling(shape, cpuTiling(shape, machine, 1, 8), device);
+    return (isBare ? largeTiles(shape, machine) : undefined) ?? search(shape, machine);
+  };
   const chosen = new Map<string, ReturnType<TileChooser>>();
-  const choose: TileChooser = (shape) => {
-    const key = productKey(shape);
-    if (!chosen.has(key)) {
-      const stored = parseTiling(tuned.get(key) ?? '');
-      const tiled =
-        (stored && tryTiling(shape, stored, device)) ??
-        (machine.style === 'cpu'
-          ? tryTiling(shape, cpuTiling(shape, machine, 1, 8), device)
-          : (largeTiles(shape, machine) ?? search(shape, machine)));
-      if (!tiled && !shape.follower) throw new UnsupportedError(`the product ${key} fits no tiling on ${device.name}`);
-      chosen.set(
-        key,
-        tiled ? { shape, tiling: tiled.tiling, layout: tiled.layout } : choose({ ...shape, follower: undefined }),
-      );
+  const choose: TileChooser = (shape, isBare) => {
+    const name = `${productKey(shape)} ${isBare}`;
+    if (chosen.has(name)) return chosen.get(name)!;
+    const tiled = bestFor(shape, isBare);
+    if (!tiled && !shape.follower) {
+      throw new UnsupportedError(`the product ${productKey(shape)} fits no tiling on ${device.name}`);
     }
-    return chosen.get(key)!;
+    const choice = tiled
+      ? { shape, tiling: tiled.tiling, layout: tiled.layout }
+      : choose({ ...shape, follower: undefined }, isBare);
+    chosen.set(name, choice);
+    return choice;
   };
   return choose;
 }

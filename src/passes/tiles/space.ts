@@ -61,13 +61,13 @@ export function laddersFor(engine: Engine, shape: ProductShape): Ladders {
     };
   }
   if (engine === 'workgroup') {
-    const workers = { workersM: [4, 8], workersN: [1], workersK: [1, 2, 4, 8] };
+    const workers = { workersM: [4, 8], workersN: [1], workersK: [1] };
     return {
       ...workers,
       fragmentsM: [2, 4, 8],
       fragmentsN: [2, 4, 8],
       steps: [1, 2],
-      stageWeights: [false, true],
+      stageWeights: [false],
       patchWidth: [0],
     };
   }
@@ -121,7 +121,7 @@ function registersFor(
 function dividesEvenly(shape: ProductShape, tiling: Tiling, { rows, columns, slab, threads }: TileLayout): boolean {
   const ladders = Object.entries(laddersFor('workgroup', shape)) as [keyof Ladders, readonly unknown[]][];
   const isWhole =
-    shape.output[0] % rows === 0 && shape.columns % columns === 0 && shape.channels % (slab * tiling.workersK) === 0;
+    shape.output[0] % rows === 0 && shape.columns % columns === 0 && shape.channels % slab === 0;
   return isWhole && (rows * columns) / threads <= 128 && ladders.every(([key, ladder]) => ladder.includes(tiling[key]));
 }
 
