@@ -67,7 +67,9 @@ describe('the intervals that judge kernels', () => {
       const { graph, inputs, expected } = operatorCase(combination, 'whole', seed);
       const [output] = evaluateGraph(graph, inputs);
       const values = tensorValues(output);
-      const at = values.findIndex(Number.isFinite);
+      // TOSA's own bounds would admit half of a tiny SIN or of a huge POW, so the result nearest to 1 is changed.
+      const distances = values.map((value) => (Number.isFinite(value) ? Math.abs(Math.abs(value) - 1) : Infinity));
+      const at = distances.indexOf(Math.min(...distances));
       values[at] = values[at] === 0 ? 1 : Math.trunc(values[at] / 2);
       return findViolation(expected[0], tensorOf(output.element, output.shape, values)) === undefined;
     });

@@ -1,6 +1,6 @@
 /**
- * RESCALE. INEXACT_ROUND is computed as SINGLE_ROUND, which meets its bound. Illegal shifts are clamped,
- * but for 0, which Arm's samples use for a plain product.
+ * RESCALE. INEXACT_ROUND is computed as SINGLE_ROUND, which meets its bound. Illegal shifts are clamped
+ * to 0 to 62, as Arm's samples use 0 for a plain product.
  */
 import { INTEGER_BITS, integerRange, type IntegerType } from '../../base/element.js';
 import type { Node, Value } from '../../graph/ir.js';
@@ -13,7 +13,7 @@ import { fromLane, scaleWide } from './wide.js';
 type Int = Expr<'i32'>;
 type Range = Scale['shiftRange'];
 
-const ANY_SHIFT: Range = [0, 255];
+const ANY_SHIFT: Range = [-128, 127];
 /** Longer lists of shifts are not worth reading into the compiler. */
 const MOST_CHANNELS_READ = 16384;
 
@@ -23,7 +23,7 @@ function rangeOfShifts(shifts: Value): Range {
   if (!shifts.constant || shifts.type.shape[0] > MOST_CHANNELS_READ) return ANY_SHIFT;
   let range = shiftRanges.get(shifts);
   if (!range) {
-    const bytes = shifts.constant.read();
+    const bytes = Int8Array.from(shifts.constant.read());
     shiftRanges.set(shifts, (range = [Math.min(...bytes), Math.max(...bytes)]));
   }
   return range;
@@ -50,7 +50,7 @@ export function rescaleRule(node: Node<'RESCALE'>): (operands: readonly Lane[]) 
     const loaded = isLegal ? given : given.clamp(...SHIFT_LIMITS);
     const shift = isLegal && known[0] === known[1] ? x.emitter.constant('i32', known[0]) : loaded;
     const finish = (scaled: Int, product: () => Int): Lane =>
-      narrow(node, known[0] === 0 ? given.eq(0).select(product().add(outputZp), scaled) : scaled);
+      narrow(node, known[0] <= 0 ? given.le(0).select(product().add(outputZp), scaled) : scaled);
     if (x.type === 'u32x2') {
       const product = scaleWide(fromLane(x), multiplier);
       return finish(shiftRounded(product, shift).add(outputZp), () => product.low.as('i32'));
