@@ -16,12 +16,13 @@ function planReply({ plan, blobs }: CompiledPlan): CompileReply {
   return { json: JSON.stringify(plan), blobs };
 }
 
-/** The module that came in and those that go out, as SPIR-V assembly. */
+/** The plan, and the module that came in and those that go out as SPIR-V assembly. */
 function withDumps({ module, dump }: CompilerHost, answer: () => CompileReply): CompileReply {
   if (dump === undefined) return answer();
   if (module.length > 0) dump('0-module.spvasm', printGraphModule(module));
   const reply = answer();
   if ('error' in reply) return reply;
+  dump('plan.json', reply.json);
   const { kernels = [{ name: 'rewritten', blob: 0 }] } = JSON.parse(reply.json) as Partial<Plan>;
   kernels.forEach(({ name, blob }, i) => {
     dump(`kernel-${i}-${name.replace(/\W+/g, '-').slice(0, 80)}.spvasm`, printGraphModule(wordsOf(reply.blobs[blob])));

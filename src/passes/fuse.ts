@@ -105,19 +105,18 @@ function findChains(graph: AssembledGraph): Map<Value, Chain> {
   return chains;
 }
 
-/** Workgroup matrices go straight to memory, so such a product's kernel ends at its result, or at that in f16. */
-function workgroupResults(graph: AssembledGraph): Value[] {
-  const onWorkgroups = (node: Operation): boolean =>
-    node.op === 'PRODUCT' && node.attributes.tiling.engine === 'workgroup';
-  const results = new Set(graph.nodes.filter(onWorkgroups).map((node) => node.outputs[0]));
-  if (results.size === 0) return [];
+/** Workgroup matrices go straight to memory, so such a product's kernel takes only a cast to f16, and copies. */
+function workgroupResults(graph: AssembledGraph): Set<Value> {
+  const results = new Set<Value>();
   const uses = useCounts(graph);
-  const casts = graph.nodes.filter(
-    ({ op, inputs: [input], outputs: [output] }) =>
-      op === 'CAST' && output.type.element === 'f16' && results.has(input) && uses.get(input) === 1,
-  );
-  for (const { inputs } of casts) results.delete(inputs[0]);
-  return [...results, ...casts.map((cast) => cast.outputs[0])];
+  for (const node of graph.nodes) {
+    const [[input], [output]] = [node.inputs, node.outputs];
+    if (node.op === 'PRODUCT' && node.attributes.tiling.engine === 'workgroup') results.add(output);
+    if (!results.has(input) || uses.get(input) !== 1) continue;
+    const isCopy = node.op === 'RESHAPE' && sameShape(input.type.shape, output.type.shape);
+    if (isCopy || (node.op === 'CAST' && output.type.element === 'f16')) results.add(output).delete(input);
+  }
+  return results;
 }
 
 class Fuser {

@@ -117,7 +117,11 @@ export class Elements {
       return code.value(Op.ConvertUToPtr, pointer, sum);
     }
     const [low, high] = code.split(u32, address, 2);
-    const [sum, carry] = code.split(u32, code.value(Op.IAddCarry, writer.type(Op.TypeStruct, u32, u32), low, offset), 2);
+    const [sum, carry] = code.split(
+      u32,
+      code.value(Op.IAddCarry, writer.type(Op.TypeStruct, u32, u32), low, offset),
+      2,
+    );
     return code.value(Op.Bitcast, pointer, code.join(code.vector(u32, 2), [sum, code.math(Op.IAdd, high, carry)]));
   }
 
@@ -128,7 +132,12 @@ export class Elements {
       const highest = code.math(Op.BitwiseAnd, location.last, code.word(2 ** 32 - bytes));
       offset = code.math(Op.Select, code.test(Op.ULessThan, offset, highest), offset, highest);
     }
-    return code.value(Op.Load, type, this.pointerTo(code, type, { ...location, offset }), ...aligned(this.operands, bytes));
+    return code.value(
+      Op.Load,
+      type,
+      this.pointerTo(code, type, { ...location, offset }),
+      ...aligned(this.operands, bytes),
+    );
   }
 
   private storedType(): number {

@@ -11,7 +11,8 @@ export function writeProbeCase(folder: string, { graph, inputs }: Workload): voi
     writeFileSync(join(folder, name), content);
     return name;
   };
-  const describe = ({ element, shape }: TensorType) => `${formatName(formatOfElement(element)).replace('VK_FORMAT_', '')} ${shape.join('x')}`;
+  const describe = ({ element, shape }: TensorType) =>
+    `${formatName(formatOfElement(element)).replace('VK_FORMAT_', '')} ${shape.join('x')}`;
   const { words, constants } = writeSpirvGraph(bindInOrder(graph));
   const lines = [
     `spirv ${save('graph.spv', words)}`,

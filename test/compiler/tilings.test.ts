@@ -15,6 +15,8 @@ import { compileFor, optionsFor } from './compile.js';
 const profile = deviceProfile(device)!;
 const hasMatrices = profile.matrixShapes.length > 0;
 const ROUNDS = Number(process.env.SCORIA_FUZZ_RUNS ?? 1);
+/** Lavapipe takes a minute to compile the largest tiles of matrices. */
+const MOST_UNROLLED = ROUNDS > 1 ? Infinity : 3;
 
 function randomConvolution(g: Fixture, random: Random, element: ElementType): Value {
   const [kernel, stride, dilation] = [
@@ -50,7 +52,8 @@ function randomTiling(engine: Engine, key: string, random: Random): string {
       random.pick<unknown>(ladder.slice(0, random.between(2, 6))),
     ]);
     const tiling = { engine, ...Object.fromEntries(counts) } as Tiling;
-    if (tryTiling(shape, tiling, profile)) return formatTiling(tiling);
+    const isAffordable = engine !== 'matrix' || tiling.fragmentsM * tiling.fragmentsN * tiling.steps <= MOST_UNROLLED;
+    if (isAffordable && tryTiling(shape, tiling, profile)) return formatTiling(tiling);
   }
 }
 

@@ -52,7 +52,9 @@ async function expectAsGood(picture: RgbaImage, spec: Partial<RigSpec>, motions 
   }
 }
 
-const GRIDS_AND_LEVELS = [8, 4, 2, 1].flatMap((grid) => (['medium', 'fast', 'slow'] as const).map((level) => ({ grid, level })));
+const GRIDS_AND_LEVELS = [8, 4, 2, 1].flatMap((grid) =>
+  (['medium', 'fast', 'slow'] as const).map((level) => ({ grid, level })),
+);
 
 test.each(GRIDS_AND_LEVELS)("flow at grid $grid, level $level, is as good as Arm's and agrees with it", (spec) => {
   // Fine grids are slow on a CPU, so their levels share out the motions.
@@ -64,4 +66,5 @@ test.each(['R8_UNORM', 'B8G8R8A8_UNORM', 'B10G11R11_UFLOAT_PACK32'] as const)('s
   expectAsGood(photograph, { format }, [MOTIONS[1]]),
 );
 
-test('so is flow with odd sides, a hint and a mean flow', () => expectAsGood(clouds(131, 77), { hint: true }, MOTIONS, 20));
+test('so is flow with odd sides, a hint and a mean flow', () =>
+  expectAsGood(clouds(131, 77), { hint: true }, MOTIONS, 20));

@@ -4,11 +4,12 @@
 #include <dlfcn.h>
 
 static Faults *faults;
+static const char *const *commands;
 static int reports;
 
 static void open_faulty_instance(void) {
     void *library = dlopen(getenv("FAULT_LAYER"), RTLD_NOW);
-    CHECK(library && (faults = dlsym(library, "faults")));
+    CHECK(library && (faults = dlsym(library, "faults")) && (commands = dlsym(library, "failing_commands")));
     open_instance(NULL, NULL, NO_VALIDATION);
 }
 
@@ -47,12 +48,15 @@ CASE(each_call_fails_in_turn, ALONE) {
     open_faulty_instance();
     disguise_memory();
     on_failure = expect_fault;
-    for (int call = 1; call == 1 || faults->victim; call++) {
-        arm(call, call % 2 ? VK_ERROR_OUT_OF_HOST_MEMORY : VK_ERROR_OUT_OF_DEVICE_MEMORY);
-        open_small_device();
-        live(call);
-        close_device();
-        if (faults->victim && reports == 0) printf("absorbed %s\n", faults->victim);
+    // Each command is counted apart, as the layer's threads interleave different ones in any order.
+    for (int i = 0; (faults->only = commands[i]); i++) {
+        for (int call = 1; call == 1 || faults->victim; call++) {
+            arm(call, (i + call) % 2 ? VK_ERROR_OUT_OF_HOST_MEMORY : VK_ERROR_OUT_OF_DEVICE_MEMORY);
+            open_small_device();
+            live(call);
+            close_device();
+            if (faults->victim && reports == 0) printf("absorbed %s\n", faults->victim);
+        }
     }
 }
 

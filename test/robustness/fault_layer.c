@@ -21,6 +21,7 @@ static atomic_bool is_lost;
 static bool fails(const char *call, bool uses_queue) {
     if (faults.error == VK_ERROR_DEVICE_LOST && !uses_queue) return false;
     if (is_lost) return true;
+    if (faults.only && strcmp(faults.only, call) != 0) return false;
     if (atomic_fetch_sub(&faults.countdown, 1) != 1) return false;
     faults.victim = call;
     is_lost = faults.error == VK_ERROR_DEVICE_LOST;
@@ -48,6 +49,9 @@ static bool fails(const char *call, bool uses_queue) {
     X(GetQueryPoolResults, (VkDevice a, VkQueryPool b, uint32_t c, uint32_t d, size_t e, void *f, VkDeviceSize g, VkFlags h), \
       (a, b, c, d, e, f, g, h), true)
 // clang-format on
+
+#define NAME(command, ...) #command,
+const char *const failing_commands[] = {"CreateDevice", "CreateComputePipelines", OBJECTS(NAME) CALLS(NAME) NULL};
 
 #define DEFINE_OBJECT(create, destroy, type)                                                                           \
     static VkResult create(VkDevice owner, const void *info, const VkAllocationCallbacks *allocator, Vk##type *out) {  \

@@ -3,6 +3,8 @@
 #include <stdatomic.h>
 
 typedef struct {
+    // If set, only calls of this command are counted.
+    const char *only;
     // The fallible call that brings this to 0 fails with `error`. After VK_ERROR_DEVICE_LOST, all queue work does.
     atomic_int countdown;
     int error;

@@ -156,7 +156,10 @@ describe('programs', () => {
   it('load from a storage image in HLSL, with a mip level that it ignores', () => {
     const hlsl = `RWTexture2D<uint> source : register(u0); RWStructuredBuffer<uint> result : register(u1);
       [numthreads(1, 1, 1)] void main() { result[0] = source.Load(int3(1, 0, 0)); }`;
-    const [image, result] = [device.image({ width: 2, height: 1, format: Format.R32_UINT }), device.array(Uint32Array, 1)];
+    const [image, result] = [
+      device.image({ width: 2, height: 1, format: Format.R32_UINT }),
+      device.array(Uint32Array, 1),
+    ];
     image.write(Uint32Array.of(5, 7));
     device.program({ hlsl }).run({ groups: 1, bindings: [image, result] });
     expect([...result.readSync()]).toEqual([7]);

@@ -120,8 +120,7 @@ function registersFor(
 /** Workgroup matrices are loaded with no bounds check, and come in few sizes. */
 function dividesEvenly(shape: ProductShape, tiling: Tiling, { rows, columns, slab, threads }: TileLayout): boolean {
   const ladders = Object.entries(laddersFor('workgroup', shape)) as [keyof Ladders, readonly unknown[]][];
-  const isWhole =
-    shape.output[0] % rows === 0 && shape.columns % columns === 0 && shape.channels % slab === 0;
+  const isWhole = shape.output[0] % rows === 0 && shape.columns % columns === 0 && shape.channels % slab === 0;
   return isWhole && (rows * columns) / threads <= 128 && ladders.every(([key, ladder]) => ladder.includes(tiling[key]));
 }
 
