@@ -16,7 +16,8 @@ function products() {
   const g = new Fixture();
   const product = () => g.matmul(g.given('f16', [2, 128, 96]), g.given('f16', [2, 96, 64]));
   const joined = g.concat([g.cast(product(), 'f16'), g.cast(product(), 'f16')], 2);
-  return g.returning(product(), g.unary('ABS', g.cast(product(), 'f16')), joined);
+  const clamped = g.clamp(g.cast(product(), 'f16'), -8, 8);
+  return g.returning(product(), clamped, joined);
 }
 
 test('a product on workgroup matrices fuses only a cast, and is valid SPIR-V', () => {

@@ -127,6 +127,16 @@ static void GetBufferMemoryRequirements2(VkDevice owner, const VkBufferMemoryReq
     GetBufferMemoryRequirements(owner, info->buffer, &out->memoryRequirements);
 }
 
+static void GetImageMemoryRequirements(VkDevice owner, VkImage image, VkMemoryRequirements *out) {
+    NEXT(GetImageMemoryRequirements)(owner, image, out);
+    out->memoryTypeBits = 3;
+}
+
+static void GetPhysicalDeviceProperties(VkPhysicalDevice physical, VkPhysicalDeviceProperties *out) {
+    NEXT_OF_INSTANCE(GetPhysicalDeviceProperties)(physical, out);
+    if (faults.vendor) out->vendorID = faults.vendor;
+}
+
 static void *loader_link(const void *chain, VkStructureType type) {
     const VkLayerDeviceCreateInfo *node = chain;
     while (node->sType != type || node->function != VK_LAYER_LINK_INFO) node = node->pNext;
@@ -165,6 +175,7 @@ static PFN_vkVoidFunction GetDeviceProcAddr(VkDevice owner, const char *name) {
         if (strcmp(name, "vkAllocateMemory") == 0) return (PFN_vkVoidFunction)allocate_split;
         OFFER(GetBufferMemoryRequirements)
         OFFER(GetBufferMemoryRequirements2)
+        OFFER(GetImageMemoryRequirements)
     }
     OBJECTS(OFFER_OBJECT)
     CALLS(OFFER)
@@ -179,6 +190,7 @@ static PFN_vkVoidFunction GetInstanceProcAddr(VkInstance owner, const char *name
     OFFER(CreateInstance)
     OFFER(CreateDevice)
     OFFER(GetPhysicalDeviceMemoryProperties)
+    OFFER(GetPhysicalDeviceProperties)
     OFFER(GetInstanceProcAddr)
     return next_instance_command(owner, name);
 }

@@ -63,6 +63,11 @@ describe('faults beneath the layer', { timeout }, () => {
   });
 });
 
+test('images that NVIDIA would compress beneath a tensor are offered mappable memory alone', () => {
+  const name = 'images_that_nvidia_would_compress_need_mappable_memory';
+  expect(program.output(name, { beneath: 'faults' })).toContain('end passed');
+});
+
 describe('load', { timeout }, () => {
   test('eight threads, one on a 128 KiB stack, compile, run and destroy at once', () => {
     const env = { REPEATS: isSoak ? '25' : '2', SCORIA_CACHE: tempFolder() };

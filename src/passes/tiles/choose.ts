@@ -19,7 +19,10 @@ interface Costed {
 
 /** A thread's loop over the depth stays well below the length at which lavapipe cuts it short. */
 const MOST_CPU_SLABS = 32768;
-const LARGE_TILING = 'workgroup w8x1x1 f4x8 s2 direct p0';
+const LARGE_TILINGS = { workgroup: 'workgroup w8x1x1 f4x8 s2 direct p0', matrix: 'matrix w4x2x1 f3x4 s4 staged p0' };
+const LARGE_ROUNDS = 3;
+/** Of the multiprocessors that are busy, over all rounds. */
+const LARGE_FILL = 0.85;
 const LARGE_DEPTH = 2048;
 
 function engineFor(shape: ProductShape, machine: Machine): GpuEngine {
@@ -92,13 +95,18 @@ function search(shape: ProductShape, machine: Machine): Tiled | undefined {
 }
 
 /**
- * Workgroup matrices multiply no faster than the others, and fuse only a cast. They win by needing no packed weights,
- * where their large tiles fill the device and the sums are long enough to outweigh one more pass over the result.
+ * Products that fill the device many times over, with long sums, lie outside what the cost model was fitted to. These
+ * tilings were measured best for them. Workgroup matrices multiply no faster than the others, and fuse only a cast:
+ * they win by needing no packed weights.
  */
-function largeTiles(shape: ProductShape, { device, units }: Machine): Tiled | undefined {
-  const tiled = tryTiling(shape, parseTiling(LARGE_TILING)!, device);
-  const tiles = tiled ? tiled.layout.rowTiles * tiled.layout.columnTiles : 0;
-  return shape.channels >= LARGE_DEPTH && tiles >= 0.9 * units * ceilDiv(tiles, units) ? tiled : undefined;
+function largeTiles(shape: ProductShape, isBare: boolean, { device, units }: Machine): Tiled | undefined {
+  if (shape.channels < LARGE_DEPTH || elementCount(shape.kernel) > 1) return undefined;
+  const fillsDevice = ({ layout }: Tiled): boolean => {
+    const tiles = layout.rowTiles * layout.columnTiles;
+    return tiles >= LARGE_ROUNDS * units && tiles >= LARGE_FILL * roundUp(tiles, units);
+  };
+  const names = isBare ? [LARGE_TILINGS.workgroup, LARGE_TILINGS.matrix] : [LARGE_TILINGS.matrix];
+  return names.flatMap((name) => tryTiling(shape, parseTiling(name)!, device) ?? []).find(fillsDevice);
 }
 
 /** `tuned` maps product keys to tilings. One that the device cannot run is passed over. */
@@ -109,7 +117,7 @@ export function tileChooser(machine: Machine, tuned: ReadonlyMap<string, string>
     const tiled = stored && (isBare || stored.engine !== 'workgroup') ? tryTiling(shape, stored, device) : undefined;
     if (tiled) return tiled;
     if (machine.style === 'cpu') return tryTiling(shape, cpuTiling(shape, machine, 1, 8), device);
-    return (isBare ? largeTiles(shape, machine) : undefined) ?? search(shape, machine);
+    return largeTiles(shape, isBare, machine) ?? search(shape, machine);
   };
   const chosen = new Map<string, ReturnType<TileChooser>>();
   const choose: TileChooser = (shape, isBare) => {

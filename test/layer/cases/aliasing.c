@@ -2,7 +2,8 @@
 #include "harness.h"
 
 TEST(tensor_aliases_tensor_and_buffer) {
-    Tensor words = unbound_tensor(EIGHT_INTS, 0, NULL), again = unbound_tensor(EIGHT_INTS, 0, NULL), target = counting(0);
+    Tensor words = unbound_tensor(EIGHT_INTS, 0, NULL), again = unbound_tensor(EIGHT_INTS, 0, NULL),
+           target = counting(0);
     VkMemoryRequirements requirements;
     Buffer buffer = {unbound_buffer(32, VK_BUFFER_USAGE_STORAGE_BUFFER_BIT, &requirements)};
     Memory memory = allocate(fit_both(requirements, words.requirements), NULL);
@@ -35,13 +36,16 @@ typedef struct {
     Tensor tensor;
 } Alias;
 
-static const VkTensorUsageFlagsARM ALIASED_USAGE = VK_TENSOR_USAGE_IMAGE_ALIASING_BIT_ARM | VK_TENSOR_USAGE_DATA_GRAPH_BIT_ARM | VK_TENSOR_USAGE_TRANSFER_SRC_BIT_ARM | VK_TENSOR_USAGE_TRANSFER_DST_BIT_ARM;
+static const VkTensorUsageFlagsARM ALIASED_USAGE =
+    VK_TENSOR_USAGE_IMAGE_ALIASING_BIT_ARM | VK_TENSOR_USAGE_DATA_GRAPH_BIT_ARM | VK_TENSOR_USAGE_TRANSFER_SRC_BIT_ARM |
+    VK_TENSOR_USAGE_TRANSFER_DST_BIT_ARM;
 
 // When the tensor is bound first, its view is older than the image's binding too.
 static Alias make_alias(Picture picture, bool is_image_first) {
     const bool is_optimal = picture.tiling == VK_IMAGE_TILING_OPTIMAL;
     VkMemoryRequirements requirements;
-    VkImage image = unbound_image(picture.format, picture.extent, picture.tiling, is_optimal ? VK_IMAGE_USAGE_TENSOR_ALIASING_BIT_ARM : 0, &requirements);
+    VkImage image = unbound_image(picture.format, picture.extent, picture.tiling,
+                                  is_optimal ? VK_IMAGE_USAGE_TENSOR_ALIASING_BIT_ARM : 0, &requirements);
     Shape shape = picture.shape;
     if (is_optimal) {
         shape.optimal = true;
@@ -58,13 +62,16 @@ static Alias make_alias(Picture picture, bool is_image_first) {
     Memory memory = allocate(requirements, NULL);
     if (is_image_first) OK(vkBindImageMemory(device, image, memory.handle, offset));
     bind_tensor(&tensor, memory, offset);
-    if (!is_image_first) OK(vkBindImageMemory2(device, 1, &(VkBindImageMemoryInfo){ST(BIND_IMAGE_MEMORY_INFO), NULL, image, memory.handle, offset}));
+    if (!is_image_first)
+        OK(vkBindImageMemory2(
+            device, 1, &(VkBindImageMemoryInfo){ST(BIND_IMAGE_MEMORY_INFO), NULL, image, memory.handle, offset}));
     return (Alias){image, tensor};
 }
 
 // Pixels go into one image, from its tensor to another image's tensor by a graph or a copy, and out of that image.
 static void check_round_trip(Picture picture, bool is_image_first, bool by_graph) {
-    const VkImageLayout shared = picture.tiling == VK_IMAGE_TILING_OPTIMAL ? VK_IMAGE_LAYOUT_TENSOR_ALIASING_ARM : VK_IMAGE_LAYOUT_GENERAL;
+    const VkImageLayout shared =
+        picture.tiling == VK_IMAGE_TILING_OPTIMAL ? VK_IMAGE_LAYOUT_TENSOR_ALIASING_ARM : VK_IMAGE_LAYOUT_GENERAL;
     int size = 1;
     for (uint32_t axis = 0; axis < picture.shape.rank; axis++) size *= picture.shape.extents[axis];
     Buffer upload = make_buffer(size, 0), download = make_buffer(size, 0);
@@ -73,14 +80,18 @@ static void check_round_trip(Picture picture, bool is_image_first, bool by_graph
     // Mistaking both pitches in the same way would go unseen in the images alone.
     Tensor packed = make_tensor(picture.shape);
 
-    const VkBufferImageCopy all = {.imageSubresource = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 0, 1}, .imageExtent = picture.extent};
+    const VkBufferImageCopy all = {.imageSubresource = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 0, 1},
+                                   .imageExtent = picture.extent};
     VkCommandBuffer commands = begin();
     transition(commands, source.image, VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_GENERAL);
     vkCmdCopyBufferToImage(commands, upload.handle, source.image, VK_IMAGE_LAYOUT_GENERAL, 1, &all);
     transition(commands, source.image, VK_IMAGE_LAYOUT_GENERAL, shared);
     transition(commands, target.image, VK_IMAGE_LAYOUT_UNDEFINED, shared);
-    if (by_graph) apply(commands, graph_subject(graph_info("invert.spv", source.tensor.shape, target.tensor.shape)), source.tensor, target.tensor);
-    else copy_tensor(commands, source.tensor, target.tensor);
+    if (by_graph)
+        apply(commands, graph_subject(graph_info("invert.spv", source.tensor.shape, target.tensor.shape)),
+              source.tensor, target.tensor);
+    else
+        copy_tensor(commands, source.tensor, target.tensor);
     copy_tensor(commands, source.tensor, packed);
     transition(commands, target.image, shared, VK_IMAGE_LAYOUT_GENERAL);
     vkCmdCopyImageToBuffer(commands, target.image, VK_IMAGE_LAYOUT_GENERAL, download.handle, 1, &all);
@@ -105,7 +116,8 @@ TEST(copies_of_optimal_images_of_each_rank) {
     const VkImageTiling optimal = VK_IMAGE_TILING_OPTIMAL;
     check_both_orders(rgba(VK_FORMAT_R8G8B8A8_UINT, optimal), false);
     check_both_orders((Picture){VK_FORMAT_R8G8_UINT, {13, 7, 1}, optimal, {VK_FORMAT_R8_UINT, 3, {7, 13, 2}}}, false);
-    check_both_orders((Picture){VK_FORMAT_R8G8B8A8_UINT, {13, 7, 3}, optimal, {VK_FORMAT_R8_UINT, 4, {3, 7, 13, 4}}}, false);
+    check_both_orders((Picture){VK_FORMAT_R8G8B8A8_UINT, {13, 7, 3}, optimal, {VK_FORMAT_R8_UINT, 4, {3, 7, 13, 4}}},
+                      false);
 }
 
 // As Arm's Neural Graphics SDK does, which finds the pitch of an OPTIMAL image by asking for it.

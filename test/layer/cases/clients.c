@@ -2,7 +2,12 @@
 #include "harness.h"
 #include <sys/mman.h>
 
-static const char *const EXTENSIONS[] = {"VK_ARM_tensors", "VK_ARM_data_graph", "VK_KHR_maintenance5", "VK_KHR_deferred_host_operations", "VK_EXT_shader_replicated_composites", NULL};
+static const char *const EXTENSIONS[] = {"VK_ARM_tensors",
+                                         "VK_ARM_data_graph",
+                                         "VK_KHR_maintenance5",
+                                         "VK_KHR_deferred_host_operations",
+                                         "VK_EXT_shader_replicated_composites",
+                                         NULL};
 
 // The least that an application can enable and still use graphs and tensor shaders.
 typedef struct {
@@ -48,7 +53,8 @@ static void check_segments(Tensor middle) {
 
 // A write to the chains would crash. Validation beneath objects to a doubled structure or a dropped feature.
 CASE(chains_in_read_only_memory, ALONE) {
-    Chains *chains = link_chains(mmap(NULL, sizeof *chains, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    Chains *chains =
+        link_chains(mmap(NULL, sizeof *chains, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
     CHECK_EQUAL(mprotect(chains, sizeof *chains, PROT_READ), 0);
     open_instance(GRAPH_LAYER, TENSOR_LAYER, validation);
     OK(try_device(EXTENSIONS, chains, NULL));
@@ -59,21 +65,27 @@ CASE(chains_in_read_only_memory, ALONE) {
 }
 
 static bool offers_unified_memory(VkMemoryRequirements requirements) {
-    const VkMemoryPropertyFlags unified = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT | VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+    const VkMemoryPropertyFlags unified = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT | VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT |
+                                          VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
     VkPhysicalDeviceMemoryProperties types;
     vkGetPhysicalDeviceMemoryProperties(physical, &types);
     for (uint32_t i = 0; i < types.memoryTypeCount; i++)
-        if (requirements.memoryTypeBits >> i & 1 && (types.memoryTypes[i].propertyFlags & unified) == unified) return true;
+        if (requirements.memoryTypeBits >> i & 1 && (types.memoryTypes[i].propertyFlags & unified) == unified)
+            return true;
     return false;
 }
 
 CASE(executorch, ALONE) {
     // It leaves `sType` zero in places, which validation above the layers would rightly report.
     open_instance(GRAPH_LAYER, TENSOR_LAYER, validation == VALIDATION_ABOVE ? NO_VALIDATION : validation);
-    VkPhysicalDeviceShaderReplicatedCompositesFeaturesEXT replicated = {ST(PHYSICAL_DEVICE_SHADER_REPLICATED_COMPOSITES_FEATURES_EXT), NULL, true};
-    VkPhysicalDeviceVulkan11Features first = {ST(PHYSICAL_DEVICE_VULKAN_1_1_FEATURES), &replicated, .storageBuffer16BitAccess = true};
-    VkPhysicalDeviceVulkan12Features second = {ST(PHYSICAL_DEVICE_VULKAN_1_2_FEATURES), &first, .shaderInt8 = true, .vulkanMemoryModel = true};
-    VkPhysicalDeviceVulkan13Features third = {ST(PHYSICAL_DEVICE_VULKAN_1_3_FEATURES), &second, .synchronization2 = true, .maintenance4 = true};
+    VkPhysicalDeviceShaderReplicatedCompositesFeaturesEXT replicated = {
+        ST(PHYSICAL_DEVICE_SHADER_REPLICATED_COMPOSITES_FEATURES_EXT), NULL, true};
+    VkPhysicalDeviceVulkan11Features first = {ST(PHYSICAL_DEVICE_VULKAN_1_1_FEATURES), &replicated,
+                                              .storageBuffer16BitAccess = true};
+    VkPhysicalDeviceVulkan12Features second = {ST(PHYSICAL_DEVICE_VULKAN_1_2_FEATURES), &first, .shaderInt8 = true,
+                                               .vulkanMemoryModel = true};
+    VkPhysicalDeviceVulkan13Features third = {ST(PHYSICAL_DEVICE_VULKAN_1_3_FEATURES), &second,
+                                              .synchronization2 = true, .maintenance4 = true};
     Chains chains;
     link_chains(&chains)->tensors.pNext = &chains.graphs;
     chains.graphs.pNext = &third;
@@ -81,7 +93,8 @@ CASE(executorch, ALONE) {
     load_device_functions(true);
 
     Session session = make_subject(true, 0).session;
-    const VkDataGraphPipelineSessionBindPointRequirementsInfoARM info = {ST(DATA_GRAPH_PIPELINE_SESSION_BIND_POINT_REQUIREMENTS_INFO_ARM), NULL, session.handle};
+    const VkDataGraphPipelineSessionBindPointRequirementsInfoARM info = {
+        ST(DATA_GRAPH_PIPELINE_SESSION_BIND_POINT_REQUIREMENTS_INFO_ARM), NULL, session.handle};
     VkDataGraphPipelineSessionBindPointRequirementARM points[4] = {0};
     uint32_t count = COUNT(points);
     OK(vkGetDataGraphPipelineSessionBindPointRequirementsARM(device, &info, &count, points));
@@ -104,7 +117,8 @@ TEST(neural_graphics_sdk) {
     for (int width = 3; width < 30; width *= 5) {
         const Shape shape = {VK_FORMAT_R8_SINT, 4, {1, 2, width, 4}, .usage = VK_TENSOR_USAGE_DATA_GRAPH_BIT_ARM};
         Subject subject = graph_subject(graph_info("unshaped.spv", shape, shape));
-        const VkDataGraphPipelineSessionMemoryRequirementsInfoARM info = {ST(DATA_GRAPH_PIPELINE_SESSION_MEMORY_REQUIREMENTS_INFO_ARM), NULL, subject.session.handle};
+        const VkDataGraphPipelineSessionMemoryRequirementsInfoARM info = {
+            ST(DATA_GRAPH_PIPELINE_SESSION_MEMORY_REQUIREMENTS_INFO_ARM), NULL, subject.session.handle};
         VkMemoryRequirements2 requirements = {ST(MEMORY_REQUIREMENTS_2)};
         vkGetDataGraphPipelineSessionMemoryRequirementsARM(device, &info, &requirements);
         CHECK(requirements.memoryRequirements.size > 0);
@@ -149,15 +163,21 @@ TEST(unreal_plugin) {
     VkPipeline pipeline;
     OK(vkCreateDataGraphPipelinesARM(device, NULL, NULL, 1, &graph->info, &callbacks, &pipeline));
     VkDataGraphPipelineSessionARM spare;
-    const VkDataGraphPipelineSessionCreateInfoARM session = {ST(DATA_GRAPH_PIPELINE_SESSION_CREATE_INFO_ARM), .dataGraphPipeline = pipeline};
+    const VkDataGraphPipelineSessionCreateInfoARM session = {ST(DATA_GRAPH_PIPELINE_SESSION_CREATE_INFO_ARM),
+                                                             .dataGraphPipeline = pipeline};
     OK(vkCreateDataGraphPipelineSessionARM(device, &session, &callbacks, &spare));
     Subject subject = adopt_graph(graph, pipeline);
     Tensor target = counting(0);
     for (int frame = 0; frame < 20; frame++) {
         Tensor source = counting(frame);
         OK(vkCreateTensorARM(device, tensor_info(EIGHT_INTS), &callbacks, &source.handle));
-        OK(vkBindTensorMemoryARM(device, 1, &(VkBindTensorMemoryInfoARM){ST(BIND_TENSOR_MEMORY_INFO_ARM), NULL, source.handle, source.memory.handle}));
-        OK(vkCreateTensorViewARM(device, &(VkTensorViewCreateInfoARM){ST(TENSOR_VIEW_CREATE_INFO_ARM), .tensor = source.handle, VK_FORMAT_R32_SINT}, &callbacks, &source.view));
+        OK(vkBindTensorMemoryARM(
+            device, 1,
+            &(VkBindTensorMemoryInfoARM){ST(BIND_TENSOR_MEMORY_INFO_ARM), NULL, source.handle, source.memory.handle}));
+        OK(vkCreateTensorViewARM(
+            device,
+            &(VkTensorViewCreateInfoARM){ST(TENSOR_VIEW_CREATE_INFO_ARM), .tensor = source.handle, VK_FORMAT_R32_SINT},
+            &callbacks, &source.view));
         run(subject, source, target);
         CHECK_RESULT(true, target, frame);
         vkDestroyTensorViewARM(device, source.view, &callbacks);

@@ -15,7 +15,8 @@ TEST(synchronization_checks_are_on) {
 
 TEST_BOTH(secondary_buffer_used_simultaneously) {
     Tensor middle = counting(0), source = counting(1), targets[] = {counting(0), counting(0)};
-    VkCommandBuffer secondary = begin_as(VK_COMMAND_BUFFER_LEVEL_SECONDARY, VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT);
+    VkCommandBuffer secondary =
+        begin_as(VK_COMMAND_BUFFER_LEVEL_SECONDARY, VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT);
     apply(secondary, make_subject(is_graph, 0), source, middle);
     full_barrier(secondary);
     OK(vkEndCommandBuffer(secondary));
@@ -121,13 +122,25 @@ static void check_ordering(void (*order)(VkCommandBuffer, const VkDependencyInfo
     VkMemoryRequirements requirements;
     VkImage image = unbound_image(VK_FORMAT_R8_UINT, (VkExtent3D){1, 1, 1}, VK_IMAGE_TILING_OPTIMAL, 0, &requirements);
     OK(vkBindImageMemory(device, image, allocate(requirements, NULL).handle, 0));
-#define SCOPES GRAPH_STAGE, GRAPH_READ | GRAPH_WRITE, GRAPH_STAGE | COMPUTE_STAGE, GRAPH_READ | GRAPH_WRITE | VK_ACCESS_2_SHADER_READ_BIT
+#define SCOPES                                                                                                         \
+    GRAPH_STAGE, GRAPH_READ | GRAPH_WRITE, GRAPH_STAGE | COMPUTE_STAGE,                                                \
+        GRAPH_READ | GRAPH_WRITE | VK_ACCESS_2_SHADER_READ_BIT
     const VkMemoryBarrier2 memory = {ST(MEMORY_BARRIER_2), NULL, SCOPES};
-    const VkBufferMemoryBarrier2 buffer = {ST(BUFFER_MEMORY_BARRIER_2), NULL, SCOPES, .buffer = make_buffer(32, 0).handle, .size = 32};
-    const VkImageMemoryBarrier2 picture = {ST(IMAGE_MEMORY_BARRIER_2), NULL, SCOPES, VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_GENERAL, .image = image, {VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1}};
-    const VkTensorMemoryBarrierARM tensor = {ST(TENSOR_MEMORY_BARRIER_ARM), NULL, SCOPES, VK_QUEUE_FAMILY_IGNORED, VK_QUEUE_FAMILY_IGNORED, middle.handle};
+    const VkBufferMemoryBarrier2 buffer = {ST(BUFFER_MEMORY_BARRIER_2), NULL, SCOPES,
+                                           .buffer = make_buffer(32, 0).handle, .size = 32};
+    const VkImageMemoryBarrier2 picture = {ST(IMAGE_MEMORY_BARRIER_2),
+                                           NULL,
+                                           SCOPES,
+                                           VK_IMAGE_LAYOUT_UNDEFINED,
+                                           VK_IMAGE_LAYOUT_GENERAL,
+                                           .image = image,
+                                           {VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1}};
+    const VkTensorMemoryBarrierARM tensor = {
+        ST(TENSOR_MEMORY_BARRIER_ARM), NULL, SCOPES, VK_QUEUE_FAMILY_IGNORED, VK_QUEUE_FAMILY_IGNORED, middle.handle};
     const VkTensorDependencyInfoARM tensors = {ST(TENSOR_DEPENDENCY_INFO_ARM), NULL, 1, &tensor};
-    const VkDependencyInfo dependencies[] = {{ST(DEPENDENCY_INFO), NULL, 0, 1, &memory, 1, &buffer, 1, &picture}, {ST(DEPENDENCY_INFO), &tensor}, {ST(DEPENDENCY_INFO), &tensors}};
+    const VkDependencyInfo dependencies[] = {{ST(DEPENDENCY_INFO), NULL, 0, 1, &memory, 1, &buffer, 1, &picture},
+                                             {ST(DEPENDENCY_INFO), &tensor},
+                                             {ST(DEPENDENCY_INFO), &tensors}};
     for (uint32_t d = 0; d < COUNT(dependencies); d++) {
         Tensor target = counting(0);
         VkCommandBuffer commands = begin();
@@ -184,7 +197,8 @@ TEST(graph_stage_in_timestamps) {
 TEST(graph_stage_in_submits) {
     VkSemaphore semaphore;
     OK(vkCreateSemaphore(device, &(VkSemaphoreCreateInfo){ST(SEMAPHORE_CREATE_INFO)}, NULL, &semaphore));
-    const VkSemaphoreSubmitInfo at_graph = {ST(SEMAPHORE_SUBMIT_INFO), NULL, KEEP(vkDestroySemaphore, semaphore), 0, GRAPH_STAGE};
+    const VkSemaphoreSubmitInfo at_graph = {ST(SEMAPHORE_SUBMIT_INFO), NULL, KEEP(vkDestroySemaphore, semaphore), 0,
+                                            GRAPH_STAGE};
     const Shape bytes = {VK_FORMAT_R8_SINT, 4, {1, 7, 13, 4}};
     Subject subject = graph_subject(graph_info("invert.spv", bytes, bytes));
     Tensor chain[] = {make_tensor(bytes), make_tensor(bytes), make_tensor(bytes)};
@@ -206,7 +220,8 @@ static void dispatch_after_interruption(VkCommandBuffer commands) {
     apply(commands, make_subject(true, 0), counting(5), scaled);
     vkCmdDispatch(commands, 1, 1, 1);
     full_barrier(commands);
-    copy_tensor(commands, make_tensor((Shape){VK_FORMAT_R32_SINT, 2, {2, 4}}), make_tensor((Shape){VK_FORMAT_R32_SINT, 2, {2, 4}, {24, 4}}));
+    copy_tensor(commands, make_tensor((Shape){VK_FORMAT_R32_SINT, 2, {2, 4}}),
+                make_tensor((Shape){VK_FORMAT_R32_SINT, 2, {2, 4}, {24, 4}}));
     vkCmdDispatch(commands, 1, 1, 1);
     finish(commands);
     CHECK_RESULT(true, scaled, 5);
@@ -232,7 +247,9 @@ TEST(compute_state_survives_with_push_descriptors) {
     Tensor values = counting(0);
     VkCommandBuffer commands = begin();
     vkCmdBindPipeline(commands, subject.point, subject.pipeline);
-    for (int i = 0; i < 2; i++) vkCmdPushDescriptorSetKHR(commands, subject.point, subject.layout, 0, 1, tensor_write(NULL, i, 1, &values.view));
+    for (int i = 0; i < 2; i++)
+        vkCmdPushDescriptorSetKHR(commands, subject.point, subject.layout, 0, 1,
+                                  tensor_write(NULL, i, 1, &values.view));
     push_integer(commands, subject.layout, 21);
     dispatch_after_interruption(commands);
     CHECK_EACH(values.ints, 8, 42 + i);
@@ -245,7 +262,8 @@ TEST(graph_state_survives_compute_work) {
     bind_set(commands, graph, pair_set(graph.set_layout, counting(6), scaled));
     vkCmdBindPipeline(commands, graph.point, graph.pipeline);
     apply(commands, make_subject(false, 0), counting(7), added);
-    vkCmdDispatchDataGraphARM(commands, graph.session.handle, &(VkDataGraphPipelineDispatchInfoARM){ST(DATA_GRAPH_PIPELINE_DISPATCH_INFO_ARM)});
+    vkCmdDispatchDataGraphARM(commands, graph.session.handle,
+                              &(VkDataGraphPipelineDispatchInfoARM){ST(DATA_GRAPH_PIPELINE_DISPATCH_INFO_ARM)});
     finish(commands);
     CHECK_RESULT(true, scaled, 6);
     CHECK_RESULT(false, added, 7);

@@ -16,7 +16,8 @@ TEST_BOTH(write_that_spans_bindings) {
     Subject subject = make_subject(is_graph, 0);
     Tensor target = counting(0);
     VkDescriptorSet set = allocate_set(NULL, subject.set_layout);
-    vkUpdateDescriptorSets(device, 1, tensor_write(set, 0, 2, (VkTensorViewARM[]){counting(4).view, target.view}), 0, NULL);
+    vkUpdateDescriptorSets(device, 1, tensor_write(set, 0, 2, (VkTensorViewARM[]){counting(4).view, target.view}), 0,
+                           NULL);
     run_set(subject, set);
     CHECK_RESULT(is_graph, target, 4);
 }
@@ -26,7 +27,8 @@ TEST_BOTH(copied_descriptors) {
     Tensor target = counting(0);
     VkDescriptorSet original = pair_set(subject.set_layout, counting(9), target);
     VkDescriptorSet copy = allocate_set(NULL, subject.set_layout);
-    vkUpdateDescriptorSets(device, 0, NULL, 1, &(VkCopyDescriptorSet){ST(COPY_DESCRIPTOR_SET), NULL, original, 0, 0, copy, 0, 0, 2});
+    vkUpdateDescriptorSets(device, 0, NULL, 1,
+                           &(VkCopyDescriptorSet){ST(COPY_DESCRIPTOR_SET), NULL, original, 0, 0, copy, 0, 0, 2});
     write_tensor(original, 0, 0, counting(50));
     run_set(subject, copy);
     CHECK_RESULT(is_graph, target, 9);
@@ -39,8 +41,17 @@ typedef struct {
 
 static VkDescriptorUpdateTemplate make_template(Subject subject, VkDescriptorUpdateTemplateType type) {
     skip_under_validation("crashes on a template that holds tensors");
-    const VkDescriptorUpdateTemplateEntry both = {0, 0, 2, VK_DESCRIPTOR_TYPE_TENSOR_ARM, offsetof(TemplateItem, view), sizeof(TemplateItem)};
-    const VkDescriptorUpdateTemplateCreateInfo info = {ST(DESCRIPTOR_UPDATE_TEMPLATE_CREATE_INFO), NULL, 0, 1, &both, type, subject.set_layout, subject.point, subject.layout};
+    const VkDescriptorUpdateTemplateEntry both = {
+        0, 0, 2, VK_DESCRIPTOR_TYPE_TENSOR_ARM, offsetof(TemplateItem, view), sizeof(TemplateItem)};
+    const VkDescriptorUpdateTemplateCreateInfo info = {ST(DESCRIPTOR_UPDATE_TEMPLATE_CREATE_INFO),
+                                                       NULL,
+                                                       0,
+                                                       1,
+                                                       &both,
+                                                       type,
+                                                       subject.set_layout,
+                                                       subject.point,
+                                                       subject.layout};
     VkDescriptorUpdateTemplate template;
     OK(vkCreateDescriptorUpdateTemplate(device, &info, NULL, &template));
     return KEEP(vkDestroyDescriptorUpdateTemplate, template);
@@ -51,7 +62,8 @@ TEST_BOTH(update_template) {
     Tensor target = counting(0);
     VkDescriptorSet set = allocate_set(NULL, subject.set_layout);
     const TemplateItem items[] = {{1, counting(-3).view}, {2, target.view}};
-    vkUpdateDescriptorSetWithTemplate(device, set, make_template(subject, VK_DESCRIPTOR_UPDATE_TEMPLATE_TYPE_DESCRIPTOR_SET), items);
+    vkUpdateDescriptorSetWithTemplate(device, set,
+                                      make_template(subject, VK_DESCRIPTOR_UPDATE_TEMPLATE_TYPE_DESCRIPTOR_SET), items);
     run_set(subject, set);
     CHECK_RESULT(is_graph, target, -3);
 }
@@ -66,7 +78,8 @@ static void check_pushes(bool is_graph, PFN_vkCmdPushDescriptorSet push) {
     Subject subject = pushed_subject(is_graph);
     Tensor first = counting(0), second = counting(0);
     VkCommandBuffer commands = begin();
-    push(commands, subject.point, subject.layout, 0, 1, tensor_write(NULL, 0, 2, (VkTensorViewARM[]){counting(6).view, first.view}));
+    push(commands, subject.point, subject.layout, 0, 1,
+         tensor_write(NULL, 0, 2, (VkTensorViewARM[]){counting(6).view, first.view}));
     dispatch(commands, subject);
     full_barrier(commands);
     push(commands, subject.point, subject.layout, 0, 1, tensor_write(NULL, 1, 1, &second.view));
@@ -87,7 +100,9 @@ TEST_BOTH(push_template) {
     Tensor target = counting(0);
     TemplateItem items[] = {{1, counting(7).view}, {2, target.view}};
     VkCommandBuffer commands = begin();
-    vkCmdPushDescriptorSetWithTemplateKHR(commands, make_template(subject, VK_DESCRIPTOR_UPDATE_TEMPLATE_TYPE_PUSH_DESCRIPTORS), subject.layout, 0, items);
+    vkCmdPushDescriptorSetWithTemplateKHR(commands,
+                                          make_template(subject, VK_DESCRIPTOR_UPDATE_TEMPLATE_TYPE_PUSH_DESCRIPTORS),
+                                          subject.layout, 0, items);
     memset(items, 0, sizeof items);
     run_bound(commands, subject);
     CHECK_RESULT(is_graph, target, 7);
@@ -101,14 +116,18 @@ TEST(second_forms_of_binding_and_pushing) {
     Tensor source = counting(2), targets[] = {counting(0), counting(0), counting(0)};
     VkCommandBuffer commands = begin();
     VkDescriptorSet set = pair_set(bound.set_layout, source, targets[0]);
-    vkCmdBindDescriptorSets2KHR(commands, &(VkBindDescriptorSetsInfo){ST(BIND_DESCRIPTOR_SETS_INFO), NULL, stage, bound.layout, 0, 1, &set});
+    vkCmdBindDescriptorSets2KHR(
+        commands, &(VkBindDescriptorSetsInfo){ST(BIND_DESCRIPTOR_SETS_INFO), NULL, stage, bound.layout, 0, 1, &set});
     dispatch(commands, bound);
     const VkWriteDescriptorSet *write = tensor_write(NULL, 0, 2, (VkTensorViewARM[]){source.view, targets[1].view});
-    vkCmdPushDescriptorSet2KHR(commands, &(VkPushDescriptorSetInfo){ST(PUSH_DESCRIPTOR_SET_INFO), NULL, stage, pushed.layout, 0, 1, write});
+    vkCmdPushDescriptorSet2KHR(
+        commands, &(VkPushDescriptorSetInfo){ST(PUSH_DESCRIPTOR_SET_INFO), NULL, stage, pushed.layout, 0, 1, write});
     dispatch(commands, pushed);
     const TemplateItem items[] = {{1, source.view}, {2, targets[2].view}};
     VkDescriptorUpdateTemplate template = make_template(pushed, VK_DESCRIPTOR_UPDATE_TEMPLATE_TYPE_PUSH_DESCRIPTORS);
-    vkCmdPushDescriptorSetWithTemplate2KHR(commands, &(VkPushDescriptorSetWithTemplateInfo){ST(PUSH_DESCRIPTOR_SET_WITH_TEMPLATE_INFO), NULL, template, pushed.layout, 0, items});
+    vkCmdPushDescriptorSetWithTemplate2KHR(
+        commands, &(VkPushDescriptorSetWithTemplateInfo){ST(PUSH_DESCRIPTOR_SET_WITH_TEMPLATE_INFO), NULL, template,
+                                                         pushed.layout, 0, items});
     run_bound(commands, pushed);
     for (int t = 0; t < 3; t++) CHECK_RESULT(false, targets[t], 2);
 }
@@ -122,7 +141,8 @@ TEST_BOTH(update_after_bind) {
     CHECK(tensors.descriptorBindingStorageTensorUpdateAfterBind && graphs.dataGraphUpdateAfterBind);
 
     Subject subject = make_subject(is_graph, VK_DESCRIPTOR_SET_LAYOUT_CREATE_UPDATE_AFTER_BIND_POOL_BIT);
-    VkDescriptorSet set = allocate_set(descriptor_pool(1, 2, VK_DESCRIPTOR_POOL_CREATE_UPDATE_AFTER_BIND_BIT), subject.set_layout);
+    VkDescriptorSet set =
+        allocate_set(descriptor_pool(1, 2, VK_DESCRIPTOR_POOL_CREATE_UPDATE_AFTER_BIND_BIT), subject.set_layout);
     VkCommandBuffer commands = begin();
     bind_set(commands, subject, set);
     dispatch(commands, subject);
@@ -153,7 +173,8 @@ TEST_BOTH(pool_reset_and_free) {
 
 // The input is at set 3, binding 9 and the output at set 1, binding 4. Sets 0 and 2 are never bound.
 TEST(sparse_sets_and_unordered_bindings) {
-    const VkDescriptorSetLayoutBinding bindings[] = {{9, VK_DESCRIPTOR_TYPE_TENSOR_ARM, 1, VK_SHADER_STAGE_ALL}, {4, VK_DESCRIPTOR_TYPE_TENSOR_ARM, 1, VK_SHADER_STAGE_ALL}};
+    const VkDescriptorSetLayoutBinding bindings[] = {{9, VK_DESCRIPTOR_TYPE_TENSOR_ARM, 1, VK_SHADER_STAGE_ALL},
+                                                     {4, VK_DESCRIPTOR_TYPE_TENSOR_ARM, 1, VK_SHADER_STAGE_ALL}};
     VkDescriptorSetLayout used = set_layout(2, bindings, 0), empty = tensor_layout(0, 0);
     GraphInfo *graph = scale_info("sparse.spv");
     graph->info.layout = pipeline_layout(4, (VkDescriptorSetLayout[]){empty, used, empty, used}, 0);
@@ -164,7 +185,8 @@ TEST(sparse_sets_and_unordered_bindings) {
         graph->resources[i].binding = 4 + 5 * i;
         VkDescriptorSet set = allocate_set(NULL, used);
         write_tensor(set, 4 + 5 * i, 0, tensors[i]);
-        vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_DATA_GRAPH_ARM, graph->info.layout, 1 + 2 * i, 1, &set, 0, NULL);
+        vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_DATA_GRAPH_ARM, graph->info.layout, 1 + 2 * i, 1, &set,
+                                0, NULL);
     }
     run_bound(commands, graph_subject(graph));
     CHECK_RESULT(true, tensors[0], 11);
@@ -173,7 +195,8 @@ TEST(sparse_sets_and_unordered_bindings) {
 // A graph is no shader stage, so its bindings need name none.
 TEST(graph_bindings_without_stages) {
     skip_under_validation("wants every stage named");
-    const VkDescriptorSetLayoutBinding bindings[] = {{0, VK_DESCRIPTOR_TYPE_TENSOR_ARM, 1, 0}, {1, VK_DESCRIPTOR_TYPE_TENSOR_ARM, 1, VK_SHADER_STAGE_FRAGMENT_BIT}};
+    const VkDescriptorSetLayoutBinding bindings[] = {
+        {0, VK_DESCRIPTOR_TYPE_TENSOR_ARM, 1, 0}, {1, VK_DESCRIPTOR_TYPE_TENSOR_ARM, 1, VK_SHADER_STAGE_FRAGMENT_BIT}};
     GraphInfo *graph = scale_info("scale.spv");
     graph->set_layout = set_layout(2, bindings, 0);
     graph->info.layout = pipeline_layout(1, &graph->set_layout, 0);
@@ -185,7 +208,8 @@ TEST(graph_bindings_without_stages) {
 // Outputs 0 and 1 are the difference and the sum of inputs 0 and 1.
 TEST(graph_with_arrays_of_tensors) {
     skip_under_validation("takes array elements for duplicates");
-    const VkDescriptorSetLayoutBinding bindings[] = {{0, VK_DESCRIPTOR_TYPE_TENSOR_ARM, 2, VK_SHADER_STAGE_ALL}, {1, VK_DESCRIPTOR_TYPE_TENSOR_ARM, 2, VK_SHADER_STAGE_ALL}};
+    const VkDescriptorSetLayoutBinding bindings[] = {{0, VK_DESCRIPTOR_TYPE_TENSOR_ARM, 2, VK_SHADER_STAGE_ALL},
+                                                     {1, VK_DESCRIPTOR_TYPE_TENSOR_ARM, 2, VK_SHADER_STAGE_ALL}};
     GraphInfo *graph = graph_info("arrays.spv", EIGHT_INTS, EIGHT_INTS);
     graph->set_layout = set_layout(2, bindings, 0);
     graph->info.layout = pipeline_layout(1, &graph->set_layout, 0);
@@ -205,14 +229,17 @@ TEST(graph_with_arrays_of_tensors) {
 TEST_BOTH(descriptor_buffer) {
     skip_unless(vkGetDescriptorEXT, "descriptor buffers");
     VkPhysicalDeviceDataGraphFeaturesARM graphs = {ST(PHYSICAL_DEVICE_DATA_GRAPH_FEATURES_ARM)};
-    VkPhysicalDeviceDescriptorBufferTensorFeaturesARM tensors = {ST(PHYSICAL_DEVICE_DESCRIPTOR_BUFFER_TENSOR_FEATURES_ARM), &graphs};
+    VkPhysicalDeviceDescriptorBufferTensorFeaturesARM tensors = {
+        ST(PHYSICAL_DEVICE_DESCRIPTOR_BUFFER_TENSOR_FEATURES_ARM), &graphs};
     query_features(&tensors);
     CHECK(tensors.descriptorBufferTensorDescriptors && graphs.dataGraphDescriptorBuffer);
-    VkPhysicalDeviceDescriptorBufferTensorPropertiesARM sizes = {ST(PHYSICAL_DEVICE_DESCRIPTOR_BUFFER_TENSOR_PROPERTIES_ARM)};
+    VkPhysicalDeviceDescriptorBufferTensorPropertiesARM sizes = {
+        ST(PHYSICAL_DEVICE_DESCRIPTOR_BUFFER_TENSOR_PROPERTIES_ARM)};
     query_properties(&sizes);
 
     Subject subject = make_subject(is_graph, VK_DESCRIPTOR_SET_LAYOUT_CREATE_DESCRIPTOR_BUFFER_BIT_EXT);
-    const VkBufferUsageFlags usage = VK_BUFFER_USAGE_RESOURCE_DESCRIPTOR_BUFFER_BIT_EXT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
+    const VkBufferUsageFlags usage =
+        VK_BUFFER_USAGE_RESOURCE_DESCRIPTOR_BUFFER_BIT_EXT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
     VkDeviceSize start = 256, size, offset;
     vkGetDescriptorSetLayoutSizeEXT(device, subject.set_layout, &size);
     Buffer buffer = make_buffer(start + size, usage);
@@ -224,7 +251,8 @@ TEST_BOTH(descriptor_buffer) {
         vkGetDescriptorEXT(device, &info, sizes.tensorDescriptorSize, buffer.bytes + start + offset);
     }
     const VkBufferDeviceAddressInfo which = {ST(BUFFER_DEVICE_ADDRESS_INFO), NULL, buffer.handle};
-    const VkDescriptorBufferBindingInfoEXT binding = {ST(DESCRIPTOR_BUFFER_BINDING_INFO_EXT), NULL, vkGetBufferDeviceAddress(device, &which), usage};
+    const VkDescriptorBufferBindingInfoEXT binding = {ST(DESCRIPTOR_BUFFER_BINDING_INFO_EXT), NULL,
+                                                      vkGetBufferDeviceAddress(device, &which), usage};
     VkCommandBuffer commands = begin();
     vkCmdBindDescriptorBuffersEXT(commands, 1, &binding);
     vkCmdSetDescriptorBufferOffsetsEXT(commands, subject.point, subject.layout, 0, 1, &(uint32_t){0}, &start);

@@ -3,7 +3,8 @@
 
 TEST(extensions_and_features) {
     CHECK(extension_revision("VK_ARM_tensors") >= 2);
-    const char *names[] = {"VK_ARM_data_graph", "VK_ARM_data_graph_instruction_set_tosa", "VK_KHR_maintenance5", "VK_KHR_deferred_host_operations", "VK_EXT_shader_replicated_composites"};
+    const char *names[] = {"VK_ARM_data_graph", "VK_ARM_data_graph_instruction_set_tosa", "VK_KHR_maintenance5",
+                           "VK_KHR_deferred_host_operations", "VK_EXT_shader_replicated_composites"};
     for (uint32_t i = 0; i < COUNT(names); i++) CHECK(extension_revision(names[i]));
     VkExtensionProperties one;
     uint32_t count = 1;
@@ -24,7 +25,8 @@ TEST(extensions_and_features) {
     CHECK(limits.maxPerStageDescriptorSetStorageTensors >= 16);
 
     VkPhysicalDeviceToolProperties tools[8];
-    for (uint32_t i = 0; i < COUNT(tools); i++) tools[i] = (VkPhysicalDeviceToolProperties){ST(PHYSICAL_DEVICE_TOOL_PROPERTIES)};
+    for (uint32_t i = 0; i < COUNT(tools); i++)
+        tools[i] = (VkPhysicalDeviceToolProperties){ST(PHYSICAL_DEVICE_TOOL_PROPERTIES)};
     count = COUNT(tools);
     OK(vkGetPhysicalDeviceToolProperties(physical, &count, tools));
     while (strncmp(tools[count - 1].layer, "VK_LAYER_ML", 11) != 0) CHECK(--count > 0);
@@ -37,9 +39,12 @@ static VkFormatFeatureFlags2 tensor_features(VkFormat format) {
 }
 
 TEST(tensor_formats) {
-    const VkFormatFeatureFlags2 moved = VK_FORMAT_FEATURE_2_TRANSFER_SRC_BIT | VK_FORMAT_FEATURE_2_TRANSFER_DST_BIT | VK_FORMAT_FEATURE_2_TENSOR_DATA_GRAPH_BIT_ARM;
+    const VkFormatFeatureFlags2 moved = VK_FORMAT_FEATURE_2_TRANSFER_SRC_BIT | VK_FORMAT_FEATURE_2_TRANSFER_DST_BIT |
+                                        VK_FORMAT_FEATURE_2_TENSOR_DATA_GRAPH_BIT_ARM;
     const VkFormatFeatureFlags2 all = moved | VK_FORMAT_FEATURE_2_TENSOR_SHADER_BIT_ARM;
-    const VkFormat formats[] = {VK_FORMAT_R8_BOOL_ARM, VK_FORMAT_R8_UINT, VK_FORMAT_R8_SINT, VK_FORMAT_R16_UINT, VK_FORMAT_R16_SINT, VK_FORMAT_R16_SFLOAT, VK_FORMAT_R32_UINT, VK_FORMAT_R32_SINT, VK_FORMAT_R32_SFLOAT, VK_FORMAT_R64_UINT, VK_FORMAT_R64_SINT};
+    const VkFormat formats[] = {VK_FORMAT_R8_BOOL_ARM, VK_FORMAT_R8_UINT,    VK_FORMAT_R8_SINT,  VK_FORMAT_R16_UINT,
+                                VK_FORMAT_R16_SINT,    VK_FORMAT_R16_SFLOAT, VK_FORMAT_R32_UINT, VK_FORMAT_R32_SINT,
+                                VK_FORMAT_R32_SFLOAT,  VK_FORMAT_R64_UINT,   VK_FORMAT_R64_SINT};
     for (uint32_t i = 0; i < COUNT(formats); i++) CHECK_EQUAL(tensor_features(formats[i]) & all, all);
     CHECK_EQUAL(tensor_features(VK_FORMAT_BC1_RGB_UNORM_BLOCK), 0);
     // Validation may be older than these formats.
@@ -58,8 +63,10 @@ TEST(graphics_family_runs_graphs) {
     vkGetPhysicalDeviceQueueFamilyProperties2(physical, &count, second);
     CHECK_EQUAL(second[family].queueFamilyProperties.queueFlags, plain[family].queueFlags);
 
-    const VkPhysicalDeviceQueueFamilyDataGraphProcessingEngineInfoARM engine = {ST(PHYSICAL_DEVICE_QUEUE_FAMILY_DATA_GRAPH_PROCESSING_ENGINE_INFO_ARM), NULL, family};
-    VkQueueFamilyDataGraphProcessingEnginePropertiesARM foreign = {ST(QUEUE_FAMILY_DATA_GRAPH_PROCESSING_ENGINE_PROPERTIES_ARM), NULL, ~0u, ~0u};
+    const VkPhysicalDeviceQueueFamilyDataGraphProcessingEngineInfoARM engine = {
+        ST(PHYSICAL_DEVICE_QUEUE_FAMILY_DATA_GRAPH_PROCESSING_ENGINE_INFO_ARM), NULL, family};
+    VkQueueFamilyDataGraphProcessingEnginePropertiesARM foreign = {
+        ST(QUEUE_FAMILY_DATA_GRAPH_PROCESSING_ENGINE_PROPERTIES_ARM), NULL, ~0u, ~0u};
     vkGetPhysicalDeviceQueueFamilyDataGraphProcessingEnginePropertiesARM(physical, &engine, &foreign);
     CHECK(!foreign.foreignMemoryHandleTypes && !foreign.foreignSemaphoreHandleTypes);
 }
@@ -90,9 +97,11 @@ static bool is_conformant(const TosaName *names, uint32_t count, const char *nam
 
 TEST(tosa_profiles_and_extensions) {
     VkQueueFamilyDataGraphPropertiesARM operations[8];
-    for (uint32_t i = 0; i < COUNT(operations); i++) operations[i] = (VkQueueFamilyDataGraphPropertiesARM){ST(QUEUE_FAMILY_DATA_GRAPH_PROPERTIES_ARM)};
+    for (uint32_t i = 0; i < COUNT(operations); i++)
+        operations[i] = (VkQueueFamilyDataGraphPropertiesARM){ST(QUEUE_FAMILY_DATA_GRAPH_PROPERTIES_ARM)};
     uint32_t count = 1;
-    CHECK_EQUAL(vkGetPhysicalDeviceQueueFamilyDataGraphPropertiesARM(physical, family, &count, operations), VK_INCOMPLETE);
+    CHECK_EQUAL(vkGetPhysicalDeviceQueueFamilyDataGraphPropertiesARM(physical, family, &count, operations),
+                VK_INCOMPLETE);
     CHECK_EQUAL(strcmp(operations[0].operation.name, "TOSA.001000.1"), 0);
 
     VkResult (*query)(VkPhysicalDevice, uint32_t, const void *, TosaProperties *) =
@@ -103,8 +112,10 @@ TEST(tosa_profiles_and_extensions) {
     CHECK_EQUAL(tosa.level, TOSA_LEVEL_8K);
     CHECK(is_conformant(tosa.profiles, tosa.profile_count, "PRO-INT"));
     CHECK(is_conformant(tosa.profiles, tosa.profile_count, "PRO-FP"));
-    const char *extensions[] = {"EXT-INT16", "EXT-INT4", "EXT-BF16", "EXT-FP8E4M3", "EXT-FP8E5M2", "EXT-FFT", "EXT-DOUBLEROUND", "EXT-INEXACTROUND"};
-    for (uint32_t i = 0; i < COUNT(extensions); i++) CHECK(is_conformant(tosa.extensions, tosa.extension_count, extensions[i]));
+    const char *extensions[] = {"EXT-INT16",   "EXT-INT4", "EXT-BF16",        "EXT-FP8E4M3",
+                                "EXT-FP8E5M2", "EXT-FFT",  "EXT-DOUBLEROUND", "EXT-INEXACTROUND"};
+    for (uint32_t i = 0; i < COUNT(extensions); i++)
+        CHECK(is_conformant(tosa.extensions, tosa.extension_count, extensions[i]));
 }
 
 static void check_subject(bool is_graph) {
@@ -135,7 +146,8 @@ CASE(graph_layer_alone, ALONE) {
 
 CASE(ordinary_application_gets_no_features, ALONE) {
     open_instance(GRAPH_LAYER, TENSOR_LAYER, validation);
-    const VkPhysicalDeviceVulkan13Features features = {ST(PHYSICAL_DEVICE_VULKAN_1_3_FEATURES), .synchronization2 = true, .maintenance4 = true};
+    const VkPhysicalDeviceVulkan13Features features = {ST(PHYSICAL_DEVICE_VULKAN_1_3_FEATURES),
+                                                       .synchronization2 = true, .maintenance4 = true};
     OK(try_device(NULL, &features, NULL));
     CHECK(!vkCreateTensorARM && !vkCmdDispatchDataGraphARM);
     Subject subject = buffer_subject("plain.spv", VK_DESCRIPTOR_TYPE_STORAGE_BUFFER);
@@ -166,8 +178,10 @@ static void create_large_module(void) {
 // Of the ML extensions, the device enables all or none.
 static double large_module_time(bool has_layers, bool uses_them) {
     open_instance(has_layers ? GRAPH_LAYER : NULL, has_layers ? TENSOR_LAYER : NULL, NO_VALIDATION);
-    if (uses_them) open_full_device();
-    else OK(try_device(NULL, NULL, NULL));
+    if (uses_them)
+        open_full_device();
+    else
+        OK(try_device(NULL, NULL, NULL));
     large_module = module_info("large.spv");
     CHECK(large_module->codeSize >= 40000);
     double time = quickest_microseconds(create_large_module);
@@ -176,7 +190,8 @@ static double large_module_time(bool has_layers, bool uses_them) {
 }
 
 CASE(ordinary_shaders_cost_no_more, ALONE) {
-    const double bare = large_module_time(false, false), unused = large_module_time(true, false), used = large_module_time(true, true);
+    const double bare = large_module_time(false, false), unused = large_module_time(true, false),
+                 used = large_module_time(true, true);
     printf("a 40 KB module takes %.1f us, %.1f with the layers, and %.1f with their extensions\n", bare, unused, used);
     CHECK(unused - bare < 20 && used - bare < 20);
 }
@@ -188,8 +203,11 @@ static void create_tensor_and_view(void) {
     VkTensorARM tensor;
     VkTensorViewARM view;
     OK(vkCreateTensorARM(device, small_tensor, NULL, &tensor));
-    OK(vkBindTensorMemoryARM(device, 1, &(VkBindTensorMemoryInfoARM){ST(BIND_TENSOR_MEMORY_INFO_ARM), NULL, tensor, small_memory}));
-    OK(vkCreateTensorViewARM(device, &(VkTensorViewCreateInfoARM){ST(TENSOR_VIEW_CREATE_INFO_ARM), .tensor = tensor, VK_FORMAT_R32_SINT}, NULL, &view));
+    OK(vkBindTensorMemoryARM(
+        device, 1, &(VkBindTensorMemoryInfoARM){ST(BIND_TENSOR_MEMORY_INFO_ARM), NULL, tensor, small_memory}));
+    OK(vkCreateTensorViewARM(
+        device, &(VkTensorViewCreateInfoARM){ST(TENSOR_VIEW_CREATE_INFO_ARM), .tensor = tensor, VK_FORMAT_R32_SINT},
+        NULL, &view));
     vkDestroyTensorViewARM(device, view, NULL);
     vkDestroyTensorARM(device, tensor, NULL);
 }

@@ -62,7 +62,8 @@ TEST(strided_constant_with_sparsity_hint) {
     const int32_t data[] = {1, 0, 0, 2, -1, -1, 0, 3, 4, 0, -1, -1};
     GraphInfo *graph = graph_info("offset.spv", packed, packed);
     set_constant(graph, (Shape){VK_FORMAT_R32_SINT, 2, {2, 4}, {24, 4}}, data);
-    const VkDataGraphPipelineConstantTensorSemiStructuredSparsityInfoARM hint = {ST(DATA_GRAPH_PIPELINE_CONSTANT_TENSOR_SEMI_STRUCTURED_SPARSITY_INFO_ARM), graph->constant.pNext, 1, 2, 4};
+    const VkDataGraphPipelineConstantTensorSemiStructuredSparsityInfoARM hint = {
+        ST(DATA_GRAPH_PIPELINE_CONSTANT_TENSOR_SEMI_STRUCTURED_SPARSITY_INFO_ARM), graph->constant.pNext, 1, 2, 4};
     graph->constant.pNext = &hint;
     Tensor source = make_tensor(packed), target = make_tensor(packed);
     for (int i = 0; i < 8; i++) source.ints[i] = 10 * i;
@@ -71,9 +72,12 @@ TEST(strided_constant_with_sparsity_hint) {
 }
 
 TEST(engine_and_vendor_options) {
-    VkPhysicalDeviceDataGraphProcessingEngineARM engine = {VK_PHYSICAL_DEVICE_DATA_GRAPH_PROCESSING_ENGINE_TYPE_DEFAULT_ARM};
-    const VkDataGraphProcessingEngineCreateInfoARM engines = {ST(DATA_GRAPH_PROCESSING_ENGINE_CREATE_INFO_ARM), NULL, 1, &engine};
-    const VkDataGraphPipelineCompilerControlCreateInfoARM control = {ST(DATA_GRAPH_PIPELINE_COMPILER_CONTROL_CREATE_INFO_ARM), &engines, "--meant-for-another-vendor"};
+    VkPhysicalDeviceDataGraphProcessingEngineARM engine = {
+        VK_PHYSICAL_DEVICE_DATA_GRAPH_PROCESSING_ENGINE_TYPE_DEFAULT_ARM};
+    const VkDataGraphProcessingEngineCreateInfoARM engines = {ST(DATA_GRAPH_PROCESSING_ENGINE_CREATE_INFO_ARM), NULL, 1,
+                                                              &engine};
+    const VkDataGraphPipelineCompilerControlCreateInfoARM control = {
+        ST(DATA_GRAPH_PIPELINE_COMPILER_CONTROL_CREATE_INFO_ARM), &engines, "--meant-for-another-vendor"};
     GraphInfo *graph = scale_info("scale.spv");
     graph->shader.pNext = &control;
     check_scales(graph_subject(graph));
@@ -81,7 +85,9 @@ TEST(engine_and_vendor_options) {
 
 static VkPipelineCache make_cache(Bytes data) {
     VkPipelineCache cache;
-    OK(vkCreatePipelineCache(device, &(VkPipelineCacheCreateInfo){ST(PIPELINE_CACHE_CREATE_INFO), NULL, 0, data.size, data.data}, NULL, &cache));
+    OK(vkCreatePipelineCache(
+        device, &(VkPipelineCacheCreateInfo){ST(PIPELINE_CACHE_CREATE_INFO), NULL, 0, data.size, data.data}, NULL,
+        &cache));
     return KEEP(vkDestroyPipelineCache, cache);
 }
 
@@ -157,7 +163,8 @@ TEST(fail_on_miss_and_early_return) {
         const VkDataGraphPipelineCreateInfoARM infos[] = {known->info, unknown->info, known->info};
         VkPipeline pipelines[3];
         memset(pipelines, 0xff, sizeof pipelines);
-        CHECK_EQUAL(vkCreateDataGraphPipelinesARM(device, NULL, cache, 3, infos, NULL, pipelines), VK_PIPELINE_COMPILE_REQUIRED);
+        CHECK_EQUAL(vkCreateDataGraphPipelinesARM(device, NULL, cache, 3, infos, NULL, pipelines),
+                    VK_PIPELINE_COMPILE_REQUIRED);
         CHECK(pipelines[0] && !pipelines[1] && (pipelines[2] == NULL) == is_early);
         for (int i = 0; i < 3; i++) KEEP(vkDestroyPipeline, pipelines[i]);
         check_scales(adopt_graph(known, pipelines[0]));
@@ -171,7 +178,8 @@ TEST(pipeline_from_identifier) {
     VkPipeline pipeline;
     OK(try_graph(cache, graph, &pipeline));
     Bytes identifier = pipeline_property(pipeline, VK_DATA_GRAPH_PIPELINE_PROPERTY_IDENTIFIER_ARM);
-    const VkDataGraphPipelineIdentifierCreateInfoARM named = {ST(DATA_GRAPH_PIPELINE_IDENTIFIER_CREATE_INFO_ARM), NULL, identifier.size, identifier.data};
+    const VkDataGraphPipelineIdentifierCreateInfoARM named = {ST(DATA_GRAPH_PIPELINE_IDENTIFIER_CREATE_INFO_ARM), NULL,
+                                                              identifier.size, identifier.data};
     graph->info = (VkDataGraphPipelineCreateInfoARM){graph->info.sType, &named, FAIL_ON_MISS, graph->info.layout};
     OK(try_graph(make_cache(cache_data(cache)), graph, &pipeline));
     check_scales(adopt_graph(graph, pipeline));
@@ -205,7 +213,8 @@ TEST(properties_with_short_buffers) {
     for (uint32_t i = 0; i < count; i++) {
         Bytes whole = pipeline_property(info.dataGraphPipeline, properties[i]);
         char start[4] = "???";
-        VkDataGraphPipelinePropertyQueryResultARM query = {ST(DATA_GRAPH_PIPELINE_PROPERTY_QUERY_RESULT_ARM), NULL, properties[i], false, 2, start};
+        VkDataGraphPipelinePropertyQueryResultARM query = {
+            ST(DATA_GRAPH_PIPELINE_PROPERTY_QUERY_RESULT_ARM), NULL, properties[i], false, 2, start};
         CHECK_EQUAL(vkGetDataGraphPipelinePropertiesARM(device, &info, 1, &query), VK_INCOMPLETE);
         CHECK_EQUAL(query.isText, properties[i] != VK_DATA_GRAPH_PIPELINE_PROPERTY_IDENTIFIER_ARM);
         CHECK(query.dataSize == 2 && start[0] == *(char *)whole.data && start[2] == '?');

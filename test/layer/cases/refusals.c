@@ -5,7 +5,8 @@
 static void print_refusal(const char *label, const GraphInfo *graph) {
     VkPipeline pipeline;
     CHECK(try_graph(NULL, graph, &pipeline) < 0);
-    printf("refused %s: %s\n", label, (char *)pipeline_property(NULL, VK_DATA_GRAPH_PIPELINE_PROPERTY_CREATION_LOG_ARM).data);
+    printf("refused %s: %s\n", label,
+           (char *)pipeline_property(NULL, VK_DATA_GRAPH_PIPELINE_PROPERTY_CREATION_LOG_ARM).data);
 }
 
 static void describe_resource(const char *label, int index, Shape shape) {
@@ -21,7 +22,8 @@ CASE(print_refusals, ON_REQUEST) {
     print_refusal("constant", graph_info("scale.spv", EIGHT_INTS, EIGHT_INTS));
     print_refusal("rule", graph_info("bad-broadcast.spv", EIGHT_INTS, EIGHT_INTS));
     print_refusal("unset", graph_info("unset-output.spv", EIGHT_INTS, EIGHT_INTS));
-    print_refusal("inferred", graph_info("unshaped.spv", (Shape){VK_FORMAT_R8_SINT, 4, {1, 2, 3, 4}}, (Shape){VK_FORMAT_R8_SINT, 4, {1, 3, 2, 4}}));
+    print_refusal("inferred", graph_info("unshaped.spv", (Shape){VK_FORMAT_R8_SINT, 4, {1, 2, 3, 4}},
+                                         (Shape){VK_FORMAT_R8_SINT, 4, {1, 3, 2, 4}}));
 
     GraphInfo *graph = scale_info("scale.spv");
     graph->info.resourceInfoCount = 1;
@@ -55,7 +57,8 @@ static void try_modules(const char *name, bool is_graph) {
     Bytes all = asset(name);
     uint32_t *words = memcpy(malloc(all.size), all.data, all.size);
     for (size_t at = 0; at < all.size / 4; at += 1 + words[at]) {
-        const VkShaderModuleCreateInfo info = {ST(SHADER_MODULE_CREATE_INFO), .codeSize = 4 * words[at], words + at + 1};
+        const VkShaderModuleCreateInfo info = {ST(SHADER_MODULE_CREATE_INFO), .codeSize = 4 * words[at],
+                                               words + at + 1};
         puts(try_module(&info, is_graph) ? "accepted" : "refused");
         destroy_kept();
     }

@@ -25,7 +25,8 @@ static void check_elements(const char *shader, VkFormat format, int size, uint64
     Tensor source = make_tensor((Shape){format, 2, {ROWS, COLUMNS}, {source_pitch, size}});
     Tensor target = make_tensor((Shape){format, 2, {ROWS, COLUMNS}, {target_pitch, size}});
     for (int y = 0; y < ROWS; y++)
-        for (int byte = 0; byte < COLUMNS * size; byte++) source.bytes[y * source_pitch + byte] = pattern(format, y, byte);
+        for (int byte = 0; byte < COLUMNS * size; byte++)
+            source.bytes[y * source_pitch + byte] = pattern(format, y, byte);
 
     VkDescriptorSetLayout tensors = tensor_layout(2, 0);
     VkPipelineLayout layout = pipeline_layout(1, &tensors, 8);
@@ -45,7 +46,8 @@ static void check_elements(const char *shader, VkFormat format, int size, uint64
             const int moved = is_inside ? pattern(format, y - 1, (x - shift) * size + byte) : one >> 8 * byte & 0xff;
             const int expected = y < ROWS && x < COLUMNS ? moved : POISON;
             if (target.bytes[at] != expected)
-                fail(__FILE__, __LINE__, "%d at a time, shifted by %d: byte %d of (%d, %d) is %d, not %d", count, shift, byte, y, x, target.bytes[at], expected);
+                fail(__FILE__, __LINE__, "%d at a time, shifted by %d: byte %d of (%d, %d) is %d, not %d", count, shift,
+                     byte, y, x, target.bytes[at], expected);
         }
     }
 }
@@ -81,7 +83,8 @@ TEST(tensors_and_arrays_pass_through_functions) {
     skip_unless(features.shaderStorageTensorArrayNonUniformIndexing, "non-uniform indexing");
     VkDescriptorSetLayoutBinding bindings[4];
     for (uint32_t i = 0; i < 4; i++)
-        bindings[i] = (VkDescriptorSetLayoutBinding){i, VK_DESCRIPTOR_TYPE_TENSOR_ARM, i < 2 ? 1 : 3, VK_SHADER_STAGE_COMPUTE_BIT};
+        bindings[i] = (VkDescriptorSetLayoutBinding){i, VK_DESCRIPTOR_TYPE_TENSOR_ARM, i < 2 ? 1 : 3,
+                                                     VK_SHADER_STAGE_COMPUTE_BIT};
     VkDescriptorSetLayout tensors = set_layout(4, bindings, 0);
     VkPipelineLayout layout = pipeline_layout(1, &tensors, 4);
     Tensor target = counting(0);
@@ -108,7 +111,8 @@ TEST(rank_six_and_size_queries) {
     CHECK_EACH(sizes.ints, 6, extents[i]);
     for (int i = 0; i < count; i++) {
         int reversed = 0;
-        for (int axis = 5, rest = i; axis >= 0; rest /= extents[axis--]) reversed = reversed * extents[axis] + rest % extents[axis];
+        for (int axis = 5, rest = i; axis >= 0; rest /= extents[axis--])
+            reversed = reversed * extents[axis] + rest % extents[axis];
         CHECK_EQUAL(target.ints[reversed], i);
     }
 }

@@ -20,7 +20,8 @@ static Images make_images(VkFormat format, int size, uint32_t side) {
     Images images = {{side, side, CHANNELS}, (VkDeviceSize)side * side * CHANNELS * size};
     VkDescriptorSetLayoutBinding bindings[3];
     for (uint32_t i = 0; i < 3; i++)
-        bindings[i] = (VkDescriptorSetLayoutBinding){i, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT};
+        bindings[i] =
+            (VkDescriptorSetLayoutBinding){i, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT};
     const VkDescriptorSetLayout buffers = set_layout(3, bindings, 0), tensors = tensor_layout(3, 0);
     images.as_buffers = (Bound){allocate_set(NULL, buffers), pipeline_layout(1, &buffers, 12)};
     images.as_tensors = (Bound){allocate_set(NULL, tensors), pipeline_layout(1, &tensors, 12)};
@@ -29,36 +30,49 @@ static Images make_images(VkFormat format, int size, uint32_t side) {
     vkGetPhysicalDeviceMemoryProperties(physical, &types);
     for (uint32_t i = 0; i < 3; i++) {
         VkMemoryRequirements needs;
-        VkBuffer buffer = images.buffers[i].handle = unbound_buffer(images.bytes, VK_BUFFER_USAGE_STORAGE_BUFFER_BIT, &needs);
+        VkBuffer buffer = images.buffers[i].handle =
+            unbound_buffer(images.bytes, VK_BUFFER_USAGE_STORAGE_BUFFER_BIT, &needs);
         Tensor tensor = unbound_tensor((Shape){format, 4, {1, side, side, CHANNELS}}, 0, NULL);
         needs = fit_both(needs, tensor.requirements);
         uint32_t type = 0;
-        while (!(needs.memoryTypeBits >> type & 1 && types.memoryTypes[type].propertyFlags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT))
+        while (!(needs.memoryTypeBits >> type & 1 &&
+                 types.memoryTypes[type].propertyFlags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT))
             CHECK(++type < types.memoryTypeCount);
         needs.memoryTypeBits = 1u << type;
         Memory memory = allocate(needs, NULL);
         OK(vkBindBufferMemory(device, buffer, memory.handle, 0));
         bind_tensor(&tensor, memory, 0);
         write_tensor(images.as_tensors.set, i, 0, tensor);
-        const VkWriteDescriptorSet write = {ST(WRITE_DESCRIPTOR_SET), NULL, images.as_buffers.set, i, 0, 1, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, .pBufferInfo = &(VkDescriptorBufferInfo){buffer, 0, images.bytes}};
+        const VkWriteDescriptorSet write = {ST(WRITE_DESCRIPTOR_SET),
+                                            NULL,
+                                            images.as_buffers.set,
+                                            i,
+                                            0,
+                                            1,
+                                            VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
+                                            .pBufferInfo = &(VkDescriptorBufferInfo){buffer, 0, images.bytes}};
         vkUpdateDescriptorSets(device, 1, &write, 0, NULL);
     }
 
     // Small whole numbers, so that float sums are exact in any order.
     Buffer data = make_buffer(images.bytes, 0);
     for (VkDeviceSize i = 0; i < images.bytes / size; i++) {
-        if (size == 1) data.bytes[i] = i % 7;
-        else ((float *)data.bytes)[i] = i % 7;
+        if (size == 1)
+            data.bytes[i] = i % 7;
+        else
+            ((float *)data.bytes)[i] = i % 7;
     }
     VkCommandBuffer commands = begin();
-    for (int i = 0; i < 2; i++) vkCmdCopyBuffer(commands, data.handle, images.buffers[i].handle, 1, &(VkBufferCopy){.size = images.bytes});
+    for (int i = 0; i < 2; i++)
+        vkCmdCopyBuffer(commands, data.handle, images.buffers[i].handle, 1, &(VkBufferCopy){.size = images.bytes});
     full_barrier(commands);
     finish(commands);
     return images;
 }
 
 // The quickest dispatch, in microseconds.
-static double time_shader(const Images *images, const char *variant, bool on_tensors, int work, int count, Buffer result) {
+static double time_shader(const Images *images, const char *variant, bool on_tensors, int work, int count,
+                          Buffer result) {
     char name[64];
     snprintf(name, sizeof name, "speed-%s-%s.spv", variant, on_tensors ? "TENSORS" : "BUFFERS");
     const Bound bound = on_tensors ? images->as_tensors : images->as_buffers;
@@ -81,7 +95,8 @@ static double time_shader(const Images *images, const char *variant, bool on_ten
     // An idle GPU lowers its clock.
     const double start = microseconds();
     do submit(commands);
-    while (driver_properties().deviceType != VK_PHYSICAL_DEVICE_TYPE_CPU && microseconds() - start < (work || on_tensors ? 4e4 : 3e5));
+    while (driver_properties().deviceType != VK_PHYSICAL_DEVICE_TYPE_CPU &&
+           microseconds() - start < (work || on_tensors ? 4e4 : 3e5));
 
     uint64_t times[2 * ROUNDS], quickest = UINT64_MAX;
     OK(vkGetQueryPoolResults(device, pool, 0, 2 * ROUNDS, sizeof times, times, 8, VK_QUERY_RESULT_64_BIT));
@@ -92,13 +107,15 @@ static double time_shader(const Images *images, const char *variant, bool on_ten
 
 static void compare(const char *variant, VkFormat format, int size, int count) {
     const char *names[] = {"sum", "3x3 filter", "1x1 convolution"};
-    const Images images = make_images(format, size, driver_properties().deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU ? 64 : 1024);
+    const Images images =
+        make_images(format, size, driver_properties().deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU ? 64 : 1024);
     const Buffer results[] = {make_buffer(images.bytes, 0), make_buffer(images.bytes, 0)};
     for (int work = 0; work < 3; work++) {
         const double buffers = time_shader(&images, variant, false, work, count, results[0]);
         const double tensors = time_shader(&images, variant, true, work, count, results[1]);
         CHECK_EQUAL(memcmp(results[0].bytes, results[1].bytes, images.bytes), 0);
-        printf("%-9s %-16s buffers %7.1f us, tensors %7.1f us: %.2fx\n", variant, names[work], buffers, tensors, tensors / buffers);
+        printf("%-9s %-16s buffers %7.1f us, tensors %7.1f us: %.2fx\n", variant, names[work], buffers, tensors,
+               tensors / buffers);
     }
     destroy_kept();
 }

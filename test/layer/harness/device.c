@@ -52,7 +52,8 @@ void open_instance(const char *upper, const char *lower, Validation where) {
     if (where == VALIDATION_BENEATH) layers[count++] = VALIDATION_LAYER;
 
     const VkBool32 on = VK_TRUE;
-    const VkLayerSettingEXT synchronization = {VALIDATION_LAYER, "validate_sync", VK_LAYER_SETTING_TYPE_BOOL32_EXT, 1, &on};
+    const VkLayerSettingEXT synchronization = {VALIDATION_LAYER, "validate_sync", VK_LAYER_SETTING_TYPE_BOOL32_EXT, 1,
+                                               &on};
     const VkLayerSettingsCreateInfoEXT settings = {ST(LAYER_SETTINGS_CREATE_INFO_EXT), NULL, 1, &synchronization};
     const char *extensions[] = {"VK_EXT_debug_utils", "VK_EXT_layer_settings"};
     // Devices count as 1.3 unless they offer more, and then the core names of 1.4 are tested too.
@@ -64,7 +65,8 @@ void open_instance(const char *upper, const char *lower, Validation where) {
 
     const VkDebugUtilsMessengerCreateInfoEXT listener = {
         ST(DEBUG_UTILS_MESSENGER_CREATE_INFO_EXT),
-        .messageSeverity = VK_DEBUG_UTILS_MESSAGE_SEVERITY_WARNING_BIT_EXT | VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT,
+        .messageSeverity =
+            VK_DEBUG_UTILS_MESSAGE_SEVERITY_WARNING_BIT_EXT | VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT,
         .messageType = VK_DEBUG_UTILS_MESSAGE_TYPE_VALIDATION_BIT_EXT, .pfnUserCallback = complain};
     OK(vkCreateDebugUtilsMessengerEXT(instance, &listener, NULL, &messenger));
     count = 1;
@@ -92,7 +94,8 @@ void query_features(void *structure) {
 }
 
 void query_properties(void *structure) {
-    vkGetPhysicalDeviceProperties2(physical, &(VkPhysicalDeviceProperties2){ST(PHYSICAL_DEVICE_PROPERTIES_2), structure});
+    vkGetPhysicalDeviceProperties2(physical,
+                                   &(VkPhysicalDeviceProperties2){ST(PHYSICAL_DEVICE_PROPERTIES_2), structure});
 }
 
 void load_device_functions(bool through_instance) {
@@ -106,11 +109,14 @@ void load_device_functions(bool through_instance) {
 
 VkResult try_device(const char *const *extensions, const void *chain, const VkPhysicalDeviceFeatures *features) {
     const VkDeviceQueueCreateInfo queue = {ST(DEVICE_QUEUE_CREATE_INFO), NULL, 0, family, queue_count, (float[]){1, 1}};
-    VkDeviceCreateInfo info = {ST(DEVICE_CREATE_INFO), chain, 0, 1, &queue, .ppEnabledExtensionNames = extensions, features};
+    VkDeviceCreateInfo info = {
+        ST(DEVICE_CREATE_INFO), chain, 0, 1, &queue, .ppEnabledExtensionNames = extensions, features};
     while (extensions && extensions[info.enabledExtensionCount]) info.enabledExtensionCount++;
     VkResult result = vkCreateDevice(physical, &info, NULL, &device);
-    if (result == VK_SUCCESS) load_device_functions(false);
-    else device = NULL;
+    if (result == VK_SUCCESS)
+        load_device_functions(false);
+    else
+        device = NULL;
     return result;
 }
 

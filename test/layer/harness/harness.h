@@ -244,7 +244,7 @@ void dispatch(VkCommandBuffer commands, Subject subject);
 void apply(VkCommandBuffer commands, Subject subject, Tensor source, Tensor target);
 void copy_tensor(VkCommandBuffer commands, Tensor source, Tensor target);
 void memory_barrier(VkCommandBuffer commands, VkPipelineStageFlags2 source_stage, VkAccessFlags2 source_access,
- VkPipelineStageFlags2 target_stage, VkAccessFlags2 target_access);
+                    VkPipelineStageFlags2 target_stage, VkAccessFlags2 target_access);
 void full_barrier(VkCommandBuffer commands);
 // A full barrier that also changes the image's layout.
 void transition(VkCommandBuffer commands, VkImage image, VkImageLayout from, VkImageLayout to);

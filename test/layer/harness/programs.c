@@ -7,9 +7,11 @@ VkDescriptorSetLayout set_layout(uint32_t count, const VkDescriptorSetLayoutBind
                                  VkDescriptorSetLayoutCreateFlags flags) {
     VkDescriptorBindingFlags *each = scratch(count * sizeof *each);
     for (uint32_t i = 0; i < count; i++) each[i] = VK_DESCRIPTOR_BINDING_UPDATE_AFTER_BIND_BIT;
-    const VkDescriptorSetLayoutBindingFlagsCreateInfo late = {ST(DESCRIPTOR_SET_LAYOUT_BINDING_FLAGS_CREATE_INFO), NULL, count, each};
+    const VkDescriptorSetLayoutBindingFlagsCreateInfo late = {ST(DESCRIPTOR_SET_LAYOUT_BINDING_FLAGS_CREATE_INFO), NULL,
+                                                              count, each};
     const bool is_late = flags & VK_DESCRIPTOR_SET_LAYOUT_CREATE_UPDATE_AFTER_BIND_POOL_BIT;
-    const VkDescriptorSetLayoutCreateInfo info = {ST(DESCRIPTOR_SET_LAYOUT_CREATE_INFO), is_late ? &late : NULL, flags, count, bindings};
+    const VkDescriptorSetLayoutCreateInfo info = {ST(DESCRIPTOR_SET_LAYOUT_CREATE_INFO), is_late ? &late : NULL, flags,
+                                                  count, bindings};
     VkDescriptorSetLayoutSupport support = {ST(DESCRIPTOR_SET_LAYOUT_SUPPORT)};
     vkGetDescriptorSetLayoutSupport(device, &info, &support);
     CHECK(support.supported);
@@ -27,13 +29,15 @@ VkDescriptorSetLayout tensor_layout(uint32_t count, VkDescriptorSetLayoutCreateF
 
 VkPipelineLayout pipeline_layout(uint32_t count, const VkDescriptorSetLayout *sets, uint32_t push_bytes) {
     const VkPushConstantRange range = {VK_SHADER_STAGE_COMPUTE_BIT, 0, push_bytes};
-    const VkPipelineLayoutCreateInfo info = {ST(PIPELINE_LAYOUT_CREATE_INFO), .setLayoutCount = count, sets, push_bytes > 0, push_bytes > 0 ? &range : NULL};
+    const VkPipelineLayoutCreateInfo info = {ST(PIPELINE_LAYOUT_CREATE_INFO), .setLayoutCount = count, sets,
+                                             push_bytes > 0, push_bytes > 0 ? &range : NULL};
     VkPipelineLayout layout;
     OK(vkCreatePipelineLayout(device, &info, NULL, &layout));
     return KEEP(vkDestroyPipelineLayout, layout);
 }
 
-static VkDescriptorPool pool_of(uint32_t sets, uint32_t count, const VkDescriptorPoolSize *sizes, VkDescriptorPoolCreateFlags flags) {
+static VkDescriptorPool pool_of(uint32_t sets, uint32_t count, const VkDescriptorPoolSize *sizes,
+                                VkDescriptorPoolCreateFlags flags) {
     const VkDescriptorPoolCreateInfo info = {ST(DESCRIPTOR_POOL_CREATE_INFO), NULL, flags, sets, count, sizes};
     VkDescriptorPool pool;
     OK(vkCreateDescriptorPool(device, &info, NULL, &pool));
@@ -55,9 +59,11 @@ VkDescriptorSet allocate_set(VkDescriptorPool pool, VkDescriptorSetLayout layout
     return set;
 }
 
-VkWriteDescriptorSet *tensor_write(VkDescriptorSet set, uint32_t binding, uint32_t count, const VkTensorViewARM *views) {
+VkWriteDescriptorSet *tensor_write(VkDescriptorSet set, uint32_t binding, uint32_t count,
+                                   const VkTensorViewARM *views) {
     const VkWriteDescriptorSetTensorARM tensors = {ST(WRITE_DESCRIPTOR_SET_TENSOR_ARM), NULL, count, views};
-    const VkWriteDescriptorSet write = {ST(WRITE_DESCRIPTOR_SET), COPY_OF(tensors), set, binding, 0, count, VK_DESCRIPTOR_TYPE_TENSOR_ARM};
+    const VkWriteDescriptorSet write = {ST(WRITE_DESCRIPTOR_SET),     COPY_OF(tensors), set, binding, 0, count,
+                                        VK_DESCRIPTOR_TYPE_TENSOR_ARM};
     return COPY_OF(write);
 }
 
@@ -92,7 +98,8 @@ VkSpecializationInfo *specialize(uint32_t count, const int32_t *values) {
 }
 
 VkComputePipelineCreateInfo *compute_info(const char *name, VkPipelineLayout layout) {
-    const VkPipelineShaderStageCreateInfo stage = {ST(PIPELINE_SHADER_STAGE_CREATE_INFO), .stage = VK_SHADER_STAGE_COMPUTE_BIT, make_module(name), "main"};
+    const VkPipelineShaderStageCreateInfo stage = {ST(PIPELINE_SHADER_STAGE_CREATE_INFO),
+                                                   .stage = VK_SHADER_STAGE_COMPUTE_BIT, make_module(name), "main"};
     return COPY_OF((VkComputePipelineCreateInfo){ST(COMPUTE_PIPELINE_CREATE_INFO), .stage = stage, layout});
 }
 
@@ -106,10 +113,13 @@ GraphInfo *graph_info(const char *name, Shape input, Shape output) {
     GraphInfo *graph = scratch(sizeof *graph);
     graph->set_layout = tensor_layout(2, 0);
     for (uint32_t i = 0; i < COUNT(graph->resources); i++)
-        graph->resources[i] = (VkDataGraphPipelineResourceInfoARM){ST(DATA_GRAPH_PIPELINE_RESOURCE_INFO_ARM), describe(i ? output : input), .binding = i};
-    graph->shader = (VkDataGraphPipelineShaderModuleCreateInfoARM){ST(DATA_GRAPH_PIPELINE_SHADER_MODULE_CREATE_INFO_ARM), .module = make_module(name), "main"};
-    graph->info = (VkDataGraphPipelineCreateInfoARM){ST(DATA_GRAPH_PIPELINE_CREATE_INFO_ARM), &graph->shader,
-                                                     .layout = pipeline_layout(1, &graph->set_layout, 0), 2, graph->resources};
+        graph->resources[i] = (VkDataGraphPipelineResourceInfoARM){ST(DATA_GRAPH_PIPELINE_RESOURCE_INFO_ARM),
+                                                                   describe(i ? output : input), .binding = i};
+    graph->shader = (VkDataGraphPipelineShaderModuleCreateInfoARM){
+        ST(DATA_GRAPH_PIPELINE_SHADER_MODULE_CREATE_INFO_ARM), .module = make_module(name), "main"};
+    graph->info =
+        (VkDataGraphPipelineCreateInfoARM){ST(DATA_GRAPH_PIPELINE_CREATE_INFO_ARM), &graph->shader,
+                                           .layout = pipeline_layout(1, &graph->set_layout, 0), 2, graph->resources};
     return graph;
 }
 
@@ -136,7 +146,8 @@ VkResult try_graph(VkPipelineCache cache, const GraphInfo *graph, VkPipeline *pi
 
 Bytes pipeline_property(VkPipeline pipeline, VkDataGraphPipelinePropertyARM property) {
     const VkDataGraphPipelineInfoARM info = {ST(DATA_GRAPH_PIPELINE_INFO_ARM), NULL, pipeline};
-    VkDataGraphPipelinePropertyQueryResultARM query = {ST(DATA_GRAPH_PIPELINE_PROPERTY_QUERY_RESULT_ARM), NULL, property};
+    VkDataGraphPipelinePropertyQueryResultARM query = {ST(DATA_GRAPH_PIPELINE_PROPERTY_QUERY_RESULT_ARM), NULL,
+                                                       property};
     OK(vkGetDataGraphPipelinePropertiesARM(device, &info, 1, &query));
     query.pData = scratch(query.dataSize);
     OK(vkGetDataGraphPipelinePropertiesARM(device, &info, 1, &query));
@@ -145,17 +156,21 @@ Bytes pipeline_property(VkPipeline pipeline, VkDataGraphPipelinePropertyARM prop
 }
 
 Session make_session(VkPipeline pipeline) {
-    const VkDataGraphPipelineSessionCreateInfoARM info = {ST(DATA_GRAPH_PIPELINE_SESSION_CREATE_INFO_ARM), .dataGraphPipeline = pipeline};
+    const VkDataGraphPipelineSessionCreateInfoARM info = {ST(DATA_GRAPH_PIPELINE_SESSION_CREATE_INFO_ARM),
+                                                          .dataGraphPipeline = pipeline};
     Session session = {0};
     OK(vkCreateDataGraphPipelineSessionARM(device, &info, NULL, &session.handle));
     KEEP(vkDestroyDataGraphPipelineSessionARM, session.handle);
 
     // Khronos's samples have room for one bind point.
-    const VkDataGraphPipelineSessionBindPointRequirementsInfoARM which = {ST(DATA_GRAPH_PIPELINE_SESSION_BIND_POINT_REQUIREMENTS_INFO_ARM), NULL, session.handle};
-    VkDataGraphPipelineSessionBindPointRequirementARM point = {ST(DATA_GRAPH_PIPELINE_SESSION_BIND_POINT_REQUIREMENT_ARM)};
+    const VkDataGraphPipelineSessionBindPointRequirementsInfoARM which = {
+        ST(DATA_GRAPH_PIPELINE_SESSION_BIND_POINT_REQUIREMENTS_INFO_ARM), NULL, session.handle};
+    VkDataGraphPipelineSessionBindPointRequirementARM point = {
+        ST(DATA_GRAPH_PIPELINE_SESSION_BIND_POINT_REQUIREMENT_ARM)};
     uint32_t count = 1;
     OK(vkGetDataGraphPipelineSessionBindPointRequirementsARM(device, &which, &count, &point));
-    const VkDataGraphPipelineSessionMemoryRequirementsInfoARM needs = {ST(DATA_GRAPH_PIPELINE_SESSION_MEMORY_REQUIREMENTS_INFO_ARM), NULL, session.handle, point.bindPoint};
+    const VkDataGraphPipelineSessionMemoryRequirementsInfoARM needs = {
+        ST(DATA_GRAPH_PIPELINE_SESSION_MEMORY_REQUIREMENTS_INFO_ARM), NULL, session.handle, point.bindPoint};
     if (count == 0) return session;
     CHECK_EQUAL(point.numObjects, 1);
     VkMemoryRequirements2 requirements = {ST(MEMORY_REQUIREMENTS_2)};
@@ -167,13 +182,20 @@ Session make_session(VkPipeline pipeline) {
     padded.size += padded.alignment;
     session.memory = allocate(padded, NULL);
     session.memory.bytes += padded.alignment;
-    const VkBindDataGraphPipelineSessionMemoryInfoARM bind = {ST(BIND_DATA_GRAPH_PIPELINE_SESSION_MEMORY_INFO_ARM), NULL, session.handle, point.bindPoint, 0, session.memory.handle, padded.alignment};
+    const VkBindDataGraphPipelineSessionMemoryInfoARM bind = {ST(BIND_DATA_GRAPH_PIPELINE_SESSION_MEMORY_INFO_ARM),
+                                                              NULL,
+                                                              session.handle,
+                                                              point.bindPoint,
+                                                              0,
+                                                              session.memory.handle,
+                                                              padded.alignment};
     OK(vkBindDataGraphPipelineSessionMemoryARM(device, 1, &bind));
     return session;
 }
 
 Subject adopt_graph(const GraphInfo *graph, VkPipeline pipeline) {
-    return (Subject){VK_PIPELINE_BIND_POINT_DATA_GRAPH_ARM, pipeline, graph->info.layout, graph->set_layout, make_session(pipeline)};
+    return (Subject){VK_PIPELINE_BIND_POINT_DATA_GRAPH_ARM, pipeline, graph->info.layout, graph->set_layout,
+                     make_session(pipeline)};
 }
 
 Subject graph_subject(const GraphInfo *graph) {
@@ -200,14 +222,17 @@ Subject make_subject(bool is_graph, VkDescriptorSetLayoutCreateFlags flags) {
 }
 
 VkCommandBuffer begin_as(VkCommandBufferLevel level, VkCommandBufferUsageFlags flags) {
-    const VkCommandPoolCreateInfo pool_info = {ST(COMMAND_POOL_CREATE_INFO), NULL, VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT, family};
+    const VkCommandPoolCreateInfo pool_info = {ST(COMMAND_POOL_CREATE_INFO), NULL,
+                                               VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT, family};
     VkCommandPool pool;
     OK(vkCreateCommandPool(device, &pool_info, NULL, &pool));
-    const VkCommandBufferAllocateInfo info = {ST(COMMAND_BUFFER_ALLOCATE_INFO), NULL, KEEP(vkDestroyCommandPool, pool), level, 1};
+    const VkCommandBufferAllocateInfo info = {ST(COMMAND_BUFFER_ALLOCATE_INFO), NULL, KEEP(vkDestroyCommandPool, pool),
+                                              level, 1};
     VkCommandBuffer commands;
     OK(vkAllocateCommandBuffers(device, &info, &commands));
     const VkCommandBufferInheritanceInfo nothing = {ST(COMMAND_BUFFER_INHERITANCE_INFO)};
-    OK(vkBeginCommandBuffer(commands, &(VkCommandBufferBeginInfo){ST(COMMAND_BUFFER_BEGIN_INFO), NULL, flags, &nothing}));
+    OK(vkBeginCommandBuffer(commands,
+                            &(VkCommandBufferBeginInfo){ST(COMMAND_BUFFER_BEGIN_INFO), NULL, flags, &nothing}));
     return commands;
 }
 
@@ -238,21 +263,30 @@ void apply(VkCommandBuffer commands, Subject subject, Tensor source, Tensor targ
 
 void copy_tensor(VkCommandBuffer commands, Tensor source, Tensor target) {
     const VkTensorCopyARM whole = {ST(TENSOR_COPY_ARM), .dimensionCount = source.shape.rank};
-    vkCmdCopyTensorARM(commands, &(VkCopyTensorInfoARM){ST(COPY_TENSOR_INFO_ARM), NULL, source.handle, target.handle, 1, &whole});
+    vkCmdCopyTensorARM(commands,
+                       &(VkCopyTensorInfoARM){ST(COPY_TENSOR_INFO_ARM), NULL, source.handle, target.handle, 1, &whole});
 }
 
 #define EVERYTHING VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT, VK_ACCESS_2_MEMORY_READ_BIT | VK_ACCESS_2_MEMORY_WRITE_BIT
 
 void memory_barrier(VkCommandBuffer commands, VkPipelineStageFlags2 source_stage, VkAccessFlags2 source_access,
                     VkPipelineStageFlags2 target_stage, VkAccessFlags2 target_access) {
-    const VkMemoryBarrier2 barrier = {ST(MEMORY_BARRIER_2), NULL, source_stage, source_access, target_stage, target_access};
+    const VkMemoryBarrier2 barrier = {ST(MEMORY_BARRIER_2), NULL,         source_stage,
+                                      source_access,        target_stage, target_access};
     vkCmdPipelineBarrier2(commands, &(VkDependencyInfo){ST(DEPENDENCY_INFO), .memoryBarrierCount = 1, &barrier});
 }
 
 void full_barrier(VkCommandBuffer commands) { memory_barrier(commands, EVERYTHING, EVERYTHING); }
 
 void transition(VkCommandBuffer commands, VkImage image, VkImageLayout from, VkImageLayout to) {
-    const VkImageMemoryBarrier2 barrier = {ST(IMAGE_MEMORY_BARRIER_2), NULL, EVERYTHING, EVERYTHING, from, to, .image = image, {VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1}};
+    const VkImageMemoryBarrier2 barrier = {ST(IMAGE_MEMORY_BARRIER_2),
+                                           NULL,
+                                           EVERYTHING,
+                                           EVERYTHING,
+                                           from,
+                                           to,
+                                           .image = image,
+                                           {VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1}};
     full_barrier(commands);
     vkCmdPipelineBarrier2(commands, &(VkDependencyInfo){ST(DEPENDENCY_INFO), .imageMemoryBarrierCount = 1, &barrier});
     full_barrier(commands);
@@ -288,7 +322,8 @@ void run(Subject subject, Tensor source, Tensor target) {
 }
 
 Subject buffer_subject(const char *name, VkDescriptorType type) {
-    VkDescriptorSetLayout buffers = set_layout(1, &(VkDescriptorSetLayoutBinding){0, type, 1, VK_SHADER_STAGE_COMPUTE_BIT}, 0);
+    VkDescriptorSetLayout buffers =
+        set_layout(1, &(VkDescriptorSetLayoutBinding){0, type, 1, VK_SHADER_STAGE_COMPUTE_BIT}, 0);
     VkPipelineLayout layout = pipeline_layout(1, &buffers, 4);
     return (Subject){VK_PIPELINE_BIND_POINT_COMPUTE, compute_pipeline(compute_info(name, layout)), layout, buffers};
 }

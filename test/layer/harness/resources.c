@@ -26,7 +26,8 @@ Memory allocate(VkMemoryRequirements requirements, const void *chain) {
 }
 
 VkMemoryRequirements fit_both(VkMemoryRequirements a, VkMemoryRequirements b) {
-    return (VkMemoryRequirements){a.size > b.size ? a.size : b.size, a.alignment > b.alignment ? a.alignment : b.alignment,
+    return (VkMemoryRequirements){a.size > b.size ? a.size : b.size,
+                                  a.alignment > b.alignment ? a.alignment : b.alignment,
                                   a.memoryTypeBits & b.memoryTypeBits};
 }
 
@@ -39,7 +40,8 @@ VkBuffer unbound_buffer(VkDeviceSize size, VkBufferUsageFlags usage, VkMemoryReq
 }
 
 Buffer make_buffer(VkDeviceSize size, VkBufferUsageFlags usage) {
-    const VkMemoryAllocateFlagsInfo addressed = {ST(MEMORY_ALLOCATE_FLAGS_INFO), NULL, VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
+    const VkMemoryAllocateFlagsInfo addressed = {ST(MEMORY_ALLOCATE_FLAGS_INFO), NULL,
+                                                 VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
     VkMemoryRequirements requirements;
     VkBuffer buffer = unbound_buffer(size, usage, &requirements);
     Memory memory = allocate(requirements, usage & VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT ? &addressed : NULL);
@@ -52,7 +54,8 @@ VkImage unbound_image(VkFormat format, VkExtent3D extent, VkImageTiling tiling, 
     const VkImageType type = extent.depth > 1 ? VK_IMAGE_TYPE_3D : VK_IMAGE_TYPE_2D;
     usage |= VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT;
     VkImageFormatProperties limits;
-    skip_unless(vkGetPhysicalDeviceImageFormatProperties(physical, format, type, tiling, usage, 0, &limits) == VK_SUCCESS,
+    skip_unless(vkGetPhysicalDeviceImageFormatProperties(physical, format, type, tiling, usage, 0, &limits) ==
+                    VK_SUCCESS,
                 "this kind of image");
     const VkImageCreateInfo info = {ST(IMAGE_CREATE_INFO), .imageType = type, format, extent, 1, 1, 1, tiling, usage};
     VkImage image;
@@ -67,13 +70,14 @@ VkTensorDescriptionARM *describe(Shape given) {
                                         (vkCreateDataGraphPipelinesARM ? VK_TENSOR_USAGE_DATA_GRAPH_BIT_ARM : 0);
     Shape *shape = memcpy(scratch(sizeof given), &given, sizeof given);
     VkTensorDescriptionARM *description = scratch(sizeof *description);
-    *description = (VkTensorDescriptionARM){ST(TENSOR_DESCRIPTION_ARM),
-                                            .tiling = shape->optimal ? VK_TENSOR_TILING_OPTIMAL_ARM : VK_TENSOR_TILING_LINEAR_ARM,
-                                            .format = shape->format,
-                                            .dimensionCount = shape->rank,
-                                            .pDimensions = shape->extents,
-                                            .pStrides = shape->strides[0] ? shape->strides : NULL,
-                                            .usage = shape->usage ? shape->usage : usual};
+    *description =
+        (VkTensorDescriptionARM){ST(TENSOR_DESCRIPTION_ARM),
+                                 .tiling = shape->optimal ? VK_TENSOR_TILING_OPTIMAL_ARM : VK_TENSOR_TILING_LINEAR_ARM,
+                                 .format = shape->format,
+                                 .dimensionCount = shape->rank,
+                                 .pDimensions = shape->extents,
+                                 .pStrides = shape->strides[0] ? shape->strides : NULL,
+                                 .usage = shape->usage ? shape->usage : usual};
     return description;
 }
 
@@ -108,7 +112,8 @@ VkTensorViewARM make_view(VkTensorARM tensor, VkFormat format) {
 }
 
 void bind_tensor(Tensor *tensor, Memory memory, VkDeviceSize offset) {
-    const VkBindTensorMemoryInfoARM info = {ST(BIND_TENSOR_MEMORY_INFO_ARM), NULL, tensor->handle, memory.handle, offset};
+    const VkBindTensorMemoryInfoARM info = {ST(BIND_TENSOR_MEMORY_INFO_ARM), NULL, tensor->handle, memory.handle,
+                                            offset};
     OK(vkBindTensorMemoryARM(device, 1, &info));
     tensor->memory = memory;
     tensor->bytes = memory.bytes + offset;

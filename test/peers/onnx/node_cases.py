@@ -1,6 +1,6 @@
 """Writes the `onnx` package's node tests that use only the given operators, as one JSON file.
 
-    python node_cases.py OUTPUT.json OPERATOR ...
+python node_cases.py OUTPUT.json OPERATOR ...
 """
 
 import base64

@@ -34,6 +34,8 @@ pub struct Driver {
 pub struct Objects {
     pub records: Records,
     pub aliases: Aliases,
+    /// For the images that the driver would compress in other memory types.
+    pub plain_types: Table<vk::Image, u32>,
     pub copy_kernel: CopyKernel,
     pub set_layouts: Table<vk::DescriptorSetLayout, SetLayout>,
     pub pipeline_layouts: Table<vk::PipelineLayout, PipelineLayout>,

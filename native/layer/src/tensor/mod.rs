@@ -2,6 +2,7 @@
 //! shape and its strides. A view's descriptor is a storage buffer over its tensor's record.
 
 pub mod aliasing;
+pub mod compression;
 pub mod copy;
 pub mod image;
 pub mod layout;
