@@ -85,6 +85,8 @@ export default defineConfig(
   },
   {
     files: EMBEDDED.map((folder) => `src/${folder}/**/*.ts`),
+    // Only the file formats use it.
+    ignores: ['src/base/utf8.ts'],
     rules: { 'no-restricted-globals': ['error', ...HOST_GLOBALS, ...ABSENT_IN_QUICKJS] },
   },
 );

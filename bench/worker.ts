@@ -3,10 +3,10 @@ import { sum } from '../src/base/math.js';
 import { Device } from '../src/compute/device.js';
 import { DeviceRunner } from '../src/runtime/device-runner.js';
 import { ReferenceRunner } from '../src/runtime/reference-runner.js';
-import { CaseFolder, type CaseSource } from './case-folder.js';
+import { type CaseFacts, CaseFolder, type CaseSource } from './case-folder.js';
 import { Child } from './child.js';
-import { type FlowRequest, FlowTrial } from './flow-trial.js';
-import { kernelTimes } from './kernels.js';
+import { type FlowRequest, type FlowTimes, FlowTrial } from './flow-trial.js';
+import { type KernelTime, kernelTimes } from './kernels.js';
 import { medianMs } from './timing.js';
 
 /** Which device, under which layers. By default, the best one under Scoria's. */
@@ -38,7 +38,7 @@ function open({ device, layerDirectory }: Implementation): Device {
 }
 
 export const WORKER = {
-  prepare: ({ folder, source, forTorch }: { folder: string; source: CaseSource; forTorch: boolean }) =>
+  prepare: ({ folder, source, forTorch }: { folder: string; source: CaseSource; forTorch: boolean }): CaseFacts =>
     new CaseFolder(folder).prepare(source, forTorch),
 
   reference({ folder, name }: { folder: string; name: string }): void {
@@ -46,7 +46,7 @@ export const WORKER = {
     new CaseFolder(folder).write(name, new ReferenceRunner(workload).start(inputs).result());
   },
 
-  errors: ({ folder, name, expected }: { folder: string; name: string; expected: string }) =>
+  errors: ({ folder, name, expected }: { folder: string; name: string; expected: string }): number[] =>
     new CaseFolder(folder).errors(name, expected),
 
   load({ folder, name, ...implementation }: LoadRequest): Loaded {
@@ -62,21 +62,21 @@ export const WORKER = {
     return { startMs, sessionBytes: sum(memories.map(({ byteLength }) => byteLength)) };
   },
 
-  time: ({ repeat }: { repeat?: number }) => ({
+  time: ({ repeat }: { repeat?: number }): { ms: number } => ({
     ms: medianMs((options) => loaded.runner.measure(loaded.inputs, options), repeat),
   }),
 
   /** Profiling puts a barrier and a timestamp after every kernel, so it needs pipelines of its own. */
-  profile() {
+  profile(): KernelTime[] {
     const runner = new DeviceRunner(loaded.device, loaded.runner.workload, { profile: true });
     using session = runner.session;
     runner.measure(loaded.inputs, { repeat: loaded.device.kind === 'cpu' ? 1 : PROFILED_RUNS });
     return kernelTimes(session.graphs.map(({ pipeline }) => pipeline));
   },
 
-  loadFlow: (request: FlowRequest & Implementation) => (trial = new FlowTrial(open(request), request)).check(),
-  timeFlow: ({ repeat }: { repeat?: number }) => trial.time(repeat),
-  profileFlow: () => trial.profile(),
+  loadFlow: (request: FlowRequest & Implementation): ReturnType<FlowTrial['check']> => (trial = new FlowTrial(open(request), request)).check(),
+  timeFlow: ({ repeat }: { repeat?: number }): FlowTimes => trial.time(repeat),
+  profileFlow: (): KernelTime[] => trial.profile(),
 };
 
 export type Worker = Child<typeof WORKER>;

@@ -1,7 +1,6 @@
 /** The tilings that a product may take on a device. Each count comes from a short ladder, which searches climb. */
 import { ELEMENT_BYTES } from '../../base/element.js';
 import { ceilDiv } from '../../base/math.js';
-import { elementCount } from '../../base/shape.js';
 import type { DeviceProfile } from '../../plan/device.js';
 import {
   admitsPatch,
