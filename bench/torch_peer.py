@@ -40,6 +40,8 @@ def convolve(at: Attributes, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 def matmul(at: Attributes, a: Tensor, b: Tensor) -> Tensor:
     if a.is_floating_point():
         return a @ b
+    # cuBLAS is several times faster on integer weights that lie column by column, even counting their transposition.
+    b = b.mT.contiguous().mT
     products = [torch._int_mm(x, y).sub_(at["aZp"] * y.sum(0, dtype=torch.int32)) for x, y in zip(a, b)]
     return products[0][None] if len(products) == 1 else torch.stack(products)
 

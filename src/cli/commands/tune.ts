@@ -7,7 +7,7 @@ import { readTable, storeChoices, tablePath } from '../../tune/table-file.js';
 import type { Choices } from '../../tune/trial.js';
 import { tune, type TuningResult } from '../../tune/tuner.js';
 import { addExamples } from '../frame.js';
-import { sampleTensor } from '../model-graphs.js';
+import { openShaped, sampleTensor } from '../model-graphs.js';
 import { InputFiles } from '../model-inputs.js';
 import { addModelOptions, type ModelFlags } from '../model-options.js';
 import { jsonOption, positiveInteger } from '../options.js';
@@ -37,6 +37,7 @@ function run(path: string, flags: Flags): Report {
   if (flags.device === 'reference') throw new UnsupportedError('the reference has nothing to tune');
   using progress = new Progress();
   const given = new InputFiles(path, flags);
+  using workload = openShaped(path, given, flags);
   using device = Device.open({ device: flags.device });
   const profile = deviceProfile(device);
   if (!profile)
@@ -46,13 +47,7 @@ function run(path: string, flags: Flags): Report {
 
   const load = (choices: Choices, timesKernels: boolean): Model => {
     const settings = { SCORIA_TUNING_CHOICES: JSON.stringify(choices), SCORIA_CACHE: 'off' };
-    return loadModel(path, {
-      device,
-      typeNarrowing: flags.typeNarrowing,
-      inputShapes: given.shapes,
-      settings,
-      profile: timesKernels,
-    });
+    return loadModel(workload.model, { device, settings, profile: timesKernels });
   };
   const onRound = (done: number): void => {
     const bar = '█'.repeat(Math.round((BAR_WIDTH * done) / flags.rounds)).padEnd(BAR_WIDTH, '░');
