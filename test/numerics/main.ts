@@ -21,6 +21,7 @@ const command = new Command()
   .option('--validate', 'runs nothing, but compiles for several kinds of device and validates the kernels')
   .option('--jobs <count>', 'worker processes', Number, 1)
   .option('--seconds <limit>', 'starts no trial after this long', Number, Infinity)
+  .option('--patience <seconds>', 'ends a trial after this long, as a fault', Number, 600)
   .parse();
 const options = command.opts();
 const combinations = COMBINATIONS.filter(({ name }) => new RegExp(options.match).test(name));
@@ -57,6 +58,7 @@ async function supervise(): Promise<void> {
     let worker: ReturnType<typeof fork> | undefined;
     while (waiting.length > 0 && process.uptime() < options.seconds) {
       const index = waiting.shift()!;
+      const timer = setTimeout(() => worker?.kill('SIGKILL'), 1000 * options.patience);
       const { cases, faults } = await new Promise<Outcome>((resolve) => {
         worker ??= fork(process.argv[1], process.argv.slice(2));
         worker.removeAllListeners('exit').once('message', resolve).send(index);
@@ -65,6 +67,7 @@ async function supervise(): Promise<void> {
           resolve({ cases: 0, faults: [`the process ended (${signal ?? status})`] });
         });
       });
+      clearTimeout(timer);
       for (const fault of faults) console.log(`trial ${index}, ${fault}\n`);
       total.cases += cases;
       total.faults += faults.length;

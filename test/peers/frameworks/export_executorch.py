@@ -2,8 +2,8 @@
 
 usage: export_executorch.py IMAGE FOLDER
 
-Writes the result of PyTorch to FOLDER/expected.npy. FOLDER/fp32 and FOLDER/int8 each get the delegate's model.vgf,
-its input.npy, and the TOSA file that the converter was given.
+Writes PyTorch's input and result to FOLDER/image.npy and FOLDER/expected.npy. FOLDER/fp32 and FOLDER/int8 each get the
+whole model.pte, the delegate's model.vgf, its input.npy, and the TOSA file that the converter was given.
 """
 
 import sys
@@ -16,6 +16,7 @@ from executorch.backends.arm.quantizer import VgfQuantizer, get_symmetric_quanti
 from executorch.backends.arm.vgf import VgfCompileSpec, VgfPartitioner
 from executorch.exir import EdgeCompileConfig, to_edge_transform_and_lower
 from executorch.exir.lowered_backend_module import get_lowered_backend_modules
+from executorch.kernels import quantized  # noqa: F401 - importing it registers the operators around an int8 delegate
 from PIL import Image
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
@@ -49,6 +50,7 @@ def export(model, image, spec, folder):
     [delegate] = get_lowered_backend_modules(graph_module)
     (folder / "model.vgf").write_bytes(delegate.processed_bytes)
     np.save(folder / "input.npy", delegate_input(graph_module, image).numpy())
+    (folder / "model.pte").write_bytes(edge.to_executorch().buffer)
 
 
 def main(image_path, folder):
@@ -56,6 +58,7 @@ def main(image_path, folder):
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
     image = transform(Image.open(image_path).convert("RGB"))[None]
     folder.mkdir(parents=True, exist_ok=True)
+    np.save(folder / "image.npy", image.numpy())
     with torch.no_grad():
         np.save(folder / "expected.npy", model(image).numpy())
         export(model, image, VgfCompileSpec("TOSA-1.0+FP"), folder / "fp32")

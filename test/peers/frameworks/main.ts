@@ -12,6 +12,7 @@ import { run } from '../../../tools/support/process.js';
 
 const HERE = import.meta.dirname;
 const CONVERTER = join(PACKAGE_ROOT, 'dist/cli/bin/model-converter.js');
+const SCORIA = join(PACKAGE_ROOT, 'dist/cli/main.js');
 const TYPES = { fp32: 'f32', int8: 'i8' } as const;
 /** Of the largest difference, as a part of the largest expected value. */
 const FLOAT_TOLERANCE = 1e-4;
@@ -56,8 +57,8 @@ function report(name: string, passed: boolean, detail: string): void {
 }
 
 async function checkExecutorch(image: string, folder: string, isExported: boolean): Promise<void> {
+  const bin = await commandsOf('executorch');
   if (!isExported) {
-    const bin = await commandsOf('executorch');
     // Since 1.6, ExecuTorch takes the converter only from its own environment. Earlier versions read the variable.
     const launcher = `#!/bin/sh\nexec "${process.execPath}" "${CONVERTER}" "$@"\n`;
     if (!existsSync(bin('model-converter'))) writeFileSync(bin('model-converter'), launcher, { mode: 0o755 });
@@ -68,11 +69,20 @@ async function checkExecutorch(image: string, folder: string, isExported: boolea
   }
   const expected = tensorValues(load(join(folder, 'expected.npy'), 'f32'));
   for (const [type, element] of Object.entries(TYPES)) {
-    const actual = runHere(join(folder, type, 'model.vgf'), join(folder, type, 'input.npy'), element);
-    // The int8 scores are on another scale.
-    const error = element === 'f32' ? relativeError(actual, expected) : undefined;
-    const detail = `class ${bestOf(actual)}, and ${bestOf(expected)} in PyTorch${error === undefined ? '' : `; error ${error.toExponential(1)}`}`;
-    report(`ResNet-18 ${type}`, bestOf(actual) === bestOf(expected) && (error ?? 0) <= FLOAT_TOLERANCE, detail);
+    const file = (name: string) => join(folder, type, name);
+    const runtime = [join(HERE, 'run_executorch.py'), file('model.pte'), join(folder, 'image.npy'), file('output.npy')];
+    await run(process.execPath, [SCORIA, 'launch', '--', bin('python'), ...runtime]);
+    const results = {
+      here: runHere(file('model.vgf'), file('input.npy'), element),
+      "in ExecuTorch's runtime": tensorValues(load(file('output.npy'), 'f32')),
+    };
+    for (const [where, actual] of Object.entries(results)) {
+      // Quantizing changes the scores.
+      const error = element === 'f32' ? relativeError(actual, expected) : undefined;
+      const detail = `class ${bestOf(actual)}, and ${bestOf(expected)} in PyTorch${error === undefined ? '' : `; error ${error.toExponential(1)}`}`;
+      const passed = bestOf(actual) === bestOf(expected) && (error ?? 0) <= FLOAT_TOLERANCE;
+      report(`ResNet-18 ${type} ${where}`, passed, detail);
+    }
   }
 }
 
