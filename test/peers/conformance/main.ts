@@ -2,12 +2,10 @@
 import { join } from 'node:path';
 import { Command } from 'commander';
 import { Device } from '../../../src/compute/device.js';
-import { deviceProfile } from '../../../src/compute/graph-pipeline.js';
 import { instructionSetOf, OPERATOR_NAMES, TOSA_INSTRUCTIONS } from '../../../src/graph/operators.js';
 import { cacheFolder } from '../../../src/install/cache.js';
 import { evaluateGraph } from '../../../src/reference/evaluate.js';
 import { runGuarded } from '../../numerics/guarded-run.js';
-import { withTilings } from '../../numerics/random-tilings.js';
 import { casesOf, runCase, sample, type ConformanceCase, type Execute } from './suite.js';
 import { tosaTools } from './tools.js';
 
@@ -29,10 +27,8 @@ let device: Device | undefined;
 function executor(name: string): Execute {
   if (name === 'reference') return evaluateGraph;
   const opened = (device ??= Device.open({ device: options.device }));
-  // Lavapipe can take a quarter of an hour to compile the tiles that suit a GPU, so there they are small random ones.
-  const tilingSeed = opened.kind === 'cpu' && name === 'gpu' ? 1 : undefined;
-  const variant = { settings: { SCORIA_SCHEDULE: name }, poisons: [0xff], tilingSeed };
-  return (graph, inputs) => runGuarded(opened, graph, inputs, withTilings(variant, graph, deviceProfile(opened)!));
+  const variant = { settings: { SCORIA_SCHEDULE: name }, poisons: [0xff] };
+  return (graph, inputs) => runGuarded(opened, graph, inputs, variant);
 }
 
 function tally(cases: ConformanceCase[], on: string): string {
