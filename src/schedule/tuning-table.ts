@@ -15,7 +15,7 @@ function parseJson(text: string, what: string): unknown {
   try {
     return JSON.parse(text.replace(/^\ufeff/, ''));
   } catch (error) {
-    throw new FormatError(`${what} is not JSON: ${(error as Error).message}`);
+    throw new FormatError(`${what} is not JSON: ${(error as Error).message.replace(/\s+/g, ' ')}`);
   }
 }
 
@@ -34,7 +34,7 @@ export function parseTuningTable(text: string, what: string = 'the tuning table'
   const table = parseJson(text, what) as Partial<TuningTable> | null;
   if (table?.version !== TUNING_VERSION) {
     throw new FormatError(
-      `${what} has version ${String(table?.version)}, but this Scoria reads version ${TUNING_VERSION}`,
+      `${what} has version ${JSON.stringify(table?.version)}, but this Scoria reads version ${TUNING_VERSION}`,
     );
   }
   return {
