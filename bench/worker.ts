@@ -74,7 +74,8 @@ export const WORKER = {
     return kernelTimes(session.graphs.map(({ pipeline }) => pipeline));
   },
 
-  loadFlow: (request: FlowRequest & Implementation): ReturnType<FlowTrial['check']> => (trial = new FlowTrial(open(request), request)).check(),
+  loadFlow: (request: FlowRequest & Implementation): ReturnType<FlowTrial['check']> =>
+    (trial = new FlowTrial(open(request), request)).check(),
   timeFlow: ({ repeat }: { repeat?: number }): FlowTimes => trial.time(repeat),
   profileFlow: (): KernelTime[] => trial.profile(),
 };

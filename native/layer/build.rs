@@ -21,4 +21,8 @@ fn main() {
     if matches!(env::var("CARGO_CFG_TARGET_OS").as_deref(), Ok("linux" | "android" | "freebsd")) {
         println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
     }
+    // Newer Android devices have 16 KiB pages, and refuse libraries that are aligned to less.
+    if env::var("CARGO_CFG_TARGET_OS").as_deref() == Ok("android") {
+        println!("cargo::rustc-cdylib-link-arg=-Wl,-z,max-page-size=16384");
+    }
 }

@@ -2,7 +2,9 @@
 
 fn main() {
     match std::env::var("CARGO_CFG_TARGET_OS").as_deref() {
-        Ok("linux" | "android") => println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,libvgf.so"),
+        Ok("linux") => println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,libvgf.so"),
+        // Newer devices have 16 KiB pages.
+        Ok("android") => println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,libvgf.so,-z,max-page-size=16384"),
         Ok("macos") => {
             println!("cargo::rustc-link-arg-cdylib=-Wl,-install_name,@rpath/libvgf.dylib")
         }

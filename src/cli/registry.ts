@@ -12,6 +12,7 @@ export const COMMANDS: Readonly<Record<string, CommandEntry>> = {
   launch: { summary: 'start a Vulkan program under the layers', load: () => import('./commands/launch.js') },
   doctor: { summary: 'examine this machine, and tell how to mend it', load: () => import('./commands/doctor.js') },
   check: { summary: 'find the first operator that a device gets wrong', load: () => import('./commands/check.js') },
+  compare: { summary: 'measure how near two arrays are', load: () => import('./commands/compare.js') },
   inspect: { summary: "show a model's graph, kernels, times and memory", load: () => import('./commands/inspect.js') },
   convert: { summary: 'convert a model to VGF', load: () => import('./commands/convert.js') },
   dump: { summary: 'print or extract the contents of a VGF', load: () => import('./commands/dump.js') },

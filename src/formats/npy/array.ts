@@ -1,5 +1,6 @@
 /** NumPy's view of an array, and how its element types meet TOSA's signless ones. */
 import type { ElementType } from '../../base/element.js';
+import { decodeElements } from '../../base/elements.js';
 import { ScoriaError } from '../../base/errors.js';
 import { elementCount, type Shape } from '../../base/shape.js';
 import type { HostTensor } from '../../base/tensor.js';
@@ -65,6 +66,27 @@ export function npyToTensor(array: NpyArray, element: ElementType): HostTensor {
   if (dtype === 'int64' && element === 'i32') return { element, shape, bytes: narrowIntegers(array) };
   if (dtype === 'float64' && element === 'f32') return { element, shape, bytes: narrowFloats(array) };
   throw new ScoriaError(`the array holds ${dtype}, but ${element} is needed (save it as ${npyTypeOf(element)})`);
+}
+
+const VIEWS = {
+  bool: Uint8Array,
+  int8: Int8Array,
+  uint8: Uint8Array,
+  int16: Int16Array,
+  uint16: Uint16Array,
+  int32: Int32Array,
+  uint32: Uint32Array,
+  int64: BigInt64Array,
+  uint64: BigUint64Array,
+  float32: Float32Array,
+  float64: Float64Array,
+} as const;
+
+/** The elements as NumPy reads them. 64-bit integers are rounded past 2 ** 53. */
+export function npyValues({ dtype, bytes }: NpyArray): Float64Array {
+  if (dtype === 'float16') return decodeElements('f16', bytes);
+  if (dtype === 'raw8' || dtype === 'raw16') throw new ScoriaError('its elements are opaque bytes, not numbers');
+  return Float64Array.from<number | bigint>(new VIEWS[dtype](Uint8Array.from(bytes).buffer), Number);
 }
 
 function narrowIntegers({ bytes, shape }: NpyArray): Uint8Array {
