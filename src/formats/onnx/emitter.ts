@@ -18,6 +18,8 @@ const FREE_ELEMENTS = 1 << 16;
 /** Constants made by the importer may take this much, plus a multiple of the model's own. Import stays linear. */
 const BASE_ALLOWANCE = 64 << 20;
 const ALLOWANCE_PER_BYTE = 32;
+/** A table passes through several arrays of doubles on its way to becoming a constant. */
+const TABLE_ELEMENT_BYTES = 40;
 
 /** Longer chains of pending constants are computed at once, so that reading one cannot overflow the stack. */
 const MAX_PENDING_DEPTH = 16;
@@ -43,7 +45,7 @@ export class Emitter {
 
   /** Call before computing a table whose size the model chooses. */
   reserve(elements: number): void {
-    this.allowance -= 8 * elements;
+    this.allowance -= TABLE_ELEMENT_BYTES * elements;
     if (!(this.allowance >= 0)) throw new LimitError(`it needs a table of ${elements} elements, which is too large`);
   }
 
