@@ -55,7 +55,7 @@ const ABSENT_IN_QUICKJS = ['TextDecoder', 'TextEncoder', 'structuredClone', 'URL
 const EMBEDDED = reachable('compiler').map((folder) => (folder === 'formats' ? 'formats/spirv-graph' : folder));
 
 export default defineConfig(
-  { ignores: ['dist', 'build', 'native/target', '.carry'] },
+  { ignores: ['dist', 'build', 'native/target'] },
   js.configs.recommended,
   typescript.configs.recommended,
   {
