@@ -40,7 +40,11 @@ function runInNode({ graph, inputs }: Workload): Uint8Array[] {
 // The independent C client is the stricter one, but it is not part of the repository.
 const [client, run] = hasShared ? ['the probe', runInProbe] : ['Node', runInNode];
 
-test.each(WORKLOAD_NAMES)(`%s is right from ${client}, with valid kernels and a silent validation layer`, (name) => {
+/** These are slow, and have no kind of kernel that the others lack. */
+const SOAK_ONLY = /resnet50|resnet18-fp16/;
+const names = WORKLOAD_NAMES.filter((name) => process.env.SCORIA_SOAK || !SOAK_ONLY.test(name));
+
+test.each(names)(`%s is right from ${client}, with valid kernels and a silent validation layer`, (name) => {
   const workload = buildWorkload(name, { small: true });
   const outputs = run(workload);
   evaluateGraph(workload.graph, workload.inputs).forEach((expected, i) => {

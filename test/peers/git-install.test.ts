@@ -6,7 +6,10 @@ import { beforeAll, it } from 'vitest';
 import { expectRunsOnLayers, expectTypedExports, npmInstall, withoutNpm } from '../package/installed.js';
 import { describeWith, repoPath, tempFolder } from '../support/paths.js';
 
-describeWith(existsSync(repoPath('.git')), 'a git checkout', 'an install from a git URL', () => {
+// It compiles the layer once more, which takes minutes.
+const isWanted = Boolean(process.env.SCORIA_SOAK) && existsSync(repoPath('.git'));
+
+describeWith(isWanted, 'SCORIA_SOAK=1 and a git checkout', 'an install from a git URL', () => {
   let project: string;
 
   beforeAll(() => {
