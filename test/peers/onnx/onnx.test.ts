@@ -16,14 +16,8 @@ const BEYOND_TOSA = /no element type|integers have 32 bits|no empty tensors|allo
 
 /** Cases whose stored answer Scoria misses. Each must still differ, so that this list stays true. */
 const KNOWN_DIFFERENCES = [
-  // They need more precision than their own operators have. ONNX's reference implementation fails them.
-  /logsoftmax_small_log_probability_.*_expanded(_ver18)?$/,
   // It needs doubles.
   /log1p_near_negative_one_float64/,
-  // The answer was rounded to fp16 at every step, and is two units in the last place from ours.
-  /attention_4d_causal_fp16/,
-  // It counts the overhang of `ceil_mode` as padding. ONNX Runtime, like Scoria, does not.
-  /averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True/,
 ];
 
 async function generate(script: string, args: readonly string[]): Promise<NodeCase[]> {
@@ -59,7 +53,7 @@ test('every node test passes, or is beyond TOSA', async () => {
   }
   console.log(`${passed.length} of ${cases.length} node tests pass`);
   expect(failures).toEqual([]);
-  expect(passed.length).toBeGreaterThanOrEqual(1519);
+  expect(passed.length).toBeGreaterThanOrEqual(1540);
   const covered = new Set(passed.flatMap(({ operators }) => operators));
   expect(ONNX_OPERATORS.filter((operator) => !covered.has(operator))).toEqual([]);
 });

@@ -1,11 +1,20 @@
 /** Arithmetic, comparisons, casts and activations. */
 import { UnsupportedError } from '../../../base/errors.js';
 import { largestFinite } from '../../../base/float.js';
+import { sameShape } from '../../../base/shape.js';
 import * as m from '../arithmetic.js';
 import { type Call, type Rule, type Rules } from '../call.js';
 import * as f from '../functions.js';
 import type { Tensor } from '../tensor.js';
 import { type DataType, dataTypeOf, FLOAT, INT32, isFloatType, requireWhole } from '../types.js';
+
+/** Exporters guard against masks that hide everything. With a constant mask, such a guard falls away. */
+function where(call: Call): Tensor {
+  const [condition, then, otherwise] = [0, 1, 2].map((index) => call.input(index));
+  const chosen = m.select(condition, then, otherwise);
+  const isNever = sameShape(otherwise.shape, chosen.shape) && condition.values()?.every((value) => value === 0);
+  return isNever ? otherwise : chosen;
+}
 
 function unary(apply: m.Unary): Rule {
   return (call) => apply(call.input(0));
@@ -179,7 +188,6 @@ export const FUNCTION_RULES: Rules = {
   HardSigmoid: composite((x, call) => hardSigmoid(x, call.number('alpha', 0.2), call.number('beta', 0.5))),
   HardSwish: composite((x) => m.mul(x, hardSigmoid(x, 1 / 6, 0.5))),
   LeakyRelu: (call) => leaky(call.input(0), call.number('alpha', 0.01)),
-  Log: unary(m.log),
   Log1p: composite(f.log1p),
   Mish: composite((x) => m.mul(x, m.tanh(f.softplus(x)))),
   Neg: unary(m.neg),
@@ -235,6 +243,6 @@ export const ELEMENTWISE_RULES: Rules = {
   Relu: unary((x) => m.clamp(x, 0, Infinity)),
   Sub: binary(m.sub),
   Sum: variadic(m.add),
-  Where: (call) => m.select(call.input(0), call.input(1), call.input(2)),
+  Where: where,
   Xor: binary(m.xor),
 };

@@ -1,6 +1,6 @@
 /** Pools. What TOSA's two cannot express (dilation, three axes, indices) is done one axis at a time, with gathers. */
 import { range } from '../../../base/math.js';
-import { packedStrides, sameShape } from '../../../base/shape.js';
+import { elementCount, packedStrides, sameShape } from '../../../base/shape.js';
 import { LEVEL } from '../../../graph/rules.js';
 import * as m from '../arithmetic.js';
 import { type Call, check, type Rules } from '../call.js';
@@ -55,6 +55,16 @@ function filter(x: Tensor, sweeps: readonly Sweep[], weigh: (count: number) => n
 function averagePool(call: Call): Tensor {
   let [x, sweeps] = [call.input(0), poolSweeps(call)];
   if (call.flag('count_include_pad')) {
+    // For dilated windows, which PyTorch lacks, ONNX's tests count the overhang of `ceil_mode` as padding too.
+    if (sweeps.some(({ dilation }) => dilation > 1)) {
+      const taps = elementCount(sweeps.map(({ kernel }) => kernel));
+      return m.inFloat32(x, (wide) =>
+        m.div(
+          filter(wide, sweeps, () => 1),
+          taps,
+        ),
+      );
+    }
     x = move.pad(x, [[0, 0], [0, 0], ...sweeps.map(({ before, after }) => [before, after])]);
     sweeps = sweeps.map((sweep) => ({ ...sweep, before: 0, after: 0 }));
   }

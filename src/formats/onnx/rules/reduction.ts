@@ -10,7 +10,7 @@ import { averageOver } from './pooling.js';
 
 type Reduce = (x: Tensor, axes: readonly number[]) => Tensor;
 
-export function reduction(reduce: Reduce): Rule {
+export function reduction(reduce: Reduce): (call: Call) => Tensor {
   return (call) => {
     const x = call.input(0);
     const listed = call.list('axes', 1) ?? [];
@@ -99,12 +99,26 @@ export function softmax(x: Tensor, axis: number): Tensor {
   return m.div(weights, m.sumOver(weights, [axis]));
 }
 
+/** The sum of `exp(x)`, less 1. The ones that zeros give stay out of the sum, which would swallow small terms beside them. */
+function excessOfExponentials(x: Tensor, axes: readonly number[]): Tensor {
+  const isZero = m.cast(m.equal(x, 0), x.type);
+  return m.add(m.sumOver(m.sub(m.exp(x), isZero), axes), m.sub(m.sumOver(isZero, axes), 1));
+}
+
 function logSoftmax(x: Tensor, axis: number): Tensor {
   const shifted = m.sub(x, m.maxOver(x, [axis]));
-  // The winner's own 1 stays out of the sum, so that a confident class keeps its small logarithm.
-  const isLargest = m.cast(m.equal(shifted, 0), x.type);
-  const others = m.add(m.sumOver(m.sub(m.exp(shifted), isLargest), [axis]), m.sub(m.sumOver(isLargest, [axis]), 1));
-  return m.sub(shifted, log1p(others));
+  return m.sub(shifted, log1p(excessOfExponentials(shifted, [axis])));
+}
+
+/** Where LogSoftmax is spelled out, a confident class keeps its small logarithm too. */
+function log(call: Call): Tensor {
+  const total = call.input(0);
+  const powers = total.source?.op === 'ReduceSum' ? total.source.input(0) : undefined;
+  if (powers?.source?.op !== 'Exp' || powers.size === 0) return m.log(total);
+  const exponents = powers.source.input(0);
+  const precisely = inFloat32((x, axes) => log1p(excessOfExponentials(x, axes)));
+  const nearOne = reduction((_, axes) => precisely(exponents, axes))(total.source!);
+  return m.select(m.less(total, 1), m.log(total), nearOne);
 }
 
 /** Ranks every element by counting those that beat it, so the work is quadratic in the axis. */
@@ -132,6 +146,7 @@ export const REDUCTION_RULES: Rules = {
   CumProd: cumulative(m.mul, 1),
   CumSum: cumulative(m.add, 0),
   Hardmax: acrossClasses((x, axis) => m.cast(m.equal(indexOfExtreme(x, axis, true), move.positions(x, axis)), x.type)),
+  Log: log,
   LogSoftmax: acrossClasses(logSoftmax),
   ReduceL1: reduction(wide((x, axes) => m.sumOver(m.abs(x), axes))),
   ReduceL2: reduction(inFloat32((x, axes) => m.sqrt(m.sumOver(m.square(x), axes)))),
