@@ -27,8 +27,6 @@ export class Epilogue {
   constructor(
     private readonly tile: Tile,
     private readonly shared: SharedArray<Cell>,
-    /** Partial sums of each result, which lie one block of rows after another. */
-    private readonly parts: number,
   ) {
     const { rows, columns, spilledRows, threads } = tile.product.layout;
     const perThread = (spilledRows * columns) / threads;
@@ -91,7 +89,7 @@ export class Epilogue {
 
   private sumsAt(row: Index, column: Index): Lane[] {
     const { tile, width } = this;
-    const { shape, layout } = tile.product;
+    const { shape, tiling, layout } = tile.product;
     const perCell = layout.cellBytes / ELEMENT_BYTES[shape.accumulator];
     const { combine } = reducer(tile.kernel, 'sum', shape.accumulator);
     const partial = (part: number): Lane[] => {
@@ -99,7 +97,8 @@ export class Epilogue {
       const words = range(ceilDiv(width, perCell)).flatMap((cell) => this.shared.load(start.add(cell)).components());
       return unpackLanes(tile.kernel, shape.accumulator, words, Math.max(width, perCell));
     };
-    const sums = range(this.parts)
+    // Each worker along the depth has spilled a block of rows.
+    const sums = range(tiling.workersK)
       .map(partial)
       .reduce((a, b) => a.map((lane, i) => combine(lane, b[i])));
     return width < perCell ? this.pick(sums, column.mod(perCell)) : sums;

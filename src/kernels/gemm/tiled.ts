@@ -54,7 +54,7 @@ export class TiledProduct {
     const bufferOf = (slab: Index): Index => slab.mod(buffers).mul(inputCells + weightCells);
 
     const first = this.fetch(Index.ZERO);
-    const epilogue = new Epilogue(this.tile, this.shared, product.tiling.workersK);
+    const epilogue = new Epilogue(this.tile, this.shared);
     epilogue.prefetch();
     prefetch?.();
     this.stage(first, Index.ZERO);
