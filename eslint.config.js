@@ -11,39 +11,35 @@ const PORTABLE = {
   base: [],
   spirv: ['base'],
   graph: ['base'],
-  plan: ['base'],
-  shader: ['spirv', 'plan'],
-  reference: ['graph'],
-  schedule: ['graph', 'plan'],
-  passes: ['schedule', 'reference'],
-  kernels: ['shader', 'schedule'],
-  rewrite: ['spirv', 'plan'],
-  formats: ['graph', 'spirv', 'passes'],
-  compiler: ['passes', 'kernels', 'rewrite', 'formats'],
-  convert: ['formats', 'passes'],
+  formats: ['graph', 'spirv'],
+  compiler: ['formats'],
 };
 const HOSTED = {
-  install: ['base'],
-  io: ['convert'],
-  vulkan: ['install'],
-  compute: ['vulkan', 'shader', 'io'],
-  runtime: ['compute', 'formats', 'reference', 'convert'],
-  scenario: ['runtime'],
-  tune: ['runtime'],
-  cli: ['scenario', 'compiler', 'tune'],
+  host: ['formats'],
+  gpu: ['host', 'compiler'],
+  runtime: ['gpu'],
+  cli: ['runtime'],
 };
 const BUILDS_ON = { ...PORTABLE, ...HOSTED };
 
+/** Passes decide and kernels obey, so the two meet only in `compiler/schedule`. */
+const STRANGERS = ['compiler/passes/', 'compiler/kernels/'];
+
 const reachable = (folder) => [folder, ...BUILDS_ON[folder].flatMap(reachable)];
-const folderOf = (path) => relative(resolve(import.meta.dirname, 'src'), path).split(sep)[0];
+const inSource = (path) => relative(resolve(import.meta.dirname, 'src'), path).replaceAll(sep, '/');
 
 const importOrder = {
   create(context) {
-    const from = folderOf(context.filename);
+    const file = inSource(context.filename);
+    const [from] = file.split('/');
+    const side = STRANGERS.find((folder) => file.startsWith(folder));
     const check = ({ source }) => {
       if (typeof source?.value !== 'string' || !source.value.startsWith('.')) return;
-      const to = folderOf(resolve(dirname(context.filename), source.value));
-      if (!reachable(from).includes(to)) context.report({ node: source, message: `${from}/ may not import ${to}` });
+      const target = inSource(resolve(dirname(context.filename), source.value));
+      const crosses = side && STRANGERS.some((folder) => folder !== side && target.startsWith(folder));
+      if (crosses || !reachable(from).includes(target.split('/')[0])) {
+        context.report({ node: source, message: `${side ?? `${from}/`} may not import ${target}` });
+      }
     };
     if (from in BUILDS_ON) return { 'ImportDeclaration, ImportExpression, :matches([type=/^Export/])': check };
     return { Program: (node) => context.report({ node, message: `give ${from}/ its place in eslint.config.js` }) };

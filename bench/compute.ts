@@ -5,7 +5,7 @@
  */
 import assert from 'node:assert/strict';
 import { median } from '../src/base/math.js';
-import { Device, Shader, type Batch } from '../src/compute/index.js';
+import { Device, Shader, type Batch } from '../src/gpu/compute/index.js';
 
 const bytes = Number(process.argv[2] ?? 256) * 2 ** 20;
 

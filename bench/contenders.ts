@@ -2,8 +2,8 @@
 import { join } from 'node:path';
 import { ScoriaError } from '../src/base/errors.js';
 import { warn } from '../src/cli/report.js';
-import { PACKAGE_ROOT } from '../src/install/package.js';
-import { hasMlLayers } from '../src/vulkan/layers.js';
+import { PACKAGE_ROOT } from '../src/host/package.js';
+import { hasMlLayers } from '../src/gpu/vulkan/layers.js';
 import { findPython } from '../tools/setup/programs.js';
 import { pythonEnvironment } from '../tools/setup/python.js';
 import { query } from '../tools/support/process.js';

@@ -1,5 +1,5 @@
 /** Optical flow on one device: its accuracy on a known motion, and its time under each execute flag. */
-import type { Device } from '../src/compute/device.js';
+import type { Device } from '../src/gpu/compute/device.js';
 import { readFlow, writeFrames } from '../src/runtime/estimate-flow.js';
 import { FLOW_FLAGS, type FlowFlag, type FlowImages, OpticalFlow } from '../src/runtime/optical-flow.js';
 import { type KernelTime, kernelTimes } from './kernels.js';

@@ -1,8 +1,8 @@
 /** Each kernel's time beside its floor, from the layer's profile and plan. */
 import { median } from '../src/base/math.js';
-import type { GraphPipeline } from '../src/compute/graph-pipeline.js';
-import { type Floor, knownCeilings, observedCeilings, stepFloor } from '../src/plan/floors.js';
-import type { Plan } from '../src/plan/plan.js';
+import type { GraphPipeline } from '../src/gpu/compute/graph-pipeline.js';
+import { type Floor, knownCeilings, observedCeilings, stepFloor } from '../src/compiler/plan/floors.js';
+import type { Plan } from '../src/compiler/plan/plan.js';
 
 export interface KernelTime {
   readonly kernel: string;

@@ -1,7 +1,7 @@
 /** The benchmark's report as text. */
 import { sum } from '../src/base/math.js';
 import { tabulate } from '../src/cli/report.js';
-import { knownCeilings } from '../src/plan/floors.js';
+import { knownCeilings } from '../src/compiler/plan/floors.js';
 import type { CaseReport, Figures } from './entry.js';
 import { type PeerName, PEERS } from './options.js';
 import { AGREEMENT } from './workloads/scenes.js';

@@ -5,8 +5,8 @@
  */
 import { range } from '../src/base/math.js';
 import { byteSize, type Shape } from '../src/base/shape.js';
-import { Device } from '../src/compute/index.js';
-import { convertModel } from '../src/convert/index.js';
+import { Device } from '../src/gpu/compute/index.js';
+import { convertModel } from '../src/formats/convert/index.js';
 import { GraphBuilder } from '../src/graph/builder.js';
 import type { Value } from '../src/graph/ir.js';
 import { loadModel } from '../src/runtime/model.js';

@@ -1,5 +1,5 @@
 import { median } from '../src/base/math.js';
-import type { MeasureOptions, Timings } from '../src/compute/batch.js';
+import type { MeasureOptions, Timings } from '../src/gpu/compute/batch.js';
 
 const WARM_UP_MS = 400;
 const BUDGET_MS = 300;

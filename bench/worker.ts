@@ -1,6 +1,6 @@
 /** What a Node child does. It serves one case, on one implementation of the layers at most. */
 import { sum } from '../src/base/math.js';
-import { Device } from '../src/compute/device.js';
+import { Device } from '../src/gpu/compute/device.js';
 import { DeviceRunner } from '../src/runtime/device-runner.js';
 import { ReferenceRunner } from '../src/runtime/reference-runner.js';
 import { type CaseFacts, CaseFolder, type CaseSource } from './case-folder.js';

@@ -7,9 +7,9 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type Graph, GraphBuilder, type Value } from '../src/graph/index.js';
 import { loadModel } from '../src/index.js';
-import { cacheFolder } from '../src/install/cache.js';
-import { decodeImage, IMAGENET, imageToTensor } from '../src/io/image-index.js';
-import { writeAtomically } from '../src/io/write.js';
+import { cacheFolder } from '../src/host/cache.js';
+import { decodeImage, IMAGENET, imageToTensor } from '../src/host/image-index.js';
+import { writeAtomically } from '../src/host/write.js';
 
 type Weights = ReadonlyMap<string, { readonly shape: number[]; readonly values: Float32Array }>;
 

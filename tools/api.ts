@@ -2,7 +2,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ScoriaError } from '../src/base/errors.js';
-import { PACKAGE_ROOT } from '../src/install/package.js';
+import { PACKAGE_ROOT } from '../src/host/package.js';
 import { commandReport } from './api/commands.js';
 import { declarationReport } from './api/declarations.js';
 import { nativeReport } from './api/native.js';

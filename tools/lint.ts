@@ -5,7 +5,7 @@
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { ScoriaError } from '../src/base/errors.js';
-import { PACKAGE_ROOT } from '../src/install/package.js';
+import { PACKAGE_ROOT } from '../src/host/package.js';
 import { cargo } from './build/cargo.js';
 import { pythonEnvironment } from './setup/python.js';
 import { listFiles } from './support/files.js';

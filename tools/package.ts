@@ -2,7 +2,7 @@
 import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { ScoriaError } from '../src/base/errors.js';
-import { PACKAGE_ROOT } from '../src/install/package.js';
+import { PACKAGE_ROOT } from '../src/host/package.js';
 import { buildCompiler } from './build/javascript.js';
 import { writeArchive } from './package/archive.js';
 import { buildLibraries, type Libraries } from './package/libraries.js';

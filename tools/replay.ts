@@ -8,9 +8,9 @@
 import { join } from 'node:path';
 import { wordsOf } from '../src/base/byte-source.js';
 import { compile } from '../src/compiler/dispatch.js';
-import { readBytes, readText } from '../src/io/read.js';
-import { writeAtomically } from '../src/io/write.js';
-import type { CompilerHost } from '../src/plan/request.js';
+import { readBytes, readText } from '../src/host/read.js';
+import { writeAtomically } from '../src/host/write.js';
+import type { CompilerHost } from '../src/compiler/plan/request.js';
 
 const [folder, dumpFolder] = process.argv.slice(2);
 const { request } = JSON.parse(readText(join(folder, 'capture.json'))) as { request: unknown };

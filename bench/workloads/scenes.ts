@@ -2,7 +2,7 @@
 import { encodeElements } from '../../src/base/elements.js';
 import { encodeFloat } from '../../src/base/float.js';
 import { range } from '../../src/base/math.js';
-import type { RgbaImage } from '../../src/io/image.js';
+import type { RgbaImage } from '../../src/host/image.js';
 import type { FlowField } from '../../src/runtime/estimate-flow.js';
 import { Random } from '../../test/support/random.js';
 

@@ -3,12 +3,12 @@ import { once } from 'node:events';
 import type { Command } from 'commander';
 import { type ByteSource, toByteSource } from '../base/byte-source.js';
 import type { ExternalReader } from '../formats/onnx/index.js';
-import { packageVersion } from '../install/package.js';
-import { concerning } from '../io/errors.js';
-import { externalReader } from '../io/external.js';
-import { openFileSource } from '../io/file-source.js';
-import { readBytes } from '../io/read.js';
-import { type Content, piecesOf, writeAtomically } from '../io/write.js';
+import { packageVersion } from '../host/package.js';
+import { concerning } from '../host/errors.js';
+import { externalReader } from '../host/external.js';
+import { openFileSource } from '../host/file-source.js';
+import { readBytes } from '../host/read.js';
+import { type Content, piecesOf, writeAtomically } from '../host/write.js';
 
 export const STANDARD_STREAM = '-';
 

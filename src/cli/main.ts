@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { packageVersion } from '../install/package.js';
+import { packageVersion } from '../host/package.js';
 import { addExamples, newProgram, runProgram } from './frame.js';
 import { COMMANDS } from './registry.js';
 

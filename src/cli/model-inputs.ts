@@ -6,10 +6,10 @@ import { DYNAMIC, elementCount, formatShape, sameShape, type Shape } from '../ba
 import type { HostTensor } from '../base/tensor.js';
 import { isNpy, type NpyArray, npyToTensor, readNpy } from '../formats/npy/index.js';
 import { type InputShapes, shapesByPosition } from '../formats/tosa/input-shapes.js';
-import { concerning } from '../io/errors.js';
-import { imageSizeOf, imageToTensor, shapeForImage } from '../io/image-tensor.js';
-import { decodeImage, imageFormatOf, type RgbaImage } from '../io/image.js';
-import { parseFile } from '../io/read.js';
+import { concerning } from '../host/errors.js';
+import { imageSizeOf, imageToTensor, shapeForImage } from '../host/image-tensor.js';
+import { decodeImage, imageFormatOf, type RgbaImage } from '../host/image.js';
+import { parseFile } from '../host/read.js';
 import { onnxPorts, openWorkload } from '../runtime/model-source.js';
 import { type Port, portOf } from '../runtime/ports.js';
 import { type ModelFlags, pixelMapping } from './model-options.js';

@@ -1,9 +1,9 @@
 /** The options with which `run`, `check` and `inspect` open a model and feed it. */
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { TYPE_NARROWINGS, type TypeNarrowing } from '../convert/narrow.js';
+import { TYPE_NARROWINGS, type TypeNarrowing } from '../formats/convert/narrow.js';
 import type { InputShapes } from '../formats/tosa/input-shapes.js';
-import { IMAGENET, type PixelMapping } from '../io/image-tensor.js';
-import { type Fit, FITS, type Size } from '../io/resample.js';
+import { IMAGENET, type PixelMapping } from '../host/image-tensor.js';
+import { type Fit, FITS, type Size } from '../host/resample.js';
 import { inputShapeOption } from './input-shape.js';
 import { collect } from './options.js';
 import { warn } from './report.js';

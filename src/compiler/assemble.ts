@@ -1,8 +1,8 @@
 /** Turns waves of groups into the steps of a plan. */
 import type { Value } from '../graph/ir.js';
-import { ARENA_ALIGNMENT } from '../passes/arena.js';
-import type { Argument, Step, StepInfo } from '../plan/plan.js';
-import type { Group } from '../schedule/group.js';
+import { ARENA_ALIGNMENT } from './passes/arena.js';
+import type { Argument, Step, StepInfo } from './plan/plan.js';
+import type { Group } from './schedule/group.js';
 import type { KernelLibrary, SharedProgram } from './library.js';
 import { describeGroup } from './step-info.js';
 import type { Storage } from './storage.js';

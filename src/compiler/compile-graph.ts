@@ -1,17 +1,17 @@
 /** The compiler's passes, in order: from a verified graph to a plan. */
 import type { BoundGraph, Graph } from '../graph/ir.js';
 import { printGraph } from '../graph/print.js';
-import { type AssembledGraph, assembleConcats } from '../passes/concat.js';
-import { foldConstants } from '../passes/fold.js';
-import { joinFollowers } from '../passes/followers.js';
-import { fuse } from '../passes/fuse.js';
-import { lower } from '../passes/lower/index.js';
-import { tileChooser } from '../passes/tiles/choose.js';
-import { formWaves } from '../passes/waves.js';
-import { type CompiledPlan, PLAN_VERSION } from '../plan/plan.js';
-import type { CompilerHost, ResourceDescription } from '../plan/request.js';
-import type { Group } from '../schedule/group.js';
-import { printWaves } from '../schedule/print.js';
+import { type AssembledGraph, assembleConcats } from './passes/concat.js';
+import { foldConstants } from '../graph/fold.js';
+import { joinFollowers } from './passes/followers.js';
+import { fuse } from './passes/fuse.js';
+import { lower } from './passes/lower/index.js';
+import { tileChooser } from './passes/tiles/choose.js';
+import { formWaves } from './passes/waves.js';
+import { type CompiledPlan, PLAN_VERSION } from './plan/plan.js';
+import type { CompilerHost, ResourceDescription } from './plan/request.js';
+import type { Group } from './schedule/group.js';
+import { printWaves } from './schedule/print.js';
 import { assembleSteps, copyResidentConstants } from './assemble.js';
 import { KernelLibrary } from './library.js';
 import type { Options } from './settings.js';

@@ -1,14 +1,14 @@
 /** Serves each kind of request that the layer makes. */
 import { bytesOf, wordsOf } from '../base/byte-source.js';
 import { LimitError, ScoriaError, UnsupportedError } from '../base/errors.js';
-import { loadPipelineGraph } from '../formats/spirv-graph/load.js';
+import { loadPipelineGraph } from './load.js';
 import { printGraphModule } from '../formats/spirv-graph/print.js';
-import { planOpticalFlow } from '../kernels/flow/index.js';
-import { planTensorCopy } from '../kernels/tensor-copy.js';
-import { planTensorSnapshot } from '../kernels/tensor-snapshot.js';
-import type { CompiledPlan, Plan } from '../plan/plan.js';
-import type { CompileReply, CompileRequest, CompilerHost } from '../plan/request.js';
-import { rewriteTensorShader } from '../rewrite/index.js';
+import { planOpticalFlow } from './kernels/flow/index.js';
+import { planTensorCopy } from './kernels/tensor-copy.js';
+import { planTensorSnapshot } from './kernels/tensor-snapshot.js';
+import type { CompiledPlan, Plan } from './plan/plan.js';
+import type { CompileReply, CompileRequest, CompilerHost } from './plan/request.js';
+import { rewriteTensorShader } from './tensor-shaders/index.js';
 import { compileGraph } from './compile-graph.js';
 import { maskedDevice, readOptions } from './settings.js';
 

@@ -2,12 +2,12 @@
 import { bytesOf } from '../base/byte-source.js';
 import type { TensorType } from '../base/shape.js';
 import type { Value } from '../graph/ir.js';
-import { Program, type WrittenKernel } from '../kernels/core/program.js';
-import { writeKernels } from '../kernels/index.js';
-import type { Kernel, StepInfo } from '../plan/plan.js';
-import type { Group, Memory } from '../schedule/group.js';
-import type { Machine } from '../schedule/machine.js';
-import { isLiteral, type Operation } from '../schedule/operation.js';
+import { Program, type WrittenKernel } from './kernels/core/program.js';
+import { writeKernels } from './kernels/index.js';
+import type { Kernel, StepInfo } from './plan/plan.js';
+import type { Group, Memory } from './schedule/group.js';
+import type { Machine } from './schedule/machine.js';
+import { isLiteral, type Operation } from './schedule/operation.js';
 
 export interface SharedProgram {
   readonly passes: readonly (Omit<WrittenKernel, 'words'> & { readonly kernel: number })[];

@@ -1,10 +1,10 @@
 /** The variables that steer the compiler. None of them changes what a graph means. */
 import { FormatError, ScoriaError } from '../base/errors.js';
-import type { ArenaPlanner } from '../passes/arena.js';
-import type { DeviceProfile } from '../plan/device.js';
-import type { CompileRequest, GraphRequest } from '../plan/request.js';
-import { describeMachine, type Machine } from '../schedule/machine.js';
-import { parseChoices, parseTuningTable } from '../schedule/tuning-table.js';
+import type { ArenaPlanner } from './passes/arena.js';
+import type { DeviceProfile } from './plan/device.js';
+import type { CompileRequest, GraphRequest } from './plan/request.js';
+import { describeMachine, type Machine } from './schedule/machine.js';
+import { parseChoices, parseTuningTable } from './schedule/tuning-table.js';
 
 const OPTIMIZATIONS = ['fusion', 'chains', 'folding', 'waves'] as const;
 export type Optimization = (typeof OPTIMIZATIONS)[number];

@@ -2,10 +2,10 @@
 import { sum } from '../base/math.js';
 import { byteSize, elementCount } from '../base/shape.js';
 import { OPERATORS } from '../graph/operators.js';
-import type { StepInfo } from '../plan/plan.js';
-import type { Group } from '../schedule/group.js';
-import { type Operation, operatorName, roleOf, sourcesOf, windowSize } from '../schedule/operation.js';
-import { formatTiling, productKey } from '../schedule/spelling.js';
+import type { StepInfo } from './plan/plan.js';
+import type { Group } from './schedule/group.js';
+import { type Operation, operatorName, roleOf, sourcesOf, windowSize } from './schedule/operation.js';
+import { formatTiling, productKey } from './schedule/spelling.js';
 
 function operationsOf(node: Operation): number {
   const results = elementCount(node.outputs[0].type.shape);

@@ -4,12 +4,12 @@ import { LimitError } from '../base/errors.js';
 import { gcd, roundUp } from '../base/math.js';
 import { byteSize, elementCount, formatType, packedStrides } from '../base/shape.js';
 import type { Slot, Value } from '../graph/ir.js';
-import { ARENA_ALIGNMENT, type ArenaPlanner, planArena } from '../passes/arena.js';
-import type { AssembledGraph } from '../passes/concat.js';
-import type { ArenaBlock, Region, Upload } from '../plan/plan.js';
-import type { ResourceDescription } from '../plan/request.js';
-import { TENSOR_ALIGNMENT } from '../plan/view-record.js';
-import type { Memory } from '../schedule/group.js';
+import { ARENA_ALIGNMENT, type ArenaPlanner, planArena } from './passes/arena.js';
+import type { AssembledGraph } from './passes/concat.js';
+import type { ArenaBlock, Region, Upload } from './plan/plan.js';
+import type { ResourceDescription } from './plan/request.js';
+import { TENSOR_ALIGNMENT } from './plan/view-record.js';
+import type { Memory } from './schedule/group.js';
 
 /** Kernels count elements in 32 bits. */
 const MOST_ELEMENTS = 2 ** 31 - 1;

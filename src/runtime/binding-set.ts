@@ -1,10 +1,10 @@
 import { sameShape } from '../base/shape.js';
-import { DeviceArray } from '../compute/array.js';
-import { Image } from '../compute/image.js';
-import { Resource } from '../compute/resource.js';
-import type { Params } from '../compute/shader-bindings.js';
-import { Tensor } from '../compute/tensor.js';
-import { UsageError } from '../vulkan/errors.js';
+import { DeviceArray } from '../gpu/compute/array.js';
+import { Image } from '../gpu/compute/image.js';
+import { Resource } from '../gpu/compute/resource.js';
+import type { Params } from '../gpu/compute/shader-bindings.js';
+import { Tensor } from '../gpu/compute/tensor.js';
+import { UsageError } from '../gpu/vulkan/errors.js';
 import type { CompiledWorkload } from './compiled.js';
 import { formatResource, type WorkloadResource } from './resource.js';
 import type { Executable, ResourceKey } from './workload.js';

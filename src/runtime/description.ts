@@ -3,13 +3,13 @@ import { bytesOf, toByteSource } from '../base/byte-source.js';
 import type { ElementType } from '../base/element.js';
 import type { Shape } from '../base/shape.js';
 import { formatOfElement } from '../base/vk-format.js';
-import type { Access } from '../compute/hazard.js';
-import type { Grid } from '../compute/program.js';
-import type { ShaderCode } from '../compute/shader-code.js';
-import type { Specialization } from '../compute/specialization.js';
+import type { Access } from '../gpu/compute/hazard.js';
+import type { Grid } from '../gpu/compute/program.js';
+import type { ShaderCode } from '../gpu/compute/shader-code.js';
+import type { Specialization } from '../gpu/compute/specialization.js';
 import type { VgfModel, VgfModuleType, VgfPort, VgfResource, VgfSampler } from '../formats/vgf/model.js';
-import { expectInteger, UsageError } from '../vulkan/errors.js';
-import { DescriptorType, Format, ShaderStage } from '../vulkan/generated/constants.js';
+import { expectInteger, UsageError } from '../gpu/vulkan/errors.js';
+import { DescriptorType, Format, ShaderStage } from '../gpu/vulkan/generated/constants.js';
 import type { ResourceKind } from './resource.js';
 
 interface Elements {

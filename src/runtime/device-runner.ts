@@ -1,12 +1,12 @@
 /** Runs a workload from host data, with one submission a run: uploads, the workload, and downloads. */
-import type { DeviceArray } from '../compute/array.js';
-import type { Batch, Command, MeasureOptions, Timings } from '../compute/batch.js';
-import type { Copyable } from '../compute/copy.js';
-import type { Device } from '../compute/device.js';
-import type { MemoryKind } from '../compute/memory.js';
-import { Resource } from '../compute/resource.js';
-import type { Task } from '../compute/task.js';
-import { orDispose } from '../vulkan/owned.js';
+import type { DeviceArray } from '../gpu/compute/array.js';
+import type { Batch, Command, MeasureOptions, Timings } from '../gpu/compute/batch.js';
+import type { Copyable } from '../gpu/compute/copy.js';
+import type { Device } from '../gpu/compute/device.js';
+import type { MemoryKind } from '../gpu/compute/memory.js';
+import { Resource } from '../gpu/compute/resource.js';
+import type { Task } from '../gpu/compute/task.js';
+import { orDispose } from '../gpu/vulkan/owned.js';
 import type { BindingSet } from './binding-set.js';
 import type { WorkloadResource } from './resource.js';
 import type { Runner, RunnerInput } from './runner.js';

@@ -1,10 +1,10 @@
 /** Optical flow between two pictures in host memory, in one call. */
 import { decodeElements, encodeElements } from '../base/elements.js';
-import { Device } from '../compute/device.js';
+import { Device } from '../gpu/compute/device.js';
 import type { VectorField } from '../formats/flo/index.js';
-import type { RgbaImage } from '../io/image.js';
-import { UsageError } from '../vulkan/errors.js';
-import type { DeviceSelector } from '../vulkan/physical-device.js';
+import type { RgbaImage } from '../host/image.js';
+import { UsageError } from '../gpu/vulkan/errors.js';
+import type { DeviceSelector } from '../gpu/vulkan/physical-device.js';
 import { type FlowImages, OpticalFlow, type OpticalFlowSpec } from './optical-flow.js';
 
 export interface FlowField extends VectorField {

@@ -2,15 +2,15 @@
 import koffi from 'koffi';
 import { FormatError, GraphError } from '../base/errors.js';
 import { elementCount, formatShape } from '../base/shape.js';
-import type { Device } from '../compute/device.js';
-import { explained, GraphPipeline, type GraphPipelineOptions } from '../compute/graph-pipeline.js';
-import { specializationInfo, specialize, type Specialization } from '../compute/specialization.js';
-import { describeTensor, tensorLayout, type TensorLayout } from '../compute/tensor.js';
+import type { Device } from '../gpu/compute/device.js';
+import { explained, GraphPipeline, type GraphPipelineOptions } from '../gpu/compute/graph-pipeline.js';
+import { specializationInfo, specialize, type Specialization } from '../gpu/compute/specialization.js';
+import { describeTensor, tensorLayout, type TensorLayout } from '../gpu/compute/tensor.js';
 import { entryPointNames } from '../formats/spirv-graph/ports.js';
 import { SpirvModule } from '../spirv/module.js';
-import { formatInfo } from '../vulkan/format.js';
-import { PipelineCreate2, TensorUsage } from '../vulkan/generated/constants.js';
-import type { VkDataGraphPipelineConstantARM } from '../vulkan/generated/types.js';
+import { formatInfo } from '../gpu/vulkan/format.js';
+import { PipelineCreate2, TensorUsage } from '../gpu/vulkan/generated/constants.js';
+import type { VkDataGraphPipelineConstantARM } from '../gpu/vulkan/generated/types.js';
 import type { WorkloadResource } from './resource.js';
 import type { Executable, ExecutableConstant } from './workload.js';
 

@@ -1,14 +1,14 @@
 /** Opens a model of any format as a workload, as often as there are sets of input shapes to open it with. */
 import { toByteSource, type ByteSource } from '../base/byte-source.js';
-import { convertModel, type ConvertOptions } from '../convert/convert.js';
-import { isOnnxSource, type ModelSource } from '../convert/import.js';
-import { shapeVgf } from '../convert/shape-vgf.js';
+import { convertModel, type ConvertOptions } from '../formats/convert/convert.js';
+import { isOnnxSource, type ModelSource } from '../formats/convert/import.js';
+import { shapeVgf } from '../formats/convert/shape-vgf.js';
 import { onnxInputs } from '../formats/onnx/index.js';
 import { isVgf } from '../formats/vgf/decode.js';
 import type { VgfModel } from '../formats/vgf/model.js';
-import { concerning } from '../io/errors.js';
-import { openFileSource } from '../io/file-source.js';
-import { openModel } from '../io/model-file.js';
+import { concerning } from '../host/errors.js';
+import { openFileSource } from '../host/file-source.js';
+import { openModel } from '../host/model-file.js';
 import type { Port } from './ports.js';
 import { Workload } from './workload.js';
 

@@ -1,13 +1,13 @@
 /** The short way: load a model, and run it on host data. */
 import { GraphError, UnsupportedError } from '../base/errors.js';
 import { DYNAMIC, formatShape, type Shape } from '../base/shape.js';
-import type { MeasureOptions, Timings } from '../compute/batch.js';
-import { Device, type DeviceOptions } from '../compute/device.js';
-import type { ConvertOptions } from '../convert/convert.js';
+import type { MeasureOptions, Timings } from '../gpu/compute/batch.js';
+import { Device, type DeviceOptions } from '../gpu/compute/device.js';
+import type { ConvertOptions } from '../formats/convert/convert.js';
 import { shapesByPosition, type InputShapes } from '../formats/tosa/input-shapes.js';
-import { NoDeviceError, UsageError } from '../vulkan/errors.js';
-import { orDispose, Owned } from '../vulkan/owned.js';
-import type { DeviceSelector } from '../vulkan/physical-device.js';
+import { NoDeviceError, UsageError } from '../gpu/vulkan/errors.js';
+import { orDispose, Owned } from '../gpu/vulkan/owned.js';
+import type { DeviceSelector } from '../gpu/vulkan/physical-device.js';
 import { DeviceRunner } from './device-runner.js';
 import { concerningModel, onnxPorts, openWorkload, type AnyModel } from './model-source.js';
 import { outputOf, portOf, takeInput, type ModelInput, type ModelOutput, type Port } from './ports.js';

@@ -1,19 +1,19 @@
 /** `VK_ARM_data_graph_optical_flow` on device images: a pipeline, and the sessions that dispatch it. */
 import { UnsupportedError } from '../base/errors.js';
 import { ceilDiv } from '../base/math.js';
-import type { Command, Dispatchable } from '../compute/batch.js';
-import { DeviceObject } from '../compute/device-object.js';
-import type { Device } from '../compute/device.js';
+import type { Command, Dispatchable } from '../gpu/compute/batch.js';
+import { DeviceObject } from '../gpu/compute/device-object.js';
+import type { Device } from '../gpu/compute/device.js';
 import {
   GraphPipeline,
   type GraphPipelineOptions,
   type GraphResource,
   GraphSession,
   type GraphSessionOptions,
-} from '../compute/graph-pipeline.js';
-import { Image } from '../compute/image.js';
-import { expectInteger, UsageError } from '../vulkan/errors.js';
-import { nameOfFormat } from '../vulkan/format.js';
+} from '../gpu/compute/graph-pipeline.js';
+import { Image } from '../gpu/compute/image.js';
+import { expectInteger, UsageError } from '../gpu/vulkan/errors.js';
+import { nameOfFormat } from '../gpu/vulkan/format.js';
 import {
   DataGraphOpticalFlowCreate as Create,
   DataGraphOpticalFlowExecute as Execute,
@@ -23,8 +23,8 @@ import {
   DataGraphPipelineSessionCreate,
   DescriptorType,
   Format,
-} from '../vulkan/generated/constants.js';
-import { orDispose, type Owned } from '../vulkan/owned.js';
+} from '../gpu/vulkan/generated/constants.js';
+import { orDispose, type Owned } from '../gpu/vulkan/owned.js';
 
 export const FLOW_LEVELS = {
   unknown: Level.UNKNOWN,

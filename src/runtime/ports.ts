@@ -14,11 +14,11 @@ import {
 } from '../base/shape.js';
 import type { HostTensor } from '../base/tensor.js';
 import { elementOfFormat, formatHolds, formatOfElement } from '../base/vk-format.js';
-import type { ArrayType, TypedArray } from '../compute/array.js';
-import { Resource } from '../compute/resource.js';
-import { Tensor } from '../compute/tensor.js';
-import { UsageError } from '../vulkan/errors.js';
-import { formatInfo, nameOfFormat } from '../vulkan/format.js';
+import type { ArrayType, TypedArray } from '../gpu/compute/array.js';
+import { Resource } from '../gpu/compute/resource.js';
+import { Tensor } from '../gpu/compute/tensor.js';
+import { UsageError } from '../gpu/vulkan/errors.js';
+import { formatInfo, nameOfFormat } from '../gpu/vulkan/format.js';
 import type { WorkloadResource } from './resource.js';
 import type { RunnerInput } from './runner.js';
 

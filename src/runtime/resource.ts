@@ -1,12 +1,18 @@
 /** A workload's resources: what each one is, and how it is made on a device. */
 import { UnsupportedError } from '../base/errors.js';
 import { DYNAMIC, elementCount, formatShape, type Shape } from '../base/shape.js';
-import type { AliasSpec } from '../compute/aliasing.js';
-import type { Access } from '../compute/hazard.js';
-import type { Tiling } from '../compute/tensor.js';
+import type { AliasSpec } from '../gpu/compute/aliasing.js';
+import type { Access } from '../gpu/compute/hazard.js';
+import type { Tiling } from '../gpu/compute/tensor.js';
 import type { VgfResource, VgfSampler } from '../formats/vgf/model.js';
-import { formatInfo, nameOfFormat } from '../vulkan/format.js';
-import { BufferUsage, DescriptorType, ImageLayout, ImageUsage, TensorUsage } from '../vulkan/generated/constants.js';
+import { formatInfo, nameOfFormat } from '../gpu/vulkan/format.js';
+import {
+  BufferUsage,
+  DescriptorType,
+  ImageLayout,
+  ImageUsage,
+  TensorUsage,
+} from '../gpu/vulkan/generated/constants.js';
 
 export type ResourceKind = 'tensor' | 'buffer' | 'image';
 

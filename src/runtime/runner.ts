@@ -1,6 +1,6 @@
 /** The two ways in which a model of fixed shapes runs: on a device, or on the CPU reference. */
-import type { MeasureOptions, Timings } from '../compute/batch.js';
-import type { Resource } from '../compute/resource.js';
+import type { MeasureOptions, Timings } from '../gpu/compute/batch.js';
+import type { Resource } from '../gpu/compute/resource.js';
 import type { Session } from './session.js';
 import type { Workload } from './workload.js';
 

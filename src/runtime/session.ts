@@ -3,21 +3,21 @@
  * working memory. Runs of one session are ordered; those of different sessions may overlap.
  */
 import { sameShape } from '../base/shape.js';
-import { createAliased, createResource, requirementsOf } from '../compute/aliasing.js';
-import { DeviceArray } from '../compute/array.js';
-import type { Batch, Command, Dispatchable } from '../compute/batch.js';
-import { copyCommands, type Copyable } from '../compute/copy.js';
-import { DeviceObject } from '../compute/device-object.js';
-import type { Device } from '../compute/device.js';
-import { GraphPipeline, GraphSession, type GraphSessionOptions } from '../compute/graph-pipeline.js';
-import { Image } from '../compute/image.js';
-import { Memory, type MemoryOptions } from '../compute/memory.js';
-import type { Program } from '../compute/program.js';
-import type { Placement, Resource } from '../compute/resource.js';
-import { Tensor } from '../compute/tensor.js';
-import { concerning } from '../io/errors.js';
-import { UsageError } from '../vulkan/errors.js';
-import { orDispose, type Owned } from '../vulkan/owned.js';
+import { createAliased, createResource, requirementsOf } from '../gpu/compute/aliasing.js';
+import { DeviceArray } from '../gpu/compute/array.js';
+import type { Batch, Command, Dispatchable } from '../gpu/compute/batch.js';
+import { copyCommands, type Copyable } from '../gpu/compute/copy.js';
+import { DeviceObject } from '../gpu/compute/device-object.js';
+import type { Device } from '../gpu/compute/device.js';
+import { GraphPipeline, GraphSession, type GraphSessionOptions } from '../gpu/compute/graph-pipeline.js';
+import { Image } from '../gpu/compute/image.js';
+import { Memory, type MemoryOptions } from '../gpu/compute/memory.js';
+import type { Program } from '../gpu/compute/program.js';
+import type { Placement, Resource } from '../gpu/compute/resource.js';
+import { Tensor } from '../gpu/compute/tensor.js';
+import { concerning } from '../host/errors.js';
+import { UsageError } from '../gpu/vulkan/errors.js';
+import { orDispose, type Owned } from '../gpu/vulkan/owned.js';
 import { BindingSet } from './binding-set.js';
 import { CompiledWorkload, type CompileOptions } from './compiled.js';
 import type { WorkloadResource } from './resource.js';

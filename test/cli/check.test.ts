@@ -7,7 +7,7 @@ import { compareTensors } from '../../src/cli/check/compare.js';
 import { Search } from '../../src/cli/check/search.js';
 import { GraphBuilder } from '../../src/graph/builder.js';
 import type { Node } from '../../src/graph/ir.js';
-import { evaluateGraph } from '../../src/reference/evaluate.js';
+import { evaluateGraph } from '../../src/graph/reference/evaluate.js';
 import { fuzzText } from '../support/fuzz.js';
 import { describeShared, repoPath, sharedPath } from '../support/paths.js';
 import { peer } from '../support/peers.js';

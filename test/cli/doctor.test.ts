@@ -1,7 +1,7 @@
 import { cpSync, mkdirSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import type { Finding } from '../../src/cli/doctor/finding.js';
-import { LAYER_MANIFESTS } from '../../src/install/package.js';
+import { LAYER_MANIFESTS } from '../../src/host/package.js';
 import { workspace } from './fixtures.js';
 
 const { path, report } = workspace();

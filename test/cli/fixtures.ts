@@ -4,9 +4,9 @@ import { join } from 'node:path';
 import { tensorOf, tensorValues } from '../../src/base/elements.js';
 import { range } from '../../src/base/math.js';
 import { npyToTensor, readNpy, tensorToNpy, writeNpy } from '../../src/formats/npy/index.js';
-import { encodeImage, type RgbaImage } from '../../src/io/image.js';
-import { encodeModel } from '../onnx/encode.js';
-import { CLASSIFIER, ENCODER, noise, UPSCALER } from '../onnx/models.js';
+import { encodeImage, type RgbaImage } from '../../src/host/image.js';
+import { encodeModel } from '../formats/onnx/encode.js';
+import { CLASSIFIER, ENCODER, noise, UPSCALER } from '../formats/onnx/models.js';
 import { tempFolder } from '../support/paths.js';
 import { type ProgramOptions, runScoria } from '../support/process.js';
 

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { range, sum } from '../../src/base/math.js';
 import type { Inspection } from '../../src/cli/inspect/inspection.js';
 import { edgesOf, rowsOf } from '../../src/cli/inspect/rows.js';
-import { encodeModel, type NodeSpec } from '../onnx/encode.js';
+import { encodeModel, type NodeSpec } from '../formats/onnx/encode.js';
 import { describeWith } from '../support/paths.js';
 import { findChromium, runOk } from '../support/process.js';
 import { workspace } from './fixtures.js';

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { range } from '../../src/base/math.js';
-import { decodeImage } from '../../src/io/image.js';
+import { decodeImage } from '../../src/host/image.js';
 import { describeShared, sharedPath } from '../support/paths.js';
 import { LABELS, picture, workspace } from './fixtures.js';
 

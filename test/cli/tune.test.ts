@@ -1,9 +1,9 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { convertModel } from '../../src/convert/index.js';
-import { saveVgf } from '../../src/io/vgf-file.js';
-import { Fixture } from '../numerics/fixture.js';
+import { convertModel } from '../../src/formats/convert/index.js';
+import { saveVgf } from '../../src/host/vgf-file.js';
+import { Fixture } from '../compiler/numerics/fixture.js';
 import { repoPath, tempFolder } from '../support/paths.js';
 import { runOk } from '../support/process.js';
 import { workspace } from './fixtures.js';

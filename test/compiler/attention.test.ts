@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
 import { worstError } from '../../bench/compare.js';
-import { deviceProfile } from '../../src/compute/graph-pipeline.js';
-import { evaluateGraph } from '../../src/reference/evaluate.js';
-import { Fixture } from '../numerics/fixture.js';
-import { runGuarded } from '../numerics/guarded-run.js';
-import { device } from '../numerics/on-device.js';
+import { deviceProfile } from '../../src/gpu/compute/graph-pipeline.js';
+import { evaluateGraph } from '../../src/graph/reference/evaluate.js';
+import { Fixture } from './numerics/fixture.js';
+import { runGuarded } from './numerics/guarded-run.js';
+import { device } from './numerics/on-device.js';
 import { optionsFor, outline } from './compile.js';
 
 const profile = deviceProfile(device)!;

@@ -2,9 +2,9 @@
 import type { Graph } from '../../src/graph/ir.js';
 import { compileGraph, scheduleGraph } from '../../src/compiler/compile-graph.js';
 import { readOptions } from '../../src/compiler/settings.js';
-import type { DeviceProfile } from '../../src/plan/device.js';
-import type { GraphRequest } from '../../src/plan/request.js';
-import { printWaves } from '../../src/schedule/print.js';
+import type { DeviceProfile } from '../../src/compiler/plan/device.js';
+import type { GraphRequest } from '../../src/compiler/plan/request.js';
+import { printWaves } from '../../src/compiler/schedule/print.js';
 
 const FEATURES = (
   'int8 int16 int64 float16 storage8 storage16 dotProduct vulkanMemoryModel subgroupArithmetic subgroupSizeControl ' +

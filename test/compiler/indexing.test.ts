@@ -2,9 +2,9 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { range } from '../../src/base/math.js';
 import { packedStrides } from '../../src/base/shape.js';
-import { reshaped } from '../../src/kernels/core/coordinates.js';
-import { Index } from '../../src/shader/indexing.js';
-import { Shader } from '../../src/shader/shader.js';
+import { reshaped } from '../../src/compiler/kernels/core/coordinates.js';
+import { Index } from '../../src/spirv/shader/indexing.js';
+import { Shader } from '../../src/spirv/shader/shader.js';
 
 type Step = [string, number, number];
 

@@ -3,8 +3,8 @@ import { describe, expect, test } from 'vitest';
 import { buildWorkload } from '../../bench/workloads/index.js';
 import { range } from '../../src/base/math.js';
 import type { Value } from '../../src/graph/ir.js';
-import { planArena } from '../../src/passes/arena.js';
-import { Fixture } from '../numerics/fixture.js';
+import { planArena } from '../../src/compiler/passes/arena.js';
+import { Fixture } from './numerics/fixture.js';
 import { spirvProblems } from '../support/spirv.js';
 import { compileFor, LARGE_GPU, optionsFor, outline, SMALL_GPU } from './compile.js';
 

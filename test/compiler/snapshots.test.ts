@@ -5,12 +5,12 @@
 import { createHash } from 'node:crypto';
 import { expect, test } from 'vitest';
 import { buildWorkload, WORKLOAD_NAMES } from '../../bench/workloads/index.js';
-import { importModel } from '../../src/convert/import.js';
+import { importModel } from '../../src/formats/convert/import.js';
 import type { Graph } from '../../src/graph/ir.js';
-import { foldConstants } from '../../src/passes/fold.js';
-import { PROFILES } from '../numerics/profiles.js';
-import { encodeModel } from '../onnx/encode.js';
-import { CLASSIFIER, ENCODER, QUANTIZED, UPSCALER } from '../onnx/models.js';
+import { foldConstants } from '../../src/graph/fold.js';
+import { PROFILES } from './numerics/profiles.js';
+import { encodeModel } from '../formats/onnx/encode.js';
+import { CLASSIFIER, ENCODER, QUANTIZED, UPSCALER } from '../formats/onnx/models.js';
 import { compileFor, optionsFor } from './compile.js';
 
 const DEVICES = [...PROFILES, { ...PROFILES[2], name: 'a CPU driver', kind: 'cpu', subgroupSize: 8 } as const];

@@ -2,13 +2,13 @@
 import { expect, test } from 'vitest';
 import type { ElementType } from '../../src/base/element.js';
 import { range } from '../../src/base/math.js';
-import { deviceProfile } from '../../src/compute/graph-pipeline.js';
+import { deviceProfile } from '../../src/gpu/compute/graph-pipeline.js';
 import type { Value } from '../../src/graph/ir.js';
-import { laddersFor, tryTiling } from '../../src/passes/tiles/space.js';
-import { formatTiling, parseProductKey } from '../../src/schedule/spelling.js';
-import type { Engine, Tiling } from '../../src/schedule/tiling.js';
-import { Fixture } from '../numerics/fixture.js';
-import { device, expectConformant } from '../numerics/on-device.js';
+import { laddersFor, tryTiling } from '../../src/compiler/passes/tiles/space.js';
+import { formatTiling, parseProductKey } from '../../src/compiler/schedule/spelling.js';
+import type { Engine, Tiling } from '../../src/compiler/schedule/tiling.js';
+import { Fixture } from './numerics/fixture.js';
+import { device, expectConformant } from './numerics/on-device.js';
 import { Random } from '../support/random.js';
 import { compileFor, optionsFor } from './compile.js';
 

@@ -1,10 +1,10 @@
 /** NVIDIA's workgroup matrices. Lavapipe has none, so there the kernels are only validated. */
 import { expect, test } from 'vitest';
 import { wordsOf } from '../../src/base/byte-source.js';
-import { deviceProfile } from '../../src/compute/graph-pipeline.js';
+import { deviceProfile } from '../../src/gpu/compute/graph-pipeline.js';
 import { GraphBuilder } from '../../src/graph/builder.js';
-import { Fixture } from '../numerics/fixture.js';
-import { device, expectConformant } from '../numerics/on-device.js';
+import { Fixture } from './numerics/fixture.js';
+import { device, expectConformant } from './numerics/on-device.js';
 import { spirvProblems } from '../support/spirv.js';
 import { compileFor, optionsFor, outline } from './compile.js';
 

@@ -4,15 +4,15 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { buildSync } from 'esbuild';
 import { expect, test } from 'vitest';
-import { convertModel } from '../../src/convert/index.js';
+import { convertModel } from '../../src/formats/convert/index.js';
 import { writeTosa } from '../../src/formats/tosa/index.js';
 import { decodeVgf, describeVgf, encodeVgf } from '../../src/formats/vgf/index.js';
-import { quantizedModel } from '../convert/models.js';
+import { quantizedModel } from './convert/models.js';
 import { describeWith, hasShared, repoPath, sharedPath, tempFolder } from '../support/paths.js';
 import { findChromium, runOk } from '../support/process.js';
 
 const SCRIPT = `
-import { convertModel } from './src/convert/index.js';
+import { convertModel } from './src/formats/convert/index.js';
 import { decodeVgf, describeVgf, encodeVgf } from './src/formats/vgf/index.js';
 const results = FILES.map((text) => {
   const bytes = encodeVgf(convertModel(Uint8Array.from(atob(text), (character) => character.charCodeAt(0))));

@@ -1,15 +1,15 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { decodeElements } from '../../src/base/elements.js';
-import { convertModel } from '../../src/convert/index.js';
+import { convertModel } from '../../src/formats/convert/index.js';
 import { type Fields, writeFlatBuffer } from '../../src/formats/flatbuffer/writer.js';
 import { readTosa, writeTosa } from '../../src/formats/tosa/index.js';
 import { OPS } from '../../src/formats/tosa/schema.js';
 import { encodeVgf } from '../../src/formats/vgf/index.js';
 import { GraphBuilder } from '../../src/graph/builder.js';
 import type { Graph } from '../../src/graph/ir.js';
-import { alternatingModel, everyOperator, quantizedModel, withShaders } from '../convert/models.js';
-import { graphCase } from '../numerics/random-graphs.js';
+import { alternatingModel, everyOperator, quantizedModel, withShaders } from './convert/models.js';
+import { graphCase } from '../compiler/numerics/random-graphs.js';
 import { fuzzBytes } from '../support/fuzz.js';
 import { describeShared, sharedPath } from '../support/paths.js';
 

@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { checkedSource, viewOf } from '../../src/base/byte-source.js';
 import { LimitError } from '../../src/base/errors.js';
 import { DYNAMIC } from '../../src/base/shape.js';
-import { convertModel } from '../../src/convert/index.js';
+import { convertModel } from '../../src/formats/convert/index.js';
 import {
   decodeVgf,
   describeVgf,
@@ -15,9 +15,9 @@ import {
   VGF_VERSIONS,
   type VgfModel,
 } from '../../src/formats/vgf/index.js';
-import { openFileSource, openVgf, saveVgf } from '../../src/io/vgf-file.js';
-import { alternatingModel, quantizedModel, withShaders } from '../convert/models.js';
-import { randomVgf, toPlain } from '../native/random-vgf.js';
+import { openFileSource, openVgf, saveVgf } from '../../src/host/vgf-file.js';
+import { alternatingModel, quantizedModel, withShaders } from './convert/models.js';
+import { randomVgf, toPlain } from '../native/vgf/random-vgf.js';
 import { fuzzBytes } from '../support/fuzz.js';
 import { describeShared, sharedPath, tempFolder } from '../support/paths.js';
 import { Random } from '../support/random.js';

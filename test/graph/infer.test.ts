@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { DYNAMIC, GraphBuilder, inferShapes, printGraph } from '../../src/graph/index.js';
-import { COMBINATIONS, graphCase, operatorCase } from '../numerics/random-graphs.js';
+import { COMBINATIONS, graphCase, operatorCase } from '../compiler/numerics/random-graphs.js';
 
 /** The graph with what `forget` leaves of the type of each input and result. */
 function unshaped(graph, forget) {

@@ -2,7 +2,7 @@
 import { describe, expect, test } from 'vitest';
 import { GraphError, LimitError } from '../../src/base/errors.js';
 import { GraphBuilder, verifyGraph } from '../../src/graph/index.js';
-import { COMBINATIONS, operatorCase } from '../numerics/random-graphs.js';
+import { COMBINATIONS, operatorCase } from '../compiler/numerics/random-graphs.js';
 
 /** From text such as `i8[1,8,8,4]`. */
 function value(text) {

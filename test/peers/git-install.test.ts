@@ -3,7 +3,7 @@ import { cpSync, existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { beforeAll, it } from 'vitest';
-import { expectRunsOnLayers, expectTypedExports, npmInstall, withoutNpm } from '../package/installed.js';
+import { expectRunsOnLayers, expectTypedExports, npmInstall, withoutNpm } from '../tools/package/installed.js';
 import { describeWith, repoPath, tempFolder } from '../support/paths.js';
 
 // It compiles the layer once more, which takes minutes.

@@ -2,12 +2,12 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { convertModel, convertToTosaJson } from '../../src/convert/index.js';
+import { convertModel, convertToTosaJson } from '../../src/formats/convert/index.js';
 import { printMlir } from '../../src/formats/mlir/print.js';
 import { writeTosa } from '../../src/formats/tosa/index.js';
 import { raiseModel } from '../../src/formats/tosa/raise.js';
 import { encodeVgf } from '../../src/formats/vgf/index.js';
-import { everyOperator } from '../convert/models.js';
+import { everyOperator } from '../formats/convert/models.js';
 import { tempFolder } from '../support/paths.js';
 import { peer } from '../support/peers.js';
 import { runOk } from '../support/process.js';

@@ -7,9 +7,9 @@ import type { HostTensor } from '../../src/base/tensor.js';
 import { npyToTensor, readNpy, tensorToNpy, writeNpy } from '../../src/formats/npy/index.js';
 import { readTosa, writeTosa } from '../../src/formats/tosa/index.js';
 import type { Node, Value } from '../../src/graph/ir.js';
-import type { TestCase } from '../numerics/draft.js';
-import { findViolation } from '../numerics/intervals.js';
-import { COMBINATIONS, operatorCase } from '../numerics/random-graphs.js';
+import type { TestCase } from '../compiler/numerics/draft.js';
+import { findViolation } from '../compiler/numerics/intervals.js';
+import { COMBINATIONS, operatorCase } from '../compiler/numerics/random-graphs.js';
 import { tempFolder } from '../support/paths.js';
 import { tosaTools } from './conformance/tools.js';
 

@@ -3,8 +3,15 @@ import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { encodeVgf } from '../../src/formats/vgf/index.js';
 import { findPython } from '../../tools/setup/programs.js';
-import { buildVgfLibrary, compileWith, expectInterchange, pythonCodec, typescript, walker } from '../native/codecs.js';
-import { randomVgf } from '../native/random-vgf.js';
+import {
+  buildVgfLibrary,
+  compileWith,
+  expectInterchange,
+  pythonCodec,
+  typescript,
+  walker,
+} from '../native/vgf/codecs.js';
+import { randomVgf } from '../native/vgf/random-vgf.js';
 import { peer } from '../support/peers.js';
 import { runOk } from '../support/process.js';
 import { Random } from '../support/random.js';

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { buildSync } from 'esbuild';
 import { expect, it } from 'vitest';
 import { testPicture } from '../../examples/picture.js';
-import { decodeImage } from '../../src/io/image.js';
+import { decodeImage } from '../../src/host/image.js';
 import { repoPath, tempFolder } from '../support/paths.js';
 import { runProgram } from '../support/process.js';
 

@@ -1,15 +1,15 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { encodeGraph } from '../../src/convert/index.js';
+import { encodeGraph } from '../../src/formats/convert/index.js';
 import { tensorToNpy, writeNpy } from '../../src/formats/npy/index.js';
 import { GraphBuilder } from '../../src/graph/index.js';
 import { Device, DYNAMIC, loadModel, tensorOf, tensorValues } from '../../src/index.js';
-import { withEnvironment } from '../../src/vulkan/environment.js';
+import { withEnvironment } from '../../src/gpu/vulkan/environment.js';
 import { describeWith, tempFolder } from '../support/paths.js';
 import { runScoria } from '../support/process.js';
 import { distributionStack } from '../support/vulkan.js';
-import { validatedDevice } from './device.js';
+import { validatedDevice } from '../support/device.js';
 import { affineGraph, threeSegments } from './models.js';
 
 const vulkanDevice = validatedDevice();

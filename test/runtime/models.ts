@@ -1,6 +1,6 @@
 /** Small models for the tests of the workload library and of the scenario runner. */
-import { Format, vulkan } from '../../src/compute/index.js';
-import { convertModel } from '../../src/convert/index.js';
+import { Format, vulkan } from '../../src/gpu/compute/index.js';
+import { convertModel } from '../../src/formats/convert/index.js';
 import { GraphBuilder } from '../../src/graph/index.js';
 
 const { TENSOR_ARM, STORAGE_BUFFER, STORAGE_IMAGE, COMBINED_IMAGE_SAMPLER } = vulkan.DescriptorType;

@@ -1,13 +1,13 @@
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { CacheMissError, Format, vulkan } from '../../src/compute/index.js';
-import { convertModel } from '../../src/convert/index.js';
+import { CacheMissError, Format, vulkan } from '../../src/gpu/compute/index.js';
+import { convertModel } from '../../src/formats/convert/index.js';
 import { encodeVgf } from '../../src/formats/vgf/index.js';
 import { CompiledWorkload, Device, PipelineCache, Session, Workload } from '../../src/index.js';
-import { saveVgf } from '../../src/io/vgf-file.js';
+import { saveVgf } from '../../src/host/vgf-file.js';
 import { fuzzBytes } from '../support/fuzz.js';
 import { tempFolder } from '../support/paths.js';
-import { floats, glsl, validatedDevice } from './device.js';
+import { floats, glsl, validatedDevice } from '../support/device.js';
 import {
   affineGraph,
   imageInput,

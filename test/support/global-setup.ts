@@ -4,6 +4,5 @@ import { exposeCachedStack } from '../../tools/setup/vulkan-stack.js';
 
 export async function setup(): Promise<void> {
   exposeCachedStack();
-  // A file that does not parse fails the tests that use it, and need not stop the others.
-  await buildDist().catch(console.error);
+  await buildDist();
 }

@@ -1,6 +1,6 @@
 /** Running the `scoria` command and other programs from tests. */
 import { spawnSync } from 'node:child_process';
-import { findTool } from '../../src/install/cache.js';
+import { findTool } from '../../src/host/cache.js';
 import { repoPath } from './paths.js';
 
 export { findChromium } from '../../tools/setup/programs.js';

@@ -1,12 +1,12 @@
 /** Finds the test files that cannot run without a recent Vulkan SDK, which older distributions do not package. */
 import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { PACKAGE_ROOT } from '../../src/install/package.js';
+import { PACKAGE_ROOT } from '../../src/host/package.js';
 import { listFiles } from '../../tools/support/files.js';
 
 const TESTS = join(PACKAGE_ROOT, 'test');
 /** The helpers that call its compilers, include its headers or load its validation layer. */
-const HELPERS = ['support/spirv.ts', 'support/vulkan.ts', 'runtime/device.ts'].map((file) => join(TESTS, file));
+const HELPERS = ['support/spirv.ts', 'support/vulkan.ts', 'support/device.ts'].map((file) => join(TESTS, file));
 
 function usesSdk(file: string, seen: Set<string>): boolean {
   if (HELPERS.includes(file)) return true;

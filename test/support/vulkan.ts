@@ -1,6 +1,6 @@
 /** Native test programs, and the environments that put the layers beneath them. */
 import { basename, delimiter, dirname, join } from 'node:path';
-import { LAYER_MANIFESTS } from '../../src/install/package.js';
+import { LAYER_MANIFESTS } from '../../src/host/package.js';
 import { findVulkanFile, validationLayerFolder } from '../../tools/setup/vulkan-stack.js';
 import { tempFolder } from './paths.js';
 import { runOk } from './process.js';

@@ -3,7 +3,7 @@ import { join, relative } from 'node:path';
 import ts from 'typescript';
 import manifest from '../../package.json' with { type: 'json' };
 import { ScoriaError } from '../../src/base/errors.js';
-import { PACKAGE_ROOT } from '../../src/install/package.js';
+import { PACKAGE_ROOT } from '../../src/host/package.js';
 import type { Section } from './section.js';
 
 const DIST = join(PACKAGE_ROOT, 'dist');

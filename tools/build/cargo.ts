@@ -1,8 +1,8 @@
 /** Runs cargo on the workspace in `native/`. */
 import { delimiter, dirname, join } from 'node:path';
 import { invariant, ScoriaError } from '../../src/base/errors.js';
-import { findTool } from '../../src/install/cache.js';
-import { PACKAGE_ROOT } from '../../src/install/package.js';
+import { findTool } from '../../src/host/cache.js';
+import { PACKAGE_ROOT } from '../../src/host/package.js';
 import { run, type RunOptions } from '../support/process.js';
 
 export const NATIVE_FOLDER: string = join(PACKAGE_ROOT, 'native');

@@ -8,7 +8,7 @@ import { build, type Plugin } from 'esbuild';
 export const CONVERTER: string = 'cli/commands/convert.ts';
 
 /** These hold classes that other modules test for, or find the package by their own path. */
-const SHARED = ['base/errors.js', 'cli/frame.js', 'install/package.js'];
+const SHARED = ['base/errors.js', 'cli/frame.js', 'host/package.js'];
 
 export async function bundleConverter(sourceFolder: string): Promise<Uint8Array> {
   const entry = join(sourceFolder, CONVERTER);

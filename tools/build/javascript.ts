@@ -3,7 +3,7 @@ import { existsSync, readFileSync, rmSync, statSync, utimesSync } from 'node:fs'
 import { join } from 'node:path';
 import { build, transform } from 'esbuild';
 import { ScoriaError } from '../../src/base/errors.js';
-import { PACKAGE_ROOT } from '../../src/install/package.js';
+import { PACKAGE_ROOT } from '../../src/host/package.js';
 import { listFiles, updateFile, withLock } from '../support/files.js';
 import { run } from '../support/process.js';
 import { bundleConverter, CONVERTER } from './converter.js';

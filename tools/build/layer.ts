@@ -1,7 +1,7 @@
 /** Lays the layers out as Arm's are: one library, and two manifests that find it by a relative path. */
 import { readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { LAYER_PREFIX } from '../../src/install/package.js';
+import { LAYER_PREFIX } from '../../src/host/package.js';
 import { type FileTree, listFiles, withLock, writeTree } from '../support/files.js';
 import { buildCrate, type BuiltCrate, NATIVE_FOLDER } from './cargo.js';
 import { licenceFiles } from './licences.js';

@@ -1,7 +1,7 @@
 /** The licences that must travel with the native libraries: Scoria's, and those of the crates linked into them. */
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { PACKAGE_ROOT } from '../../src/install/package.js';
+import { PACKAGE_ROOT } from '../../src/host/package.js';
 import type { FileTree } from '../support/files.js';
 import type { BuiltCrate } from './cargo.js';
 

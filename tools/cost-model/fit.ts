@@ -7,13 +7,13 @@
  */
 import { readFileSync } from 'node:fs';
 import { sum } from '../../src/base/math.js';
-import { estimateCycles } from '../../src/passes/tiles/cost.js';
-import { RATES, type Rates } from '../../src/passes/tiles/rates.js';
-import { type Tiled, tryTiling } from '../../src/passes/tiles/space.js';
-import type { DeviceProfile } from '../../src/plan/device.js';
-import { describeMachine, type Machine } from '../../src/schedule/machine.js';
-import { parseProductKey, parseTiling } from '../../src/schedule/spelling.js';
-import type { ProductShape } from '../../src/schedule/tiling.js';
+import { estimateCycles } from '../../src/compiler/passes/tiles/cost.js';
+import { RATES, type Rates } from '../../src/compiler/passes/tiles/rates.js';
+import { type Tiled, tryTiling } from '../../src/compiler/passes/tiles/space.js';
+import type { DeviceProfile } from '../../src/compiler/plan/device.js';
+import { describeMachine, type Machine } from '../../src/compiler/schedule/machine.js';
+import { parseProductKey, parseTiling } from '../../src/compiler/schedule/spelling.js';
+import type { ProductShape } from '../../src/compiler/schedule/tiling.js';
 
 interface Line {
   readonly device?: DeviceProfile;

@@ -10,14 +10,14 @@ import { appendFileSync, mkdirSync, rmdirSync } from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
 import { worstError } from '../../bench/compare.js';
 import { buildWorkload } from '../../bench/workloads/index.js';
-import { Device } from '../../src/compute/device.js';
-import { deviceProfile } from '../../src/compute/graph-pipeline.js';
-import { convertModel } from '../../src/convert/index.js';
+import { Device } from '../../src/gpu/compute/device.js';
+import { deviceProfile } from '../../src/gpu/compute/graph-pipeline.js';
+import { convertModel } from '../../src/formats/convert/index.js';
 import { loadModel, type Model } from '../../src/runtime/model.js';
-import { describeMachine } from '../../src/schedule/machine.js';
-import { parseProductKey } from '../../src/schedule/spelling.js';
-import { Explorer } from '../../src/tune/explorer.js';
-import { type Choices, Pacer, timeProducts } from '../../src/tune/trial.js';
+import { describeMachine } from '../../src/compiler/schedule/machine.js';
+import { parseProductKey } from '../../src/compiler/schedule/spelling.js';
+import { Explorer } from '../../src/runtime/tune/explorer.js';
+import { type Choices, Pacer, timeProducts } from '../../src/runtime/tune/trial.js';
 
 const RUNS = 7;
 

@@ -11,7 +11,7 @@ import { basename, join } from 'node:path';
 import { tensorValues } from '../../src/base/elements.js';
 import type { HostTensor } from '../../src/base/tensor.js';
 import { npyToTensor, readNpy } from '../../src/formats/npy/index.js';
-import { parseFile } from '../../src/io/read.js';
+import { parseFile } from '../../src/host/read.js';
 import { loadModel } from '../../src/runtime/model.js';
 
 const [device, ...folders] = process.argv.slice(2);

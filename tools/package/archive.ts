@@ -3,7 +3,7 @@ import { mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync } from 'node:f
 import { basename, dirname, join } from 'node:path';
 import { create } from 'tar';
 import { ScoriaError } from '../../src/base/errors.js';
-import { PACKAGE_ROOT, packageVersion } from '../../src/install/package.js';
+import { PACKAGE_ROOT, packageVersion } from '../../src/host/package.js';
 import { NATIVE_FOLDER } from '../build/cargo.js';
 import { layerFiles, libraryPath } from '../build/layer.js';
 import { LICENCE_FOLDER, licenceFiles } from '../build/licences.js';

@@ -5,7 +5,7 @@ import { basename, join } from 'node:path';
 import { zipSync, type Zippable } from 'fflate';
 import manifest from '../../package.json' with { type: 'json' };
 import { ScoriaError } from '../../src/base/errors.js';
-import { PACKAGE_ROOT } from '../../src/install/package.js';
+import { PACKAGE_ROOT } from '../../src/host/package.js';
 import { layerFiles } from '../build/layer.js';
 import { licenceFiles } from '../build/licences.js';
 import { fileMode, type FileTree, moveTree, readTree, updateFile } from '../support/files.js';

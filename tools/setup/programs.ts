@@ -1,5 +1,5 @@
 /** Programs that go by several names. */
-import { findTool } from '../../src/install/cache.js';
+import { findTool } from '../../src/host/cache.js';
 
 export function findPython(): string | undefined {
   return findTool('python3') ?? findTool('python');

@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { ScoriaError } from '../../src/base/errors.js';
-import { type CachedEnvironment, cacheFolder, findTool } from '../../src/install/cache.js';
+import { type CachedEnvironment, cacheFolder, findTool } from '../../src/host/cache.js';
 import { updateFile, withLock } from '../support/files.js';
 import { query, run } from '../support/process.js';
 

@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { ScoriaError } from '../../src/base/errors.js';
-import { cacheFolder } from '../../src/install/cache.js';
+import { cacheFolder } from '../../src/host/cache.js';
 import { withLock } from '../support/files.js';
 import { run } from '../support/process.js';
 import { findPython } from './programs.js';

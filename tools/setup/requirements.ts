@@ -1,7 +1,7 @@
 /** What Scoria needs beyond Node and a C compiler: how to tell that it is there, and which packages bring it. */
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { cachedLavapipe, findTool } from '../../src/install/cache.js';
+import { cachedLavapipe, findTool } from '../../src/host/cache.js';
 import { NATIVE_FOLDER } from '../build/cargo.js';
 import { query } from '../support/process.js';
 import { findChromium, findPython } from './programs.js';

@@ -6,7 +6,7 @@
  */
 import { existsSync, lstatSync, mkdirSync, readFileSync, rmSync, statSync, symlinkSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { cachedLavapipe, cachedLoader, cachedPrefix, cacheFolder, lavapipeUnder } from '../../src/install/cache.js';
+import { cachedLavapipe, cachedLoader, cachedPrefix, cacheFolder, lavapipeUnder } from '../../src/host/cache.js';
 import { updateFile } from '../support/files.js';
 
 const VALIDATION_MANIFEST = 'share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json';

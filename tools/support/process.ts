@@ -2,7 +2,7 @@
 import { spawn, spawnSync } from 'node:child_process';
 import { basename } from 'node:path';
 import { ScoriaError } from '../../src/base/errors.js';
-import { PACKAGE_ROOT } from '../../src/install/package.js';
+import { PACKAGE_ROOT } from '../../src/host/package.js';
 
 export interface RunOptions {
   readonly cwd?: string;

@@ -23,7 +23,7 @@ const DEFAULT_CACHE_MB: u64 = 256;
 #[derive(Clone, Default)]
 pub struct Settings {
     values: BTreeMap<String, String>,
-    /// The user's cache folder for Scoria, as `src/install/cache.ts` finds it.
+    /// The user's cache folder for Scoria, as `src/host/cache.ts` finds it.
     home: Option<PathBuf>,
 }
 

@@ -11,10 +11,10 @@ import { FormatError, ScoriaError, UnsupportedError } from '../../base/errors.js
 import { sum } from '../../base/math.js';
 import { byteSize, formatType, packedStrides, type TensorType } from '../../base/shape.js';
 import type { HostTensor } from '../../base/tensor.js';
-import { loadPipelineGraph } from '../../formats/spirv-graph/load.js';
+import { loadPipelineGraph } from '../../compiler/load.js';
 import type { Graph } from '../../graph/ir.js';
-import { attempt, concerning } from '../../io/errors.js';
-import { parseFile, readBytes, readText } from '../../io/read.js';
+import { attempt, concerning } from '../../host/errors.js';
+import { parseFile, readBytes, readText } from '../../host/read.js';
 
 const CAPTURE_VERSION = 1;
 const DESCRIPTION = 'capture.json';

@@ -9,7 +9,7 @@ import { sum } from '../../base/math.js';
 import { byteSize } from '../../base/shape.js';
 import type { HostTensor } from '../../base/tensor.js';
 import type { Graph, Node, Value } from '../../graph/ir.js';
-import { evaluateGraph } from '../../reference/evaluate.js';
+import { evaluateGraph } from '../../graph/reference/evaluate.js';
 import type { Progress } from '../progress.js';
 import { compareTensors, type Comparison, toleranceOf } from './compare.js';
 

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { packageVersion } from '../../install/package.js';
-import { hasMlExtensions } from '../../vulkan/physical-device.js';
+import { packageVersion } from '../../host/package.js';
+import { hasMlExtensions } from '../../gpu/vulkan/physical-device.js';
 import { examineDevice } from '../doctor/device.js';
 import type { Finding } from '../doctor/finding.js';
 import { examineDrivers, examineLayers, examineLoader, examineShaderCompiler } from '../doctor/installation.js';

@@ -11,7 +11,7 @@ import { describeVgf, scenarioTemplate, storedCode } from '../../formats/vgf/des
 import { chunksOf } from '../../formats/vgf/encode.js';
 import type { Vgf, VgfCode, VgfConstant } from '../../formats/vgf/model.js';
 import { vulkanName } from '../../formats/vgf/names.js';
-import type { Content } from '../../io/write.js';
+import type { Content } from '../../host/write.js';
 import { addArmVersion, STANDARD_STREAM, transform } from '../arm-tools.js';
 import { addExamples } from '../frame.js';
 

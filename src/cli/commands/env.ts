@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { mlLayerEnvironment } from '../../vulkan/layers.js';
+import { mlLayerEnvironment } from '../../gpu/vulkan/layers.js';
 import { addExamples } from '../frame.js';
 
 export function define(command: Command): void {

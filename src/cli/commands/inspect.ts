@@ -1,13 +1,13 @@
 import type { Command } from 'commander';
 import { ScoriaError } from '../../base/errors.js';
 import { formatType } from '../../base/shape.js';
-import { Device } from '../../compute/device.js';
-import { concerning } from '../../io/errors.js';
-import { writeAllAtomically } from '../../io/write.js';
+import { Device } from '../../gpu/compute/device.js';
+import { concerning } from '../../host/errors.js';
+import { writeAllAtomically } from '../../host/write.js';
 import { portOf } from '../../runtime/ports.js';
 import { readSegmentGraph } from '../../runtime/reference-runner.js';
 import type { WorkloadResource } from '../../runtime/resource.js';
-import { NoDeviceError } from '../../vulkan/errors.js';
+import { NoDeviceError } from '../../gpu/vulkan/errors.js';
 import { addExamples } from '../frame.js';
 import { describeGraph, execute, type Inspection, type PortSummary } from '../inspect/inspection.js';
 import { writePage } from '../inspect/page.js';

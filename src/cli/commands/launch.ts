@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { constants } from 'node:os';
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
-import { mlLayerEnvironment } from '../../vulkan/layers.js';
+import { mlLayerEnvironment } from '../../gpu/vulkan/layers.js';
 import { addExamples, printable } from '../frame.js';
 
 /** Each option names a folder, and sets the layer's variable for it. */

@@ -1,11 +1,11 @@
 import type { Command } from 'commander';
 import { UnsupportedError } from '../../base/errors.js';
-import { Device } from '../../compute/device.js';
-import { deviceProfile } from '../../compute/graph-pipeline.js';
+import { Device } from '../../gpu/compute/device.js';
+import { deviceProfile } from '../../gpu/compute/graph-pipeline.js';
 import { loadModel, type Model } from '../../runtime/model.js';
-import { readTable, storeChoices, tablePath } from '../../tune/table-file.js';
-import type { Choices } from '../../tune/trial.js';
-import { tune, type TuningResult } from '../../tune/tuner.js';
+import { readTable, storeChoices, tablePath } from '../../runtime/tune/table-file.js';
+import type { Choices } from '../../runtime/tune/trial.js';
+import { tune, type TuningResult } from '../../runtime/tune/tuner.js';
 import { addExamples } from '../frame.js';
 import { openShaped, sampleTensor } from '../model-graphs.js';
 import { InputFiles } from '../model-inputs.js';

@@ -1,14 +1,14 @@
 /** Runs a tiny graph on one device, and tells from its plan which kernels the device gets. */
 import { ScoriaError } from '../../base/errors.js';
-import { Device } from '../../compute/device.js';
-import { deviceProfile } from '../../compute/graph-pipeline.js';
+import { Device } from '../../gpu/compute/device.js';
+import { deviceProfile } from '../../gpu/compute/graph-pipeline.js';
 import { GraphBuilder } from '../../graph/builder.js';
 import type { Graph } from '../../graph/ir.js';
-import type { Step } from '../../plan/plan.js';
-import { evaluateGraph } from '../../reference/evaluate.js';
-import { parseTiling } from '../../schedule/spelling.js';
-import type { Engine } from '../../schedule/tiling.js';
-import { isUsable, type PhysicalDevice } from '../../vulkan/physical-device.js';
+import type { Step } from '../../compiler/plan/plan.js';
+import { evaluateGraph } from '../../graph/reference/evaluate.js';
+import { parseTiling } from '../../compiler/schedule/spelling.js';
+import type { Engine } from '../../compiler/schedule/tiling.js';
+import { isUsable, type PhysicalDevice } from '../../gpu/vulkan/physical-device.js';
 import { compareTensors, toleranceOf } from '../check/compare.js';
 import { loadNumbered, sampleTensor, withSamples } from '../model-graphs.js';
 import { type Finding, formatVulkanVersion } from './finding.js';

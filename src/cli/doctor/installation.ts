@@ -2,14 +2,14 @@
 import { existsSync } from 'node:fs';
 import { basename, delimiter, dirname, join, resolve } from 'node:path';
 import { ScoriaError } from '../../base/errors.js';
-import { findCompiler, toSpirv } from '../../compute/shader-code.js';
-import { readText } from '../../io/read.js';
-import { bindCommands } from '../../vulkan/commands.js';
-import { NoDeviceError } from '../../vulkan/errors.js';
-import { Instance } from '../../vulkan/instance.js';
-import { mlLayerFolder } from '../../vulkan/layers.js';
-import { commandLookup, tryLibrary } from '../../vulkan/loader.js';
-import { hasMlExtensions, type PhysicalDevice } from '../../vulkan/physical-device.js';
+import { findCompiler, toSpirv } from '../../gpu/compute/shader-code.js';
+import { readText } from '../../host/read.js';
+import { bindCommands } from '../../gpu/vulkan/commands.js';
+import { NoDeviceError } from '../../gpu/vulkan/errors.js';
+import { Instance } from '../../gpu/vulkan/instance.js';
+import { mlLayerFolder } from '../../gpu/vulkan/layers.js';
+import { commandLookup, tryLibrary } from '../../gpu/vulkan/loader.js';
+import { hasMlExtensions, type PhysicalDevice } from '../../gpu/vulkan/physical-device.js';
 import { type Finding, formatVulkanVersion } from './finding.js';
 
 const SET_UP = "`npm run setup` in Scoria's folder";

@@ -2,10 +2,10 @@
 import { median, sum } from '../../base/math.js';
 import { byteSize, formatType } from '../../base/shape.js';
 import type { HostTensor } from '../../base/tensor.js';
-import type { Device } from '../../compute/device.js';
+import type { Device } from '../../gpu/compute/device.js';
 import type { Graph, Value } from '../../graph/ir.js';
-import { type Floor, knownCeilings, observedCeilings, stepFloor } from '../../plan/floors.js';
-import type { ArenaBlock } from '../../plan/plan.js';
+import { type Floor, knownCeilings, observedCeilings, stepFloor } from '../../compiler/plan/floors.js';
+import type { ArenaBlock } from '../../compiler/plan/plan.js';
 import type { Model } from '../../runtime/model.js';
 import { signatureOf } from '../check/report.js';
 import { loadNumbered, positionsIn } from '../model-graphs.js';

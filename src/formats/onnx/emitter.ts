@@ -10,7 +10,7 @@ import type { Attributes, OperatorName } from '../../graph/attributes.js';
 import { type Application, blame, resultTypes } from '../../graph/check.js';
 import { MAX_OPERATORS } from '../../graph/infer.js';
 import { constantValue, type Graph, type Node, type Value } from '../../graph/ir.js';
-import { evaluateBytes, isCostly, removeDeadNodes } from '../../passes/fold.js';
+import { evaluateBytes, isCostly, removeDeadNodes } from '../../graph/fold.js';
 
 /** A result of up to this many elements is folded even if its operands are smaller. */
 const FREE_ELEMENTS = 1 << 16;

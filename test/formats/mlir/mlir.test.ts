@@ -4,13 +4,13 @@ import { decodeElements } from '../../../src/base/elements.js';
 import { LimitError } from '../../../src/base/errors.js';
 import { formatType } from '../../../src/base/shape.js';
 import { encodeUtf8 } from '../../../src/base/utf8.js';
-import { convertModel, encodeGraph } from '../../../src/convert/index.js';
-import { importModel } from '../../../src/convert/import.js';
+import { convertModel, encodeGraph } from '../../../src/formats/convert/index.js';
+import { importModel } from '../../../src/formats/convert/import.js';
 import { printMlir } from '../../../src/formats/mlir/print.js';
 import { raiseModel } from '../../../src/formats/tosa/raise.js';
 import { encodeVgf } from '../../../src/formats/vgf/index.js';
 import type { Graph, Node, Value } from '../../../src/graph/ir.js';
-import { everyOperator } from '../../convert/models.js';
+import { everyOperator } from '../convert/models.js';
 import { fuzzBytes, fuzzText } from '../../support/fuzz.js';
 
 const fixture = (name: string) => readFileSync(new URL(name, import.meta.url));

@@ -1,11 +1,11 @@
 /** Runs Arm's TOSA 1.0 conformance suite, and prints a row of the pass table for each operator. */
 import { join } from 'node:path';
 import { Command } from 'commander';
-import { Device } from '../../../src/compute/device.js';
+import { Device } from '../../../src/gpu/compute/device.js';
 import { instructionSetOf, OPERATOR_NAMES, TOSA_INSTRUCTIONS } from '../../../src/graph/operators.js';
-import { cacheFolder } from '../../../src/install/cache.js';
-import { evaluateGraph } from '../../../src/reference/evaluate.js';
-import { runGuarded } from '../../numerics/guarded-run.js';
+import { cacheFolder } from '../../../src/host/cache.js';
+import { evaluateGraph } from '../../../src/graph/reference/evaluate.js';
+import { runGuarded } from '../../compiler/numerics/guarded-run.js';
 import { casesOf, runCase, sample, type ConformanceCase, type Execute } from './suite.js';
 import { tosaTools } from './tools.js';
 

@@ -1,7 +1,7 @@
 /** Arm's TOSA tools: the conformance generator, the reference model and the verifier. */
 import { execFileSync, spawnSync, type SpawnSyncReturns } from 'node:child_process';
 import { delimiter, dirname, join } from 'node:path';
-import { PACKAGE_ROOT } from '../../../src/install/package.js';
+import { PACKAGE_ROOT } from '../../../src/host/package.js';
 import { pythonEnvironment } from '../../../tools/setup/python.js';
 
 type Outcome = SpawnSyncReturns<string>;

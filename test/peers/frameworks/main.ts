@@ -5,7 +5,7 @@ import { join, resolve } from 'node:path';
 import { Command } from 'commander';
 import { tensorValues } from '../../../src/base/elements.js';
 import { npyToTensor, readNpy } from '../../../src/formats/npy/index.js';
-import { PACKAGE_ROOT } from '../../../src/install/package.js';
+import { PACKAGE_ROOT } from '../../../src/host/package.js';
 import { loadModel } from '../../../src/runtime/model.js';
 import { pythonEnvironment } from '../../../tools/setup/python.js';
 import { run } from '../../../tools/support/process.js';

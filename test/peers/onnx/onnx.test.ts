@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { ScoriaError } from '../../../src/base/errors.js';
 import { ONNX_OPERATORS } from '../../../src/formats/onnx/index.js';
-import { evaluateGraph } from '../../../src/reference/evaluate.js';
+import { evaluateGraph } from '../../../src/graph/reference/evaluate.js';
 import { fuzzRuns } from '../../support/fuzz.js';
 import { repoPath, tempFolder } from '../../support/paths.js';
 import { peer } from '../../support/peers.js';

@@ -1,4 +1,4 @@
-//! The compiler, behind its cache. `src/plan/request.ts` defines what it is asked.
+//! The compiler, behind its cache. `src/compiler/plan/request.ts` defines what it is asked.
 //!
 //! A reply depends on the request, the module, and the few constants that the compiler chose to read. So there are
 //! two entries: the first, found by request and module, lists those constants; the second holds the reply.

@@ -1,4 +1,4 @@
-//! The plan, as `src/plan/plan.ts` defines it. It may come from a file, so all of it is checked before use.
+//! The plan, as `src/compiler/plan/plan.ts` defines it. It may come from a file, so all of it is checked before use.
 
 use crate::error::{Error, Fallible};
 use crate::ffi::vk;

@@ -1,4 +1,4 @@
-//! Describes a device to the compiler, as `src/plan/device.ts` defines it. It names only features that are enabled.
+//! Describes a device to the compiler, as `src/compiler/plan/device.ts` defines it. It names only features that are enabled.
 
 use crate::ffi::{self, vk};
 use crate::loader::Instance;

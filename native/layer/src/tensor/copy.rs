@@ -17,7 +17,7 @@ use std::sync::{Mutex, OnceLock};
 const MAX_FAST_REGIONS: u64 = 16;
 const REGIONS_PER_COMMAND: usize = 4096;
 
-/// `THREADS` of `src/kernels/tensor-copy.ts`.
+/// `THREADS` of `src/compiler/kernels/tensor-copy.ts`.
 const THREADS: u64 = 128;
 
 /// The kernel's push constants. Axes start at the innermost, whose steps are units.

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 
 pub const MAX_RANK: usize = 6;
 
-/// `TENSOR_ALIGNMENT` of `src/plan/view-record.ts`.
+/// `TENSOR_ALIGNMENT` of `src/compiler/plan/view-record.ts`.
 pub const ALIGNMENT: u64 = 16;
 
 /// The formats that no image or buffer can have.

@@ -1,4 +1,4 @@
-//! The records that tensor descriptors point to, laid out as `src/plan/view-record.ts` says. They are cut from mapped
+//! The records that tensor descriptors point to, laid out as `src/compiler/plan/view-record.ts` says. They are cut from mapped
 //! slabs, so that creating a tensor seldom allocates device memory.
 
 use super::Placement;

@@ -1,0 +1,37 @@
+/** CAST. Unlike other float results, a cast's is rounded at once: losing precision is often its purpose. */
+import { ELEMENT_BYTES, integerRange, isFloat, type ElementType, type IntegerType } from '../../../base/element.js';
+import type { Expr } from '../../../spirv/shader/expr.js';
+import { isNan } from './float-controls.js';
+import { narrowLane } from './formats.js';
+import type { Lane, Target } from './lane.js';
+
+const LARGEST_FLOAT_IN_I32 = 2 ** 31 - 128;
+
+/** Rounds to even and saturates. NaN, which TOSA leaves open, gives zero. */
+function floatToInteger(target: Target, x: Expr<'f32'>, to: IntegerType): Expr<'i32'> {
+  const [low, high] = integerRange(to);
+  const inRange = x.call('roundEven').clamp(low, Math.min(high, LARGEST_FLOAT_IN_I32)).to('i32');
+  const saturated = to === 'i32' ? x.le(LARGEST_FLOAT_IN_I32).select(inRange, high) : inRange;
+  return isNan(target, x).not().select(saturated, 0);
+}
+
+/** Folds the bits that f32 would round away into one sticky bit, so that going on to bf16 rounds only once. */
+function roundToOdd(x: Expr<'i32'>): Expr<'i32'> {
+  const sticky = x.and(0xff).add(0xff).or(x).and(~0xff);
+  return x
+    .abs()
+    .as('u32')
+    .lt(2 ** 24)
+    .select(x, sticky);
+}
+
+export function cast(target: Target, from: ElementType, to: ElementType, x: Lane): Lane {
+  if (to === 'bool') return x.to('bool');
+  if (isFloat(to)) {
+    const source = from === 'i32' && to === 'bf16' ? roundToOdd(x as Expr<'i32'>) : x;
+    const isExact = from === 'i8' && ELEMENT_BYTES[to] > 1;
+    return isExact ? source.to('f32') : narrowLane(target, to, source.to('f32'));
+  }
+  if (x.type === 'f32') return floatToInteger(target, x, to);
+  return ELEMENT_BYTES[to] < ELEMENT_BYTES[from] ? narrowLane(target, to, x) : x.to('i32');
+}

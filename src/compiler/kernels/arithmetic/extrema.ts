@@ -1,0 +1,17 @@
+/** Maximum and minimum under TOSA's NaN modes. GLSL's own promise nothing for NaN, so floats compare and select. */
+import type { NanMode } from '../../../graph/attributes.js';
+import type { Expr } from '../../../spirv/shader/expr.js';
+import { isNan } from './float-controls.js';
+import type { Target } from './lane.js';
+
+type Ordered = Expr<'i32'> | Expr<'f32'>;
+
+export function extremum(target: Target, kind: 'max' | 'min', a: Ordered, b: Ordered, mode: NanMode): Ordered {
+  if (a.type === 'i32') return a[kind](b as Expr<'i32'>);
+  const other = b as Expr<'f32'>;
+  // Which operand a false comparison falls back on is chosen so that only `b` needs a test, and a constant none.
+  const beats = (x: Expr<'f32'>, y: Expr<'f32'>): Expr<'bool'> => (kind === 'max' ? x.gt(y) : x.lt(y));
+  const otherIsNan = isNan(target, other);
+  if (mode === 'propagate') return beats(other, a).or(otherIsNan).select(other, a);
+  return beats(a, other).or(otherIsNan).select(a, other);
+}

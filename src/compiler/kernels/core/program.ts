@@ -1,0 +1,36 @@
+/** The kernels that compute one group, which nearly always is a single one. They run in order. */
+import type { TensorType } from '../../../base/shape.js';
+import type { Value } from '../../../graph/ir.js';
+import type { Group, Memory } from '../../schedule/group.js';
+import type { Machine } from '../../schedule/machine.js';
+
+export interface WrittenKernel {
+  readonly words: Uint32Array;
+  readonly subgroupSize?: number;
+  readonly workgroups: number;
+  /** If there are more workgroups than this, the first push constant says where each dispatch starts. */
+  readonly workgroupsPerDispatch: number;
+  /** The tensors whose addresses follow, as positions in the group's inputs, then outputs, then the scratch. */
+  readonly addresses: readonly number[];
+}
+
+export class Program {
+  readonly kernels: WrittenKernel[] = [];
+  readonly scratch: Value[] = [];
+
+  constructor(
+    readonly machine: Machine,
+    readonly group: Group,
+    /** For the group's inputs, then its outputs. */
+    readonly memories: readonly Memory[],
+    /** Arithmetic operations in all, from which the length of a dispatch is bounded. */
+    readonly operations: number,
+  ) {}
+
+  /** A tensor in session memory that one of these kernels stores and later ones read. */
+  temporary(type: TensorType): Value {
+    const value = { type };
+    this.scratch.push(value);
+    return value;
+  }
+}

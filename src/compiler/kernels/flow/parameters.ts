@@ -1,0 +1,35 @@
+/** One list of named parameters gives both a kernel's push constants and each step's arguments, so they agree. */
+import type { Argument, DispatchScalar, Region } from '../../plan/plan.js';
+import type { Expr } from '../../../spirv/shader/expr.js';
+import type { Shader } from '../../../spirv/shader/shader.js';
+
+export interface Address {
+  readonly region: Region;
+  readonly offset: number;
+}
+
+export type Signature = Readonly<Record<string, 'address' | 'word'>>;
+
+export type Parameters<S extends Signature> = {
+  readonly [Name in keyof S]: Expr<S[Name] extends 'address' ? 'u32x2' : 'i32'>;
+};
+
+export type Arguments<S extends Signature> = {
+  readonly [Name in keyof S]: S[Name] extends 'address' ? Address : number | DispatchScalar;
+};
+
+export function declareParameters<S extends Signature>(s: Shader, signature: S): Parameters<S> {
+  const declare = ([name, kind]: [string, string]): unknown[] => [
+    name,
+    s.parameter(kind === 'address' ? 'u32x2' : 'i32', name),
+  ];
+  return Object.fromEntries(Object.entries(signature).map(declare)) as Parameters<S>;
+}
+
+export function passArguments<S extends Signature>(signature: S, values: Arguments<S>): Argument[] {
+  return Object.keys(signature).map((name) => {
+    const value: Address | number | DispatchScalar = values[name];
+    if (typeof value === 'number') return { word: value };
+    return typeof value === 'string' ? { scalar: value } : value;
+  });
+}

@@ -1,0 +1,25 @@
+/** What the tiled product asks of the hardware that multiplies. */
+import type { Expr } from '../../../spirv/shader/expr.js';
+import type { Index } from '../../../spirv/shader/indexing.js';
+import type { MemoryArray } from '../../../spirv/shader/memory.js';
+import type { ShaderType } from '../../../spirv/shader/types.js';
+
+export type Cell = 'u32x2' | 'u32x4';
+export type Values = readonly Expr<ShaderType>[];
+
+/** Cells of an array, from `start` on. */
+export interface Cells {
+  readonly array: MemoryArray<Cell>;
+  readonly start: Index;
+}
+
+/** An engine holds one worker's sums, as a grid of fragments. */
+export interface Engine {
+  /** One step of a fragment's rows, which lie `pitch` cells apart. */
+  loadInput(cells: Cells, pitch: number): Values;
+  /** One step of a fragment's columns. `step` counts through the taps of the slab that starts at `slab`. */
+  loadWeights(slab: Cells, column: Index, step: Index): Values;
+  /** Adds the products of all `inputs` with all `weights`, fragment by fragment. */
+  multiply(inputs: readonly Values[], weights: readonly Values[]): void;
+  storeSums(fragmentM: number, fragmentN: number, cells: Cells, pitch: number): void;
+}

@@ -1,0 +1,40 @@
+/** Multiplies on cooperative matrices. A worker is a subgroup. */
+import { ELEMENT_BYTES } from '../../../base/element.js';
+import { range } from '../../../base/math.js';
+import type { Product } from '../../schedule/operation.js';
+import type { Expr } from '../../../spirv/shader/expr.js';
+import { loadMatrix, matrixType, multiplyAdd, storeMatrix } from '../../../spirv/shader/matrix.js';
+import type { Shader } from '../../../spirv/shader/shader.js';
+import type { Matrix } from '../../../spirv/shader/types.js';
+import type { Engine } from './engine.js';
+
+export function matrixEngine(shader: Shader, { shape, tiling, layout }: Product): Engine {
+  const { m, n, k } = layout.unit;
+  const [operand, accumulator] = shape.operand === 'i8' ? (['i8', 'i32'] as const) : (['f16', 'f32'] as const);
+  const stepCells = (k * ELEMENT_BYTES[operand]) / layout.cellBytes;
+  const slabCells = (layout.taps * layout.slab * stepCells) / k;
+  const zero = shader.constant(matrixType(accumulator, m, n, 'accumulator'), 0);
+  const sums = range(tiling.fragmentsM).map(() => range(tiling.fragmentsN).map(() => shader.variable(zero)));
+  return {
+    loadInput: ({ array, start }, stride) => [
+      loadMatrix(matrixType(operand, m, k, 'a'), { array, position: start, stride, layout: 'rowMajor' }),
+    ],
+    loadWeights({ array, start }, column, step) {
+      // Staged weights lie column by column. Others are packed fragment by fragment, each block with all its slabs.
+      const stride = tiling.stageWeights ? layout.weightPitch : stepCells;
+      const position = tiling.stageWeights
+        ? start.add(column, stride).add(step, stepCells)
+        : start.add(column, layout.slabs * slabCells).add(step, n * stepCells);
+      return [loadMatrix(matrixType(operand, k, n, 'b'), { array, position, stride, layout: 'columnMajor' })];
+    },
+    multiply(inputs, weights) {
+      inputs.forEach(([a], i) =>
+        weights.forEach(([b], j) =>
+          sums[i][j].set(multiplyAdd(a as Expr<Matrix>, b as Expr<Matrix>, sums[i][j].get())),
+        ),
+      );
+    },
+    storeSums: (i, j, { array, start }, stride) =>
+      storeMatrix(sums[i][j].get(), { array, position: start, stride, layout: 'rowMajor' }),
+  };
+}

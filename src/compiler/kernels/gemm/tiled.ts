@@ -1,0 +1,173 @@
+/**
+ * The product on a GPU, as `schedule/tiling.ts` describes it. While the workers multiply one slab from shared memory,
+ * the next is already on its way into registers.
+ */
+import { ELEMENT_BYTES } from '../../../base/element.js';
+import { range } from '../../../base/math.js';
+import { prefetchesWeights } from '../../schedule/tiling.js';
+import type { Expr } from '../../../spirv/shader/expr.js';
+import { Index } from '../../../spirv/shader/indexing.js';
+import type { SharedArray } from '../../../spirv/shader/memory.js';
+import type { Cell, Cells, Engine, Values } from './engine.js';
+import { Epilogue } from './epilogue.js';
+import { matrixEngine } from './matrix-engine.js';
+import { registerEngine } from './register-engine.js';
+import { inputTransfers, type Transfer, weightTransfers } from './staging.js';
+import type { Tile } from './tile.js';
+
+/** Beyond this many multiplications of fragments in a slab, the taps become a loop. */
+const MOST_UNROLLED = { matrix: 160, register: 48 };
+
+/** What a thread holds of a slab before its turn: cells to stage, and unstaged weights for each step and fragment. */
+interface Fetched {
+  readonly cells: readonly Expr<Cell>[];
+  readonly weights?: readonly (readonly Values[])[];
+}
+
+export class TiledProduct {
+  private readonly shared: SharedArray<Cell>;
+  private readonly engine: Engine;
+  private readonly transfers: readonly Transfer[];
+  private readonly worker: { readonly m: Index; readonly n: Index; readonly k: Index };
+  private readonly cell: Cell;
+
+  constructor(private readonly tile: Tile) {
+    const { kernel, product } = tile;
+    const { tiling, layout } = product;
+    const { workersM, workersN, workersK } = tiling;
+    this.cell = layout.cellBytes === 16 ? 'u32x4' : 'u32x2';
+    this.shared = kernel.shader.shared(this.cell, layout.sharedBytes / layout.cellBytes);
+    this.engine = tiling.engine === 'matrix' ? matrixEngine(kernel.shader, product) : registerEngine(kernel, product);
+    const [k, m, n] = kernel.thread
+      .div(layout.threads / (workersM * workersN * workersK))
+      .unflatten([workersK, workersM, workersN]);
+    this.worker = { m, n, k };
+    const weights = tiling.stageWeights ? weightTransfers(tile, (slab) => this.packedWeights(slab)) : [];
+    this.transfers = [...inputTransfers(tile), ...weights];
+  }
+
+  /** `prefetch` starts other loads, once those of the first slab are under way. */
+  write(prefetch?: () => void): void {
+    const { kernel, product } = this.tile;
+    const { shader } = kernel;
+    const { slabs, buffers, inputCells, weightCells } = product.layout;
+    const bufferOf = (slab: Index): Index => slab.mod(buffers).mul(inputCells + weightCells);
+
+    const first = this.fetch(Index.ZERO);
+    const epilogue = new Epilogue(this.tile, this.shared);
+    epilogue.prefetch();
+    prefetch?.();
+    this.stage(first, Index.ZERO);
+    shader.barrier();
+    const held =
+      slabs > 1
+        ? first.weights?.map((step) => step.map((values) => values.map((value) => shader.variable(value))))
+        : undefined;
+    const current = (): Fetched['weights'] =>
+      held?.map((step) => step.map((values) => values.map((variable) => variable.get()))) ?? first.weights;
+
+    kernel.repeat(
+      slabs - 1,
+      (slab) => {
+        const next = this.fetch(slab.add(1));
+        this.multiply(slab, bufferOf(slab), current());
+        if (buffers === 1) shader.barrier();
+        this.stage(next, bufferOf(slab.add(1)));
+        held?.forEach((step, s) =>
+          step.forEach((values, j) => values.forEach((variable, i) => variable.set(next.weights![s][j][i]))),
+        );
+        shader.barrier();
+      },
+      'keep',
+    );
+    const last = Index.from(slabs - 1);
+    this.multiply(last, bufferOf(last), current());
+    epilogue.write((pass) => this.spill(pass));
+  }
+
+  private packedWeights(slab: Index): Cells {
+    const { kernel, node, product, batch, columnTile } = this.tile;
+    const { shape, tiling, layout } = product;
+    const columnCells = (layout.taps * layout.slab * ELEMENT_BYTES[shape.operand]) / layout.cellBytes;
+    const blockColumns = tiling.engine === 'matrix' && !tiling.stageWeights ? layout.unit.n : layout.columns;
+    const tileStart = columnTile.add(batch, layout.columnTiles).mul(layout.slabs * layout.columns * columnCells);
+    const array = kernel.shader.arrayAt(kernel.tensor(node.inputs[1]).address, this.cell, 'read');
+    return { array, start: tileStart.add(slab, blockColumns * columnCells) };
+  }
+
+  private rowOf(fragment: number): Index {
+    const { tiling, layout } = this.tile.product;
+    return this.worker.m.add(fragment * tiling.workersM).mul(layout.unit.m);
+  }
+
+  private columnOf(fragment: number): Index {
+    const { tiling, layout } = this.tile.product;
+    return this.worker.n.add(fragment * tiling.workersN).mul(layout.unit.n);
+  }
+
+  /** A worker's step among those of the whole slab, for one tap. */
+  private stepOf(step: number): Index {
+    return this.worker.k.add(step * this.tile.product.tiling.workersK);
+  }
+
+  private loadWeights(slab: Cells, tap: Index, step: number): Values[] {
+    const { steps, workersK, fragmentsN } = this.tile.product.tiling;
+    const position = this.stepOf(step).add(tap, steps * workersK);
+    return range(fragmentsN).map((j) => this.engine.loadWeights(slab, this.columnOf(j), position));
+  }
+
+  private fetch(slab: Index): Fetched {
+    const { tiling, layout } = this.tile.product;
+    const cells = this.transfers.map((transfer) => transfer.load(slab));
+    if (!prefetchesWeights(tiling, layout)) return { cells };
+    const packed = this.packedWeights(slab);
+    const weights = range(layout.taps).flatMap((tap) =>
+      range(tiling.steps).map((step) => this.loadWeights(packed, Index.from(tap), step)),
+    );
+    return { cells, weights };
+  }
+
+  private stage({ cells }: Fetched, buffer: Index): void {
+    this.transfers.forEach(({ position, needed }, i) =>
+      this.tile.kernel.shader.if(needed, () => this.shared.store(position.add(buffer), cells[i])),
+    );
+  }
+
+  private multiply(slab: Index, buffer: Index, fetched: Fetched['weights']): void {
+    const { tile, engine, shared } = this;
+    const { shape, tiling, layout } = tile.product;
+    const stepCells = (layout.unit.k * ELEMENT_BYTES[shape.operand]) / layout.cellBytes;
+    const weights = tiling.stageWeights
+      ? { array: shared, start: buffer.add(layout.inputCells) }
+      : this.packedWeights(slab);
+    const multiplyTap = (tap: Index): void => {
+      for (const step of range(tiling.steps)) {
+        const right = fetched?.[tap.offset * tiling.steps + step] ?? this.loadWeights(weights, tap, step);
+        const left = range(tiling.fragmentsM).map((i) => {
+          const start = buffer
+            .add(tile.stagedRow(this.rowOf(i), tap), layout.inputPitch)
+            .add(this.stepOf(step), stepCells);
+          return engine.loadInput({ array: shared, start }, layout.inputPitch);
+        });
+        engine.multiply(left, right);
+      }
+    };
+    const size = layout.taps * tiling.steps * tiling.fragmentsM * tiling.fragmentsN;
+    if (fetched || size <= MOST_UNROLLED[tiling.engine === 'matrix' ? 'matrix' : 'register'])
+      range(layout.taps).forEach((tap) => multiplyTap(Index.from(tap)));
+    else tile.kernel.repeat(layout.taps, multiplyTap);
+  }
+
+  private spill(pass: number): void {
+    const { shape, tiling, layout } = this.tile.product;
+    const { resultPitch, spilledRows } = layout;
+    const perCell = layout.cellBytes / ELEMENT_BYTES[shape.accumulator];
+    const fragments = spilledRows / (tiling.workersM * layout.unit.m);
+    for (const i of range(fragments)) {
+      for (const j of range(tiling.fragmentsN)) {
+        const start = this.columnOf(j).div(perCell).add(this.rowOf(i).add(this.worker.k, spilledRows), resultPitch);
+        this.engine.storeSums(pass * fragments + i, j, { array: this.shared, start }, resultPitch);
+      }
+    }
+  }
+}

@@ -1,0 +1,166 @@
+/**
+ * Depthwise convolution and the pools, which fold a window of each channel on its own. A thread takes a bundle of
+ * channels at a few neighbouring pixels; as their windows overlap, the reader loads each input once.
+ */
+import { integerRange, isInteger } from '../../base/element.js';
+import { gcd, range } from '../../base/math.js';
+import { elementCount } from '../../base/shape.js';
+import type { Node } from '../../graph/ir.js';
+import { accumulatorFor } from '../schedule/tiling.js';
+import { type DepthwiseNode, type WindowNode, windowSize } from '../schedule/operation.js';
+import type { Expr } from '../../spirv/shader/expr.js';
+import { Index } from '../../spirv/shader/indexing.js';
+import { finishAverage } from './arithmetic/average.js';
+import type { Lane } from './arithmetic/lane.js';
+import { type Reducer, reducer } from './arithmetic/reduction.js';
+import { toLane, widen } from './arithmetic/wide.js';
+import { Bundle } from './core/bundle.js';
+import { broadcastTo, type Coordinates } from './core/coordinates.js';
+import type { Kernel } from './core/kernel.js';
+import type { Program } from './core/program.js';
+import { Team } from './core/team.js';
+import { bundleWidth } from './core/width.js';
+
+type Int = Expr<'i32'>;
+
+/** Larger windows are looped over, or shared by a team. */
+const MOST_UNROLLED_TAPS = 25;
+
+/** What one operator does with its windows. `at` is a place in the output, and `under` the tap's place in the input. */
+export interface WindowRule {
+  readonly reducer: Reducer;
+  term(under: Coordinates, tap: Coordinates, at: Coordinates): Lane[];
+  finish(total: Lane[], at: Coordinates): Lane[];
+  /** Starts loading the operands that depend on the channels alone. */
+  prefetch?(channel: Index): void;
+}
+
+function less(lanes: Lane[], zeroPoint: number): Int[] {
+  return (lanes as Int[]).map((lane) => (zeroPoint === 0 ? lane : lane.sub(zeroPoint)));
+}
+
+function depthwise(k: Kernel, node: DepthwiseNode, width: number): WindowRule {
+  const [x, weights, bias] = node.inputs;
+  const { inputZp, weightZp, padValue = inputZp } = node.attributes;
+  const [height, across, , multiplier] = weights.type.shape;
+  const accumulator = accumulatorFor(x.type.element);
+  const sum = reducer(k, 'sum', accumulator);
+  const factorsAt = (tap: Coordinates, channel: Index): Bundle =>
+    k.reader.read(weights, [...tap, channel.div(multiplier), channel.mod(multiplier)], width);
+  const biasesAt = (channel: Index): Bundle => k.reader.read(bias, broadcastTo([channel], bias.type.shape), width);
+  const areBytes = x.type.element === 'i8' && weights.type.element === 'i8' && inputZp === 0 && weightZp === 0;
+  return {
+    reducer: sum,
+    term: ([batch, y, z, channel], tap) => {
+      const inputs = k.reader.readPadded(x, [batch, y, z, channel.div(multiplier)], width, padValue);
+      const factors = factorsAt(tap, channel);
+      if (areBytes && k.features.dotProduct) {
+        // A dot product with all but one weight masked off multiplies a byte without unpacking it.
+        const [a, b] = [inputs.words(), factors.words()];
+        return range(width).map((lane) => a[lane >> 2].dotBytes(b[lane >> 2].and(0xff << (8 * (lane & 3)))));
+      }
+      const [a, b] = [less(inputs.lanes(), inputZp), less(factors.lanes(), weightZp)];
+      const products = a.map((input, lane) => input.mul(b[lane]));
+      return accumulator === 'i48' ? products.map((product) => toLane(widen(product))) : products;
+    },
+    finish: (total, at) =>
+      biasesAt(at[3])
+        .lanes()
+        .map((lane, i) => sum.combine(total[i], lane)),
+    prefetch(channel) {
+      for (const tap of range(height * across)) factorsAt(Index.from(tap).unflatten([height, across]), channel);
+      biasesAt(channel);
+    },
+  };
+}
+
+function maxPool(k: Kernel, node: Node<'MAX_POOL2D'>, width: number): WindowRule {
+  const [x] = node.inputs;
+  const { element } = x.type;
+  const { nanMode, pad } = node.attributes;
+  const { shape } = x.type;
+  // The nearest pixel stands in for padding: it lies in the window too, so the maximum is the same.
+  const nearest = (under: Coordinates): Coordinates => under.map((index, axis) => index.clamp(0, shape[axis] - 1));
+  const hasPadding = pad.some((amount) => amount > 0);
+  const read = (under: Coordinates): Bundle =>
+    hasPadding && isInteger(element)
+      ? k.reader.readPadded(x, under, width, integerRange(element)[0])
+      : k.reader.read(x, nearest(under), width);
+  return {
+    reducer: reducer(k, 'max', element, nanMode),
+    term: (under) => read(under).lanes(),
+    finish: (total) => total,
+  };
+}
+
+function averagePool(k: Kernel, node: Node<'AVG_POOL2D'>, width: number): WindowRule {
+  const [x] = node.inputs;
+  const { kernel, stride, pad, inputZp } = node.attributes;
+  const covered = (at: Coordinates, axis: number): Int => {
+    const start = at[axis + 1].mul(stride[axis]).add(-pad[2 * axis]);
+    const inside = (index: Index): Index => index.clamp(0, x.type.shape[axis + 1]);
+    return inside(start.add(kernel[axis])).add(inside(start), -1).value(k.shader.emitter);
+  };
+  return {
+    reducer: reducer(k, 'sum', isInteger(x.type.element) ? 'i32' : 'f32'),
+    term: (under) => less(k.reader.readPadded(x, under, width, inputZp).lanes(), inputZp),
+    finish: (total, at) => total.map((sum) => finishAverage(k, node, sum, covered(at, 0).mul(covered(at, 1)))),
+  };
+}
+
+export function ruleFor(k: Kernel, node: WindowNode, width: number): WindowRule {
+  if (node.op === 'DEPTHWISE_CONV2D') return depthwise(k, node, width);
+  return node.op === 'MAX_POOL2D' ? maxPool(k, node, width) : averagePool(k, node, width);
+}
+
+/** The place in the input that a tap reads for a place in the output. */
+export function placeUnder(node: WindowNode, at: Coordinates, tap: Coordinates): Coordinates {
+  const { stride, pad } = node.attributes;
+  const dilation = node.op === 'DEPTHWISE_CONV2D' ? node.attributes.dilation : [1, 1];
+  const spatial = tap.map((index, axis) =>
+    at[axis + 1]
+      .mul(stride[axis])
+      .add(index, dilation[axis])
+      .add(-pad[2 * axis]),
+  );
+  return [at[0], ...spatial, at[3]];
+}
+
+export function writeWindows(program: Program, node: WindowNode): void {
+  const { machine } = program;
+  const [result] = node.outputs;
+  const { shape } = result.type;
+  const size = windowSize(node);
+  const [taps, elements] = [elementCount(size), elementCount(shape)];
+  const width = bundleWidth(program, shape[3], elements);
+  const isSmall = taps <= MOST_UNROLLED_TAPS;
+  let pixels = isSmall ? gcd(shape[2], taps * width > 36 ? 2 : 4) : 1;
+  while (pixels > 1 && elements / width / pixels < machine.threadsToFill) pixels /= 2;
+
+  const work = { tasks: elements / width / pixels, length: taps, contiguous: false, unrolled: isSmall ? taps : 4 };
+  const team = new Team(program, work, 2 * width * pixels);
+  const k = team.kernel;
+  const rule = ruleFor(k, node, width);
+  const [batch, y, x, channels] = team.task.unflatten([shape[0], shape[1], shape[2] / pixels, shape[3] / width]);
+  const places = range(pixels).map((pixel) => [
+    batch,
+    y,
+    x.mul(pixels).add(pixel),
+    Index.lane(width).add(channels, width),
+  ]);
+  places.forEach((at) => k.prefetch(at, width));
+
+  const { identity, combine } = rule.reducer;
+  const totals = team.fold(
+    { identity: range(width * pixels).map(() => identity), combine: (a, b) => a.map((lane, i) => combine(lane, b[i])) },
+    (element) => {
+      const tap = element.unflatten(size);
+      return places.flatMap((at) => rule.term(placeUnder(node, at, tap), tap, at));
+    },
+  );
+  places.forEach((at, pixel) => {
+    const lanes = rule.finish(totals.slice(pixel * width, (pixel + 1) * width), at);
+    k.emit(at, width, new Map([[result, Bundle.of(k, result.type.element, lanes)]]), team.leads);
+  });
+  k.finish();
+}

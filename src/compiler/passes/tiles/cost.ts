@@ -1,0 +1,109 @@
+/**
+ * Estimates a tiled product's time in clock cycles. A multiprocessor runs as many workgroups at once as fit it. Each
+ * phase then takes as long as its busiest unit needs for all of them (the *work*), or as one worker's chain of
+ * dependent loads and multiplications (the *latency*), whichever is longer.
+ */
+import { ELEMENT_BYTES } from '../../../base/element.js';
+import { ceilDiv, roundUp } from '../../../base/math.js';
+import { elementCount } from '../../../base/shape.js';
+import type { Machine } from '../../schedule/machine.js';
+import { FOLLOWER_LANES, prefetchesWeights, type ProductShape, type TileLayout } from '../../schedule/tiling.js';
+import type { Rates } from './rates.js';
+import { REGISTERS_IN_A_UNIT, type Tiled } from './space.js';
+
+interface Cost {
+  readonly work: number;
+  readonly latency: number;
+}
+
+/** Threads are issued this many at a time, and a multiprocessor holds no more than these. */
+const WARP = 32;
+const MOST_RESIDENT_THREADS = 2048;
+/** A multiprocessor's shared memory, over what one workgroup may declare. */
+const SHARED_MEMORY_RATIO = 4.5;
+/** With fewer channels than this, a cell is put together from several loads. */
+const FEW_CHANNELS = 16;
+
+/** Near the larger of the two, and above it where they are close, since units never overlap perfectly. */
+function overlap(a: number, b: number): number {
+  return Math.sqrt(a * a + b * b);
+}
+
+function slabCost(shape: ProductShape, { tiling, layout, cells }: Tiled, rates: Rates): Cost {
+  const { workersM, workersN, workersK, fragmentsM, fragmentsN, stageWeights } = tiling;
+  const { unit, threads, taps } = layout;
+  const operandBytes = ELEMENT_BYTES[shape.operand];
+  const wholeThreads = roundUp(threads, WARP);
+  const workers = (workersM * workersN * workersK * wholeThreads) / threads;
+  const steps = taps * tiling.steps;
+  const stepBytes = steps * unit.k * operandBytes;
+  const products =
+    steps *
+    fragmentsM *
+    fragmentsN *
+    (operandBytes === 1 ? rates.byteProducts : operandBytes === 2 ? rates.halfProducts : 1);
+
+  const inputBytes = layout.inputRows * layout.slab * operandBytes;
+  const weightBytes = layout.columns * workersK * stepBytes;
+  const inputReads = workers * fragmentsM * unit.m * stepBytes * rates.inputRead;
+  const weightReads = workers * fragmentsN * unit.n * stepBytes * (stageWeights ? rates.weightRead : rates.directRead);
+  const shared = inputReads + weightReads + (inputBytes + (stageWeights ? weightBytes : 0)) * rates.sharedWrite;
+  const memory = inputBytes * rates.inputByte + weightBytes * rates.weightByte + layout.inputRows * rates.inputRow;
+  const isGathered = shape.kernel[0] * shape.kernel[shape.kernel.length - 1] > taps;
+  const addressing =
+    cells.input * (shape.channels < FEW_CHANNELS ? rates.narrowCells : 1) * (isGathered ? rates.gatheredCells : 1);
+  const work = overlap(
+    overlap(workers * products * rates.product, shared),
+    overlap(memory, addressing * wholeThreads * rates.cell),
+  );
+
+  const waitsForWeights = !stageWeights && !prefetchesWeights(tiling, layout);
+  const chain = products * rates.productLatency + steps * (waitsForWeights ? rates.directLatency : rates.stepLatency);
+  const staging =
+    addressing * rates.cellLatency + cells.weights * rates.weightLatency + (3 - layout.buffers) * rates.barrier;
+  const unhidden = work * (layout.buffers === 1 ? rates.serialSingle : rates.serialDouble);
+  return { work, latency: overlap(chain, rates.memoryLatency) + staging + unhidden };
+}
+
+function followerCost({ follower }: ProductShape, { threads, columns, rectangle }: TileLayout, rates: Rates): Cost {
+  if (!follower) return { work: 0, latency: 0 };
+  const taps = elementCount(follower.kernel);
+  const rounds = ceilDiv(elementCount(rectangle!.yield), Math.floor((threads * FOLLOWER_LANES) / columns));
+  return { work: (rounds + rates.windowStart) * threads * taps * rates.tap, latency: rounds * taps * rates.tapLatency };
+}
+
+/** Of starting a workgroup, and of finishing its results. */
+function fixedCost(shape: ProductShape, { tiling, layout }: Tiled, rates: Rates): Cost {
+  const { threads, rows, columns } = layout;
+  const { workersK } = tiling;
+  const results = rows * columns;
+  const finishing = shape.operand === 'i8' ? rates.integerResults : 1;
+  const window = followerCost(shape, layout, rates);
+  const perThread =
+    Math.max(4, results / threads) * (finishing * rates.resultLatency + workersK * rates.partialLatency);
+  return {
+    work: window.work + results * (finishing * rates.result + workersK * rates.partial) + threads * rates.launch,
+    latency: window.latency + rates.start + perThread + (rows / layout.spilledRows) * rates.passLatency,
+  };
+}
+
+export function estimateCycles(shape: ProductShape, tiled: Tiled, machine: Machine, rates: Rates): number {
+  const { tiling, layout, cells, registers } = tiled;
+  const threads = roundUp(layout.threads, WARP);
+  const byRegisters = REGISTERS_IN_A_UNIT / (threads * (registers + rates.moreRegisters));
+  const byMemory =
+    (SHARED_MEMORY_RATIO * machine.device.maxSharedBytes) / (layout.sharedBytes + layout.keptBytes + 1024);
+  const resident = Math.max(1, Math.floor(Math.min(MOST_RESIDENT_THREADS / threads, byRegisters, byMemory)));
+  const tiles = layout.rowTiles * layout.columnTiles;
+  const busiest = ceilDiv(tiles, machine.units);
+  const rounds = ceilDiv(busiest, resident);
+  // Units share the way to memory, so the idle ones speed the others up.
+  const load = (busiest + (rates.evenness * tiles) / machine.units) / (1 + rates.evenness);
+  const time = ({ work, latency }: Cost): number => overlap(load * work, rounds * latency);
+
+  // Code runs from a cold instruction cache, once for the loop and once for the last slab.
+  const unrolled =
+    layout.taps * tiling.steps * (tiling.fragmentsM * tiling.fragmentsN * rates.productCode + rates.stepCode);
+  const code = Math.min(layout.slabs, 2) * (unrolled + (cells.input + cells.weights) * rates.cellCode);
+  return layout.slabs * time(slabCost(shape, tiled, rates)) + time(fixedCost(shape, tiled, rates)) + code;
+}

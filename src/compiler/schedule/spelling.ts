@@ -1,0 +1,58 @@
+/** Products and tilings as text. */
+import type { ElementType } from '../../base/element.js';
+import type { Shape } from '../../base/shape.js';
+import { accumulatorFor, type Engine, type Follower, type ProductShape, type Tiling } from './tiling.js';
+
+/** Names a product in tuning tables, which users keep: the spelling must not change. */
+export function productKey(shape: ProductShape): string {
+  const { operand, images, batched, output, kernel, stride, dilation, channels, columns, follower } = shape;
+  const list = (extents: Shape): string => extents.join('x');
+  const window = `k${list(kernel)} s${list(stride)} d${list(dilation)}`;
+  const product = `${operand} ${batched ? 'b' : 'n'}${images} o${list(output)} ${window} c${channels} f${columns}`;
+  if (!follower) return product;
+  const next = `o${list(follower.output)} k${list(follower.kernel)} s${list(follower.stride)} p${list(follower.padBefore)}`;
+  return `${product} then ${follower.element} ${next}`;
+}
+
+/** The lists of numbers among a key's words. */
+function listsIn(text: string): number[][] {
+  return text
+    .split(' ')
+    .slice(1)
+    .map((word) => word.slice(1).split('x').map(Number));
+}
+
+/** The inverse of `productKey`, for keys that it wrote. */
+export function parseProductKey(key: string): ProductShape {
+  const [product, next] = key.split(' then ');
+  const operand = product.split(' ')[0] as ElementType;
+  const [[images], output, kernel, stride, dilation, [channels], [columns]] = listsIn(product);
+  const [accumulator, batched] = [accumulatorFor(operand), product.includes(' b')];
+  const shape = { operand, accumulator, images, batched, output, kernel, stride, dilation, channels, columns };
+  return next === undefined ? shape : { ...shape, follower: parseFollower(next) };
+}
+
+function parseFollower(text: string): Follower {
+  const [output, kernel, stride, padBefore] = listsIn(text);
+  return { element: text.split(' ')[0] as ElementType, output, kernel, stride, padBefore };
+}
+
+/** A tiling as tuning tables hold it, for example `matrix w2x2x1 f2x2 s4 staged p0`. */
+export function formatTiling(tiling: Tiling): string {
+  const { engine, workersM, workersN, workersK, fragmentsM, fragmentsN, steps, patchWidth } = tiling;
+  const weights = tiling.stageWeights ? 'staged' : 'direct';
+  return `${engine} w${workersM}x${workersN}x${workersK} f${fragmentsM}x${fragmentsN} s${steps} ${weights} p${patchWidth}`;
+}
+
+const COUNT = '([1-9]\\d{0,3})';
+const TILING = new RegExp(
+  `^(matrix|register|cpu|workgroup) w${COUNT}x${COUNT}x${COUNT} f${COUNT}x${COUNT} s${COUNT} (staged|direct) p(\\d{1,4})$`,
+);
+
+export function parseTiling(text: string): Tiling | undefined {
+  const fields = TILING.exec(text);
+  if (!fields) return undefined;
+  const [workersM, workersN, workersK, fragmentsM, fragmentsN, steps] = fields.slice(2, 8).map(Number);
+  const [engine, stageWeights, patchWidth] = [fields[1] as Engine, fields[8] === 'staged', Number(fields[9])];
+  return { engine, workersM, workersN, workersK, fragmentsM, fragmentsN, steps, stageWeights, patchWidth };
+}

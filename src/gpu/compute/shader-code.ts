@@ -1,0 +1,200 @@
+/** The forms in which a kernel may come, and their way to SPIR-V. */
+import { spawnSync } from 'node:child_process';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, extname, join, resolve } from 'node:path';
+import { wordsOf } from '../../base/byte-source.js';
+import { FormatError, ScoriaError, UnsupportedError } from '../../base/errors.js';
+import { findTool } from '../../host/cache.js';
+import { attempt } from '../../host/errors.js';
+import { parseFile, readBytes, readText } from '../../host/read.js';
+import { Shader } from '../../spirv/shader/shader.js';
+import { HEADER_WORDS, MAGIC } from '../../spirv/module.js';
+import { UsageError } from '../vulkan/errors.js';
+import type { Stage } from './reflection.js';
+
+export type ShaderLanguage = 'glsl' | 'hlsl';
+
+export interface SourceOptions {
+  /** Macros, as in `-DWIDTH=4 -DFAST`. */
+  readonly buildOptions?: string;
+  readonly includeDirs?: readonly string[];
+  /** What messages call the source. */
+  readonly name?: string;
+  /** The program to run. By default `SCORIA_GLSLANG` or `SCORIA_DXC`, else set-up's copy, else the one on `PATH`. */
+  readonly compiler?: string;
+}
+
+export type ShaderSource = SourceOptions &
+  (
+    | { readonly glsl: string }
+    | { readonly hlsl: string }
+    /** Without `language`, `.spv` is SPIR-V, `.hlsl` is HLSL and all else GLSL. */
+    | { readonly path: string; readonly language?: ShaderLanguage | 'spirv' }
+  );
+
+/** SPIR-V as words or bytes, a `Shader` from the typed builder, or source. */
+export type ShaderCode = Uint32Array | Uint8Array | Shader | ShaderSource;
+
+export class ShaderCompileError extends ScoriaError {
+  override readonly name: string = 'ShaderCompileError';
+
+  /** The message has the first error; `log` has all that the compiler said. */
+  constructor(
+    message: string,
+    readonly log: string,
+  ) {
+    super(message);
+  }
+}
+
+interface Target {
+  readonly stage?: Stage;
+  readonly entryPoint?: string;
+}
+
+const STAGES = { compute: ['comp', 'cs'], vertex: ['vert', 'vs'], fragment: ['frag', 'ps'] } as const;
+const COMPILE_TIMEOUT_MS = 120_000;
+
+/** A `Shader` can be finished only once. */
+const finished = new WeakMap<Shader, Uint32Array>();
+
+export function toSpirv(code: ShaderCode, target: Target = {}): Uint32Array {
+  if (code instanceof Shader) {
+    if (!finished.has(code)) finished.set(code, code.finish());
+    return finished.get(code) as Uint32Array;
+  }
+  if (ArrayBuffer.isView(code))
+    return code.BYTES_PER_ELEMENT === 4 ? (code as Uint32Array) : spirvOf(code as Uint8Array);
+  if (typeof code !== 'object' || code === null)
+    throw new UsageError('give a kernel as SPIR-V, a Shader, { glsl }, { hlsl } or { path }');
+  if ('glsl' in code) return compile('glsl', code.glsl, code, target);
+  if ('hlsl' in code) return compile('hlsl', code.hlsl, code, target);
+  const { path, includeDirs = [] } = code;
+  const language =
+    code.language ?? ({ '.spv': 'spirv', '.hlsl': 'hlsl' } as const)[extname(path).toLowerCase()] ?? 'glsl';
+  if (language === 'spirv') return readSpirv(path);
+  return compile(
+    language,
+    readText(path),
+    { name: path, ...code, includeDirs: [dirname(path), ...includeDirs] },
+    target,
+  );
+}
+
+export function readSpirv(path: string): Uint32Array {
+  return parseFile(path, spirvOf);
+}
+
+function spirvOf(bytes: Uint8Array): Uint32Array {
+  const words = wordsOf(bytes);
+  if (bytes.length % 4 !== 0 || words.length < HEADER_WORDS || words[0] !== MAGIC)
+    throw new FormatError('not a SPIR-V module');
+  return words;
+}
+
+/** Whether a compiler for the language is at hand. */
+export function canCompile(language: ShaderLanguage): boolean {
+  return findCompiler(language) !== undefined;
+}
+
+/** glslang also reads most HLSL, and stands in where dxc is missing. */
+export function findCompiler(language: ShaderLanguage): string | undefined {
+  const { SCORIA_DXC, SCORIA_GLSLANG } = process.env;
+  const dxc = language === 'hlsl' ? SCORIA_DXC || findTool('dxc') : undefined;
+  return dxc ?? (SCORIA_GLSLANG || (findTool('glslang') ?? findTool('glslangValidator')));
+}
+
+function macrosOf(buildOptions: string = ''): string[] {
+  const options = buildOptions
+    .replace(/(^|\s)(-[DU])\s+/g, '$1$2')
+    .split(/\s+/)
+    .filter(Boolean);
+  const stray = options.find((option) => !/^-[DU]\w/.test(option));
+  if (stray !== undefined) throw new UsageError(`the build option ${stray} is no macro: only -D and -U are taken`);
+  return options;
+}
+
+function isGlslang(program: string): boolean {
+  return /glslang[^/\\]*$/i.test(program);
+}
+
+/** The source in the form that its compiler needs, and the options that go with that. Line numbers stay as they are. */
+function adapt(language: ShaderLanguage, source: string, program: string): [string, string[]] {
+  if (language === 'glsl')
+    return [source, /^\s*(\/\*.*\*\/\s*)?#\s*version\b/m.test(source) ? [] : ['--glsl-version', '460']];
+  if (!isGlslang(program)) return [source, []];
+  // glslang takes only a ConstantBuffer as push constants, and knows the 16-bit types by their older names.
+  const pushed = source.replace(/(\[\[vk::push_constant\]\]\s*)(\w+)(?=\s+\w+\s*;)/g, '$1ConstantBuffer<$2>');
+  // Nor does it drop the mip level that code passes to a storage image's Load, as it would to a sampled one's.
+  const images = [...source.matchAll(/\bRWTexture2D\s*<[^;]*?>\s*(\w+)/g)].map(([, name]) => name);
+  const loaded = pushed.replace(/\b(\w+)\.Load\((?=\s*u?int3\s*\()/g, (call, name: string) =>
+    images.includes(name) ? `${call}(int2)` : call,
+  );
+  const types = Object.entries({ int16_t: 'min16int', uint16_t: 'min16uint', float16_t: 'half' });
+  return [loaded, types.flatMap(([name, old]) => ['', 2, 3, 4].map((width) => `-D${name}${width}=${old}${width}`))];
+}
+
+function commandLine(program: string, language: ShaderLanguage, target: Target, files: [string, string]): string[] {
+  const { stage = 'compute', entryPoint = 'main' } = target;
+  const [glslangStage, dxcStage] = STAGES[stage];
+  const [input, output] = files;
+  if (language === 'hlsl' && !isGlslang(program)) {
+    return [
+      '-spirv',
+      '-enable-16bit-types',
+      '-Wno-conversion',
+      '-T',
+      `${dxcStage}_6_2`,
+      '-E',
+      entryPoint,
+      '-Fo',
+      output,
+      input,
+    ];
+  }
+  const dialect =
+    language === 'hlsl'
+      ? ['-D', '--hlsl-enable-16bit-types', '--hlsl-offsets', '--auto-map-locations', '-e', entryPoint]
+      : ['--source-entrypoint', 'main', '-e', entryPoint, '-P#extension GL_GOOGLE_include_directive : enable'];
+  return ['-V', '--target-env', 'vulkan1.3', '--quiet', '-S', glslangStage, ...dialect, '-o', output, input];
+}
+
+function compile(language: ShaderLanguage, source: string, options: SourceOptions, target: Target): Uint32Array {
+  const { name = `the ${language.toUpperCase()} kernel`, includeDirs = [] } = options;
+  const program = options.compiler ?? findCompiler(language);
+  if (program === undefined) {
+    const remedy = language === 'glsl' ? 'glslang, or set SCORIA_GLSLANG' : 'dxc or glslang, or set SCORIA_DXC';
+    throw new UnsupportedError(`${name} needs a compiler: run \`npm run setup\`, install ${remedy}`);
+  }
+  const folder = attempt('make a temporary folder', () => mkdtempSync(join(tmpdir(), 'scoria-shader-')));
+  try {
+    const files: [string, string] = [join(folder, `source.${language}`), join(folder, 'code.spv')];
+    const [text, dialect] = adapt(language, source, program);
+    attempt(`write ${files[0]}`, () => writeFileSync(files[0], text));
+    const includes = includeDirs.map((directory) => `-I${resolve(directory)}`);
+    const args = [
+      ...macrosOf(options.buildOptions),
+      ...includes,
+      ...dialect,
+      ...commandLine(program, language, target, files),
+    ];
+    const { error, status, stdout, stderr } = spawnSync(program, args, {
+      encoding: 'utf8',
+      timeout: COMPILE_TIMEOUT_MS,
+    });
+    if (error) throw new ScoriaError(`cannot run the shader compiler ${program}: ${error.message}`);
+    if (status === 0) return spirvOf(readBytes(files[1]));
+    const log = (stdout + stderr).replaceAll(files[0], name);
+    const first = log.split('\n').find((line) => /error/i.test(line)) ?? `${program} failed`;
+    const problem = first
+      .replace(/^ERROR: /, '')
+      .replace(`${name}:`, 'line ')
+      .trim();
+    const advice =
+      language === 'hlsl' && isGlslang(program) ? ' (glslang reads only part of HLSL: install dxc for the rest)' : '';
+    throw new ShaderCompileError(`cannot compile ${name}: ${problem}${advice}`, log);
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,214 @@
+import { bytesOf } from '../../base/byte-source.js';
+import type { ElementType } from '../../base/element.js';
+import { UnsupportedError } from '../../base/errors.js';
+import { roundUp } from '../../base/math.js';
+import { elementCount, formatShape, packedStrides, sameShape, type Shape } from '../../base/shape.js';
+import { elementOfFormat, formatOfElement } from '../../base/vk-format.js';
+import { expectInteger, UsageError } from '../vulkan/errors.js';
+import { formatInfo, nameOfFormat } from '../vulkan/format.js';
+import { DescriptorType, ObjectType, TensorTiling, TensorUsage } from '../vulkan/generated/constants.js';
+import type { VkTensorDescriptionARM, VkWriteDescriptorSet } from '../vulkan/generated/types.js';
+import { orDispose } from '../vulkan/owned.js';
+import { arrayRequirements, DeviceArray } from './array.js';
+import type { Device } from './device.js';
+import type { MemoryRequirements, WrappedMemory } from './memory.js';
+import { Resource, type ResourceOptions } from './resource.js';
+import type { Task } from './task.js';
+import { clearMemory, download, upload } from './transfer.js';
+
+export type Tiling = 'linear' | 'optimal';
+
+export interface TensorSpec {
+  /** An empty shape is a scalar, which Vulkan knows as `[1]`. */
+  readonly shape: Shape;
+  /** Give either the element type, or the `VkFormat`. */
+  readonly element?: ElementType;
+  readonly unsigned?: boolean;
+  readonly format?: number;
+  /** In bytes, outermost first. By default the tensor is packed. */
+  readonly strides?: readonly number[];
+  /** The default is `linear`. */
+  readonly tiling?: Tiling;
+  /** More `VkTensorUsageFlagsARM`, beyond shader, graph and transfer use. */
+  readonly usage?: number;
+}
+
+/** The application's `VkTensorARM` and a view of it, as they were created. */
+export interface WrappedTensor extends TensorSpec {
+  readonly tensor: bigint;
+  /** Without one, a view is made. */
+  readonly view?: bigint;
+  readonly memory?: WrappedMemory;
+}
+
+const MAX_RANK = 6;
+const USAGE = TensorUsage.SHADER | TensorUsage.DATA_GRAPH | TensorUsage.TRANSFER_SRC | TensorUsage.TRANSFER_DST;
+
+export interface TensorLayout {
+  readonly format: number;
+  readonly shape: Shape;
+  /** Absent where the tensor is packed. */
+  readonly strides?: readonly number[];
+  readonly tiling: Tiling;
+  readonly usage: number;
+}
+
+export function tensorLayout(spec: TensorSpec): TensorLayout {
+  const format = spec.format ?? (spec.element && formatOfElement(spec.element, spec.unsigned));
+  if (format === undefined) throw new UsageError('a tensor needs an element type or a format');
+  const { bytes, components } = formatInfo(format);
+  if (components !== 1) throw new UsageError(`a tensor cannot have the format ${nameOfFormat(format)}`);
+  const shape = spec.shape.length === 0 ? [1] : [...spec.shape];
+  if (shape.length > MAX_RANK) throw new UsageError(`a tensor has at most ${MAX_RANK} axes, not ${shape.length}`);
+  for (const extent of shape) expectInteger(extent, `each extent of ${formatShape(shape)}`, 1);
+  expectInteger(elementCount(shape) * bytes, `the size of ${formatShape(shape)}`, 1);
+
+  const isPacked = !spec.strides?.length || sameShape(spec.strides, packedStrides(shape, bytes));
+  const strides = isPacked ? undefined : [...spec.strides];
+  const tiling = spec.tiling ?? 'linear';
+  if (strides !== undefined) {
+    const nests = (stride: number, axis: number): boolean =>
+      stride % bytes === 0 &&
+      (axis === shape.length - 1 ? stride === bytes : stride >= strides[axis + 1] * shape[axis + 1]);
+    if (strides.length !== shape.length || !strides.every(nests) || tiling !== 'linear') {
+      throw new UsageError(`a ${tiling} tensor of ${formatShape(shape)} cannot have the byte strides [${strides}]`);
+    }
+  }
+  return { format, shape, strides, tiling, usage: USAGE | (spec.usage ?? 0) };
+}
+
+export function describeTensor({ format, shape, strides, tiling, usage }: TensorLayout): VkTensorDescriptionARM {
+  const vkTiling = tiling === 'linear' ? TensorTiling.LINEAR : TensorTiling.OPTIMAL;
+  return { tiling: vkTiling, format, pDimensions: shape, pStrides: strides, usage: BigInt(usage) };
+}
+
+function createTensor(device: Device, layout: TensorLayout): bigint {
+  device.assertMl();
+  const extent = layout.strides ? layout.strides[0] * layout.shape[0] : packedSize(layout);
+  if (extent > device.maxTensorBytes) {
+    const limit = `${device.name} allows ${device.maxTensorBytes}`;
+    throw new UnsupportedError(`a tensor of ${formatShape(layout.shape)} takes ${extent} bytes, and ${limit}`);
+  }
+  return device.vk.createTensorARM(device.handle, { pDescription: describeTensor(layout) });
+}
+
+function packedSize({ shape, format }: TensorLayout): number {
+  return elementCount(shape) * formatInfo(format).bytes;
+}
+
+/** Includes the needs of the array through which a packed tensor is copied. */
+function requirementsOf(device: Device, tensor: bigint, layout: TensorLayout): MemoryRequirements {
+  const needs = device.vk.getTensorMemoryRequirementsARM(device.handle, { tensor }).memoryRequirements;
+  const array = arrayRequirements(device, packedSize(layout));
+  const alignment = Math.max(needs.alignment, array.alignment);
+  return { ...needs, alignment, size: roundUp(Math.max(needs.size, array.size), alignment) };
+}
+
+export function tensorRequirements(device: Device, spec: TensorSpec): MemoryRequirements {
+  const layout = tensorLayout(spec);
+  const tensor = createTensor(device, layout);
+  const needs = requirementsOf(device, tensor, layout);
+  device.vk.destroyTensorARM(device.handle, tensor);
+  return needs;
+}
+
+/** A `VK_ARM_tensors` tensor with a view of it. The host reads and writes it packed, whatever its strides. */
+export class Tensor extends Resource {
+  readonly handle: bigint;
+  readonly view: bigint;
+  readonly layout: TensorLayout;
+  private plainBytes?: DeviceArray<Uint8Array>;
+
+  /** @internal */
+  constructor(device: Device, spec: TensorSpec | WrappedTensor, options: ResourceOptions = {}) {
+    const layout = tensorLayout(spec);
+    super('tensor', device);
+    this.layout = layout;
+    const { vk } = device;
+    this.handle = 'tensor' in spec ? spec.tensor : orDispose(this, () => this.create(options));
+    if ('tensor' in spec) this.wrapped(spec.tensor, spec.memory);
+    const createView = (): bigint =>
+      this.hold(
+        vk.createTensorViewARM(device.handle, { tensor: this.handle, format: layout.format }),
+        vk.destroyTensorViewARM,
+      );
+    this.view = ('tensor' in spec ? spec.view : undefined) ?? orDispose(this, createView);
+  }
+
+  get shape(): Shape {
+    return this.layout.shape;
+  }
+
+  get format(): number {
+    return this.layout.format;
+  }
+
+  /** Undefined for a format that TOSA has no type for, such as fp64. */
+  get element(): ElementType | undefined {
+    return elementOfFormat(this.format)?.element;
+  }
+
+  /** The size of the packed elements. */
+  get byteLength(): number {
+    return packedSize(this.layout);
+  }
+
+  /** Takes the packed elements, as bytes or as any typed array. */
+  write(data: ArrayBufferView): Task {
+    this.assertHostMayCopy();
+    if (data.byteLength !== this.byteLength) {
+      throw new UsageError(`cannot write ${data.byteLength} bytes to ${this}, which holds ${this.byteLength}`);
+    }
+    return this.asBytes()?.write(bytesOf(data)) ?? upload(this, bytesOf(data));
+  }
+
+  /** Returns the packed elements, in a buffer of their own: `new Float32Array(bytes.buffer)` views them. */
+  read(): Task<Uint8Array> {
+    this.assertHostMayCopy();
+    return this.asBytes()?.read() ?? download(this, this.byteLength, (bytes) => bytes.slice());
+  }
+
+  writeSync(data: ArrayBufferView): void {
+    this.write(data).result();
+  }
+
+  readSync(): Uint8Array {
+    return this.read().result();
+  }
+
+  /** The same memory as an array, where the tensor is linear, packed and not wrapped. */
+  asBytes(): DeviceArray<Uint8Array> | undefined {
+    const { placement, layout, device } = this;
+    if (placement === undefined || layout.strides !== undefined || layout.tiling !== 'linear') return undefined;
+    if (this.plainBytes?.disposed === false) return this.plainBytes;
+    if (!placement.memory.suits(arrayRequirements(device, this.byteLength).memoryTypeBits)) return undefined;
+    this.plainBytes = this.own(new DeviceArray(device, Uint8Array, this.byteLength, { create: { at: placement } }));
+    return this.plainBytes;
+  }
+
+  /** For example `R8_SINT[1,224,224,3]`. */
+  override toString(): string {
+    return nameOfFormat(this.format) + formatShape(this.shape);
+  }
+
+  /** @internal */
+  override descriptor(type: number): VkWriteDescriptorSet | undefined {
+    if (type === DescriptorType.TENSOR_ARM) {
+      return { pNext: { VkWriteDescriptorSetTensorARM: { pTensorViews: [this.view] } } };
+    }
+    return this.asBytes()?.descriptor(type);
+  }
+
+  private create(options: ResourceOptions): bigint {
+    const { device, layout } = this;
+    const { vk } = device;
+    const tensor = this.hold(createTensor(device, layout), vk.destroyTensorARM);
+    const needs = requirementsOf(device, tensor, layout);
+    const [memory, memoryOffset] = this.place(needs, options, layout.tiling === 'linear' ? 'linear' : 'opaque');
+    vk.bindTensorMemoryARM(device.handle, [{ tensor, memory, memoryOffset }]);
+    // Arm's layer hands its own tensor to the driver to be named, which crashes.
+    if (device.usesOwnLayers) device.label(ObjectType.TENSOR_ARM, tensor, options.name);
+    if (this.hasOwnMemory) clearMemory(this.placement?.memory);
+    return tensor;
+  }
+}

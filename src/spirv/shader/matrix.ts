@@ -1,0 +1,54 @@
+/** `VK_KHR_cooperative_matrix`: small matrices that a subgroup holds and multiplies together. */
+import { Op } from '../generated/grammar.js';
+import type { Expr } from './expr.js';
+import type { MemoryArray, Position, Storable } from './memory.js';
+import { componentOf, type Matrix, type Scalar, Scope } from './types.js';
+
+const USE = { a: 0, b: 1, accumulator: 2 } as const;
+const LAYOUT = { rowMajor: 0, columnMajor: 1 } as const;
+const ALL_SIGNED = 0xf;
+
+export type MatrixUse = keyof typeof USE;
+
+/** Where a matrix lies. The array's own type only sets the unit of `position` and `stride`. */
+export interface MatrixPlace {
+  readonly array: MemoryArray<Storable>;
+  readonly position: Position;
+  readonly stride: number;
+  readonly layout: keyof typeof LAYOUT;
+}
+
+export function matrixType(
+  component: Scalar,
+  rows: number,
+  columns: number,
+  use: MatrixUse,
+  scope: 'Subgroup' | 'Workgroup' = 'Subgroup',
+): Matrix {
+  return `matrix:${component}:${rows}:${columns}:${USE[use]}:${Scope[scope]}`;
+}
+
+function layoutOperands({ array, stride, layout }: MatrixPlace): number[] {
+  return [array.emitter.word(LAYOUT[layout]), array.emitter.word(stride), ...array.memoryOperands];
+}
+
+export function loadMatrix(type: Matrix, place: MatrixPlace): Expr<Matrix> {
+  const { array, position } = place;
+  return array.emitter.effect(Op.CooperativeMatrixLoadKHR, type, array.pointer(position), ...layoutOperands(place));
+}
+
+export function storeMatrix(matrix: Expr<Matrix>, place: MatrixPlace): void {
+  const { array, position } = place;
+  array.emitter.statement(Op.CooperativeMatrixStoreKHR, array.pointer(position), matrix.id, ...layoutOperands(place));
+}
+
+/** `a × b + sum`. Integers are signed. */
+export function multiplyAdd(a: Expr<Matrix>, b: Expr<Matrix>, sum: Expr<Matrix>): Expr<Matrix> {
+  const signedness = componentOf(sum.type) === 'i32' ? [ALL_SIGNED] : [];
+  return sum.emitter.effect(Op.CooperativeMatrixMulAddKHR, sum.type, a.id, b.id, sum.id, ...signedness);
+}
+
+/** Between float types of one shape and use. */
+export function convertMatrix(matrix: Expr<Matrix>, type: Matrix): Expr<Matrix> {
+  return matrix.emitter.effect(Op.FConvert, type, matrix.id);
+}

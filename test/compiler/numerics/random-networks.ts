@@ -1,0 +1,176 @@
+/** Random graphs with the structure of real models, which the compiler's patterns and larger tiles are made for. */
+import { isFloat, type ElementType } from '../../../src/base/element.js';
+import { range } from '../../../src/base/math.js';
+import { sameShape, type Shape } from '../../../src/base/shape.js';
+import type { Value } from '../../../src/graph/ir.js';
+import { OPERATORS } from '../../../src/graph/operators.js';
+import type { TosaOperator } from '../../../src/graph/reference/evaluate.js';
+import { Random } from '../../support/random.js';
+import { Draft, type TestCase } from './draft.js';
+import { tryOperator } from './recipes.js';
+
+/** Thrown where the draft refuses an operator. The graph ends there. */
+class DeadEnd extends Error {}
+
+const ATTEMPTS = 6;
+
+class Network {
+  readonly random: Random;
+
+  constructor(
+    readonly draft: Draft,
+    /** Of the activations. */
+    readonly element: ElementType,
+  ) {
+    this.random = draft.random;
+  }
+
+  apply(op: TosaOperator, inputs: Value[], attributes = {}, element?: ElementType): Value {
+    const results = this.draft.tryAdd({ op, inputs, attributes }, element);
+    if (!results) throw new DeadEnd();
+    return results[0];
+  }
+
+  /** `op` with random attributes and further operands. */
+  any(op: TosaOperator, x: Value, output?: ElementType): Value {
+    const signatures = OPERATORS[op].signatures.filter(
+      ({ inputs, outputs, accumulator }) =>
+        inputs[0] === x.type.element && outputs[0] === (output ?? outputs[0]) && accumulator !== 'f16',
+    );
+    for (let attempt = 0; attempt < ATTEMPTS && signatures.length > 0; attempt++) {
+      const results = tryOperator(this.draft, op, this.random.pick(signatures), x);
+      if (results) return results[0];
+    }
+    throw new DeadEnd();
+  }
+
+  converted(x: Value, element: ElementType = this.element): Value {
+    if (x.type.element === element) return x;
+    return isFloat(element) ? this.apply('CAST', [x], {}, element) : this.any('RESCALE', x, element);
+  }
+
+  scaled(x: Value, factor: number): Value {
+    const ones = x.type.shape.map(() => 1);
+    const literal = this.draft.fresh(x.type.element, ones, { constant: 1, value: () => factor });
+    return this.apply('MUL', this.random.chance(0.7) ? [x, literal] : [literal, x], { shift: 0 });
+  }
+
+  activated(sums: Value): Value {
+    const x = this.converted(sums);
+    const others: TosaOperator[] = isFloat(this.element) ? ['SIGMOID', 'TANH', 'MUL', 'ADD'] : ['TABLE'];
+    if (this.random.chance(0.4)) return x;
+    return this.random.chance(0.5) ? this.any('CLAMP', x) : this.converted(this.any(this.random.pick(others), x));
+  }
+
+  residual(x: Value): Value {
+    const alike = ({ type }: Value) => type.element === this.element && sameShape(type.shape, x.type.shape);
+    const skip = this.random.pick(this.draft.values.filter(alike));
+    const wide = isFloat(this.element) ? this.element : 'i32';
+    return this.activated(this.apply('ADD', [this.converted(x, wide), this.converted(skip, wide)]));
+  }
+
+  /** A branch that keeps the shape of `x`, added to it or to another such value. */
+  bottleneck(x: Value): Value {
+    const { draft, random, element } = this;
+    const channels = x.type.shape[3];
+    const side = random.pick([1, 3]);
+    const [weightType, biasType] = isFloat(element) ? [element, element] : ['i8', element === 'i8' ? 'i32' : 'i48'];
+    const value = isFloat(element) ? () => (random.float() - 0.5) / (side * Math.sqrt(channels)) : undefined;
+    const weights = draft.fresh(weightType as ElementType, [channels, side, side, channels], { constant: 1, value });
+    const bias = draft.fresh(biasType as ElementType, [channels], { constant: 1 });
+    const window = { pad: range(4).map(() => side >> 1), stride: [1, 1], dilation: [1, 1], localBound: false };
+    const sums = { accumulator: isFloat(element) ? 'f32' : biasType, inputZp: element === 'i8' ? -7 : 0, weightZp: 0 };
+    return this.residual(this.converted(this.apply('CONV2D', [x, weights, bias], { ...window, ...sums })));
+  }
+
+  block(x: Value): Value {
+    const layer = (op: TosaOperator, input: Value = x) => this.activated(this.any(op, input));
+    const windowed = () => this.random.pick(['DEPTHWISE_CONV2D', 'MAX_POOL2D', 'AVG_POOL2D'] as const);
+    const viewed = () => this.any(this.random.pick(['PAD', 'RESIZE', 'CONCAT', 'SLICE', 'TRANSPOSE'] as const), x);
+    return this.random.pick([
+      () => layer('CONV2D'),
+      () => layer('TRANSPOSE_CONV2D'),
+      () => layer(windowed()),
+      () => layer(windowed(), layer('CONV2D')),
+      () => layer('DEPTHWISE_CONV2D', layer('CONV2D')),
+      () => layer('CONV2D', this.converted(viewed())),
+      () => this.bottleneck(x),
+      () => this.apply('CONCAT', [this.bottleneck(x), this.activated(x)], { axis: 3 }),
+    ])();
+  }
+
+  softmax(x: Value): Value {
+    const axis = x.type.shape.length - 1;
+    const largest = this.apply('REDUCE_MAX', [x], { axis, nanMode: 'propagate' });
+    const powers = this.apply('EXP', [this.apply('SUB', [x, largest])]);
+    const share = this.apply('RECIPROCAL', [this.apply('REDUCE_SUM', [powers], { axis })]);
+    return this.apply('MUL', [powers, share], { shift: 0 });
+  }
+
+  layerNorm(x: Value): Value {
+    const axis = x.type.shape.length - 1;
+    const mean = (of: Value) => this.scaled(this.apply('REDUCE_SUM', [of], { axis }), 1 / x.type.shape[axis]);
+    const wide = this.converted(x, 'f32');
+    const centred = this.apply('SUB', [wide, mean(wide)]);
+    const variance = mean(this.apply('MUL', [centred, centred], { shift: 0 }));
+    const floor = this.apply('CLAMP', [variance], { min: 2 ** -10, max: Infinity, nanMode: 'propagate' });
+    return this.converted(this.any('ADD', this.apply('MUL', [centred, this.apply('RSQRT', [floor])], { shift: 0 })));
+  }
+
+  product(a: Value, shape: Shape): Value {
+    const transposes = this.random.chance(0.5);
+    const stored = this.draft.fresh(this.element, transposes ? [shape[0], shape[2], shape[1]] : shape, {
+      constant: 0.2,
+    });
+    const b = transposes ? this.apply('TRANSPOSE', [stored], { perms: [0, 2, 1] }) : stored;
+    const wide = { i8: 'i32', i16: 'i48' }[this.element as string] ?? 'f32';
+    return this.apply('MATMUL', [a, b], { aZp: this.element === 'i8' ? 3 : 0, bZp: 0 }, wide as ElementType);
+  }
+
+  attention(queries: Value): Value {
+    const { random } = this;
+    const [heads, , depth] = queries.type.shape;
+    const tokens = random.pick([1, 7, 16, 31, 64, 77, 130]);
+    let scores = this.scaled(this.product(queries, [heads, depth, tokens]), depth ** -0.5);
+    if (random.chance(0.4)) scores = this.any('ADD', scores);
+    const weights = this.converted(this.softmax(scores));
+    return this.converted(this.product(weights, [heads, tokens, random.pick([depth, 16, 20])]));
+  }
+}
+
+function grow(network: Network): void {
+  const { draft, random, element } = network;
+  const start = (shape: Shape) => draft.values[draft.values.push(draft.fresh(element, shape)) - 1];
+  if (random.chance(0.04)) {
+    const [rows, depth, columns] = range(3).map(() => random.pick([64, 128]));
+    network.activated(network.product(start([1, rows, depth]), [1, depth, columns]));
+  } else if (isFloat(element) && random.chance(0.3)) {
+    const x = start([random.between(1, 3), random.pick([1, 5, 16, 33, 50]), random.pick([8, 16, 24, 32, 64])]);
+    random.pick([
+      () => network.attention(x),
+      () => network.layerNorm(x),
+      () => network.layerNorm(network.attention(x)),
+    ])();
+  } else {
+    let x = start([
+      random.pick([1, 1, 2]),
+      random.between(3, 20),
+      random.between(3, 20),
+      random.pick([3, 4, 8, 16, 24]),
+    ]);
+    for (let blocks = random.between(1, 2); blocks > 0; blocks--) x = network.block(x);
+  }
+}
+
+export function networkCase(seed: number): TestCase {
+  const random = new Random(seed);
+  for (;;) {
+    const draft = new Draft(random, 'plain');
+    try {
+      grow(new Network(draft, random.pick(['i8', 'i8', 'i8', 'i16', 'f16', 'f16', 'f16', 'f32', 'bf16'] as const)));
+    } catch (error) {
+      if (!(error instanceof DeadEnd)) throw error;
+    }
+    if (draft.nodes.length > 1) return draft.finish(draft.values.filter(() => random.chance(0.02)));
+  }
+}

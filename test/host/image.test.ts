@@ -1,0 +1,153 @@
+import { crc32, deflateSync } from 'node:zlib';
+import { describe, expect, test } from 'vitest';
+import { tensorOf, tensorValues } from '../../src/base/elements.js';
+import { LimitError } from '../../src/base/errors.js';
+import { range } from '../../src/base/math.js';
+import {
+  decodeImage,
+  encodeImage,
+  IMAGENET,
+  imageToTensor,
+  type RgbaImage,
+  tensorToImage,
+} from '../../src/host/image-index.js';
+import { parseLabels } from '../../src/host/labels.js';
+import { fuzzBytes, fuzzText } from '../support/fuzz.js';
+
+function paint(width: number, height: number, colour: (x: number, y: number) => number[]): RgbaImage {
+  const pixels = range(width * height).flatMap((at) => [...colour(at % width, Math.floor(at / width)), 255]);
+  return { width, height, pixels: Uint8Array.from(pixels) };
+}
+
+const PAIR = paint(2, 1, (x) => [10 + x, 20 + x, 255]);
+const feed = (...args: Parameters<typeof imageToTensor>) => [...tensorValues(imageToTensor(...args))];
+
+describe('to a tensor', () => {
+  test('follows the layout and the element type', () => {
+    expect(feed(PAIR, { element: 'i8', shape: [1, 1, 2, 3] })).toEqual([-118, -108, 127, -117, -107, 127]);
+    expect(feed(PAIR, { element: 'i8', shape: [1, 2, 4], unsigned: true })).toEqual([10, 20, -1, -1, 11, 21, -1, -1]);
+    expect(feed(PAIR, { element: 'f32', shape: [1, 3, 1, 2] }).map((x) => Math.round(255 * x))).toEqual([
+      10, 11, 20, 21, 255, 255,
+    ]);
+    expect(feed(PAIR, { element: 'i32', shape: [1, 2] })).toEqual([44, 45]);
+  });
+
+  test('applies the mean, the scale and the order of channels, and saturates', () => {
+    const mapping = { mean: [0, 20, 10], scale: [2], bgr: true };
+    expect(feed(PAIR, { element: 'i8', shape: [1, 2, 3] }, mapping)).toEqual([127, 0, 0, 127, 2, 2]);
+    expect(feed(PAIR, { element: 'f32', shape: [1, 2, 3] }, IMAGENET)[2]).toBeCloseTo((1 - 0.406) / 0.225, 5);
+  });
+
+  test('crops to the middle, or stretches', () => {
+    const stripe = paint(60, 20, (x) => new Array(3).fill(x >= 15 && x < 45 ? 200 : 0));
+    expect(feed(stripe, { element: 'i32', shape: [2, 2] })).toEqual([200, 200, 200, 200]);
+    expect(feed(stripe, { element: 'i32', shape: [1, 10] }, {}, 'stretch')).toEqual([
+      0, 0, 100, 200, 200, 200, 200, 100, 0, 0,
+    ]);
+  });
+
+  test('averages what it shrinks, and interpolates what it enlarges', () => {
+    const lines = paint(64, 64, (x) => new Array(3).fill(200 * (x % 2)));
+    expect(feed(lines, { element: 'i32', shape: [4, 4] }).slice(5, 7)).toEqual([100, 100]);
+    expect(
+      feed(
+        paint(2, 1, (x) => new Array(3).fill(200 * x)),
+        { element: 'i32', shape: [2, 4] },
+      ).slice(0, 4),
+    ).toEqual([0, 50, 150, 200]);
+  });
+});
+
+test('a tensor returns to its image, clipped', () => {
+  for (const type of [
+    { element: 'f32', shape: [3, 1, 2] },
+    { element: 'i8', shape: [1, 2, 3], unsigned: true },
+  ] as const) {
+    const mapping = type.element === 'f32' ? IMAGENET : { bgr: true };
+    expect(tensorToImage({ ...type, ...imageToTensor(PAIR, type, mapping) }, mapping)).toEqual(PAIR);
+  }
+  expect([...tensorToImage(tensorOf('f32', [1, 2], [-1, 2])).pixels]).toEqual([0, 0, 0, 255, 255, 255, 255, 255]);
+});
+
+/** Its top left quarter is white. */
+function photograph(orientation: number): Uint8Array {
+  const plain = encodeImage(
+    paint(32, 16, (x, y) => new Array(3).fill(x < 16 && y < 8 ? 255 : 0)),
+    'jpeg',
+  );
+  const exif = Buffer.from(
+    `ffe10022457869660000${'4d4d002a00000008'}0001${'0112000300000001'}000${orientation}000000000000`,
+    'hex',
+  );
+  return Buffer.concat([plain.subarray(0, 2), exif, plain.subarray(2)]);
+}
+
+test('a JPEG is turned upright', () => {
+  const whiteCorner = (orientation: number) => {
+    const image = decodeImage(photograph(orientation));
+    const quarters = feed(image, { element: 'i32', shape: [2, 2] }, {}, 'stretch');
+    return `${image.width} ${['top left', 'top right', 'bottom left', 'bottom right'][quarters.findIndex((value) => value > 128)]}`;
+  };
+  expect(
+    range(8)
+      .map((i) => whiteCorner(i + 1))
+      .join(),
+  ).toBe(
+    '32 top left,32 top right,32 bottom right,32 bottom left,16 top left,16 top right,16 bottom right,16 bottom left',
+  );
+});
+
+describe('bad images', () => {
+  function png(width: number, height: number, interlace: number, data: Uint8Array): Uint8Array {
+    const word = (value: number) => Buffer.from(value.toString(16).padStart(8, '0'), 'hex');
+    const chunk = (name: string, ...parts: Uint8Array[]) => {
+      const body = Buffer.concat([Buffer.from(name), ...parts]);
+      return [word(body.length - 4), body, word(crc32(body))];
+    };
+    const header = chunk('IHDR', word(width), word(height), Buffer.of(8, 6, 0, 0, interlace));
+    return Buffer.concat([
+      encodeImage(PAIR).subarray(0, 8),
+      ...header,
+      ...chunk('IDAT', deflateSync(data)),
+      ...chunk('IEND'),
+    ]);
+  }
+
+  test('a header cannot ask for any size', () => {
+    expect(() => decodeImage(png(20_000, 20_000, 0, new Uint8Array(8)))).toThrow(LimitError);
+  });
+
+  test.for([0, 1])('pixels must match the header (interlace %i)', (interlace) => {
+    expect([...decodeImage(png(1, 1, interlace, Uint8Array.of(0, 1, 2, 3, 4))).pixels]).toEqual([1, 2, 3, 4]);
+    expect(() => decodeImage(png(50, 50, interlace, new Uint8Array(100)))).toThrow('damaged PNG');
+    expect(() => decodeImage(png(1, 1, interlace, new Uint8Array(1 << 22)))).toThrow('damaged PNG');
+  });
+
+  test('a file that was cut short is called so', () => {
+    expect(() => decodeImage(encodeImage(PAIR).subarray(0, -20))).toThrow('the PNG image is truncated');
+  });
+
+  test('damage gives an image or an error', () => {
+    const decode = (bytes: Uint8Array) => imageToTensor(decodeImage(bytes), { element: 'f32', shape: [1, 3, 5, 5] });
+    const { accepted, refused } = fuzzBytes([encodeImage(PAIR), photograph(6)], decode, { runs: 300 });
+    expect(Math.min(accepted, refused)).toBeGreaterThan(20);
+  });
+});
+
+describe('labels', () => {
+  const forms = [
+    'cat\r\ndog, hound \r\n\r\n',
+    '["cat", "dog, hound"]',
+    '{"id2label": {"1": "dog, hound", "0": "cat"}}',
+    '{"0": ["n1", "cat"], "1": ["n2", "dog, hound"]}',
+  ];
+
+  test.for(forms)('are read from %j', (text) => expect(parseLabels(text)).toEqual(['cat', 'dog, hound']));
+
+  test('keep their places', () => {
+    expect(parseLabels('[PAD]\n\ncat')).toEqual(['[PAD]', '', 'cat']);
+    expect(() => parseLabels('{"0": "cat", "2": "dog"}')).toThrow('no name for class 1');
+  });
+
+  test('survive damage', () => expect(fuzzText(forms, parseLabels, { runs: 300 }).refused).toBeGreaterThan(20));
+});
