@@ -2,7 +2,8 @@
 //!
 //! The layer knows Vulkan and the plan format, and nothing about machine learning: the embedded compiler turns each
 //! graph into a plan of compute dispatches, which the layer replays. `loader/commands.rs` lists every intercepted
-//! command with its handler, and is the place to start reading.
+//! command with its handler, and is the place to start reading. Modules use only those beneath them, in the order that
+//! `tests/layering.rs` holds.
 //!
 //! Every `unsafe fn` here has the same contract, Vulkan's own: its pointers and handles are as the specification's
 //! valid-usage rules require of the application.
@@ -14,13 +15,15 @@ mod command;
 mod compiler;
 mod descriptor;
 mod device;
+mod driver;
 mod error;
+mod extensions;
 mod ffi;
 mod files;
 mod graph;
+mod kernels;
 mod loader;
 mod log;
-mod names;
 mod physical;
 mod settings;
 mod shader;

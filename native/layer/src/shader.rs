@@ -3,13 +3,21 @@
 
 use crate::cache::Stores;
 use crate::compiler::{self, Job};
-use crate::device::Device;
-use crate::device::owned::{Creates, Owned};
+use crate::device::{Device, extends};
+use crate::driver::owned::{Creates, Owned, module_info};
 use crate::error::{Error, Fallible, require};
 use crate::ffi::{self, chain::Chain, vk, vk::Handle};
 use crate::supplied::maintenance5::narrow_pipeline_flags;
+use crate::table::Table;
+use crate::tensor::TensorDevice;
 use serde_json::json;
 use std::borrow::Cow;
+
+extends! {
+    ShaderDevice(TensorDevice) {
+        pub graph_modules: Table<vk::ShaderModule, [u32]>,
+    }
+}
 
 const HEADER_WORDS: usize = 5;
 
@@ -76,12 +84,8 @@ pub unsafe fn code_of(info: &vk::ShaderModuleCreateInfo) -> &[u32] {
     ffi::slice(info.code, info.code_size / 4)
 }
 
-pub fn module_info(code: &[u32]) -> vk::ShaderModuleCreateInfo {
-    vk::ShaderModuleCreateInfo { code_size: size_of_val(code), code: code.as_ptr(), ..Default::default() }
-}
-
 pub unsafe fn create_module(
-    device: &Device,
+    device: &ShaderDevice,
     info: &vk::ShaderModuleCreateInfo,
     allocator: *const vk::AllocationCallbacks,
     out: *mut vk::ShaderModule,
@@ -95,13 +99,17 @@ pub unsafe fn create_module(
     };
     let result = (device.next.create_shader_module)(device.handle, &actual, allocator, out);
     if result == vk::Result::SUCCESS && is_graph(given) {
-        device.objects.graph_modules.insert(*out, given);
+        device.graph_modules.insert(*out, given);
     }
     Ok(result)
 }
 
-pub unsafe fn destroy_module(device: &Device, handle: vk::ShaderModule, allocator: *const vk::AllocationCallbacks) {
-    device.objects.graph_modules.remove(handle);
+pub unsafe fn destroy_module(
+    device: &ShaderDevice,
+    handle: vk::ShaderModule,
+    allocator: *const vk::AllocationCallbacks,
+) {
+    device.graph_modules.remove(handle);
     (device.next.destroy_shader_module)(device.handle, handle, allocator);
 }
 

@@ -1,7 +1,7 @@
 //! The layer's share of a `VkPipelineCache`. In the cache's data it follows the driver's own, header included.
 
 use super::{Entry, Key, archive};
-use crate::device::Device;
+use crate::device::{Device, extends};
 use crate::error::{Check, Fallible};
 use crate::ffi::{self, vk};
 use crate::table::Table;
@@ -11,8 +11,14 @@ use xxhash_rust::xxh3::xxh3_128;
 
 pub type ApplicationCache = Table<Key, [Vec<u8>]>;
 
+extends! {
+    CacheDevice(Device) {
+        pub caches: Table<vk::PipelineCache, ApplicationCache>,
+    }
+}
+
 pub unsafe fn create(
-    device: &Device,
+    device: &CacheDevice,
     info: &vk::PipelineCacheCreateInfo,
     allocator: *const vk::AllocationCallbacks,
     out: *mut vk::PipelineCache,
@@ -34,7 +40,7 @@ pub unsafe fn create(
             archive::entries(&ours)
                 .for_each(|(key, parts)| cache.insert(key, parts.iter().map(|part| part.to_vec()).collect::<Entry>()));
         }
-        device.objects.caches.insert(*out, cache);
+        device.caches.insert(*out, cache);
     }
     result
 }
@@ -61,13 +67,13 @@ fn is_from_this_driver(device: &Device, data: &[u8]) -> bool {
     data.get(8..).is_some_and(|rest| rest.starts_with(&identity))
 }
 
-pub unsafe fn destroy(device: &Device, handle: vk::PipelineCache, allocator: *const vk::AllocationCallbacks) {
-    device.objects.caches.remove(handle);
+pub unsafe fn destroy(device: &CacheDevice, handle: vk::PipelineCache, allocator: *const vk::AllocationCallbacks) {
+    device.caches.remove(handle);
     (device.next.destroy_pipeline_cache)(device.handle, handle, allocator);
 }
 
 pub unsafe fn data(
-    device: &Device,
+    device: &CacheDevice,
     handle: vk::PipelineCache,
     size: &mut usize,
     out: *mut c_void,
@@ -81,7 +87,7 @@ pub unsafe fn data(
         result = read(device.handle, handle, size, out);
     }
     result.check("reading a pipeline cache")?;
-    let mut entries = device.objects.caches.get(handle).map_or_else(Vec::new, |cache| cache.entries());
+    let mut entries = device.caches.get(handle).map_or_else(Vec::new, |cache| cache.entries());
     if entries.is_empty() || result != vk::Result::SUCCESS {
         return Ok(result);
     }
@@ -104,12 +110,12 @@ pub unsafe fn data(
 }
 
 pub unsafe fn merge(
-    device: &Device,
+    device: &CacheDevice,
     target: vk::PipelineCache,
     count: u32,
     sources: *const vk::PipelineCache,
 ) -> vk::Result {
-    let caches = &device.objects.caches;
+    let caches = &device.caches;
     if let Some(target) = caches.get(target) {
         let entries = ffi::slice(sources, count)
             .iter()

@@ -2,20 +2,16 @@
 //! for graphs alone.
 #![expect(clippy::too_many_arguments, reason = "the commands' own parameters")]
 
+use super::CommandDevice;
 use super::record;
 use super::state::{Constants, Descriptors, Program};
-use crate::descriptor::layout::PipelineLayout;
 use crate::descriptor::write::{self, Write};
-use crate::device::Device;
+use crate::descriptor::{driver_point, layout::PipelineLayout};
 use crate::error::Fallible;
 use crate::ffi::{self, vk, vk::Handle};
 use std::ffi::c_void;
 use std::sync::Arc;
 use vk::{CommandBuffer, PipelineBindPoint as Point, ShaderStageFlags as Stages};
-
-pub fn driver_point(point: Point) -> Point {
-    if point == Point::DATA_GRAPH_ARM { Point::COMPUTE } else { point }
-}
 
 /// How a command says where it binds.
 #[derive(Clone, Copy)]
@@ -26,7 +22,7 @@ enum Target {
 
 /// Notes the descriptors that `list` gives for consecutive sets.
 fn note(
-    device: &Device,
+    device: &CommandDevice,
     commands: CommandBuffer,
     target: Target,
     layout: vk::PipelineLayout,
@@ -39,8 +35,7 @@ fn note(
             (stages.contains(Stages::COMPUTE), stages == Stages::ALL, stages.contains(Stages::COMPUTE))
         }
     };
-    let Some(layout) = (for_compute || for_graphs).then(|| device.objects.pipeline_layouts.get(layout)).flatten()
-    else {
+    let Some(layout) = (for_compute || for_graphs).then(|| device.pipeline_layouts.get(layout)).flatten() else {
         return Ok(());
     };
     record(device, commands, |recording| {
@@ -61,7 +56,12 @@ fn note(
 }
 
 /// A dispatch takes its pipeline from its session, so a graph pipeline need not be noted.
-pub unsafe fn pipeline(device: &Device, commands: CommandBuffer, point: Point, pipeline: vk::Pipeline) -> Fallible {
+pub unsafe fn pipeline(
+    device: &CommandDevice,
+    commands: CommandBuffer,
+    point: Point,
+    pipeline: vk::Pipeline,
+) -> Fallible {
     if point != Point::DATA_GRAPH_ARM {
         (device.next.cmd_bind_pipeline)(commands, point, pipeline);
     }
@@ -69,7 +69,7 @@ pub unsafe fn pipeline(device: &Device, commands: CommandBuffer, point: Point, p
 }
 
 pub unsafe fn shaders(
-    device: &Device,
+    device: &CommandDevice,
     commands: CommandBuffer,
     count: u32,
     stages: *const Stages,
@@ -82,7 +82,7 @@ pub unsafe fn shaders(
     note_program(device, commands, Program::Shader(ffi::slice(shaders, count).get(index).copied().unwrap_or_default()))
 }
 
-fn note_program(device: &Device, commands: CommandBuffer, program: Program) -> Fallible {
+fn note_program(device: &CommandDevice, commands: CommandBuffer, program: Program) -> Fallible {
     record(device, commands, |recording| {
         recording.state.program = Some(program);
         Ok(())
@@ -90,7 +90,7 @@ fn note_program(device: &Device, commands: CommandBuffer, program: Program) -> F
 }
 
 pub unsafe fn begin_condition(
-    device: &Device,
+    device: &CommandDevice,
     commands: CommandBuffer,
     info: &vk::ConditionalRenderingBeginInfoEXT,
 ) -> Fallible {
@@ -98,13 +98,13 @@ pub unsafe fn begin_condition(
     note_condition(device, commands, Some(vk::ConditionalRenderingBeginInfoEXT { next: std::ptr::null(), ..*info }))
 }
 
-pub unsafe fn end_condition(device: &Device, commands: CommandBuffer) -> Fallible {
+pub unsafe fn end_condition(device: &CommandDevice, commands: CommandBuffer) -> Fallible {
     (device.next.cmd_end_conditional_rendering)(commands);
     note_condition(device, commands, None)
 }
 
 fn note_condition(
-    device: &Device,
+    device: &CommandDevice,
     commands: CommandBuffer,
     condition: Option<vk::ConditionalRenderingBeginInfoEXT>,
 ) -> Fallible {
@@ -115,7 +115,7 @@ fn note_condition(
 }
 
 pub unsafe fn constants(
-    device: &Device,
+    device: &CommandDevice,
     commands: CommandBuffer,
     layout: vk::PipelineLayout,
     stage_flags: Stages,
@@ -131,13 +131,13 @@ pub unsafe fn constants(
     )
 }
 
-pub unsafe fn constants2(device: &Device, commands: CommandBuffer, info: &vk::PushConstantsInfo) -> Fallible {
+pub unsafe fn constants2(device: &CommandDevice, commands: CommandBuffer, info: &vk::PushConstantsInfo) -> Fallible {
     (device.next.cmd_push_constants2)(commands, info);
     note_constants(device, commands, info)
 }
 
-unsafe fn note_constants(device: &Device, commands: CommandBuffer, info: &vk::PushConstantsInfo) -> Fallible {
-    let Some(layout) = device.objects.pipeline_layouts.get(info.layout) else { return Ok(()) };
+unsafe fn note_constants(device: &CommandDevice, commands: CommandBuffer, info: &vk::PushConstantsInfo) -> Fallible {
+    let Some(layout) = device.pipeline_layouts.get(info.layout) else { return Ok(()) };
     let bytes = ffi::slice(info.values.cast(), info.size).to_vec();
     record(device, commands, |recording| {
         recording.state.push(Constants { layout, stages: info.stage_flags, offset: info.offset, bytes });
@@ -160,7 +160,7 @@ fn list_sets(
 }
 
 pub unsafe fn sets(
-    device: &Device,
+    device: &CommandDevice,
     commands: CommandBuffer,
     point: Point,
     layout: vk::PipelineLayout,
@@ -178,7 +178,7 @@ pub unsafe fn sets(
     })
 }
 
-pub unsafe fn sets2(device: &Device, commands: CommandBuffer, info: &vk::BindDescriptorSetsInfo) -> Fallible {
+pub unsafe fn sets2(device: &CommandDevice, commands: CommandBuffer, info: &vk::BindDescriptorSetsInfo) -> Fallible {
     (device.next.cmd_bind_descriptor_sets2)(commands, info);
     note(device, commands, Target::Stages(info.stage_flags), info.layout, info.first_set, |layout| {
         let handles = ffi::slice(info.descriptor_sets, info.descriptor_set_count);
@@ -186,13 +186,13 @@ pub unsafe fn sets2(device: &Device, commands: CommandBuffer, info: &vk::BindDes
     })
 }
 
-unsafe fn list_pushed(device: &Device, writes: &[vk::WriteDescriptorSet]) -> Fallible<Vec<Descriptors>> {
+unsafe fn list_pushed(device: &CommandDevice, writes: &[vk::WriteDescriptorSet]) -> Fallible<Vec<Descriptors>> {
     let writes = writes.iter().map(|write| Write::copy_of(device, write).map(Arc::new)).collect::<Fallible<_>>()?;
     Ok(vec![Descriptors::Pushed(writes)])
 }
 
 pub unsafe fn push(
-    device: &Device,
+    device: &CommandDevice,
     commands: CommandBuffer,
     point: Point,
     layout: vk::PipelineLayout,
@@ -210,7 +210,7 @@ pub unsafe fn push(
     })
 }
 
-pub unsafe fn push2(device: &Device, commands: CommandBuffer, info: &vk::PushDescriptorSetInfo) -> Fallible {
+pub unsafe fn push2(device: &CommandDevice, commands: CommandBuffer, info: &vk::PushDescriptorSetInfo) -> Fallible {
     let writes = ffi::slice(info.descriptor_writes, info.descriptor_write_count);
     note(device, commands, Target::Stages(info.stage_flags), info.layout, info.set, |_| list_pushed(device, writes))?;
     write::translated(device, writes, |writes| {
@@ -223,11 +223,11 @@ pub unsafe fn push2(device: &Device, commands: CommandBuffer, info: &vk::PushDes
 
 /// Pushes a template's descriptors as plain writes, if the layer has to see them. Returns whether it did.
 unsafe fn push_expanded(
-    device: &Device,
+    device: &CommandDevice,
     commands: CommandBuffer,
     info: &vk::PushDescriptorSetWithTemplateInfo,
 ) -> Fallible<bool> {
-    let template = device.objects.templates.get(info.descriptor_update_template);
+    let template = device.templates.get(info.descriptor_update_template);
     let Some(template) =
         template.filter(|template| template.has_tensors || driver_point(template.point) == Point::COMPUTE)
     else {
@@ -240,7 +240,7 @@ unsafe fn push_expanded(
 }
 
 pub unsafe fn push_template(
-    device: &Device,
+    device: &CommandDevice,
     commands: CommandBuffer,
     template: vk::DescriptorUpdateTemplate,
     layout: vk::PipelineLayout,
@@ -261,7 +261,7 @@ pub unsafe fn push_template(
 }
 
 pub unsafe fn push_template2(
-    device: &Device,
+    device: &CommandDevice,
     commands: CommandBuffer,
     info: &vk::PushDescriptorSetWithTemplateInfo,
 ) -> Fallible {
@@ -277,7 +277,7 @@ unsafe fn list_buffers(count: u32, indices: *const u32, offsets: *const u64) -> 
 }
 
 pub unsafe fn buffer_offsets(
-    device: &Device,
+    device: &CommandDevice,
     commands: CommandBuffer,
     point: Point,
     layout: vk::PipelineLayout,
@@ -293,7 +293,7 @@ pub unsafe fn buffer_offsets(
 }
 
 pub unsafe fn buffer_offsets2(
-    device: &Device,
+    device: &CommandDevice,
     commands: CommandBuffer,
     info: &vk::SetDescriptorBufferOffsetsInfoEXT,
 ) -> Fallible {
@@ -304,7 +304,7 @@ pub unsafe fn buffer_offsets2(
 }
 
 pub unsafe fn samplers(
-    device: &Device,
+    device: &CommandDevice,
     commands: CommandBuffer,
     point: Point,
     layout: vk::PipelineLayout,
@@ -317,7 +317,7 @@ pub unsafe fn samplers(
 }
 
 pub unsafe fn samplers2(
-    device: &Device,
+    device: &CommandDevice,
     commands: CommandBuffer,
     info: &vk::BindDescriptorBufferEmbeddedSamplersInfoEXT,
 ) -> Fallible {

@@ -2,7 +2,7 @@
 //! driver's, but graphs and copies borrow it, and must put the application's bindings back.
 
 use crate::descriptor::{layout::PipelineLayout, write::Write};
-use crate::device::Driver;
+use crate::driver::Driver;
 use crate::ffi::vk;
 use std::collections::BTreeMap;
 use std::sync::Arc;

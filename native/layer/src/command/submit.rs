@@ -1,10 +1,9 @@
 //! Queue submission: each graph's weights are made ready ahead of its first dispatch.
 
+use super::CommandDevice;
 use super::sync::driver_stages;
-use crate::device::Device;
 use crate::error::Fallible;
 use crate::ffi::{self, chain::Chain, object::Object, vk};
-use crate::graph::{capture, setup};
 use crate::table::lock;
 use std::ffi::c_void;
 use std::sync::atomic::Ordering::Relaxed;
@@ -52,15 +51,14 @@ impl Storage {
 
 /// Surrounds the driver's submission of `buffers` with what their graph dispatches need.
 unsafe fn submit_with(
-    device: &Device,
+    device: &CommandDevice,
     queue: vk::Queue,
     buffers: impl Iterator<Item = vk::CommandBuffer>,
     submit: impl FnOnce() -> vk::Result,
 ) -> Fallible<vk::Result> {
-    setup::release_finished(device);
-    capture::save_finished(device);
+    device.running.collect();
     let mut observed = Vec::new();
-    for recording in buffers.filter_map(|buffer| device.objects.recordings.get(buffer)) {
+    for recording in buffers.filter_map(|buffer| device.recordings.get(buffer)) {
         let recording = lock(&recording);
         for dispatch in &recording.dispatches {
             dispatch.before_submit(device, queue, recording.family)?;
@@ -69,14 +67,14 @@ unsafe fn submit_with(
     }
     let result = submit();
     if result == vk::Result::SUCCESS && !observed.is_empty() {
-        let submission = device.objects.submissions.fetch_add(1, Relaxed);
+        let submission = device.submissions.fetch_add(1, Relaxed);
         observed.iter().for_each(|dispatch| dispatch.after_submit(device, submission));
     }
     Ok(result)
 }
 
 pub unsafe fn submit(
-    device: &Device,
+    device: &CommandDevice,
     queue: vk::Queue,
     count: u32,
     batches: *const vk::SubmitInfo,
@@ -92,7 +90,7 @@ pub unsafe fn submit(
 }
 
 pub unsafe fn submit2(
-    device: &Device,
+    device: &CommandDevice,
     queue: vk::Queue,
     count: u32,
     batches: *const vk::SubmitInfo2,
@@ -112,13 +110,13 @@ pub unsafe fn submit2(
     submit_with(device, queue, buffers, || (device.next.queue_submit2)(queue, count, batches.as_ptr(), fence))
 }
 
-pub unsafe fn present(device: &Device, queue: vk::Queue, info: &vk::PresentInfoKHR) -> vk::Result {
+pub unsafe fn present(device: &CommandDevice, queue: vk::Queue, info: &vk::PresentInfoKHR) -> vk::Result {
     let mut storage = Storage::default();
     (device.next.queue_present)(queue, &vk::PresentInfoKHR { next: storage.chain(info.next), ..*info })
 }
 
 pub unsafe fn bind_sparse(
-    device: &Device,
+    device: &CommandDevice,
     queue: vk::Queue,
     count: u32,
     batches: *const vk::BindSparseInfo,

@@ -10,6 +10,7 @@ pub use engine::spawn;
 
 use crate::cache::{Entry, Key, KeyBuilder, Stores};
 use crate::device::Device;
+use crate::driver::buffer::REGION_ALIGNMENT;
 use crate::error::Fallible;
 use crate::{ffi, files, settings::Settings};
 use engine::Program;
@@ -89,7 +90,7 @@ impl Compiled {
     pub fn plan(&self, device: &Device) -> Fallible<Plan> {
         let driver = &device.capabilities;
         let limits = Limits {
-            region_bytes: driver.max_buffer_bytes(),
+            region_bytes: driver.max_buffer_bytes().saturating_sub(4 * REGION_ALIGNMENT),
             groups: driver.properties.limits.max_compute_work_group_count,
             subgroup_sizes: driver.properties13.min_subgroup_size..=driver.properties13.max_subgroup_size,
         };

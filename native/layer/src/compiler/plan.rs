@@ -7,7 +7,6 @@ use serde_json::Value;
 
 const VERSION: u32 = 1;
 pub const PUSH_CONSTANT_BYTES: usize = 128;
-pub const REGION_ALIGNMENT: u64 = 256;
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
 #[serde(rename_all = "lowercase")]
@@ -140,7 +139,7 @@ impl Plan {
         check(plan.version == VERSION, "its version is not this layer's")?;
         let sizes = plan.region_bytes;
         let largest = sizes.staging.max(sizes.weights).max(sizes.transient.saturating_add(sizes.persistent));
-        if largest > limits.region_bytes.saturating_sub(4 * REGION_ALIGNMENT) {
+        if largest > limits.region_bytes {
             let message =
                 format!("the graph needs a buffer of {largest} bytes; the device's limit is {}", limits.region_bytes);
             return Err(Error::new(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY, message));

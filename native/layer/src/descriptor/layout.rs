@@ -3,9 +3,9 @@
 //! The layer uses both kinds of layout after the application may have destroyed them: set layouts for its kernels, and
 //! pipeline layouts to restore bindings. So it owns them, and the driver's object lasts until the last such use.
 
+use super::DescriptorDevice;
 use super::driver_type;
-use crate::device::Device;
-use crate::device::owned::{Creates, Owned};
+use crate::driver::owned::{Creates, Owned};
 use crate::error::Fallible;
 use crate::ffi::chain::{self, Chain};
 use crate::ffi::{self, vk};
@@ -59,7 +59,7 @@ impl PipelineLayout {
 /// Calls `body` with a set layout as the driver must see it. Graphs run as compute shaders, so whatever a graph can
 /// use becomes visible to that stage.
 unsafe fn with_driver_info<R>(
-    device: &Device,
+    device: &DescriptorDevice,
     info: &vk::DescriptorSetLayoutCreateInfo,
     body: impl FnOnce(&vk::DescriptorSetLayoutCreateInfo) -> R,
 ) -> R {
@@ -76,7 +76,7 @@ unsafe fn with_driver_info<R>(
 }
 
 pub unsafe fn create_set_layout(
-    device: &Device,
+    device: &DescriptorDevice,
     info: &vk::DescriptorSetLayoutCreateInfo,
     _: *const vk::AllocationCallbacks,
     out: &mut vk::DescriptorSetLayout,
@@ -100,19 +100,20 @@ pub unsafe fn create_set_layout(
     let mut hasher = DefaultHasher::new();
     (info.flags, &bindings).hash(&mut hasher);
     *out = object.handle;
-    device
-        .objects
-        .set_layouts
-        .insert(*out, SetLayout { object, bindings, dynamic_offsets, fingerprint: hasher.finish() });
+    device.set_layouts.insert(*out, SetLayout { object, bindings, dynamic_offsets, fingerprint: hasher.finish() });
     Ok(())
 }
 
-pub fn destroy_set_layout(device: &Device, handle: vk::DescriptorSetLayout, _: *const vk::AllocationCallbacks) {
-    device.objects.set_layouts.remove(handle);
+pub fn destroy_set_layout(
+    device: &DescriptorDevice,
+    handle: vk::DescriptorSetLayout,
+    _: *const vk::AllocationCallbacks,
+) {
+    device.set_layouts.remove(handle);
 }
 
 pub unsafe fn set_layout_support(
-    device: &Device,
+    device: &DescriptorDevice,
     info: &vk::DescriptorSetLayoutCreateInfo,
     out: *mut vk::DescriptorSetLayoutSupport,
 ) {
@@ -120,14 +121,14 @@ pub unsafe fn set_layout_support(
 }
 
 pub unsafe fn create_pipeline_layout(
-    device: &Device,
+    device: &DescriptorDevice,
     info: &vk::PipelineLayoutCreateInfo,
     _: *const vk::AllocationCallbacks,
     out: &mut vk::PipelineLayout,
 ) -> Fallible {
     let object = info.create(&device.driver)?;
     let handles = ffi::slice(info.set_layouts, info.set_layout_count);
-    let sets: Vec<_> = handles.iter().map(|&handle| device.objects.set_layouts.get(handle)).collect();
+    let sets: Vec<_> = handles.iter().map(|&handle| device.set_layouts.get(handle)).collect();
     let mut hasher = DefaultHasher::new();
     ffi::slice(info.push_constant_ranges, info.push_constant_range_count).hash(&mut hasher);
     let prefix = |set: &Option<Arc<SetLayout>>| {
@@ -136,16 +137,20 @@ pub unsafe fn create_pipeline_layout(
     };
     let prefixes = sets.iter().map(prefix).collect();
     *out = object.handle;
-    device.objects.pipeline_layouts.insert(*out, PipelineLayout { object, flags: info.flags, sets, prefixes });
+    device.pipeline_layouts.insert(*out, PipelineLayout { object, flags: info.flags, sets, prefixes });
     Ok(())
 }
 
-pub fn destroy_pipeline_layout(device: &Device, handle: vk::PipelineLayout, _: *const vk::AllocationCallbacks) {
-    device.objects.pipeline_layouts.remove(handle);
+pub fn destroy_pipeline_layout(
+    device: &DescriptorDevice,
+    handle: vk::PipelineLayout,
+    _: *const vk::AllocationCallbacks,
+) {
+    device.pipeline_layouts.remove(handle);
 }
 
 pub unsafe fn create_pool(
-    device: &Device,
+    device: &DescriptorDevice,
     info: &vk::DescriptorPoolCreateInfo,
     allocator: *const vk::AllocationCallbacks,
     out: *mut vk::DescriptorPool,

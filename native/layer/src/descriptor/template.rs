@@ -1,9 +1,8 @@
 //! Update templates. A driver cannot read tensor views from a template's data, so such updates become plain writes.
 
-use super::driver_type;
+use super::DescriptorDevice;
 use super::write::{Source, Write};
-use crate::command::bind::driver_point;
-use crate::device::Device;
+use super::{driver_point, driver_type};
 use crate::ffi::{self, vk};
 use std::ffi::c_void;
 
@@ -15,7 +14,12 @@ pub struct Template {
 }
 
 impl Template {
-    pub unsafe fn expand(&self, device: &Device, dst_set: vk::DescriptorSet, data: *const c_void) -> Vec<Write> {
+    pub unsafe fn expand(
+        &self,
+        device: &DescriptorDevice,
+        dst_set: vk::DescriptorSet,
+        data: *const c_void,
+    ) -> Vec<Write> {
         let write = |entry: &vk::DescriptorUpdateTemplateEntry| {
             let header = vk::WriteDescriptorSet {
                 dst_set,
@@ -32,7 +36,7 @@ impl Template {
 }
 
 pub unsafe fn create(
-    device: &Device,
+    device: &DescriptorDevice,
     info: &vk::DescriptorUpdateTemplateCreateInfo,
     allocator: *const vk::AllocationCallbacks,
     out: *mut vk::DescriptorUpdateTemplate,
@@ -48,27 +52,27 @@ pub unsafe fn create(
     let result = (device.next.create_descriptor_update_template)(device.handle, &actual, allocator, out);
     if result == vk::Result::SUCCESS {
         let has_tensors = renamed != entries;
-        device.objects.templates.insert(*out, Template { entries, point: info.pipeline_bind_point, has_tensors });
+        device.templates.insert(*out, Template { entries, point: info.pipeline_bind_point, has_tensors });
     }
     result
 }
 
 pub unsafe fn destroy(
-    device: &Device,
+    device: &DescriptorDevice,
     handle: vk::DescriptorUpdateTemplate,
     allocator: *const vk::AllocationCallbacks,
 ) {
-    device.objects.templates.remove(handle);
+    device.templates.remove(handle);
     (device.next.destroy_descriptor_update_template)(device.handle, handle, allocator);
 }
 
 pub unsafe fn update(
-    device: &Device,
+    device: &DescriptorDevice,
     set: vk::DescriptorSet,
     handle: vk::DescriptorUpdateTemplate,
     data: *const c_void,
 ) {
-    let Some(template) = device.objects.templates.get(handle).filter(|template| template.has_tensors) else {
+    let Some(template) = device.templates.get(handle).filter(|template| template.has_tensors) else {
         return (device.next.update_descriptor_set_with_template)(device.handle, set, handle, data);
     };
     let owners = template.expand(device, set, data);

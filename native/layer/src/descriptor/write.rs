@@ -1,7 +1,7 @@
 //! Descriptor writes, with tensor views turned into their records.
 
+use super::DescriptorDevice;
 use super::driver_type;
-use crate::device::Device;
 use crate::error::{Fallible, require};
 use crate::ffi::{self, chain, object::Object, vk};
 use crate::tensor::{
@@ -23,11 +23,11 @@ fn holds_images(kind: Type) -> bool {
         || matches!(kind, Type::INPUT_ATTACHMENT | Type::SAMPLE_WEIGHT_IMAGE_QCOM | Type::BLOCK_MATCH_IMAGE_QCOM)
 }
 
-unsafe fn location_of(device: &Device, view: vk::TensorViewARM) -> Option<Location> {
-    view.value().copied().or_else(|_| device.objects.records.null(&device.driver)).ok()
+unsafe fn location_of(device: &DescriptorDevice, view: vk::TensorViewARM) -> Option<Location> {
+    view.value().copied().or_else(|_| device.records.null(&device.driver)).ok()
 }
 
-unsafe fn record_of(device: &Device, view: vk::TensorViewARM) -> vk::DescriptorBufferInfo {
+unsafe fn record_of(device: &DescriptorDevice, view: vk::TensorViewARM) -> vk::DescriptorBufferInfo {
     let nothing = vk::DescriptorBufferInfo { range: vk::WHOLE_SIZE, ..Default::default() };
     location_of(device, view).map_or(nothing, |record| record.range)
 }
@@ -48,7 +48,7 @@ impl Source {
 
 impl Write {
     /// `header` gives the place, type and count.
-    pub unsafe fn gather(device: &Device, header: &vk::WriteDescriptorSet, source: Source) -> Self {
+    pub unsafe fn gather(device: &DescriptorDevice, header: &vk::WriteDescriptorSet, source: Source) -> Self {
         let (kind, count) = (header.descriptor_type, header.descriptor_count);
         let raw = vk::WriteDescriptorSet { next: ptr::null(), descriptor_type: driver_type(kind), ..*header };
         let mut this = Self { raw, storage: Vec::new() };
@@ -86,7 +86,7 @@ impl Write {
         this
     }
 
-    pub unsafe fn copy_of(device: &Device, write: &vk::WriteDescriptorSet) -> Fallible<Self> {
+    pub unsafe fn copy_of(device: &DescriptorDevice, write: &vk::WriteDescriptorSet) -> Fallible<Self> {
         let kind = write.descriptor_type;
         let first: *const c_void = match kind {
             Type::TENSOR_ARM => chain::find::<vk::WriteDescriptorSetTensorARM>(write.next)
@@ -138,7 +138,7 @@ unsafe fn needs_translation(write: &vk::WriteDescriptorSet) -> bool {
 
 /// Calls `body` with the writes as the driver must see them.
 pub unsafe fn translated(
-    device: &Device,
+    device: &DescriptorDevice,
     writes: &[vk::WriteDescriptorSet],
     body: impl FnOnce(&[vk::WriteDescriptorSet]),
 ) -> Fallible {
@@ -156,7 +156,7 @@ pub unsafe fn translated(
 }
 
 pub unsafe fn update(
-    device: &Device,
+    device: &DescriptorDevice,
     write_count: u32,
     writes: *const vk::WriteDescriptorSet,
     copy_count: u32,
@@ -167,7 +167,12 @@ pub unsafe fn update(
     })
 }
 
-pub unsafe fn get_descriptor(device: &Device, info: &vk::DescriptorGetInfoEXT, size: usize, out: *mut c_void) {
+pub unsafe fn get_descriptor(
+    device: &DescriptorDevice,
+    info: &vk::DescriptorGetInfoEXT,
+    size: usize,
+    out: *mut c_void,
+) {
     if info.type_ != Type::TENSOR_ARM {
         return (device.next.get_descriptor)(device.handle, info, size, out);
     }

@@ -1,9 +1,9 @@
 //! The `VkDeviceCreateInfo` that the driver gets: without the layer's extensions, and with all that kernels can use.
 
+use crate::driver::Capabilities;
 use crate::error::{Error, Fallible};
+use crate::extensions::{self, MAINTENANCE5, REPLICATED_COMPOSITES, Requested};
 use crate::ffi::{self, chain::Chain, vk};
-use crate::physical::Capabilities;
-use crate::physical::extensions::{self, MAINTENANCE5, REPLICATED_COMPOSITES, Requested};
 use std::ffi::{CStr, c_char};
 use std::ptr;
 

@@ -1,58 +1,43 @@
-//! A logical device that uses the layer, and all that the layer remembers about its objects.
+//! A logical device that uses the layer. Each feature wraps it with state of its own, as `extends!` describes.
 
-pub mod buffer;
 mod enable;
-mod next;
-pub mod owned;
+pub mod private_data;
 mod profile;
 
-use crate::cache::application::ApplicationCache;
-use crate::command::{CommandPool, Recording};
-use crate::descriptor::{layout::PipelineLayout, layout::SetLayout, template::Template};
+use crate::driver::{DeviceCommands, Driver, Instance, link::DeviceLink};
 use crate::error::{Error, Fallible};
-use crate::ffi::vk::{self, DispatchableHandle};
-use crate::graph::{Pipeline, capture::Snapshot, setup::Setup};
-use crate::loader::{DeviceLink, Instance, dispatch_key};
-use crate::log::Topic;
-use crate::physical::{Capabilities, extensions::Requested};
-use crate::tensor::{aliasing::Aliases, copy::CopyKernel, records::Records};
-use crate::{ffi, names::PrivateData, settings::Settings, table::Table};
-use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, LazyLock, Mutex, Weak};
+use crate::extensions::Requested;
+use crate::ffi::{self, vk};
+use crate::{log::Topic, settings::Settings};
+use private_data::PrivateData;
+use std::sync::Arc;
 
-/// The device as the driver knows it. Whatever owns a driver's object keeps this, to destroy the object with.
-pub struct Driver {
-    pub handle: vk::Device,
-    pub next: next::DeviceCommands,
-    pub capabilities: Arc<Capabilities>,
-    pub set_loader_data: Option<vk::PFN_vkSetDeviceLoaderData>,
-    /// The queue families that have queues.
-    pub families: Vec<u32>,
-}
+/// Defines a feature's view of a device: its state, over the view of the features beneath it. A handler asks for the
+/// lowest view that it needs, and so can reach no feature above its own. The state is dropped before what it wraps.
+macro_rules! extends {
+    ($(#[$doc:meta])* $name:ident($base:ty) { $($(#[$note:meta])* $visibility:vis $field:ident: $type:ty,)* }) => {
+        $(#[$doc])*
+        pub struct $name {
+            $($(#[$note])* $visibility $field: $type,)*
+            base: $base,
+        }
 
-#[derive(Default)]
-pub struct Objects {
-    pub records: Records,
-    pub aliases: Aliases,
-    /// For the images that the driver would compress in other memory types.
-    pub plain_types: Table<vk::Image, u32>,
-    pub copy_kernel: CopyKernel,
-    pub set_layouts: Table<vk::DescriptorSetLayout, SetLayout>,
-    pub pipeline_layouts: Table<vk::PipelineLayout, PipelineLayout>,
-    pub templates: Table<vk::DescriptorUpdateTemplate, Template>,
-    pub graph_modules: Table<vk::ShaderModule, [u32]>,
-    pub pipelines: Table<vk::Pipeline, Pipeline>,
-    pub caches: Table<vk::PipelineCache, ApplicationCache>,
-    pub pools: Table<vk::CommandPool, CommandPool>,
-    pub recordings: Table<vk::CommandBuffer, Mutex<Recording>>,
-    pub private_data: PrivateData,
-    /// Submitted, and not yet seen to have finished.
-    pub running_setups: Mutex<Vec<Weak<Setup>>>,
-    pub running_snapshots: Mutex<Vec<Arc<Snapshot>>>,
-    pub submissions: AtomicU64,
-    /// Why the last graph pipeline could not be created. It has no handle to ask.
-    pub last_failure: Mutex<String>,
+        impl $name {
+            pub fn over(base: $base) -> Self {
+                Self { $($field: Default::default(),)* base }
+            }
+        }
+
+        impl std::ops::Deref for $name {
+            type Target = $base;
+
+            fn deref(&self) -> &$base {
+                &self.base
+            }
+        }
+    };
 }
+pub(crate) use extends;
 
 pub struct Device {
     pub driver: Arc<Driver>,
@@ -64,7 +49,7 @@ pub struct Device {
     pub settings: Settings,
     /// The compiler's `DeviceProfile`.
     pub profile: serde_json::Value,
-    pub objects: Objects,
+    pub private_data: PrivateData,
 }
 
 impl std::ops::Deref for Device {
@@ -75,31 +60,20 @@ impl std::ops::Deref for Device {
     }
 }
 
-static DEVICES: LazyLock<Table<usize, Device>> = LazyLock::new(Table::default);
-
-impl Device {
-    pub unsafe fn find(handle: impl DispatchableHandle) -> Option<Arc<Self>> {
-        DEVICES.get(dispatch_key(handle))
-    }
-
-    pub unsafe fn of(handle: impl DispatchableHandle) -> Arc<Self> {
-        Self::find(handle).expect("the handle belongs to a live device that enables the extension")
-    }
-}
-
+/// Creates the driver's device. There is no `Device` if that fails, or if the application needs nothing of the layer.
 pub unsafe fn create(
     instance: &Arc<Instance>,
     physical: vk::PhysicalDevice,
     link: DeviceLink,
-    requested: Requested,
     info: &vk::DeviceCreateInfo,
     allocator: *const vk::AllocationCallbacks,
     out: *mut vk::Device,
-) -> Fallible<vk::Result> {
+) -> Fallible<(vk::Result, Option<Device>)> {
+    let requested = Requested::by(info);
     let capabilities = instance.capabilities(physical)?;
     let supplied = requested.supplied(&capabilities);
     if !requested.machine_learning() && supplied == Requested::default() {
-        return Ok((link.create_device)(physical, info, allocator, out));
+        return Ok(((link.create_device)(physical, info, allocator, out), None));
     }
     if !capabilities.tensors {
         let message = format!("{} lacks Vulkan 1.3, which the layer needs", capabilities.properties.device_name);
@@ -108,7 +82,7 @@ pub unsafe fn create(
     let mut request = enable::DriverRequest::new(info, &capabilities, requested)?;
     let result = (link.create_device)(physical, &request.info(), allocator, out);
     if result != vk::Result::SUCCESS {
-        return Ok(result);
+        return Ok((result, None));
     }
 
     let handle = *out;
@@ -118,7 +92,7 @@ pub unsafe fn create(
     families.dedup();
     let profile = profile::describe(instance, physical, &capabilities, requested);
     Topic::Common.info(format_args!("device: {profile}"));
-    let next = next::DeviceCommands::load(&|name| (link.get_proc_addr)(handle, name.as_ptr()));
+    let next = DeviceCommands::load(&|name| (link.get_proc_addr)(handle, name.as_ptr()));
     let device = Device {
         replays_addresses: enable::replays_addresses(info, &capabilities),
         driver: Arc::new(Driver { handle, next, capabilities, set_loader_data: link.set_loader_data, families }),
@@ -128,15 +102,7 @@ pub unsafe fn create(
         supplied,
         settings: Settings::from_environment(),
         profile,
-        objects: Objects::default(),
+        private_data: PrivateData::default(),
     };
-    DEVICES.insert(dispatch_key(handle), device);
-    Ok(result)
-}
-
-/// Destroys the layer's own objects, ahead of the device.
-pub unsafe fn forget(handle: vk::Device) {
-    if let Some(device) = DEVICES.remove(dispatch_key(handle)) {
-        crate::graph::capture::save_finished(&device);
-    }
+    Ok((result, Some(device)))
 }

@@ -1,8 +1,8 @@
 //! Describes a device to the compiler, as `src/compiler/plan/device.ts` defines it. It names only features that are enabled.
 
+use crate::driver::{Capabilities, Instance};
+use crate::extensions::Requested;
 use crate::ffi::{self, vk};
-use crate::loader::Instance;
-use crate::physical::{Capabilities, extensions::Requested};
 use serde_json::{Value, json};
 
 fn kind(driver: &Capabilities) -> &'static str {

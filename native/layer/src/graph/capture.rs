@@ -3,17 +3,18 @@
 //! Only the device knows what a descriptor holds when it runs. So kernels copy the tensors out, through the same
 //! descriptors as the graph, and an event tells the host when they have.
 
-use super::kernels::{Interface, Kernels};
 use crate::cache::Stores;
-use crate::command::sync;
+use crate::command::running::Work;
 use crate::compiler::plan::{Environment, Plan, Regions};
 use crate::compiler::{self, Job};
 use crate::device::Device;
-use crate::device::buffer::{Access, Buffer};
-use crate::device::owned::{Creates, Owned};
+use crate::driver::barrier;
+use crate::driver::buffer::{Access, Buffer};
+use crate::driver::owned::{Creates, Owned};
 use crate::error::{Error, Fallible};
 use crate::ffi::{self, vk};
-use crate::{files, log::Topic, table::lock};
+use crate::kernels::{Interface, Kernels};
+use crate::{files, log::Topic};
 use serde::Deserialize;
 use serde_json::json;
 use std::path::PathBuf;
@@ -90,18 +91,18 @@ impl Capture {
         let copied = reported(vk::EventCreateInfo::default().create(&device.driver))?;
         let addresses = Regions { transient: buffer.address, ..Default::default() };
         self.kernels.record(commands, &self.plan.steps, &Environment { addresses, ..Default::default() }, None);
-        sync::order(device, commands, sync::COMPUTE, sync::HOST);
-        sync::order(device, commands, sync::COMPUTE, sync::COMPUTE);
+        barrier::order(device, commands, barrier::COMPUTE, barrier::HOST);
+        barrier::order(device, commands, barrier::COMPUTE, barrier::COMPUTE);
         (device.next.cmd_set_event)(commands, copied.handle, vk::PipelineStageFlags::ALL_COMMANDS);
         Some(Arc::new(Snapshot { buffer, size, copied, destination: self.destination.clone() }))
     }
 }
 
-impl Snapshot {
-    /// Returns whether there is nothing left to wait for.
-    unsafe fn save(&self, device: &Device) -> bool {
+impl Work for Snapshot {
+    unsafe fn finish(&self) -> bool {
         let Destination { folder, files, is_saved } = &*self.destination;
-        let status = (device.next.get_event_status)(device.handle, self.copied.handle);
+        let Owned { handle, driver } = &self.copied;
+        let status = (driver.next.get_event_status)(driver.handle, *handle);
         if status == vk::Result::EVENT_SET && !is_saved.swap(true, Relaxed) {
             let bytes = ffi::slice(self.buffer.mapped, self.size);
             for file in files {
@@ -111,39 +112,4 @@ impl Snapshot {
         }
         status != vk::Result::EVENT_RESET
     }
-}
-
-pub unsafe fn save_finished(device: &Device) {
-    lock(&device.objects.running_snapshots).retain(|snapshot| !snapshot.save(device));
-}
-
-unsafe fn then_save(device: &Device, result: vk::Result) -> vk::Result {
-    save_finished(device);
-    result
-}
-
-pub unsafe fn wait_for_fences(
-    device: &Device,
-    count: u32,
-    fences: *const vk::Fence,
-    all: u32,
-    timeout: u64,
-) -> vk::Result {
-    then_save(device, (device.next.wait_for_fences)(device.handle, count, fences, all, timeout))
-}
-
-pub unsafe fn fence_status(device: &Device, fence: vk::Fence) -> vk::Result {
-    then_save(device, (device.next.get_fence_status)(device.handle, fence))
-}
-
-pub unsafe fn wait_for_semaphores(device: &Device, info: *const vk::SemaphoreWaitInfo, timeout: u64) -> vk::Result {
-    then_save(device, (device.next.wait_semaphores)(device.handle, info, timeout))
-}
-
-pub unsafe fn wait_for_queue(device: &Device, queue: vk::Queue) -> vk::Result {
-    then_save(device, (device.next.queue_wait_idle)(queue))
-}
-
-pub unsafe fn wait_for_device(device: &Device) -> vk::Result {
-    then_save(device, (device.next.device_wait_idle)(device.handle))
 }

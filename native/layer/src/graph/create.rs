@@ -1,16 +1,16 @@
 //! `vkCreateDataGraphPipelinesARM`: find or compile the plan, then build its kernels while its weights are staged.
 
+use super::GraphDevice;
 use super::capture::Capture;
-use super::kernels::{Interface, Kernels};
 use super::setup::{Piece, Setup};
 use super::{Pipeline, profile::Profile, request::Request};
 use crate::cache::{Entry, Key, KeyBuilder, Stores, application::ApplicationCache, hex};
 use crate::compiler::{self, Compiled, Job, plan::Plan};
 use crate::descriptor::layout::PipelineLayout;
-use crate::device::Device;
-use crate::device::buffer::{Access, Buffer};
+use crate::driver::buffer::{Access, Buffer};
 use crate::error::{Error, Fallible};
 use crate::ffi::{self, chain, vk, vk::Handle};
+use crate::kernels::{Interface, Kernels};
 use crate::{log::Topic, settings::Settings, table::lock};
 use std::sync::Arc;
 use std::time::Instant;
@@ -36,7 +36,7 @@ impl<'a> Recipe<'a> {
         head.iter().chain(&self.uploads).map(|part| part.to_vec()).collect()
     }
 
-    fn from_entry(device: &Device, entry: &'a Entry, stores: &Stores) -> Option<Self> {
+    fn from_entry(device: &GraphDevice, entry: &'a Entry, stores: &Stores) -> Option<Self> {
         let [key, sets, uploads @ ..] = &**entry else { return None };
         let compiled = Compiled::find(key.as_slice().try_into().ok()?, stores)?;
         let plan = compiled.plan(device).ok()?;
@@ -52,7 +52,7 @@ impl<'a> Recipe<'a> {
 
 /// One pipeline's creation.
 struct Creation<'a> {
-    device: &'a Device,
+    device: &'a GraphDevice,
     info: &'a vk::DataGraphPipelineCreateInfoARM,
     layout: Arc<PipelineLayout>,
     settings: Settings,
@@ -66,18 +66,15 @@ fn compile_required() -> Error {
 
 impl<'a> Creation<'a> {
     unsafe fn new(
-        device: &'a Device,
+        device: &'a GraphDevice,
         info: &'a vk::DataGraphPipelineCreateInfoARM,
         cache: Option<Arc<ApplicationCache>>,
     ) -> Fallible<Self> {
         if info.flags.contains(Flags::PROTECTED_ACCESS_ONLY) {
             return Err(Error::failed("protected pipelines are not supported"));
         }
-        let layout = device
-            .objects
-            .pipeline_layouts
-            .get(info.layout)
-            .ok_or_else(|| Error::invalid("the pipeline layout is unknown"))?;
+        let layout =
+            device.pipeline_layouts.get(info.layout).ok_or_else(|| Error::invalid("the pipeline layout is unknown"))?;
         let options = chain::find::<vk::DataGraphPipelineCompilerControlCreateInfoARM>(info.next);
         let settings =
             device.settings.with_options(&options.map(|options| ffi::text(options.vendor_options)).unwrap_or_default());
@@ -126,13 +123,14 @@ impl<'a> Creation<'a> {
         Ok((pipeline, is_hit))
     }
 
-    fn interface(&self) -> Interface<'_> {
+    fn interface(&self) -> Interface {
         let mut flags = vk::PipelineCreateFlags::empty();
         flags.set(
             vk::PipelineCreateFlags::DESCRIPTOR_BUFFER_EXT,
             self.info.flags.contains(Flags::DESCRIPTOR_BUFFER_EXT),
         );
-        Interface { layout: Some(&self.layout), flags }
+        let sets = self.layout.sets.iter().map(|set| set.as_ref().map(|set| (set.object.handle, set.fingerprint)));
+        Interface { sets: sets.map(Option::unwrap_or_default).collect(), layout_flags: self.layout.flags, flags }
     }
 
     unsafe fn build(&self, recipe: Recipe, is_hit: bool) -> Fallible<Pipeline> {
@@ -202,20 +200,20 @@ impl<'a> Creation<'a> {
 }
 
 unsafe fn create_one(
-    device: &Device,
+    device: &GraphDevice,
     cache: vk::PipelineCache,
     info: &vk::DataGraphPipelineCreateInfoARM,
 ) -> Fallible<vk::Pipeline> {
     use vk::PipelineCreationFeedbackFlags as Feedback;
     let feedback = chain::find::<vk::PipelineCreationFeedbackCreateInfo>(info.next);
     let mut overall = vk::PipelineCreationFeedback::default();
-    let result = Creation::new(device, info, device.objects.caches.get(cache)).and_then(|creation| {
+    let result = Creation::new(device, info, device.caches.get(cache)).and_then(|creation| {
         let (pipeline, is_hit) = creation.run()?;
         overall.flags =
             if is_hit { Feedback::VALID | Feedback::APPLICATION_PIPELINE_CACHE_HIT } else { Feedback::VALID };
         overall.duration = creation.start.elapsed().as_nanos() as u64;
         let handle = pipeline.handle();
-        device.objects.pipelines.insert(handle, pipeline);
+        device.pipelines.insert(handle, pipeline);
         Ok(handle)
     });
     if let Some(feedback) = feedback {
@@ -228,7 +226,7 @@ unsafe fn create_one(
 
 /// The work is never deferred, which leaves a deferred operation complete.
 pub unsafe fn create(
-    device: &Device,
+    device: &GraphDevice,
     _: vk::DeferredOperationKHR,
     cache: vk::PipelineCache,
     count: u32,
@@ -247,7 +245,7 @@ pub unsafe fn create(
                     vk::Result::PIPELINE_COMPILE_REQUIRED => Topic::Graph.info(&message),
                     _ => Topic::Graph.error(format_args!("vkCreateDataGraphPipelinesARM: {message}")),
                 }
-                *lock(&device.objects.last_failure) = message;
+                *lock(&device.last_failure) = message;
                 // An error outranks a miss.
                 if result.as_raw() >= 0 {
                     result = code;

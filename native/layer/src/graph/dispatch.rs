@@ -1,17 +1,16 @@
 //! `vkCmdDispatchDataGraphARM`: replays a plan at the compute bind point.
 
 use super::{Pipeline, capture::Snapshot, profile::Timing, session::Session};
-use crate::command::{self, state::State};
-use crate::compiler::plan::{Environment, REGION_ALIGNMENT, Regions};
+use crate::command::{self, CommandDevice, state::State};
+use crate::compiler::plan::{Environment, Regions};
 use crate::device::Device;
+use crate::driver::buffer::REGION_ALIGNMENT;
 use crate::error::{Error, Fallible};
 use crate::ffi::{chain, object::Object, vk};
-use crate::table::lock;
 use std::sync::{Arc, Weak};
 
 /// What submitting a recorded dispatch involves.
-#[derive(Clone)]
-pub struct Dispatch {
+struct Dispatch {
     pipeline: Weak<Pipeline>,
     timing: Option<Arc<Timing>>,
     snapshot: Option<Arc<Snapshot>>,
@@ -21,8 +20,8 @@ fn destroyed() -> Error {
     Error::invalid("a dispatch's pipeline has been destroyed")
 }
 
-impl Dispatch {
-    pub unsafe fn before_submit(&self, device: &Device, queue: vk::Queue, family: u32) -> Fallible {
+impl command::Dispatch for Dispatch {
+    unsafe fn before_submit(&self, device: &CommandDevice, queue: vk::Queue, family: u32) -> Fallible {
         let pipeline = self.pipeline.upgrade().ok_or_else(destroyed)?;
         if let (Some(profile), Some(timing)) = (&pipeline.profile, &self.timing) {
             profile.rearm(timing);
@@ -30,15 +29,15 @@ impl Dispatch {
         pipeline.setup.as_ref().map_or(Ok(()), |setup| setup.precede(device, &pipeline, queue, family))
     }
 
-    pub fn is_observed(&self) -> bool {
+    fn is_observed(&self) -> bool {
         self.timing.is_some() || self.snapshot.is_some()
     }
 
-    pub fn after_submit(&self, device: &Device, submission: u64) {
+    fn after_submit(&self, device: &CommandDevice, submission: u64) {
         if let (Some(pipeline), Some(timing)) = (self.pipeline.upgrade(), &self.timing) {
             pipeline.profile.iter().for_each(|profile| profile.expect(timing, submission));
         }
-        lock(&device.objects.running_snapshots).extend(self.snapshot.clone());
+        self.snapshot.iter().for_each(|snapshot| device.running.add(snapshot.clone()));
     }
 }
 
@@ -74,7 +73,7 @@ unsafe fn bind_sets(device: &Device, commands: vk::CommandBuffer, pipeline: &Pip
 }
 
 pub unsafe fn dispatch(
-    device: &Device,
+    device: &CommandDevice,
     commands: vk::CommandBuffer,
     session: vk::DataGraphPipelineSessionARM,
     info: *const vk::DataGraphPipelineDispatchInfoARM,
@@ -100,7 +99,7 @@ pub unsafe fn dispatch(
             );
             Ok(Dispatch { pipeline: session.pipeline.clone(), timing, snapshot })
         })?;
-        recording.dispatches.push(dispatch);
+        recording.dispatches.push(Arc::new(dispatch));
         Ok(())
     })
 }

@@ -1,27 +1,38 @@
 //! `VK_ARM_data_graph`. A pipeline is a plan with its kernels and weights; a session is the plan's scratch memory.
 
-pub mod capture;
+mod capture;
 pub mod create;
 pub mod dispatch;
-pub mod kernels;
 mod profile;
 pub mod properties;
 mod request;
 pub mod session;
-pub mod setup;
+mod setup;
 
 use crate::cache::Key;
+use crate::command::CommandDevice;
 use crate::compiler::{Compiled, plan::Plan, plan::Regions};
 use crate::descriptor::layout::PipelineLayout;
-use crate::device::{Device, buffer::Buffer};
+use crate::device::extends;
+use crate::driver::buffer::Buffer;
 use crate::ffi::vk;
-use std::sync::Arc;
+use crate::kernels::Kernels;
+use crate::table::Table;
+use std::sync::{Arc, Mutex};
+
+extends! {
+    GraphDevice(CommandDevice) {
+        pipelines: Table<vk::Pipeline, Pipeline>,
+        /// Why the last graph pipeline could not be created. It has no handle to ask.
+        last_failure: Mutex<String>,
+    }
+}
 
 pub struct Pipeline {
     setup: Option<Arc<setup::Setup>>,
     plan: Arc<Plan>,
     compiled: Compiled,
-    kernels: kernels::Kernels,
+    kernels: Kernels,
     weights: Option<Buffer>,
     layout: Arc<PipelineLayout>,
     /// The descriptor sets that its resources are in.
@@ -51,9 +62,9 @@ impl Drop for Pipeline {
     }
 }
 
-pub unsafe fn destroy(device: &Device, handle: vk::Pipeline, allocator: *const vk::AllocationCallbacks) {
-    match device.objects.pipelines.remove(handle) {
-        Some(_) => capture::save_finished(device),
+pub unsafe fn destroy(device: &GraphDevice, handle: vk::Pipeline, allocator: *const vk::AllocationCallbacks) {
+    match device.pipelines.remove(handle) {
+        Some(_) => device.running.collect(),
         None => (device.next.destroy_pipeline)(device.handle, handle, allocator),
     }
 }

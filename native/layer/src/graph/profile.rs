@@ -3,7 +3,7 @@
 
 use crate::compiler::plan::{Plan, Step};
 use crate::device::Device;
-use crate::device::owned::{Creates, Owned};
+use crate::driver::owned::{Creates, Owned};
 use crate::error::Fallible;
 use crate::ffi::vk;
 use crate::{files, log::Topic, table::lock};

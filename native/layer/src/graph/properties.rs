@@ -1,7 +1,7 @@
 //! What an application can ask of a pipeline.
 
+use super::GraphDevice;
 use super::{Pipeline, session::pipeline_of};
-use crate::device::Device;
 use crate::error::{Error, Fallible};
 use crate::ffi::{self, vk, vk::Handle};
 use crate::table::lock;
@@ -14,13 +14,13 @@ const PROFILE: Property = Property::from_raw(0x7fff_fffe);
 const PLAN: Property = Property::from_raw(0x7fff_fffd);
 const DEVICE: Property = Property::from_raw(0x7fff_fffc);
 
-unsafe fn queried(device: &Device, info: *const vk::DataGraphPipelineInfoARM) -> Fallible<Option<Arc<Pipeline>>> {
+unsafe fn queried(device: &GraphDevice, info: *const vk::DataGraphPipelineInfoARM) -> Fallible<Option<Arc<Pipeline>>> {
     let handle = info.as_ref().map(|info| info.data_graph_pipeline).filter(|handle| !handle.is_null());
     handle.map(|handle| pipeline_of(device, handle)).transpose()
 }
 
 pub unsafe fn available(
-    device: &Device,
+    device: &GraphDevice,
     info: *const vk::DataGraphPipelineInfoARM,
     count: &mut u32,
     out: *mut Property,
@@ -35,10 +35,10 @@ pub unsafe fn available(
 }
 
 /// A creation that fails leaves no pipeline, so the null handle stands for the last such one.
-unsafe fn value(device: &Device, pipeline: Option<&Pipeline>, property: Property) -> Option<Vec<u8>> {
+unsafe fn value(device: &GraphDevice, pipeline: Option<&Pipeline>, property: Property) -> Option<Vec<u8>> {
     Some(match (property, pipeline) {
         (DEVICE, _) => device.profile.to_string().into(),
-        (Property::CREATION_LOG, None) => lock(&device.objects.last_failure).clone().into(),
+        (Property::CREATION_LOG, None) => lock(&device.last_failure).clone().into(),
         (Property::CREATION_LOG, Some(pipeline)) => pipeline.log.clone().into(),
         (Property::IDENTIFIER, Some(pipeline)) => pipeline.identifier.into(),
         (PLAN, Some(pipeline)) => pipeline.compiled.json().into(),
@@ -48,7 +48,7 @@ unsafe fn value(device: &Device, pipeline: Option<&Pipeline>, property: Property
 }
 
 pub unsafe fn get(
-    device: &Device,
+    device: &GraphDevice,
     info: *const vk::DataGraphPipelineInfoARM,
     count: u32,
     queries: *mut vk::DataGraphPipelinePropertyQueryResultARM,

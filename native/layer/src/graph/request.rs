@@ -1,8 +1,8 @@
 //! Restates a `VkDataGraphPipelineCreateInfoARM` as a request to the compiler.
 
+use super::GraphDevice;
 use crate::compiler::Constants;
 use crate::descriptor::layout::PipelineLayout;
-use crate::device::Device;
 use crate::error::{Error, Fallible, require};
 use crate::ffi::{self, chain, vk, vk::Handle};
 use crate::log::Topic;
@@ -31,7 +31,7 @@ fn describe_tensor(format: vk::Format, layout: &Layout) -> Value {
 }
 
 unsafe fn describe_resource(
-    device: &Device,
+    device: &GraphDevice,
     layout: &PipelineLayout,
     info: &vk::DataGraphPipelineResourceInfoARM,
 ) -> Fallible<Value> {
@@ -66,7 +66,7 @@ unsafe fn describe_specialization(info: *const vk::SpecializationInfo) -> Fallib
 }
 
 /// The user's tuning table for this device.
-fn read_tuning(device: &Device, settings: &Settings) -> Option<String> {
+fn read_tuning(device: &GraphDevice, settings: &Settings) -> Option<String> {
     let properties = &device.capabilities.properties;
     let name = format!("{:04x}-{:04x}.json", properties.vendor_id, properties.device_id);
     let path = settings.path_or_default("SCORIA_TUNING", "tuning")?.join(name);
@@ -79,7 +79,7 @@ fn read_tuning(device: &Device, settings: &Settings) -> Option<String> {
 
 impl Request<'_> {
     pub unsafe fn new(
-        device: &Device,
+        device: &GraphDevice,
         settings: &Settings,
         layout: &PipelineLayout,
         info: &vk::DataGraphPipelineCreateInfoARM,
@@ -101,14 +101,14 @@ impl Request<'_> {
     }
 
     unsafe fn for_graph(
-        device: &Device,
+        device: &GraphDevice,
         settings: &Settings,
         graph: &vk::DataGraphPipelineShaderModuleCreateInfoARM,
         inline: Option<&vk::ShaderModuleCreateInfo>,
     ) -> Fallible<Self> {
         let module = match inline.or_else(|| chain::find(graph.next)) {
             Some(inline) if graph.module.is_null() => Some(shader::code_of(inline).into()),
-            _ => device.objects.graph_modules.get(graph.module),
+            _ => device.graph_modules.get(graph.module),
         };
         let module =
             module.ok_or_else(|| Error::invalid("the shader module is missing, or lacks the GraphARM capability"))?;

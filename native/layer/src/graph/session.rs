@@ -1,9 +1,10 @@
 //! Sessions: one buffer for each bind point, in the application's memory.
 
+use super::GraphDevice;
 use super::Pipeline;
-use crate::compiler::plan::REGION_ALIGNMENT;
-use crate::device::owned::{Creates, Owned};
-use crate::device::{Device, buffer};
+use crate::driver::buffer;
+use crate::driver::buffer::REGION_ALIGNMENT;
+use crate::driver::owned::{Creates, Owned};
 use crate::error::{Error, Fallible, require};
 use crate::ffi::{self, object::Object, vk, vk::Handle};
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -18,7 +19,7 @@ pub struct Memory {
 }
 
 impl Memory {
-    unsafe fn new(device: &Device, size: u64) -> Fallible<Self> {
+    unsafe fn new(device: &GraphDevice, size: u64) -> Fallible<Self> {
         let buffer = buffer::region_info(device, size).create(&device.driver)?;
         Ok(Self { buffer, is_needed: size > 0, address: OnceLock::new() })
     }
@@ -54,12 +55,12 @@ impl Session {
     }
 }
 
-pub fn pipeline_of(device: &Device, handle: vk::Pipeline) -> Fallible<Arc<Pipeline>> {
-    device.objects.pipelines.get(handle).ok_or_else(|| Error::invalid("the pipeline is not a data-graph pipeline"))
+pub fn pipeline_of(device: &GraphDevice, handle: vk::Pipeline) -> Fallible<Arc<Pipeline>> {
+    device.pipelines.get(handle).ok_or_else(|| Error::invalid("the pipeline is not a data-graph pipeline"))
 }
 
 pub unsafe fn create(
-    device: &Device,
+    device: &GraphDevice,
     info: &vk::DataGraphPipelineSessionCreateInfoARM,
     allocator: *const vk::AllocationCallbacks,
     out: &mut vk::DataGraphPipelineSessionARM,
@@ -82,16 +83,16 @@ pub unsafe fn create(
 }
 
 pub unsafe fn destroy(
-    device: &Device,
+    device: &GraphDevice,
     handle: vk::DataGraphPipelineSessionARM,
     allocator: *const vk::AllocationCallbacks,
 ) {
-    device.objects.private_data.forget(handle);
+    device.private_data.forget(handle);
     handle.destroy(allocator);
 }
 
 pub unsafe fn bind_points(
-    _: &Device,
+    _: &GraphDevice,
     info: &vk::DataGraphPipelineSessionBindPointRequirementsInfoARM,
     count: &mut u32,
     out: *mut vk::DataGraphPipelineSessionBindPointRequirementARM,
@@ -107,7 +108,7 @@ pub unsafe fn bind_points(
 }
 
 pub unsafe fn requirements(
-    device: &Device,
+    device: &GraphDevice,
     info: &vk::DataGraphPipelineSessionMemoryRequirementsInfoARM,
     out: &mut vk::MemoryRequirements2,
 ) -> Fallible {
@@ -116,7 +117,7 @@ pub unsafe fn requirements(
 }
 
 pub unsafe fn bind(
-    device: &Device,
+    device: &GraphDevice,
     count: u32,
     infos: *const vk::BindDataGraphPipelineSessionMemoryInfoARM,
 ) -> Fallible {

@@ -2,11 +2,13 @@
 //! of the first submission that needs them, on its queue; other queues wait for that on a timeline semaphore.
 
 use super::Pipeline;
-use crate::command::sync;
+use crate::command::{CommandDevice, running::Work};
 use crate::compiler::plan::{Environment, Regions};
-use crate::device::buffer::{Access, Buffer};
-use crate::device::owned::{Creates, Owned};
-use crate::device::{Device, Driver};
+use crate::device::Device;
+use crate::driver::Driver;
+use crate::driver::barrier;
+use crate::driver::buffer::{Access, Buffer};
+use crate::driver::owned::{Creates, Owned};
 use crate::error::{Check, Fallible};
 use crate::ffi::{vk, vk::Handle};
 use crate::table::lock;
@@ -28,7 +30,7 @@ struct Staging {
     size: u64,
 }
 
-struct Work {
+struct Progress {
     /// Holds the setup's commands while they run.
     pool: Option<Owned<vk::CommandPool>>,
     /// Absent once they have finished.
@@ -38,7 +40,7 @@ struct Work {
 }
 
 pub struct Setup {
-    work: Mutex<Work>,
+    work: Mutex<Progress>,
     /// Outlives the work, since another queue's wait for it may still be pending.
     semaphore: Owned<vk::Semaphore>,
 }
@@ -56,14 +58,14 @@ impl Setup {
             vk::SemaphoreTypeCreateInfo { semaphore_type: vk::SemaphoreType::TIMELINE, ..Default::default() };
         let semaphore =
             vk::SemaphoreCreateInfo { next: ptr::from_ref(&timeline).cast(), ..Default::default() }.create(driver)?;
-        let work = Work { pool: None, staging: Some(Staging { host, local, size }), queues: Vec::new() };
+        let work = Progress { pool: None, staging: Some(Staging { host, local, size }), queues: Vec::new() };
         Ok(Self { work: Mutex::new(work), semaphore })
     }
 
     /// Orders the weights before all that `queue` is given from now on. After a failure, it can be tried again.
     pub unsafe fn precede(
         self: &Arc<Self>,
-        device: &Device,
+        device: &CommandDevice,
         pipeline: &Pipeline,
         queue: vk::Queue,
         family: u32,
@@ -103,7 +105,7 @@ impl Setup {
         work.pool = Some(pool);
         work.queues.push(queue);
         drop(guard);
-        lock(&device.objects.running_setups).push(Arc::downgrade(self));
+        device.running.add(self.clone());
         Ok(())
     }
 
@@ -146,7 +148,7 @@ impl Staging {
         let object = ptr::with_exposed_provenance_mut::<usize>(commands.as_raw());
         match driver.set_loader_data {
             Some(prepare) => prepare(driver.handle, object.cast()).check("preparing a command buffer")?,
-            None => *object = crate::loader::dispatch_key(driver.handle),
+            None => *object = crate::driver::link::dispatch_key(driver.handle),
         }
         let begin =
             vk::CommandBufferBeginInfo { flags: vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT, ..Default::default() };
@@ -155,16 +157,18 @@ impl Staging {
         if let Some(local) = local {
             let region = vk::BufferCopy { src_offset: host.offset, dst_offset: local.offset, size: *size };
             (driver.next.cmd_copy_buffer)(commands, host.buffer.handle, local.buffer.handle, 1, &region);
-            sync::order(driver, commands, sync::TRANSFER, sync::COMPUTE);
+            barrier::order(driver, commands, barrier::TRANSFER, barrier::COMPUTE);
         }
         let addresses = Regions { staging: local.as_ref().unwrap_or(host).address, ..pipeline.addresses() };
         pipeline.kernels.record(commands, &pipeline.plan.setup, &Environment { addresses, ..Default::default() }, None);
-        sync::order(driver, commands, sync::COMPUTE, sync::COMPUTE);
+        barrier::order(driver, commands, barrier::COMPUTE, barrier::COMPUTE);
         (driver.next.end_command_buffer)(commands).check("recording the upload of weights")?;
         Ok(commands)
     }
 }
 
-pub unsafe fn release_finished(device: &Device) {
-    lock(&device.objects.running_setups).retain(|setup| setup.upgrade().is_some_and(|setup| !setup.release()));
+impl Work for Setup {
+    unsafe fn finish(&self) -> bool {
+        self.release()
+    }
 }

@@ -1,12 +1,12 @@
 //! Every command that the layer implements or replaces, with its handler.
 
-use super::Instance;
-use crate::device::Device;
+use super::{devices::device_of, tensor_layer::instance_of};
+use crate::device::{Device, private_data};
 use crate::ffi::{entry::commands, vk};
-use crate::{cache, command, descriptor, graph, names, physical, shader, supplied, tensor};
+use crate::{cache, command, descriptor, extensions, graph, physical, shader, supplied, tensor};
 
 commands! {
-    pub fn own_physical(Common, Instance::of) {
+    pub fn own_physical(Common, instance_of) {
         PFN_vkGetPhysicalDeviceExternalTensorPropertiesARM => physical::formats::external_tensor(this, info, out),
         PFN_vkGetPhysicalDeviceQueueFamilyDataGraphPropertiesARM => physical::queues::operations(this, family, count, out),
         PFN_vkGetPhysicalDeviceQueueFamilyDataGraphProcessingEnginePropertiesARM => physical::queues::engine(info, out),
@@ -18,8 +18,8 @@ commands! {
 }
 
 commands! {
-    pub fn physical(Common, Instance::of) {
-        PFN_vkEnumerateDeviceExtensionProperties => physical::extensions::enumerate(this, layer, count, out),
+    pub fn physical(Common, instance_of) {
+        PFN_vkEnumerateDeviceExtensionProperties => extensions::enumerate(this, layer, count, out),
         PFN_vkGetPhysicalDeviceFeatures2 => physical::features::features(this, out),
         PFN_vkGetPhysicalDeviceProperties2 => physical::features::properties(this, out),
         PFN_vkGetPhysicalDeviceToolProperties => physical::features::tools(this, count, out),
@@ -34,7 +34,7 @@ commands! {
 }
 
 commands! {
-    fn tensors(Tensor, Device::of) {
+    fn tensors(Tensor, device_of) {
         PFN_vkCreateTensorARM => tensor::create(info, allocator, out),
         PFN_vkDestroyTensorARM => tensor::destroy(handle, allocator),
         PFN_vkCreateTensorViewARM => tensor::create_view(info, allocator, out),
@@ -42,14 +42,14 @@ commands! {
         PFN_vkGetTensorMemoryRequirementsARM => tensor::memory::requirements(info, out),
         PFN_vkGetDeviceTensorMemoryRequirementsARM => tensor::memory::device_requirements(info, out),
         PFN_vkBindTensorMemoryARM => tensor::memory::bind(count, infos),
-        PFN_vkCmdCopyTensorARM => tensor::copy::copy(this, info),
+        PFN_vkCmdCopyTensorARM => command::copy::copy(this, info),
         PFN_vkGetTensorOpaqueCaptureDescriptorDataARM => tensor::replay::tensor_data(info, out),
         PFN_vkGetTensorViewOpaqueCaptureDescriptorDataARM => tensor::replay::view_data(info, out),
     }
 }
 
 commands! {
-    fn graphs(Graph, Device::of) {
+    fn graphs(Graph, device_of) {
         PFN_vkCreateDataGraphPipelinesARM => graph::create::create(deferred, cache, count, infos, allocator, out),
         PFN_vkGetDataGraphPipelineAvailablePropertiesARM => graph::properties::available(info, count, out),
         PFN_vkGetDataGraphPipelinePropertiesARM => graph::properties::get(info, count, out),
@@ -63,7 +63,7 @@ commands! {
 }
 
 commands! {
-    fn deferred_operations(Common, Device::of) {
+    fn deferred_operations(Common, device_of) {
         PFN_vkCreateDeferredOperationKHR => supplied::deferred::create(allocator, out),
         PFN_vkDestroyDeferredOperationKHR => supplied::deferred::destroy(handle, allocator),
         PFN_vkGetDeferredOperationMaxConcurrencyKHR => supplied::deferred::concurrency(handle),
@@ -73,7 +73,7 @@ commands! {
 }
 
 commands! {
-    fn maintenance5(Common, Device::of) {
+    fn maintenance5(Common, device_of) {
         PFN_vkCmdBindIndexBuffer2KHR => supplied::maintenance5::bind_index_buffer(this, buffer, offset, size, kind),
         PFN_vkGetRenderingAreaGranularityKHR => supplied::maintenance5::rendering_granularity(info, out),
         PFN_vkGetImageSubresourceLayout2KHR => supplied::maintenance5::image_layout(image, subresource, out),
@@ -82,7 +82,7 @@ commands! {
 }
 
 commands! {
-    fn maintenance5_flags(Common, Device::of) {
+    fn maintenance5_flags(Common, device_of) {
         PFN_vkCreateBuffer => supplied::maintenance5::create_buffer(info, allocator, out),
         PFN_vkCreateBufferView => supplied::maintenance5::create_buffer_view(info, allocator, out),
         PFN_vkGetDeviceBufferMemoryRequirements => supplied::maintenance5::buffer_requirements(info, out),
@@ -90,20 +90,20 @@ commands! {
 }
 
 commands! {
-    fn shaders(Tensor, Device::of) {
+    fn shaders(Tensor, device_of) {
         PFN_vkCreateShaderModule => shader::create_module(info, allocator, out),
         PFN_vkDestroyShaderModule => shader::destroy_module(handle, allocator),
         PFN_vkCreateComputePipelines => shader::create_compute_pipelines(cache, count, infos, allocator, out),
         PFN_vkCreateGraphicsPipelines => shader::create_graphics_pipelines(cache, count, infos, allocator, out),
         PFN_vkCreateShadersEXT => shader::create_objects(count, infos, allocator, out),
-        PFN_vkSetPrivateData => names::set_private_data(kind, handle, slot, data),
-        PFN_vkGetPrivateData => names::get_private_data(kind, handle, slot, out),
-        PFN_vkDestroyPrivateDataSlot => names::destroy_slot(slot, allocator),
+        PFN_vkSetPrivateData => private_data::set(kind, handle, slot, data),
+        PFN_vkGetPrivateData => private_data::get(kind, handle, slot, out),
+        PFN_vkDestroyPrivateDataSlot => private_data::destroy_slot(slot, allocator),
     }
 }
 
 commands! {
-    fn resources(Tensor, Device::of) {
+    fn resources(Tensor, device_of) {
         PFN_vkAllocateMemory => tensor::memory::allocate(info, allocator, out),
         PFN_vkFreeMemory => tensor::memory::free(memory, allocator),
         PFN_vkCreateImage => tensor::image::create(info, allocator, out),
@@ -131,7 +131,7 @@ commands! {
 }
 
 commands! {
-    fn recording(Common, Device::of) {
+    fn recording(Common, device_of) {
         PFN_vkCreateCommandPool => command::create_pool(info, allocator, out),
         PFN_vkDestroyCommandPool => command::destroy_pool(pool, allocator),
         PFN_vkAllocateCommandBuffers => command::allocate(info, out),
@@ -184,7 +184,7 @@ commands! {
 }
 
 commands! {
-    fn pipelines(Graph, Device::of) {
+    fn pipelines(Graph, device_of) {
         PFN_vkDestroyPipeline => graph::destroy(pipeline, allocator),
         PFN_vkCreatePipelineCache => cache::application::create(info, allocator, out),
         PFN_vkDestroyPipelineCache => cache::application::destroy(handle, allocator),
@@ -195,12 +195,12 @@ commands! {
 
 commands! {
     /// A capture's inputs are saved as soon as the application could know that they have been copied.
-    fn waits(Graph, Device::of) {
-        PFN_vkWaitForFences => graph::capture::wait_for_fences(count, fences, all, timeout),
-        PFN_vkGetFenceStatus => graph::capture::fence_status(fence),
-        PFN_vkWaitSemaphores => graph::capture::wait_for_semaphores(info, timeout),
-        PFN_vkQueueWaitIdle => graph::capture::wait_for_queue(this),
-        PFN_vkDeviceWaitIdle => graph::capture::wait_for_device(),
+    fn waits(Graph, device_of) {
+        PFN_vkWaitForFences => command::running::wait_for_fences(count, fences, all, timeout),
+        PFN_vkGetFenceStatus => command::running::fence_status(fence),
+        PFN_vkWaitSemaphores => command::running::wait_for_semaphores(info, timeout),
+        PFN_vkQueueWaitIdle => command::running::wait_for_queue(this),
+        PFN_vkDeviceWaitIdle => command::running::wait_for_device(),
     }
 }
 

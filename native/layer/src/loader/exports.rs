@@ -2,12 +2,9 @@
 //! manifests: it enumerates a library's layers, and finds each one's entry points by its name.
 
 use super::{graph_layer, tensor_layer};
+use crate::extensions::{self, GRAPH_LAYER, TENSOR_LAYER};
 use crate::ffi::{self, vk};
-use crate::physical::extensions;
 use std::ffi::c_char;
-
-pub const GRAPH_LAYER: &str = "VK_LAYER_ML_Graph_Emulation";
-pub const TENSOR_LAYER: &str = "VK_LAYER_ML_Tensor_Emulation";
 
 const INTERFACE_VERSION: u32 = 2;
 

@@ -1,11 +1,12 @@
 //! The Graph layer. It notes that it is in an instance's chain, and otherwise stays out of every call.
 
-use super::{DeviceLink, GRAPH_LAYER, Instance, InstanceLink, TENSOR_LAYER, dispatch_key, entry_point};
+use super::{entry_point, tensor_layer};
+use crate::driver::link::{DeviceLink, InstanceLink, dispatch_key};
 use crate::error::{Check, Error, Fallible};
+use crate::extensions::{self, GRAPH_LAYER, TENSOR_LAYER};
 use crate::ffi::entry::{Outcome, commands, guard};
 use crate::ffi::vk::{self, DispatchableHandle, Handle};
 use crate::log::{self, Topic};
-use crate::physical::extensions;
 use crate::{ffi, table::Table};
 use std::ffi::c_char;
 use std::sync::{Arc, LazyLock, Once};
@@ -70,7 +71,7 @@ unsafe fn enumerate_physical_devices(
     count: *mut u32,
     out: *mut vk::PhysicalDevice,
 ) -> Fallible<vk::Result> {
-    if Instance::find(instance.handle).is_none() {
+    if tensor_layer::find_instance(instance.handle).is_none() {
         instance.warned.call_once(|| Topic::Graph.error(remedy()));
     }
     Ok((instance.enumerate)(instance.handle, count, out))
@@ -83,7 +84,7 @@ unsafe fn create_device(
     allocator: *const vk::AllocationCallbacks,
     out: *mut vk::Device,
 ) -> Fallible<vk::Result> {
-    if Instance::find(physical).is_none() && extensions::Requested::by(info).graphs {
+    if tensor_layer::find_instance(physical).is_none() && extensions::Requested::by(info).graphs {
         return Err(Error::new(vk::Result::ERROR_EXTENSION_NOT_PRESENT, remedy()));
     }
     let link = DeviceLink::take(instance.handle, info)?;

@@ -2,63 +2,28 @@
 //!
 //! A device that enables none of the layer's extensions gets the next layer's entry points, and so pays nothing.
 
-use super::{DeviceLink, InstanceLink, commands as tables, dispatch_key, entry_point, graph_layer};
-use crate::device::{self, Device};
+use super::{commands as tables, devices, entry_point, graph_layer, names};
+use crate::driver::instance::InstanceCommands;
+use crate::driver::link::{DeviceLink, InstanceLink, dispatch_key};
+use crate::driver::{Instance, REQUIRED_VERSION};
 use crate::error::{Check, Fallible};
-use crate::ffi::entry::{Next, Outcome, commands, guard, next_commands};
+use crate::ffi::entry::{Next, Outcome, commands, guard};
 use crate::ffi::vk::{self, DispatchableHandle, Handle};
 use crate::log::{self, Topic};
-use crate::physical::{Capabilities, REQUIRED_VERSION, extensions::Requested};
-use crate::{ffi, names, table::Table};
+use crate::{ffi, table::Table};
 use std::ffi::c_char;
 use std::sync::{Arc, LazyLock};
-
-next_commands!(InstanceCommands {
-    destroy_instance: PFN_vkDestroyInstance,
-    enumerate_extensions: PFN_vkEnumerateDeviceExtensionProperties,
-    get_properties: PFN_vkGetPhysicalDeviceProperties,
-    get_properties2: PFN_vkGetPhysicalDeviceProperties2,
-    get_features2: PFN_vkGetPhysicalDeviceFeatures2,
-    get_memory_properties: PFN_vkGetPhysicalDeviceMemoryProperties,
-    get_queue_families: PFN_vkGetPhysicalDeviceQueueFamilyProperties,
-    get_queue_families2: PFN_vkGetPhysicalDeviceQueueFamilyProperties2,
-    get_format_properties: PFN_vkGetPhysicalDeviceFormatProperties,
-    get_format_properties2: PFN_vkGetPhysicalDeviceFormatProperties2,
-    get_image_format_properties: PFN_vkGetPhysicalDeviceImageFormatProperties,
-    get_image_format_properties2: PFN_vkGetPhysicalDeviceImageFormatProperties2,
-    get_external_buffer_properties: PFN_vkGetPhysicalDeviceExternalBufferProperties,
-    get_matrix_properties: PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR,
-    get_tool_properties: PFN_vkGetPhysicalDeviceToolProperties,
-});
-
-pub struct Instance {
-    pub handle: vk::Instance,
-    pub next: InstanceCommands,
-    link: InstanceLink,
-    capabilities: Table<vk::PhysicalDevice, Capabilities>,
-}
 
 static INSTANCES: LazyLock<Table<usize, Instance>> = LazyLock::new(Table::default);
 /// Every device, whether or not it uses the layer's extensions.
 static LINKS: LazyLock<Table<usize, DeviceLink>> = LazyLock::new(Table::default);
 
-impl Instance {
-    pub unsafe fn find(handle: impl DispatchableHandle) -> Option<Arc<Self>> {
-        INSTANCES.get(dispatch_key(handle))
-    }
+pub unsafe fn find_instance(handle: impl DispatchableHandle) -> Option<Arc<Instance>> {
+    INSTANCES.get(dispatch_key(handle))
+}
 
-    pub unsafe fn of(handle: impl DispatchableHandle) -> Arc<Self> {
-        Self::find(handle).expect("the handle belongs to a live instance")
-    }
-
-    pub unsafe fn capabilities(&self, physical: vk::PhysicalDevice) -> Fallible<Arc<Capabilities>> {
-        if let Some(known) = self.capabilities.get(physical) {
-            return Ok(known);
-        }
-        let found = Arc::new(Capabilities::query(self, physical, graph_layer::is_enabled(self.handle))?);
-        self.capabilities.insert(physical, found.clone());
-        Ok(found)
-    }
+pub unsafe fn instance_of(handle: impl DispatchableHandle) -> Arc<Instance> {
+    find_instance(handle).expect("the handle belongs to a live instance")
 }
 
 unsafe fn link_of(device: vk::Device) -> Arc<DeviceLink> {
@@ -86,7 +51,9 @@ unsafe extern "system" fn create_instance(
             let name = "vkGetPhysicalDeviceCooperativeMatrixProperties";
             next.get_matrix_properties = Next::load(name, &|name| resolve(handle, name.as_ptr()));
         }
-        INSTANCES.insert(dispatch_key(handle), Instance { handle, next, link, capabilities: Table::default() });
+        let instance =
+            Instance { handle, next, link, has_graph_layer: graph_layer::is_enabled, capabilities: Table::default() };
+        INSTANCES.insert(dispatch_key(handle), instance);
         Topic::Common.info(concat!("Scoria ", env!("CARGO_PKG_VERSION"), " is in the layer chain"));
         Ok(())
     };
@@ -106,7 +73,7 @@ unsafe fn create_device(
     out: *mut vk::Device,
 ) -> Fallible<vk::Result> {
     let link = DeviceLink::take(instance.handle, info)?;
-    let result = device::create(instance, physical, link, Requested::by(info), info, allocator, out)?;
+    let result = devices::create(instance, physical, link, info, allocator, out)?;
     if result == vk::Result::SUCCESS {
         LINKS.insert(dispatch_key(*out), link);
     }
@@ -115,13 +82,13 @@ unsafe fn create_device(
 
 unsafe fn destroy_device(link: &DeviceLink, device: vk::Device, allocator: *const vk::AllocationCallbacks) -> Fallible {
     LINKS.remove(dispatch_key(device));
-    device::forget(device);
+    devices::forget(device);
     link.resolve::<vk::PFN_vkDestroyDevice>(device, c"vkDestroyDevice")?(device, allocator);
     Ok(())
 }
 
 commands! {
-    fn instance_command(Common, Instance::of) {
+    fn instance_command(Common, instance_of) {
         PFN_vkDestroyInstance => destroy_instance(allocator),
         PFN_vkCreateDevice => create_device(this, info, allocator, out),
     }
@@ -167,7 +134,7 @@ pub unsafe extern "system" fn get_instance_proc_addr(
         "vkCreateInstance" => entry_point!(PFN_vkCreateInstance, create_instance),
         // A loader that predates a device command asks here whether any layer has it.
         other => instance_command(other).or_else(|| tables::own_physical(other)).or_else(|| {
-            let next = (Instance::find(instance)?.link.get_proc_addr)(instance, name);
+            let next = (find_instance(instance)?.link.get_proc_addr)(instance, name);
             let replaced = replace(next, other, |name| tables::physical(name).or_else(|| debug_command(name)));
             tables::own_device(other).or(replaced).or_else(|| by_any_name(other, tables::supplied))
         }),
@@ -181,7 +148,7 @@ pub unsafe extern "system" fn get_physical_device_proc_addr(
     guard(|| {
         let text = ffi::text(name);
         tables::own_physical(&text).or_else(|| {
-            let next = Instance::find(instance)?.link.get_physical_device_proc_addr?(instance, name);
+            let next = find_instance(instance)?.link.get_physical_device_proc_addr?(instance, name);
             replace(next, &text, tables::physical)
         })
     })
@@ -192,7 +159,7 @@ pub unsafe extern "system" fn get_device_proc_addr(handle: vk::Device, name: *co
         "vkGetDeviceProcAddr" => entry_point!(PFN_vkGetDeviceProcAddr, get_device_proc_addr),
         other => device_command(other).or_else(|| {
             let next = (LINKS.get(dispatch_key(handle))?.get_proc_addr)(handle, name);
-            let Some(device) = Device::find(handle) else { return next };
+            let Some(device) = devices::find(handle) else { return next };
             by_any_name(other, |name| tables::added_to(&device, name)).or_else(|| {
                 replace(next, other, |name| tables::replaced_on(&device, name).or_else(|| debug_command(name)))
             })

@@ -1,11 +1,11 @@
 //! The features, limits and tool entry that the layer reports.
 
-use super::extensions::{self, MAINTENANCE5, REPLICATED_COMPOSITES};
+use crate::driver::{Instance, buffer::Addresses};
 use crate::error::{Check, Fallible};
+use crate::extensions::{self, GRAPH_LAYER, MAINTENANCE5, REPLICATED_COMPOSITES, TENSOR_LAYER};
 use crate::ffi::chain::{self, find_mut, kind_of};
 use crate::ffi::{self, vk};
-use crate::loader::{GRAPH_LAYER, Instance, TENSOR_LAYER};
-use crate::tensor::{layout::MAX_RANK, replay};
+use crate::tensor::layout::MAX_RANK;
 
 const MAX_ACCESS_LENGTH: u32 = 255;
 const MAX_ELEMENT_BYTES: u32 = 8;
@@ -102,8 +102,8 @@ pub unsafe fn properties(
     }
     if let Some(properties) = find_mut::<vk::PhysicalDeviceDescriptorBufferTensorPropertiesARM>(next) {
         properties.tensor_descriptor_size = driver.descriptor_buffer_properties.storage_buffer_descriptor_size;
-        properties.tensor_capture_replay_descriptor_data_size = size_of::<replay::Addresses>();
-        properties.tensor_view_capture_replay_descriptor_data_size = size_of::<replay::Addresses>();
+        properties.tensor_capture_replay_descriptor_data_size = size_of::<Addresses>();
+        properties.tensor_view_capture_replay_descriptor_data_size = size_of::<Addresses>();
     }
     if let Some(properties) = find_mut::<vk::PhysicalDeviceMaintenance5Properties>(next)
         && extensions::is_added(&driver, MAINTENANCE5)

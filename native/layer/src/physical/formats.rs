@@ -1,11 +1,11 @@
 //! What formats can do as tensors, as images that alias tensors, and as optical-flow images.
 
 use super::queues::runs_graphs;
+use crate::driver::Instance;
 use crate::error::Fallible;
 use crate::ffi::chain::{self, Chain, find_mut, kind_of};
 use crate::ffi::{self, vk};
-use crate::loader::Instance;
-use crate::tensor::{self, image, layout};
+use crate::tensor::{image, layout};
 use vk::{Format, FormatFeatureFlags as Features, FormatFeatureFlags2 as Features2};
 
 /// A part that images play in optical flow.
@@ -161,7 +161,7 @@ pub unsafe fn external_tensor(
     out: &mut vk::ExternalTensorPropertiesARM,
 ) {
     let buffer = vk::PhysicalDeviceExternalBufferInfo {
-        usage: tensor::BUFFER_USAGE,
+        usage: crate::driver::buffer::BUFFER_USAGE,
         handle_type: info.handle_type,
         ..Default::default()
     };

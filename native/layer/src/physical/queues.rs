@@ -1,9 +1,9 @@
 //! Every compute queue family runs data graphs, on one engine with three sets of operations.
 
+use crate::driver::Instance;
 use crate::error::{Error, Fallible};
 use crate::ffi::chain::find_mut;
 use crate::ffi::{self, vk};
-use crate::loader::Instance;
 
 type OperationType = vk::PhysicalDeviceDataGraphOperationTypeARM;
 

@@ -18,7 +18,7 @@ pub unsafe fn create(
 }
 
 pub unsafe fn destroy(device: &Device, handle: vk::DeferredOperationKHR, allocator: *const vk::AllocationCallbacks) {
-    device.objects.private_data.forget(handle);
+    device.private_data.forget(handle);
     handle.destroy(allocator);
 }
 

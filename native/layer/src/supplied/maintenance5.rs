@@ -1,6 +1,7 @@
 //! `VK_KHR_maintenance5`'s commands and 64-bit flags. Its inline shader modules are in `shader.rs`.
 
-use crate::device::{Device, owned::Creates};
+use crate::device::Device;
+use crate::driver::owned::Creates;
 use crate::error::Fallible;
 use crate::ffi::{chain::Chain, vk};
 

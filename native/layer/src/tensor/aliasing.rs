@@ -1,10 +1,11 @@
 //! Tensors that share memory with images. Such an image is linear underneath, and its rows may be padded. Whichever
 //! of the two is bound last, a tensor of the image's shape at the image's offset takes on the image's pitches.
 
+use super::TensorDevice;
 use super::layout::{ALIGNMENT, Layout};
-use super::{BUFFER_USAGE, Placement, Tensor};
-use crate::device::owned::Creates;
-use crate::device::{Device, buffer};
+use super::{Placement, Tensor};
+use crate::driver::buffer;
+use crate::driver::owned::Creates;
 use crate::error::Fallible;
 use crate::ffi::vk;
 use crate::log::Topic;
@@ -62,13 +63,19 @@ impl BoundImage {
         Some(layout)
     }
 
-    unsafe fn lend_pitch(&self, device: &Device, tensor: &Tensor, memory: vk::DeviceMemory, offset: u64) -> Fallible {
+    unsafe fn lend_pitch(
+        &self,
+        device: &TensorDevice,
+        tensor: &Tensor,
+        memory: vk::DeviceMemory,
+        offset: u64,
+    ) -> Fallible {
         let current = tensor.placement().layout;
         let pitched = (offset == self.layout.offset).then(|| self.pitch(&current.packed())).flatten();
         let Some(layout) = pitched.filter(|layout| *layout != current) else { return Ok(()) };
         Topic::Tensor.debug(format_args!("tensor {:?} takes an image's strides {:?}", layout.extents, layout.strides));
         let size = layout.span().next_multiple_of(ALIGNMENT).min(self.layout.size);
-        let info = vk::BufferCreateInfo { size, usage: BUFFER_USAGE, ..buffer::region_info(device, size) };
+        let info = vk::BufferCreateInfo { size, ..buffer::region_info(device, size) };
         let wider = info.create(&device.driver)?;
         let address = buffer::bind(device, wider.handle, memory, offset)?;
         tensor.place(device, Placement { buffer: wider.handle, address, layout });
@@ -84,7 +91,7 @@ impl Aliases {
 
     pub unsafe fn bind_image(
         &self,
-        device: &Device,
+        device: &TensorDevice,
         handle: vk::Image,
         memory: vk::DeviceMemory,
         offset: u64,
@@ -104,7 +111,7 @@ impl Aliases {
 
     pub unsafe fn add_tensor(
         &self,
-        device: &Device,
+        device: &TensorDevice,
         tensor: &Arc<Tensor>,
         memory: vk::DeviceMemory,
         offset: u64,

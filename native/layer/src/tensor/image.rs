@@ -1,7 +1,7 @@
 //! Images, as the driver must see them: one that may alias a tensor is linear, and optical flow's usage is implicit.
 
+use super::TensorDevice;
 use super::compression;
-use crate::device::Device;
 use crate::error::{Check, Error, Fallible};
 use crate::ffi::{self, chain::Chain, vk};
 use vk::ImageUsageFlags as Usage;
@@ -30,7 +30,7 @@ pub unsafe fn with_driver_info<R>(info: &vk::ImageCreateInfo, body: impl FnOnce(
     body(&vk::ImageCreateInfo { next: chain.link(), tiling, usage, ..*info })
 }
 
-unsafe fn check_linear(device: &Device, info: &vk::ImageCreateInfo) -> Fallible {
+unsafe fn check_linear(device: &TensorDevice, info: &vk::ImageCreateInfo) -> Fallible {
     let &vk::ImageCreateInfo { format, image_type, tiling, usage, flags, .. } = info;
     let mut limits = vk::ImageFormatProperties::default();
     let query = &device.instance.next.get_image_format_properties;
@@ -49,7 +49,7 @@ unsafe fn check_linear(device: &Device, info: &vk::ImageCreateInfo) -> Fallible 
 }
 
 pub unsafe fn create(
-    device: &Device,
+    device: &TensorDevice,
     info: &vk::ImageCreateInfo,
     allocator: *const vk::AllocationCallbacks,
     out: *mut vk::Image,
@@ -60,23 +60,23 @@ pub unsafe fn create(
         }
         let result = (device.next.create_image)(device.handle, actual, allocator, out);
         if result == vk::Result::SUCCESS && actual.tiling == vk::ImageTiling::LINEAR && actual.usage != info.usage {
-            device.objects.aliases.add_image(*out, info.extent);
+            device.aliases.add_image(*out, info.extent);
         }
         if let Some(types) = compression::plain_types(device, actual).filter(|_| result == vk::Result::SUCCESS) {
-            device.objects.plain_types.insert(*out, types);
+            device.plain_types.insert(*out, types);
         }
         Ok(result)
     })
 }
 
-pub unsafe fn destroy(device: &Device, image: vk::Image, allocator: *const vk::AllocationCallbacks) {
-    device.objects.aliases.remove_image(image);
-    device.objects.plain_types.remove(image);
+pub unsafe fn destroy(device: &TensorDevice, image: vk::Image, allocator: *const vk::AllocationCallbacks) {
+    device.aliases.remove_image(image);
+    device.plain_types.remove(image);
     (device.next.destroy_image)(device.handle, image, allocator);
 }
 
 pub unsafe fn create_view(
-    device: &Device,
+    device: &TensorDevice,
     info: &vk::ImageViewCreateInfo,
     allocator: *const vk::AllocationCallbacks,
     out: *mut vk::ImageView,
@@ -96,21 +96,21 @@ pub unsafe fn create_view(
     )
 }
 
-pub unsafe fn bind(device: &Device, image: vk::Image, memory: vk::DeviceMemory, offset: u64) -> Fallible {
+pub unsafe fn bind(device: &TensorDevice, image: vk::Image, memory: vk::DeviceMemory, offset: u64) -> Fallible {
     (device.next.bind_image_memory)(device.handle, image, memory, offset).check("binding an image")?;
-    device.objects.aliases.bind_image(device, image, memory, offset)
+    device.aliases.bind_image(device, image, memory, offset)
 }
 
-pub unsafe fn bind2(device: &Device, count: u32, infos: *const vk::BindImageMemoryInfo) -> Fallible {
+pub unsafe fn bind2(device: &TensorDevice, count: u32, infos: *const vk::BindImageMemoryInfo) -> Fallible {
     (device.next.bind_image_memory2)(device.handle, count, infos).check("binding images")?;
-    let aliases = &device.objects.aliases;
+    let aliases = &device.aliases;
     ffi::slice(infos, count)
         .iter()
         .try_for_each(|info| aliases.bind_image(device, info.image, info.memory, info.memory_offset))
 }
 
 pub unsafe fn requirements(
-    device: &Device,
+    device: &TensorDevice,
     info: &vk::DeviceImageMemoryRequirements,
     out: *mut vk::MemoryRequirements2,
 ) {
@@ -122,7 +122,7 @@ pub unsafe fn requirements(
 }
 
 pub unsafe fn subresource_layout(
-    device: &Device,
+    device: &TensorDevice,
     info: &vk::DeviceImageSubresourceInfo,
     out: *mut vk::SubresourceLayout2,
 ) {

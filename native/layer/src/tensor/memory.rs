@@ -1,7 +1,8 @@
 //! Tensors' memory requirements and bindings, and the allocations that they go into.
 
+use super::TensorDevice;
 use super::{Placement, layout::ALIGNMENT, with_buffer_info};
-use crate::device::{Device, buffer};
+use crate::driver::buffer;
 use crate::error::{Fallible, require};
 use crate::ffi::{self, chain::Chain, object::Object, vk, vk::Handle};
 use crate::table::lock;
@@ -12,7 +13,7 @@ fn align(needs: &mut vk::MemoryRequirements2) {
 }
 
 pub unsafe fn requirements(
-    device: &Device,
+    device: &TensorDevice,
     info: &vk::TensorMemoryRequirementsInfoARM,
     out: &mut vk::MemoryRequirements2,
 ) -> Fallible {
@@ -22,7 +23,7 @@ pub unsafe fn requirements(
 }
 
 pub unsafe fn device_requirements(
-    device: &Device,
+    device: &TensorDevice,
     info: &vk::DeviceTensorMemoryRequirementsARM,
     out: &mut vk::MemoryRequirements2,
 ) -> Fallible {
@@ -39,7 +40,7 @@ pub unsafe fn device_requirements(
     })
 }
 
-pub unsafe fn bind(device: &Device, count: u32, infos: *const vk::BindTensorMemoryInfoARM) -> Fallible {
+pub unsafe fn bind(device: &TensorDevice, count: u32, infos: *const vk::BindTensorMemoryInfoARM) -> Fallible {
     for &vk::BindTensorMemoryInfoARM { tensor, memory, memory_offset: offset, .. } in ffi::slice(infos, count) {
         let tensor = tensor.value()?;
         let unbound = tensor.placement();
@@ -50,7 +51,7 @@ pub unsafe fn bind(device: &Device, count: u32, infos: *const vk::BindTensorMemo
         lock(&tensor.state).memory = memory;
         tensor.place(device, Placement { address, ..unbound });
         if tensor.follows_images {
-            device.objects.aliases.add_tensor(device, tensor, memory, offset)?;
+            device.aliases.add_tensor(device, tensor, memory, offset)?;
         }
     }
     Ok(())
@@ -58,7 +59,7 @@ pub unsafe fn bind(device: &Device, count: u32, infos: *const vk::BindTensorMemo
 
 /// Any allocation may come to hold a tensor or a session, so all get device addresses.
 pub unsafe fn allocate(
-    device: &Device,
+    device: &TensorDevice,
     info: &vk::MemoryAllocateInfo,
     allocator: *const vk::AllocationCallbacks,
     out: *mut vk::DeviceMemory,
@@ -78,7 +79,7 @@ pub unsafe fn allocate(
     ))
 }
 
-pub unsafe fn free(device: &Device, memory: vk::DeviceMemory, allocator: *const vk::AllocationCallbacks) {
-    device.objects.aliases.remove_memory(memory);
+pub unsafe fn free(device: &TensorDevice, memory: vk::DeviceMemory, allocator: *const vk::AllocationCallbacks) {
+    device.aliases.remove_memory(memory);
     (device.next.free_memory)(device.handle, memory, allocator);
 }

@@ -3,28 +3,35 @@
 
 pub mod aliasing;
 pub mod compression;
-pub mod copy;
+mod copy_kernel;
 pub mod image;
 pub mod layout;
 pub mod memory;
 pub mod records;
 pub mod replay;
 
-use crate::device::Device;
-use crate::device::owned::{Creates, Owned};
+use crate::cache::application::CacheDevice;
+use crate::device::{Device, extends};
+use crate::driver::buffer::BUFFER_USAGE;
+use crate::driver::owned::{Creates, Owned};
 use crate::error::{Error, Fallible, require};
 use crate::ffi::{chain, object::Object, vk};
 use crate::log::Topic;
-use crate::table::lock;
+use crate::table::{Table, lock};
 use layout::Layout;
 use records::Record;
 use std::ptr;
 use std::sync::{Arc, Mutex};
 
-pub const BUFFER_USAGE: vk::BufferUsageFlags = vk::BufferUsageFlags::STORAGE_BUFFER
-    .union(vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS)
-    .union(vk::BufferUsageFlags::TRANSFER_SRC)
-    .union(vk::BufferUsageFlags::TRANSFER_DST);
+extends! {
+    TensorDevice(CacheDevice) {
+        pub records: records::Records,
+        aliases: aliasing::Aliases,
+        /// For the images that the driver would compress in other memory types.
+        plain_types: Table<vk::Image, u32>,
+        pub copy_kernel: copy_kernel::CopyKernel,
+    }
+}
 
 /// Where a tensor's elements are now.
 #[derive(Clone)]
@@ -64,9 +71,9 @@ impl Tensor {
         lock(&self.state).placement.clone()
     }
 
-    unsafe fn place(&self, device: &Device, placement: Placement) {
+    unsafe fn place(&self, device: &TensorDevice, placement: Placement) {
         if self.is_copied && !placement.layout.is_packed() {
-            device.objects.copy_kernel.prepare(device);
+            device.copy_kernel.prepare(device);
         }
         self.record.write(&placement);
         lock(&self.state).placement = placement;
@@ -99,7 +106,7 @@ unsafe fn with_buffer_info<R>(
 }
 
 pub unsafe fn create(
-    device: &Device,
+    device: &TensorDevice,
     info: &vk::TensorCreateInfoARM,
     allocator: *const vk::AllocationCallbacks,
     out: &mut vk::TensorARM,
@@ -115,7 +122,7 @@ pub unsafe fn create(
     let placement = Placement { buffer: buffer.handle, address: 0, layout };
     let record = match replay::requested_by(device, info) {
         Some(addresses) => Record::replayable(&device.driver, addresses)?,
-        None => device.objects.records.take(&device.driver)?,
+        None => device.records.take(&device.driver)?,
     };
     record.write(&placement);
     let tensor = Tensor {
@@ -129,10 +136,10 @@ pub unsafe fn create(
     Ok(())
 }
 
-pub unsafe fn destroy(device: &Device, handle: vk::TensorARM, allocator: *const vk::AllocationCallbacks) {
-    device.objects.private_data.forget(handle);
+pub unsafe fn destroy(device: &TensorDevice, handle: vk::TensorARM, allocator: *const vk::AllocationCallbacks) {
+    device.private_data.forget(handle);
     if let Some(tensor) = handle.destroy(allocator).filter(|tensor| tensor.follows_images) {
-        device.objects.aliases.remove_tensor(&tensor);
+        device.aliases.remove_tensor(&tensor);
     }
 }
 
@@ -155,6 +162,6 @@ pub unsafe fn create_view(
 }
 
 pub unsafe fn destroy_view(device: &Device, handle: vk::TensorViewARM, allocator: *const vk::AllocationCallbacks) {
-    device.objects.private_data.forget(handle);
+    device.private_data.forget(handle);
     handle.destroy(allocator);
 }

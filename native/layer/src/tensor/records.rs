@@ -2,9 +2,9 @@
 //! slabs, so that creating a tensor seldom allocates device memory.
 
 use super::Placement;
-use super::replay::{self, Addresses};
-use crate::device::Driver;
-use crate::device::buffer::{Access, Buffer};
+use super::replay;
+use crate::driver::Driver;
+use crate::driver::buffer::{Access, Addresses, Buffer};
 use crate::error::Fallible;
 use crate::ffi::vk;
 use crate::table::lock;

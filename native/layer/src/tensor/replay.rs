@@ -1,17 +1,11 @@
 //! Opaque capture. A tensor's descriptor holds its record's address, so replaying means placing the record there again.
 
-use crate::device::{Device, Driver, buffer::Buffer};
+use crate::device::Device;
+use crate::driver::Driver;
+use crate::driver::buffer::{Addresses, Buffer};
 use crate::error::Fallible;
 use crate::ffi::{chain, object::Object, vk};
 use std::ffi::c_void;
-
-/// The opaque data: the driver's capture addresses of a record's buffer and memory, or zeros.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub struct Addresses {
-    pub buffer: u64,
-    pub memory: u64,
-}
 
 /// The addresses to create a tensor's record at, if it is being captured or replayed.
 pub unsafe fn requested_by(device: &Device, info: &vk::TensorCreateInfoARM) -> Option<Addresses> {

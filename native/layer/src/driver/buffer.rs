@@ -2,13 +2,27 @@
 
 use super::Driver;
 use super::owned::{Creates, Owned};
-use crate::compiler::plan::REGION_ALIGNMENT;
 use crate::error::{Check, Error, Fallible};
 use crate::ffi::vk;
-use crate::tensor::{BUFFER_USAGE, replay::Addresses};
 use std::ptr;
 use std::sync::Arc;
 use vk::MemoryPropertyFlags as Memory;
+
+/// The alignment of every address that a plan is given.
+pub const REGION_ALIGNMENT: u64 = 256;
+
+pub const BUFFER_USAGE: vk::BufferUsageFlags = vk::BufferUsageFlags::STORAGE_BUFFER
+    .union(vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS)
+    .union(vk::BufferUsageFlags::TRANSFER_SRC)
+    .union(vk::BufferUsageFlags::TRANSFER_DST);
+
+/// The driver's opaque capture addresses of a buffer and its memory, or zeros.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Addresses {
+    pub buffer: u64,
+    pub memory: u64,
+}
 
 /// Who uses a buffer, which decides its memory.
 #[derive(Clone, Copy, PartialEq)]

@@ -1,10 +1,12 @@
 //! The extensions that the layer adds: its own, and those they depend on where the driver lacks them.
 
-use super::Capabilities;
+use crate::driver::{Capabilities, Instance};
 use crate::error::Fallible;
 use crate::ffi::{self, vk};
-use crate::loader::{GRAPH_LAYER, Instance, TENSOR_LAYER};
 use std::ffi::c_char;
+
+pub const GRAPH_LAYER: &str = "VK_LAYER_ML_Graph_Emulation";
+pub const TENSOR_LAYER: &str = "VK_LAYER_ML_Tensor_Emulation";
 
 /// A name and a revision.
 pub type Extension = (&'static str, u32);
@@ -23,7 +25,7 @@ const DEFERRED_OPERATIONS: &str = "VK_KHR_deferred_host_operations";
 pub const MAINTENANCE5: &str = "VK_KHR_maintenance5";
 pub const REPLICATED_COMPOSITES: &str = "VK_EXT_shader_replicated_composites";
 
-pub fn is_named(extension: &vk::ExtensionProperties, name: &str) -> bool {
+fn is_named(extension: &vk::ExtensionProperties, name: &str) -> bool {
     extension.extension_name.as_cstr().to_bytes() == name.as_bytes()
 }
 

@@ -1,15 +1,14 @@
 //! A plan's kernels as driver pipelines, and the recording of steps that run them.
 
 use crate::cache::{Entry, KeyBuilder, Stores};
-use crate::command::sync;
 use crate::compiler::plan::{Environment, Kernel, PUSH_CONSTANT_BYTES, Plan, Step};
 use crate::compiler::{self, Compiled};
-use crate::descriptor::layout::PipelineLayout;
-use crate::device::owned::{Creates, Owned};
-use crate::device::{Device, Driver};
+use crate::device::Device;
+use crate::driver::Driver;
+use crate::driver::barrier;
+use crate::driver::owned::{Creates, Owned, module_info};
 use crate::error::{Check, Fallible};
 use crate::ffi::{self, vk, vk::Handle};
-use crate::shader::module_info;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::{ptr, thread};
@@ -18,8 +17,10 @@ const MAX_THREADS: usize = 16;
 
 /// How kernels meet the application's descriptors.
 #[derive(Default)]
-pub struct Interface<'a> {
-    pub layout: Option<&'a PipelineLayout>,
+pub struct Interface {
+    /// Each set's layout, with a fingerprint that is equal for identically defined layouts.
+    pub sets: Vec<(vk::DescriptorSetLayout, u64)>,
+    pub layout_flags: vk::PipelineLayoutCreateFlags,
     pub flags: vk::PipelineCreateFlags,
 }
 
@@ -106,16 +107,14 @@ impl Kernels {
         stores: &Stores,
     ) -> Fallible<Self> {
         let driver = &device.driver;
-        let sets = interface.layout.map_or(&[][..], |layout| &layout.sets);
-        let handles: Vec<_> =
-            sets.iter().map(|set| set.as_ref().map_or(Handle::null(), |set| set.object.handle)).collect();
+        let handles: Vec<_> = interface.sets.iter().map(|(handle, _)| *handle).collect();
         let push = vk::PushConstantRange {
             stage_flags: vk::ShaderStageFlags::COMPUTE,
             offset: 0,
             size: PUSH_CONSTANT_BYTES as u32,
         };
         let layout = vk::PipelineLayoutCreateInfo {
-            flags: interface.layout.map(|layout| layout.flags).unwrap_or_default(),
+            flags: interface.layout_flags,
             set_layout_count: handles.len() as u32,
             set_layouts: handles.as_ptr(),
             push_constant_range_count: 1,
@@ -127,7 +126,7 @@ impl Kernels {
         let properties = &driver.capabilities.properties;
         let key = KeyBuilder::new("binaries").with(compiled.key).with(*properties.pipeline_cache_uuid);
         let key = key.with(properties.driver_version.to_le_bytes()).with(interface.flags.bits().to_le_bytes());
-        let key = sets.iter().flatten().fold(key, |key, set| key.with(set.fingerprint.to_le_bytes())).finish();
+        let key = interface.sets.iter().fold(key, |key, (_, fingerprint)| key.with(fingerprint.to_le_bytes())).finish();
         let stored = stores.get(key);
         let binaries = stored.as_ref().and_then(|entry| entry.first()).map_or(&[][..], Vec::as_slice);
         let cache = vk::PipelineCacheCreateInfo {
@@ -187,7 +186,7 @@ impl Kernels {
         stamp(0);
         for (index, step) in steps.iter().enumerate() {
             if step.barrier || timestamps.is_some() {
-                sync::order(driver, commands, sync::COMPUTE, sync::COMPUTE);
+                barrier::order(driver, commands, barrier::COMPUTE, barrier::COMPUTE);
             }
             if bound.replace(step.kernel) != Some(step.kernel) {
                 (driver.next.cmd_bind_pipeline)(

@@ -64,3 +64,7 @@ resources! {
     Event: destroy_event, EventCreateInfo, create_event, "creating an event";
     QueryPool: destroy_query_pool, QueryPoolCreateInfo, create_query_pool, "creating a query pool";
 }
+
+pub fn module_info(code: &[u32]) -> vk::ShaderModuleCreateInfo {
+    vk::ShaderModuleCreateInfo { code_size: size_of_val(code), code: code.as_ptr(), ..Default::default() }
+}

@@ -1,17 +1,13 @@
 //! `vkCmdCopyTensorARM`: a buffer copy where the elements form few runs, and one kernel for all other strides.
 
-use super::Placement;
-use super::layout::{Axis, MAX_RANK, Transfer};
-use crate::command::{self, sync};
-use crate::compiler::{self, Job};
+use super::{CommandDevice, record};
 use crate::device::Device;
+use crate::driver::barrier;
 use crate::error::{Fallible, require};
 use crate::ffi::{self, object::Object, vk};
-use crate::graph::kernels::{Interface, Kernels};
-use crate::log::Topic;
-use crate::{cache::Stores, table::lock};
-use serde_json::json;
-use std::sync::{Mutex, OnceLock};
+use crate::kernels::Kernels;
+use crate::tensor::Placement;
+use crate::tensor::layout::{Axis, MAX_RANK, Transfer};
 
 /// Up to this many regions, a buffer copy beats a dispatch with its two barriers.
 const MAX_FAST_REGIONS: u64 = 16;
@@ -34,32 +30,8 @@ struct Arguments {
     padding: u32,
 }
 
-#[derive(Default)]
-pub struct CopyKernel {
-    built: OnceLock<Kernels>,
-    building: Mutex<()>,
-}
-
-impl CopyKernel {
-    /// Builds the kernel ahead of need, since nothing compiles while recording. Copies work without it, but slowly.
-    pub unsafe fn prepare(&self, device: &Device) {
-        let _only_builder = lock(&self.building);
-        if self.built.get().is_none() {
-            let stores = Stores::new(&device.settings, None);
-            let job = Job::new(device, &device.settings, json!({ "kind": "copy" }));
-            let built = compiler::compile(&job, &stores).and_then(|compiled| {
-                Kernels::build(device, &compiled.plan(device)?, &compiled, &Interface::default(), &stores)
-            });
-            match built {
-                Ok(built) => drop(self.built.set(built)),
-                Err(error) => Topic::Tensor.warning(format_args!("strided copies will be slow: {}", error.message)),
-            }
-        }
-    }
-}
-
-pub unsafe fn copy(device: &Device, commands: vk::CommandBuffer, info: &vk::CopyTensorInfoARM) -> Fallible {
-    command::record(device, commands, |recording| {
+pub unsafe fn copy(device: &CommandDevice, commands: vk::CommandBuffer, info: &vk::CopyTensorInfoARM) -> Fallible {
+    record(device, commands, |recording| {
         let (source, target) = (info.src_tensor.value()?.placement(), info.dst_tensor.value()?.placement());
         let (from, to) = (&source.layout, &target.layout);
         require!(source.address != 0 && target.address != 0, "a tensor has no memory");
@@ -81,7 +53,7 @@ pub unsafe fn copy(device: &Device, commands: vk::CommandBuffer, info: &vk::Copy
 
         let transfer = Transfer::between(from, to);
         let wants_kernel = transfer.run_count() > MAX_FAST_REGIONS && device.capabilities.computes_on(recording.family);
-        match device.objects.copy_kernel.built.get().filter(|_| wants_kernel) {
+        match device.copy_kernel.built.get().filter(|_| wants_kernel) {
             Some(kernel) => recording
                 .state
                 .lend(device, commands, || dispatch(device, commands, kernel, &transfer, [&source, &target])),
@@ -137,9 +109,9 @@ unsafe fn dispatch(
     };
 
     // The application synchronizes with a transfer, so the dispatch is chained to that stage on both sides.
-    sync::order(device, commands, sync::TRANSFER, sync::COMPUTE);
+    barrier::order(device, commands, barrier::TRANSFER, barrier::COMPUTE);
     (device.next.cmd_bind_pipeline)(commands, vk::PipelineBindPoint::COMPUTE, kernel.pipelines[0].handle);
     kernel.push(commands, ffi::slice(std::ptr::from_ref(&arguments).cast(), size_of::<Arguments>()));
     (device.next.cmd_dispatch)(commands, columns as u32, groups.div_ceil(columns) as u32, 1);
-    sync::order(device, commands, sync::COMPUTE, sync::TRANSFER);
+    barrier::order(device, commands, barrier::COMPUTE, barrier::TRANSFER);
 }
