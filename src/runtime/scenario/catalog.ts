@@ -14,6 +14,8 @@ import { quote, unknownName } from './names.js';
 import type { ResourceFields, ResourceKind, ResourceSpec } from './schema.js';
 
 export interface Setting {
+  /** The scenario's own file, where it has one. */
+  readonly file?: string;
   readonly inputDir: string;
   readonly outputDir: string;
   /** Keeps open files. */
@@ -23,8 +25,6 @@ export interface Setting {
 }
 
 export class Catalog {
-  /** The files that no output may replace. */
-  readonly codeFiles: string[] = [];
   private readonly byUid = new Map<string, ResourceSpec>();
   private readonly loaded = new Map<ResourceSpec, unknown>();
 
@@ -58,12 +58,8 @@ export class Catalog {
 
   /** Reads a resource's `src`, once however often it is asked for. */
   load<T>(resource: ResourceSpec & { readonly src: Source }, read: (source: Source) => T): T {
-    const { src, where, kind } = resource;
-    const readOnce = (): T => {
-      const source = typeof src === 'string' ? locate(this.setting.inputDir, src) : src;
-      if (typeof source === 'string' && (kind === 'shader' || kind === 'graph')) this.codeFiles.push(source);
-      return read(source);
-    };
+    const { src, where } = resource;
+    const readOnce = (): T => read(typeof src === 'string' ? locate(this.setting.inputDir, src) : src);
     if (!this.loaded.has(resource)) this.loaded.set(resource, concerning(`${where}.src`, readOnce));
     return this.loaded.get(resource) as T;
   }

@@ -104,7 +104,7 @@ export class MemoryPlan {
   private planTensor({ format, dims, where }: ResourceSpec<'tensor'>): void {
     this.format = formatNamed(format);
     const dtype = concerning(`${where}.format`, () => npyTypeOfFormat(this.format));
-    this.shape = dims.map((extent) => (extent > 0 ? extent : DYNAMIC));
+    this.shape = dims.map((extent) => (extent !== '?' && extent > 0 ? extent : DYNAMIC));
     this.contents = this.load((source) => {
       const { bytes, shape, dtype: found = dtype } = loadArray(source);
       this.shape = this.shape.map((extent, axis) => (extent === DYNAMIC ? (shape?.[axis] ?? extent) : extent));

@@ -5,6 +5,7 @@ import { Catalog, type Setting } from './catalog.js';
 import { locate } from './data-files.js';
 import { planFlow } from './flow-step.js';
 import { loadConstant, openGraph, planDataGraph, planVgf } from './graph-steps.js';
+import { protectInputs } from './inputs.js';
 import { groupPlans, MemoryPlan } from './memory.js';
 import type { CommandKind, CommandSpec, ResourceSpec, ScenarioSpec } from './schema.js';
 import { planCompute, planFragment } from './shader-steps.js';
@@ -17,6 +18,8 @@ export interface ScenarioPlan {
   readonly memory: ReadonlyMap<ResourceSpec, MemoryPlan>;
   readonly groups: readonly (readonly MemoryPlan[])[];
   readonly steps: readonly Step[];
+  /** The files that no output may replace. */
+  readonly inputs: readonly string[];
 }
 
 const PLANNERS: { readonly [Kind in CommandKind]: (planner: Planner, command: CommandSpec<Kind>) => Step } = {
@@ -42,7 +45,8 @@ export function planScenario({ resources, commands }: ScenarioSpec, setting: Set
     const step = planCommand(planner, command);
     return (stagehand) => concerning(command.where, () => step(stagehand));
   });
-  return { catalog, memory, groups: groupPlans([...memory.values()], setting.warn), steps };
+  const groups = groupPlans([...memory.values()], setting.warn);
+  return { catalog, memory, groups, steps, inputs: protectInputs(catalog, memory.values()) };
 }
 
 function planCommand<Kind extends CommandKind>(planner: Planner, command: CommandSpec<Kind> & { kind: Kind }): Step {

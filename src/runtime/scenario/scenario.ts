@@ -75,13 +75,14 @@ export class Scenario extends Owned {
   constructor(
     spec: ScenarioSpec,
     private readonly options: ScenarioOptions,
-    private readonly file?: string,
+    file?: string,
   ) {
     checkDumpFolders(options);
     super('scenario');
     const { inputDir = '.', outputDir = inputDir, device, deviceOptions, log = logWarnings } = options;
     this.log = log;
     const setting = {
+      file,
       inputDir,
       outputDir,
       owner: this,
@@ -200,7 +201,7 @@ export class Scenario extends Owned {
       ...jsonFile(options.profilingPath, () => profilingReport(this.dispatches, clock, ticks)),
       ...jsonFile(options.perfCountersPath, () => counters.report()),
     ];
-    const inputs = [...this.plan.catalog.codeFiles, ...(this.file === undefined ? [] : [this.file])];
+    const { inputs } = this.plan;
     writeAllAtomically([...results, ...graphDumps(graphs, options, log), ...reports], { inputs });
     if (!dryRun) log('info', 'Results stored');
   }

@@ -55,7 +55,10 @@ export const RESOURCES = {
   buffer: z.object({ ...memory, size: byteCount.min(1).describe('In bytes') }),
   tensor: z.object({
     ...memory,
-    dims: z.array(z.int()).max(MAX_RANK).describe('Empty for a scalar. An extent of 0 or less is inferred'),
+    dims: z
+      .array(z.union([z.int(), z.literal('?')], 'expected an integer or "?"'))
+      .max(MAX_RANK)
+      .describe('Empty for a scalar. An extent of "?", or of 0 or less, is inferred'),
     format,
     tiling,
   }),

@@ -1,5 +1,6 @@
 /** What happens before there is a device. */
-import { readFileSync } from 'node:fs';
+import { linkSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { bytesOf } from '../../../src/base/byte-source.js';
 import { Format, toSpirv } from '../../../src/gpu/compute/index.js';
@@ -48,6 +49,14 @@ describe('a faulty scenario', () => {
     ['"size":12', '"size":16', 'resources[1].buffer.src: the data has 12 bytes, but must have 16'],
     ['in.npy', 'gone.npy', /buffer.src: cannot read .*gone.npy/],
     ['in.npy', 'data\\nin.npy', 'write \\\\ for a backslash'],
+    [
+      'out.npy',
+      './in.npy',
+      /resources\[2\].buffer.dst: that would replace .*in.npy, which is the src of resources\[1\]/,
+    ],
+    ['out.npy', 'offset.npy', 'which is the src of resources[3].raw_data'],
+    ['out.npy', 'scale.comp', 'which is the src of resources[0].shader'],
+    ['out.npy', 'scenario.json', 'which is the scenario itself'],
     ['"dst"', '"alias_target":{},"dst"', 'use memory_group'],
     [...withImage({ dst: 'i.png' }), 'image.dst: PNG holds R8G8B8A8_UNORM, not R8_UNORM'],
     [...withImage({ mips: 3 }), 'image.mips: a 2x2 image has at most 2 levels'],
@@ -59,6 +68,12 @@ describe('a faulty scenario', () => {
     const load = () => loadScenario(path, { device: 'none such', log() {} });
     expect(load).toThrow(message);
     expect(load).toThrow(`${path}: `);
+  });
+
+  it('may not reach an input under another name', () => {
+    const { path, folder } = stage(base, files);
+    linkSync(join(folder, 'in.npy'), join(folder, 'out.npy'));
+    expect(() => loadScenario(path, { device: 'none such', log() {} })).toThrow('that would replace the input');
   });
 
   it('is only warned of a field that resembles none', () => {

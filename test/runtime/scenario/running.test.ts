@@ -134,7 +134,7 @@ describe('a scenario', () => {
       },
       tensor('x', [3], { src: 'x.npy' }),
       tensor('y', [-1]),
-      tensor('z', [0], { dst: 'z.npy' }),
+      tensor('z', ['?'], { dst: 'z.npy' }),
     ];
     const commands = [
       { dispatch_graph: { graph_ref: 'first', bindings: bind('x', 'y'), implicit_barrier: false } },
@@ -244,12 +244,27 @@ describe('a scenario', () => {
     expect(() => builder.build({ device })).toThrow('has built its scenario');
   });
 
-  it('writes no result unless it can write them all, and never over its code', async () => {
-    const scenario = scaleScenario();
-    scenario.resources.push({ buffer: { uid: 'more', size: 4, shader_access: 'readwrite', dst: 'scale.comp' } });
-    const staged = stage(scenario, SCALE_FILES);
-    await expect(run(staged)).rejects.toThrow('that would replace the input');
+  it('writes no result unless it can write them all, and no report over an input', async () => {
+    const staged = stage(scaleScenario(), SCALE_FILES);
+    const profilingPath = join(staged.folder, 'in.npy');
+    await expect(run(staged, { profilingPath })).rejects.toThrow('that would replace the input');
     expect(existsSync(join(staged.folder, 'out.npy'))).toBe(false);
+  });
+
+  it('updates a file that one resource names as both src and dst', async () => {
+    const scenario = scaleScenario();
+    scenario.resources[2].buffer.src = 'out.npy';
+    const staged = stage(scenario, { ...SCALE_FILES, 'out.npy': npy([0, 0, 0]) });
+    expect((await run(staged)).floats('out.npy')).toEqual(SCALED);
+  });
+
+  it('runs the template of an unshaped model', async () => {
+    const model = stage({}, { 'm.vgf': encodeGraph(affineGraph([DYNAMIC, 2])) });
+    const template = runScoria(['dump', '-i', join(model.folder, 'm.vgf'), '--scenario-template']).stdout;
+    expect(template).toContain('"?"');
+    const filled = template.replace(/TEMPLATE_PATH_TENSOR_(IN|OUT)PUT_0/g, '$1.npy');
+    const staged = stage(filled, { 'm.vgf': model.read('m.vgf'), 'IN.npy': npy([1, 2, 3, 4], [2, 2]) });
+    expect((await run(staged)).floats('OUT.npy')).toEqual([3, 5, 7, 9]);
   });
 });
 
