@@ -1,5 +1,5 @@
 /** A workload's pipelines on one device. Any number of sessions can share them. */
-import { DYNAMIC } from '../base/shape.js';
+import { checkShaped, groupsOf } from '../compiler/workload/plan.js';
 import { planAliases, type AliasSpec } from '../gpu/compute/aliasing.js';
 import { DeviceObject } from '../gpu/compute/device-object.js';
 import type { Device } from '../gpu/compute/device.js';
@@ -7,7 +7,7 @@ import type { GraphPipeline, GraphPipelineOptions } from '../gpu/compute/graph-p
 import type { PipelineOptions } from '../gpu/compute/pipeline-cache.js';
 import type { Program } from '../gpu/compute/program.js';
 import { toSpirv, type ShaderCode } from '../gpu/compute/shader-code.js';
-import type { Specialization } from '../gpu/compute/specialization.js';
+import type { Specialization } from '../spirv/specialization.js';
 import { tensorLayout, type TensorLayout, type TensorSpec } from '../gpu/compute/tensor.js';
 import { concerning } from '../host/errors.js';
 import type { Environment } from '../gpu/vulkan/environment.js';
@@ -120,16 +120,5 @@ function checkOptions(workload: Workload, options: CompileOptions): void {
       continue;
     throw new UsageError(`the module ${module.name} is a placeholder, and was given no code`);
   }
-  const dynamic = [...workload.resources, ...workload.intermediates].find(({ shape }) => shape.includes(DYNAMIC));
-  if (dynamic)
-    throw new UsageError(`${dynamic.name} has a dynamic shape, which the shapes of the inputs must fix first`);
-}
-
-export function groupsOf({ resources, intermediates }: Workload): WorkloadResource[][] {
-  const groups = new Map<number | WorkloadResource, WorkloadResource[]>();
-  for (const resource of [...resources, ...intermediates]) {
-    const key = resource.aliasGroup ?? resource;
-    groups.set(key, [...(groups.get(key) ?? []), resource]);
-  }
-  return [...groups.values()];
+  checkShaped(workload);
 }

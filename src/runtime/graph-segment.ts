@@ -1,18 +1,17 @@
 /** Makes the pipeline of a graph segment. */
 import koffi from 'koffi';
-import { FormatError, GraphError } from '../base/errors.js';
-import { elementCount, formatShape } from '../base/shape.js';
+import { checkGraphBindings, chooseEntryPoint, readConstant } from '../compiler/workload/graph-segment.js';
+import type { ExecutableConstant } from '../compiler/workload/plan.js';
 import type { Device } from '../gpu/compute/device.js';
 import { explained, GraphPipeline, type GraphPipelineOptions } from '../gpu/compute/graph-pipeline.js';
-import { specializationInfo, specialize, type Specialization } from '../gpu/compute/specialization.js';
+import { specializationInfo } from '../gpu/compute/specialization-info.js';
+import { specialize, type Specialization } from '../spirv/specialization.js';
 import { describeTensor, tensorLayout, type TensorLayout } from '../gpu/compute/tensor.js';
-import { entryPointNames } from '../formats/spirv-graph/ports.js';
 import { SpirvModule } from '../spirv/module.js';
-import { formatInfo } from '../gpu/vulkan/format.js';
 import { PipelineCreate2, TensorUsage } from '../gpu/vulkan/generated/constants.js';
 import type { VkDataGraphPipelineConstantARM } from '../gpu/vulkan/generated/types.js';
 import type { WorkloadResource } from './resource.js';
-import type { Executable, ExecutableConstant } from './workload.js';
+import type { Executable } from './workload.js';
 
 export interface GraphSegmentOptions extends Omit<GraphPipelineOptions, 'resources'> {
   /** Absent where the executable has an identifier. */
@@ -28,8 +27,8 @@ export function createGraphPipeline(
   options: GraphSegmentOptions,
 ): GraphPipeline {
   device.assertMl();
+  checkGraphBindings(executable.bindings);
   const resources = executable.bindings.map(({ set, binding, access, resource }) => {
-    if (resource.kind !== 'tensor') throw new GraphError(`a graph takes only tensors, and ${resource.name} is none`);
     return {
       set,
       binding,
@@ -61,26 +60,6 @@ export function createGraphPipeline(
     // Only addresses were passed on, so this is what keeps the constants from being collected before now.
     data.length = 0;
   }
-}
-
-/** Arm's tools write files whose entry point is misnamed, since their layer ignores the name of an only one. */
-export function chooseEntryPoint(module: SpirvModule, name: string | undefined): string {
-  const names = entryPointNames(module);
-  if (names.length === 0) throw new GraphError('the SPIR-V module has no graph entry point');
-  if (names.length === 1) return names[0];
-  if (names.includes(name ?? 'main')) return name ?? 'main';
-  throw new GraphError(
-    `there is no graph entry point ${JSON.stringify(name ?? 'main')}: the module has ${JSON.stringify(names)}`,
-  );
-}
-
-/** The driver reads as much as the description says, so a shorter constant must never reach it. */
-export function readConstant({ id, format, shape, data }: ExecutableConstant): Uint8Array {
-  const size = elementCount(shape) * formatInfo(format).bytes;
-  if (data.byteLength < size || shape.some((extent) => extent < 1)) {
-    throw new FormatError(`constant ${id} is ${formatShape(shape)}, of ${size} bytes, but has ${data.byteLength}`);
-  }
-  return data.read(0, size);
 }
 
 function describeConstant(constant: ExecutableConstant, bytes: Uint8Array): VkDataGraphPipelineConstantARM {

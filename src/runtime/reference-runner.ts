@@ -5,7 +5,7 @@ import { byteSize, formatShape, formatType, type Shape } from '../base/shape.js'
 import { formatHolds } from '../base/vk-format.js';
 import type { MeasureOptions, Timings } from '../gpu/compute/batch.js';
 import { toSpirv } from '../gpu/compute/shader-code.js';
-import { specialize } from '../gpu/compute/specialization.js';
+import { specialize } from '../spirv/specialization.js';
 import { readSpirvGraph } from '../formats/spirv-graph/read.js';
 import { formatSlot } from '../formats/spirv-graph/ports.js';
 import { inferShapes } from '../graph/infer.js';
@@ -14,7 +14,7 @@ import { concerning } from '../host/errors.js';
 import { evaluateGraph } from '../graph/reference/evaluate.js';
 import { SpirvModule } from '../spirv/module.js';
 import { expectInteger, UsageError } from '../gpu/vulkan/errors.js';
-import { chooseEntryPoint, readConstant } from './graph-segment.js';
+import { chooseEntryPoint, readConstant } from '../compiler/workload/graph-segment.js';
 import { formatResource, type WorkloadResource } from './resource.js';
 import type { Pending, Runner, RunnerInput } from './runner.js';
 import type { Executable, Workload } from './workload.js';

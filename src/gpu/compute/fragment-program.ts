@@ -16,7 +16,7 @@ import type { Owned } from '../vulkan/owned.js';
 import type { Command, Dispatchable } from './batch.js';
 import type { Device } from './device.js';
 import type { Image } from './image.js';
-import { reflectShader, type ReflectOptions, type ShaderInterface } from './reflection.js';
+import { reflectShader, type ReflectOptions, type ShaderInterface } from '../../spirv/reflection.js';
 import { toSpirv, type ShaderCode } from './shader-code.js';
 import { ShaderPipeline, type ShaderArguments, type ShaderPipelineOptions } from './shader-pipeline.js';
 

@@ -1,6 +1,7 @@
 /** Commands depend on each other where they touch the same bytes and one of them writes, whatever objects they use. */
+import type { Access } from '../../spirv/reflection.js';
 
-export type Access = 'read' | 'write' | 'readWrite';
+export type { Access };
 
 /** A range of device memory. */
 export interface Span {

@@ -20,7 +20,7 @@ export { Memory, type MemoryKind, type MemoryOptions, type MemoryRequirements, t
 export { CacheMissError, PipelineCache } from './pipeline-cache.js';
 export type { Binding } from './pipeline-layout.js';
 export { Program, type Dispatch, type Grid, type ProgramOptions } from './program.js';
-export { reflectShader, type ShaderInterface, type ShaderSlot } from './reflection.js';
+export { reflectShader, type ShaderInterface, type ShaderSlot } from '../../spirv/reflection.js';
 export { Resource, type Placement, type ResourceOptions } from './resource.js';
 export type { SamplerSpec } from './sampler.js';
 export type { Bindings, Params } from './shader-bindings.js';
@@ -32,6 +32,6 @@ export {
   type ShaderCode,
   type ShaderSource,
 } from './shader-code.js';
-export type { Specialization } from './specialization.js';
+export type { Specialization } from '../../spirv/specialization.js';
 export { Task } from './task.js';
 export { Tensor, type TensorSpec, type Tiling, type WrappedTensor } from './tensor.js';

@@ -1,6 +1,7 @@
 /** The descriptors that a pipeline takes, and the sets that bind resources to them. */
 import { range } from '../../base/math.js';
 import { concerning } from '../../host/errors.js';
+import type { DescriptorSlot } from '../../spirv/reflection.js';
 import { expectInteger, UsageError } from '../vulkan/errors.js';
 import { nameIn } from '../vulkan/format.js';
 import { DescriptorType } from '../vulkan/generated/constants.js';
@@ -9,19 +10,9 @@ import { orDispose, type Owned } from '../vulkan/owned.js';
 import type { Command, Use } from './batch.js';
 import { DeviceObject } from './device-object.js';
 import type { Device } from './device.js';
-import type { Access } from './hazard.js';
 import { Resource } from './resource.js';
 
-export interface DescriptorSlot {
-  readonly set: number;
-  readonly binding: number;
-  /** A `VkDescriptorType`. */
-  readonly type: number;
-  /** The length, where the binding is an array of descriptors. */
-  readonly count?: number;
-  readonly access: Access;
-  readonly name?: string;
-}
+export type { DescriptorSlot };
 
 export interface Binding {
   readonly set: number;

@@ -6,10 +6,10 @@ import { PipelineBindPoint } from '../vulkan/generated/constants.js';
 import { orDispose, type Owned } from '../vulkan/owned.js';
 import type { Batch, Command, Dispatchable } from './batch.js';
 import type { Device } from './device.js';
-import { reflectShader, type ReflectOptions, type ShaderInterface } from './reflection.js';
+import { reflectShader, type ReflectOptions, type ShaderInterface } from '../../spirv/reflection.js';
 import { toSpirv, type ShaderCode } from './shader-code.js';
 import { ShaderPipeline, type ShaderArguments, type ShaderPipelineOptions } from './shader-pipeline.js';
-import type { Specialization } from './specialization.js';
+import type { Specialization } from '../../spirv/specialization.js';
 import type { Task } from './task.js';
 
 export interface ProgramOptions extends ShaderPipelineOptions, Omit<ReflectOptions, 'stage'> {}

@@ -5,9 +5,15 @@ import { UsageError } from '../vulkan/errors.js';
 import { formatInfo, nameOfFormat } from '../vulkan/format.js';
 import { DescriptorType } from '../vulkan/generated/constants.js';
 import { DeviceArray } from './array.js';
-import { describeScalar, packData, type DataLayout, type DataValue, type ScalarLayout } from './data-layout.js';
+import {
+  describeScalar,
+  packData,
+  type DataLayout,
+  type DataValue,
+  type ScalarLayout,
+} from '../../spirv/data-layout.js';
 import { describeSlot, type Binding } from './pipeline-layout.js';
-import type { ShaderSlot } from './reflection.js';
+import type { ShaderSlot } from '../../spirv/reflection.js';
 import { Resource } from './resource.js';
 import { Tensor } from './tensor.js';
 

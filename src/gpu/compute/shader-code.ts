@@ -11,9 +11,9 @@ import { parseFile, readBytes, readText } from '../../host/read.js';
 import { Shader } from '../../spirv/shader/shader.js';
 import { HEADER_WORDS, MAGIC } from '../../spirv/module.js';
 import { UsageError } from '../vulkan/errors.js';
-import type { Stage } from './reflection.js';
+import { compilerCall, isGlslang, type ShaderLanguage, type Target } from '../../spirv/source-compiler.js';
 
-export type ShaderLanguage = 'glsl' | 'hlsl';
+export type { ShaderLanguage };
 
 export interface SourceOptions {
   /** Macros, as in `-DWIDTH=4 -DFAST`. */
@@ -48,12 +48,6 @@ export class ShaderCompileError extends ScoriaError {
   }
 }
 
-interface Target {
-  readonly stage?: Stage;
-  readonly entryPoint?: string;
-}
-
-const STAGES = { compute: ['comp', 'cs'], vertex: ['vert', 'vs'], fragment: ['frag', 'ps'] } as const;
 const COMPILE_TIMEOUT_MS = 120_000;
 
 /** A `Shader` can be finished only once. */
@@ -105,61 +99,6 @@ export function findCompiler(language: ShaderLanguage): string | undefined {
   return dxc ?? (SCORIA_GLSLANG || (findTool('glslang') ?? findTool('glslangValidator')));
 }
 
-function macrosOf(buildOptions: string = ''): string[] {
-  const options = buildOptions
-    .replace(/(^|\s)(-[DU])\s+/g, '$1$2')
-    .split(/\s+/)
-    .filter(Boolean);
-  const stray = options.find((option) => !/^-[DU]\w/.test(option));
-  if (stray !== undefined) throw new UsageError(`the build option ${stray} is no macro: only -D and -U are taken`);
-  return options;
-}
-
-function isGlslang(program: string): boolean {
-  return /glslang[^/\\]*$/i.test(program);
-}
-
-/** The source in the form that its compiler needs, and the options that go with that. Line numbers stay as they are. */
-function adapt(language: ShaderLanguage, source: string, program: string): [string, string[]] {
-  if (language === 'glsl')
-    return [source, /^\s*(\/\*.*\*\/\s*)?#\s*version\b/m.test(source) ? [] : ['--glsl-version', '460']];
-  if (!isGlslang(program)) return [source, []];
-  // glslang takes only a ConstantBuffer as push constants, and knows the 16-bit types by their older names.
-  const pushed = source.replace(/(\[\[vk::push_constant\]\]\s*)(\w+)(?=\s+\w+\s*;)/g, '$1ConstantBuffer<$2>');
-  // Nor does it drop the mip level that code passes to a storage image's Load, as it would to a sampled one's.
-  const images = [...source.matchAll(/\bRWTexture2D\s*<[^;]*?>\s*(\w+)/g)].map(([, name]) => name);
-  const loaded = pushed.replace(/\b(\w+)\.Load\((?=\s*u?int3\s*\()/g, (call, name: string) =>
-    images.includes(name) ? `${call}(int2)` : call,
-  );
-  const types = Object.entries({ int16_t: 'min16int', uint16_t: 'min16uint', float16_t: 'half' });
-  return [loaded, types.flatMap(([name, old]) => ['', 2, 3, 4].map((width) => `-D${name}${width}=${old}${width}`))];
-}
-
-function commandLine(program: string, language: ShaderLanguage, target: Target, files: [string, string]): string[] {
-  const { stage = 'compute', entryPoint = 'main' } = target;
-  const [glslangStage, dxcStage] = STAGES[stage];
-  const [input, output] = files;
-  if (language === 'hlsl' && !isGlslang(program)) {
-    return [
-      '-spirv',
-      '-enable-16bit-types',
-      '-Wno-conversion',
-      '-T',
-      `${dxcStage}_6_2`,
-      '-E',
-      entryPoint,
-      '-Fo',
-      output,
-      input,
-    ];
-  }
-  const dialect =
-    language === 'hlsl'
-      ? ['-D', '--hlsl-enable-16bit-types', '--hlsl-offsets', '--auto-map-locations', '-e', entryPoint]
-      : ['--source-entrypoint', 'main', '-e', entryPoint, '-P#extension GL_GOOGLE_include_directive : enable'];
-  return ['-V', '--target-env', 'vulkan1.3', '--quiet', '-S', glslangStage, ...dialect, '-o', output, input];
-}
-
 function compile(language: ShaderLanguage, source: string, options: SourceOptions, target: Target): Uint32Array {
   const { name = `the ${language.toUpperCase()} kernel`, includeDirs = [] } = options;
   const program = options.compiler ?? findCompiler(language);
@@ -170,15 +109,10 @@ function compile(language: ShaderLanguage, source: string, options: SourceOption
   const folder = attempt('make a temporary folder', () => mkdtempSync(join(tmpdir(), 'scoria-shader-')));
   try {
     const files: [string, string] = [join(folder, `source.${language}`), join(folder, 'code.spv')];
-    const [text, dialect] = adapt(language, source, program);
+    const { buildOptions } = options;
+    const job = { ...target, program, language, source, buildOptions, files };
+    const { text, args } = compilerCall({ ...job, includeDirs: includeDirs.map((each) => resolve(each)) });
     attempt(`write ${files[0]}`, () => writeFileSync(files[0], text));
-    const includes = includeDirs.map((directory) => `-I${resolve(directory)}`);
-    const args = [
-      ...macrosOf(options.buildOptions),
-      ...includes,
-      ...dialect,
-      ...commandLine(program, language, target, files),
-    ];
     const { error, status, stdout, stderr } = spawnSync(program, args, {
       encoding: 'utf8',
       timeout: COMPILE_TIMEOUT_MS,

@@ -4,15 +4,15 @@ import { ObjectType, PipelineCreate, ShaderStage } from '../vulkan/generated/con
 import type { Chain, VkPipelineShaderStageCreateInfo } from '../vulkan/generated/types.js';
 import { orDispose, type Owned } from '../vulkan/owned.js';
 import { checkCapabilities } from './capabilities.js';
-import type { DataLayout } from './data-layout.js';
+import type { DataLayout } from '../../spirv/data-layout.js';
 import { DeviceObject } from './device-object.js';
 import type { Device } from './device.js';
 import { explained } from './graph-pipeline.js';
 import { cacheHandle, watchCache, type PipelineOptions } from './pipeline-cache.js';
 import { describeSlot, PipelineLayout, type BoundSets } from './pipeline-layout.js';
-import { mergeSlots, type ShaderInterface, type ShaderSlot } from './reflection.js';
+import { mergeSlots, type ShaderInterface, type ShaderSlot } from '../../spirv/reflection.js';
 import { pushRangeBytes, resolveBindings, resolveParams, type Bindings, type Params } from './shader-bindings.js';
-import { specializationInfo } from './specialization.js';
+import { specializationInfo } from './specialization-info.js';
 
 export interface ShaderPipelineOptions extends PipelineOptions {
   /** The size of the push-constant range, where it is to be larger than the block that the kernel declares. */

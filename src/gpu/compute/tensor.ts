@@ -2,11 +2,12 @@ import { bytesOf } from '../../base/byte-source.js';
 import type { ElementType } from '../../base/element.js';
 import { UnsupportedError } from '../../base/errors.js';
 import { roundUp } from '../../base/math.js';
-import { elementCount, formatShape, packedStrides, sameShape, type Shape } from '../../base/shape.js';
-import { elementOfFormat, formatOfElement } from '../../base/vk-format.js';
-import { expectInteger, UsageError } from '../vulkan/errors.js';
+import { elementCount, formatShape, type Shape } from '../../base/shape.js';
+import { elementOfFormat } from '../../base/vk-format.js';
+import { tensorLayout, type TensorLayout, type TensorSpec } from '../../compiler/workload/tensor-layout.js';
+import { UsageError } from '../vulkan/errors.js';
 import { formatInfo, nameOfFormat } from '../vulkan/format.js';
-import { DescriptorType, ObjectType, TensorTiling, TensorUsage } from '../vulkan/generated/constants.js';
+import { DescriptorType, ObjectType, TensorTiling } from '../vulkan/generated/constants.js';
 import type { VkTensorDescriptionARM, VkWriteDescriptorSet } from '../vulkan/generated/types.js';
 import { orDispose } from '../vulkan/owned.js';
 import { arrayRequirements, DeviceArray } from './array.js';
@@ -16,22 +17,7 @@ import { Resource, type ResourceOptions } from './resource.js';
 import type { Task } from './task.js';
 import { clearMemory, download, upload } from './transfer.js';
 
-export type Tiling = 'linear' | 'optimal';
-
-export interface TensorSpec {
-  /** An empty shape is a scalar, which Vulkan knows as `[1]`. */
-  readonly shape: Shape;
-  /** Give either the element type, or the `VkFormat`. */
-  readonly element?: ElementType;
-  readonly unsigned?: boolean;
-  readonly format?: number;
-  /** In bytes, outermost first. By default the tensor is packed. */
-  readonly strides?: readonly number[];
-  /** The default is `linear`. */
-  readonly tiling?: Tiling;
-  /** More `VkTensorUsageFlagsARM`, beyond shader, graph and transfer use. */
-  readonly usage?: number;
-}
+export * from '../../compiler/workload/tensor-layout.js';
 
 /** The application's `VkTensorARM` and a view of it, as they were created. */
 export interface WrappedTensor extends TensorSpec {
@@ -39,42 +25,6 @@ export interface WrappedTensor extends TensorSpec {
   /** Without one, a view is made. */
   readonly view?: bigint;
   readonly memory?: WrappedMemory;
-}
-
-const MAX_RANK = 6;
-const USAGE = TensorUsage.SHADER | TensorUsage.DATA_GRAPH | TensorUsage.TRANSFER_SRC | TensorUsage.TRANSFER_DST;
-
-export interface TensorLayout {
-  readonly format: number;
-  readonly shape: Shape;
-  /** Absent where the tensor is packed. */
-  readonly strides?: readonly number[];
-  readonly tiling: Tiling;
-  readonly usage: number;
-}
-
-export function tensorLayout(spec: TensorSpec): TensorLayout {
-  const format = spec.format ?? (spec.element && formatOfElement(spec.element, spec.unsigned));
-  if (format === undefined) throw new UsageError('a tensor needs an element type or a format');
-  const { bytes, components } = formatInfo(format);
-  if (components !== 1) throw new UsageError(`a tensor cannot have the format ${nameOfFormat(format)}`);
-  const shape = spec.shape.length === 0 ? [1] : [...spec.shape];
-  if (shape.length > MAX_RANK) throw new UsageError(`a tensor has at most ${MAX_RANK} axes, not ${shape.length}`);
-  for (const extent of shape) expectInteger(extent, `each extent of ${formatShape(shape)}`, 1);
-  expectInteger(elementCount(shape) * bytes, `the size of ${formatShape(shape)}`, 1);
-
-  const isPacked = !spec.strides?.length || sameShape(spec.strides, packedStrides(shape, bytes));
-  const strides = isPacked ? undefined : [...spec.strides];
-  const tiling = spec.tiling ?? 'linear';
-  if (strides !== undefined) {
-    const nests = (stride: number, axis: number): boolean =>
-      stride % bytes === 0 &&
-      (axis === shape.length - 1 ? stride === bytes : stride >= strides[axis + 1] * shape[axis + 1]);
-    if (strides.length !== shape.length || !strides.every(nests) || tiling !== 'linear') {
-      throw new UsageError(`a ${tiling} tensor of ${formatShape(shape)} cannot have the byte strides [${strides}]`);
-    }
-  }
-  return { format, shape, strides, tiling, usage: USAGE | (spec.usage ?? 0) };
 }
 
 export function describeTensor({ format, shape, strides, tiling, usage }: TensorLayout): VkTensorDescriptionARM {

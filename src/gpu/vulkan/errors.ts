@@ -2,6 +2,8 @@ import { ScoriaError } from '../../base/errors.js';
 import { nameIn } from './format.js';
 import { Result } from './generated/constants.js';
 
+export { expectInteger, UsageError } from '../../base/errors.js';
+
 /** A Vulkan command failed. `result` is its `VkResult`. */
 export class VulkanError extends ScoriaError {
   override readonly name: string = 'VulkanError';
@@ -30,11 +32,6 @@ export class NoDeviceError extends ScoriaError {
   override readonly name: string = 'NoDeviceError';
 }
 
-/** A call that breaks the API's rules: a wrong type, count or length, or an object that was disposed. */
-export class UsageError extends ScoriaError {
-  override readonly name: string = 'UsageError';
-}
-
 export function errorOfResult(command: string, result: number): VulkanError {
   switch (result) {
     case Result.ERROR_DEVICE_LOST:
@@ -45,10 +42,4 @@ export function errorOfResult(command: string, result: number): VulkanError {
     default:
       return new VulkanError(command, result);
   }
-}
-
-export function expectInteger(value: number, what: string, least: number, most: number = 2 ** 53 - 1): void {
-  if (Number.isInteger(value) && value >= least && value <= most) return;
-  const range = most === 2 ** 53 - 1 ? `of at least ${least}` : `from ${least} to ${most}`;
-  throw new UsageError(`${what} must be an integer ${range}, not ${value}`);
 }

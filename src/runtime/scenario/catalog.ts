@@ -4,7 +4,7 @@ import { bytesOf } from '../../base/byte-source.js';
 import { ScoriaError } from '../../base/errors.js';
 import { decodeUtf8 } from '../../base/utf8.js';
 import { toSpirv, type ShaderCode } from '../../gpu/compute/shader-code.js';
-import { specializationConstants, type Specialization } from '../../gpu/compute/specialization.js';
+import { specializationConstants, type Specialization } from '../../spirv/specialization.js';
 import { concerning } from '../../host/errors.js';
 import { SpirvModule } from '../../spirv/module.js';
 import type { Owned } from '../../gpu/vulkan/owned.js';

@@ -8,7 +8,7 @@ import { readEntryPoint } from '../../formats/spirv-graph/ports.js';
 import { concerning } from '../../host/errors.js';
 import type { ModuleOptions } from '../compiled.js';
 import type { GraphConstant, ResourceDescription } from '../description.js';
-import { chooseEntryPoint } from '../graph-segment.js';
+import { chooseEntryPoint } from '../../compiler/workload/graph-segment.js';
 import { formatResource, type ResourceLayout, type WorkloadResource } from '../resource.js';
 import { Session } from '../session.js';
 import { Workload, type WorkloadModule } from '../workload.js';

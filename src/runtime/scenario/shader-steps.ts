@@ -4,7 +4,7 @@ import { FragmentProgram, type StageCode } from '../../gpu/compute/fragment-prog
 import type { Image } from '../../gpu/compute/image.js';
 import { describeSlot, type Binding } from '../../gpu/compute/pipeline-layout.js';
 import type { Program } from '../../gpu/compute/program.js';
-import { reflectShader, type Stage as ShaderStage } from '../../gpu/compute/reflection.js';
+import { reflectShader, type Stage as ShaderStage } from '../../spirv/reflection.js';
 import { concerning } from '../../host/errors.js';
 import { DescriptorType } from '../../gpu/vulkan/generated/constants.js';
 import { quote } from './names.js';

@@ -1,10 +1,9 @@
 /** How a shader lays out a block of data, and the packing of JavaScript values to match. */
-import { encodeFloat } from '../../base/float.js';
-import { LimitError } from '../../base/errors.js';
-import type { Constants } from '../../spirv/constants.js';
-import { Decoration, Op } from '../../spirv/generated/grammar.js';
-import type { SpirvModule } from '../../spirv/module.js';
-import { UsageError } from '../vulkan/errors.js';
+import { encodeFloat } from '../base/float.js';
+import { LimitError, UsageError } from '../base/errors.js';
+import type { Constants } from './constants.js';
+import { Decoration, Op } from './generated/grammar.js';
+import type { SpirvModule } from './module.js';
 
 export interface ScalarLayout {
   /** `encoded` is a float that is not IEEE's, such as bfloat16. It is given as its bits. */

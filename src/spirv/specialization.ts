@@ -1,9 +1,8 @@
 /** Specialization constants: those that a module declares, and values for them. */
-import { Constants, type SpecializedValue } from '../../spirv/constants.js';
-import { Decoration, Op } from '../../spirv/generated/grammar.js';
-import type { SpirvModule } from '../../spirv/module.js';
-import { UsageError } from '../vulkan/errors.js';
-import type { VkSpecializationInfo } from '../vulkan/generated/types.js';
+import { Constants, type SpecializedValue } from './constants.js';
+import { Decoration, Op } from './generated/grammar.js';
+import type { SpirvModule } from './module.js';
+import { UsageError } from '../base/errors.js';
 import { LayoutReader, packData, type DataLayout, type ScalarValue } from './data-layout.js';
 
 /** By name or by id, so a list gives ids 0, 1, …. Bytes are passed on as they are, whether or not the id exists. */
@@ -36,15 +35,4 @@ export function specialize(module: SpirvModule, values: Specialization = {}): Sp
     throw new UsageError(`there is no specialization constant ${key}: the module has ${known || 'none'}`);
   });
   return [...new Map(byId)].map(([id, bytes]) => ({ id, bytes: [...bytes] }));
-}
-
-export function specializationInfo(values: readonly SpecializedValue[]): VkSpecializationInfo | undefined {
-  if (values.length === 0) return undefined;
-  const pData = new Uint8Array(8 * values.length);
-  const pMapEntries = values.map(({ id, bytes }, index) => {
-    if (bytes.length > 8) throw new UsageError(`the specialization constant ${id} cannot have ${bytes.length} bytes`);
-    pData.set(bytes, 8 * index);
-    return { constantID: id, offset: 8 * index, size: bytes.length };
-  });
-  return { pMapEntries, pData };
 }

@@ -1,24 +1,26 @@
 /** What a shader asks of its caller, read from its SPIR-V. It needs no device. */
-import { FormatError, UnsupportedError } from '../../base/errors.js';
-import { Constants, type SpecializedValue } from '../../spirv/constants.js';
-import {
-  BuiltIn,
-  Decoration,
-  Dim,
-  ExecutionMode,
-  ExecutionModel,
-  Op,
-  StorageClass,
-} from '../../spirv/generated/grammar.js';
-import { SpirvModule, type Instruction } from '../../spirv/module.js';
-import { UsageError } from '../vulkan/errors.js';
-import { DescriptorType } from '../vulkan/generated/constants.js';
+import { FormatError, UnsupportedError, UsageError } from '../base/errors.js';
+import { Constants, type SpecializedValue } from './constants.js';
+import { BuiltIn, Decoration, Dim, ExecutionMode, ExecutionModel, Op, StorageClass } from './generated/grammar.js';
+import { SpirvModule, type Instruction } from './module.js';
+import { DescriptorType } from '../base/generated/vulkan.js';
 import { LayoutReader, soleScalar, type DataLayout, type ScalarLayout } from './data-layout.js';
-import type { Access } from './hazard.js';
-import type { DescriptorSlot } from './pipeline-layout.js';
 import { specialize, type Specialization } from './specialization.js';
 
 export type Stage = 'compute' | 'vertex' | 'fragment';
+
+export type Access = 'read' | 'write' | 'readWrite';
+
+export interface DescriptorSlot {
+  readonly set: number;
+  readonly binding: number;
+  /** A `VkDescriptorType`. */
+  readonly type: number;
+  /** The length, where the binding is an array of descriptors. */
+  readonly count?: number;
+  readonly access: Access;
+  readonly name?: string;
+}
 
 export interface ShaderSlot extends DescriptorSlot {
   /** Whether the entry point reaches it. One that it does not reach need not be bound. */
