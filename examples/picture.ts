@@ -1,7 +1,7 @@
 /** What several examples share: a test picture, and saving one. */
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { PNG } from 'pngjs';
+import { encodeImage } from 'scoria/image';
 
 /** Coloured discs on a gradient, as RGBA. */
 export function testPicture(width: number, height: number): Uint8Array {
@@ -23,8 +23,6 @@ export function testPicture(width: number, height: number): Uint8Array {
 export function savePicture(name: string, width: number, height: number, pixels: Uint8Array): string {
   const folder = process.argv[2] ?? join('build', 'examples');
   mkdirSync(folder, { recursive: true });
-  const picture = new PNG({ width, height });
-  picture.data.set(pixels);
-  writeFileSync(join(folder, name), PNG.sync.write(picture));
+  writeFileSync(join(folder, name), encodeImage({ width, height, pixels }));
   return join(folder, name);
 }

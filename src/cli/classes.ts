@@ -4,7 +4,7 @@ import { ScoriaError } from '../base/errors.js';
 import { range } from '../base/math.js';
 import { formatShape } from '../base/shape.js';
 import type { HostTensor } from '../base/tensor.js';
-import { numbersOf } from '../host/image-tensor.js';
+import { numbersOf } from '../host/numbers.js';
 import { tabulate, warn } from './report.js';
 
 export interface RankedClass {

@@ -1,14 +1,14 @@
 /** The files given with `-i`. Their shapes fix the model's, and the opened model then fixes their element types. */
 import { existsSync } from 'node:fs';
 import { tensorOf, tensorValues } from '../base/elements.js';
-import { FormatError, ScoriaError } from '../base/errors.js';
+import { ScoriaError } from '../base/errors.js';
 import { DYNAMIC, elementCount, formatShape, sameShape, type Shape } from '../base/shape.js';
 import type { HostTensor } from '../base/tensor.js';
 import { isNpy, type NpyArray, npyToTensor, readNpy } from '../formats/npy/index.js';
 import { type InputShapes, shapesByPosition } from '../formats/tosa/input-shapes.js';
 import { concerning } from '../host/errors.js';
-import { imageSizeOf, imageToTensor, shapeForImage } from '../host/image-tensor.js';
-import { decodeImage, imageFormatOf, type RgbaImage } from '../host/image.js';
+import { imageToTensor, planImage } from '../host/image-tensor.js';
+import { decodeImage, type RgbaImage } from '../host/image.js';
 import { parseFile } from '../host/read.js';
 import { onnxPorts, openWorkload } from '../runtime/model-source.js';
 import { type Port, portOf } from '../runtime/ports.js';
@@ -62,7 +62,7 @@ export class InputFiles {
   private shapeOf({ content }: InputFile, declared: Shape | undefined): Shape {
     if ('dtype' in content) return content.shape;
     if (!declared) throw new ScoriaError('the model leaves the rank of its input open: give --input-shape');
-    return shapeForImage(declared, this.flags.resize ?? content);
+    return planImage(declared, content, { size: this.flags.resize }).shape;
   }
 
   private tensorOf({ content }: InputFile, port: Port): HostTensor {
@@ -70,7 +70,7 @@ export class InputFiles {
     const mismatch = (given: string): ScoriaError =>
       new ScoriaError(`${given}, but the input ${port.name} is ${formatShape(port.shape)}`);
     if ('pixels' in content) {
-      const { width, height } = imageSizeOf(port.shape);
+      const { width, height } = planImage(port.shape, content, {}).frame;
       if (resize && (resize.width !== width || resize.height !== height)) {
         throw mismatch(`--resize asks for ${resize.width}x${resize.height}`);
       }
@@ -100,8 +100,7 @@ function declaredInputs(path: string, inputShapes: InputShapes | undefined): { n
 
 function decode(bytes: Uint8Array): NpyArray | RgbaImage {
   if (isNpy(bytes)) return readNpy(bytes);
-  if (imageFormatOf(bytes)) return decodeImage(bytes);
-  throw new FormatError('not a .npy, PNG or JPEG file');
+  return decodeImage(bytes);
 }
 
 /** Named files go to their inputs, and the others to the rest, in order. */

@@ -2,8 +2,8 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { TYPE_NARROWINGS, type TypeNarrowing } from '../formats/convert/narrow.js';
 import type { InputShapes } from '../formats/tosa/input-shapes.js';
-import { IMAGENET, type PixelMapping } from '../host/image-tensor.js';
-import { type Fit, FITS, type Size } from '../host/resample.js';
+import { IMAGENET, type PixelMapping } from '../host/images/mapping.js';
+import { type Fit, FITS, type Size } from '../host/images/framing.js';
 import { inputShapeOption } from './input-shape.js';
 import { collect } from './options.js';
 import { warn } from './report.js';

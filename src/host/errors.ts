@@ -19,7 +19,19 @@ export function concerning<T>(subject: string, work: () => T): T {
   try {
     return work();
   } catch (error) {
-    if (error instanceof ScoriaError) error.message = `${subject}: ${error.message}`;
-    throw error;
+    throw named(subject, error);
   }
+}
+
+export async function concerningAsync<T>(subject: string, work: () => Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    throw named(subject, error);
+  }
+}
+
+function named(subject: string, error: unknown): unknown {
+  if (error instanceof ScoriaError) error.message = `${subject}: ${error.message}`;
+  return error;
 }

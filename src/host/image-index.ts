@@ -1,4 +1,8 @@
-/** `scoria/image`: PNG and JPEG files, and their way to and from tensors. */
-export { IMAGENET, imageToTensor, type PixelMapping, tensorToImage } from './image-tensor.js';
-export { decodeImage, encodeImage, type ImageFormat, type RgbaImage } from './image.js';
-export type { Fit } from './resample.js';
+/** `scoria/image`: image files, and their way to and from tensors. */
+export { type ImageTensor, imageToTensor, type Preprocessing, readImageTensor } from './image-tensor.js';
+export { decodeImage, encodeImage, type RgbaImage } from './image.js';
+export { tensorToImage } from './images/drawing.js';
+export type { ImageFormat } from './images/formats.js';
+export type { Filter, Fit, Size } from './images/framing.js';
+export type { Layout } from './images/layout.js';
+export { IMAGENET, normalization, type PixelMapping, type Quantization } from './images/mapping.js';

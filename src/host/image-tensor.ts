@@ -1,138 +1,144 @@
-/** Images as a model's input tensors, and its output tensors as images. */
+/** Images as a model's input tensors. */
+import { bytesOf } from '../base/byte-source.js';
 import { isFloat } from '../base/element.js';
-import { tensorOf, tensorValues } from '../base/elements.js';
-import { ScoriaError } from '../base/errors.js';
-import { DYNAMIC, formatShape, formatType, type Shape, type TensorType } from '../base/shape.js';
+import { encodeElements } from '../base/elements.js';
+import { DYNAMIC, type Shape } from '../base/shape.js';
 import type { HostTensor } from '../base/tensor.js';
-import type { RgbaImage } from './image.js';
-import { type Fit, resample, type Size } from './resample.js';
+import { concerningAsync } from './errors.js';
+import { rasterOf, type RgbaImage } from './image.js';
+import { callCodec } from './images/blocking.js';
+import { decodeRaster, describeImage, type ImageInfo, type Raster } from './images/codec.js';
+import {
+  type Fit,
+  type Framing,
+  placeImage,
+  type Placement,
+  sameSize,
+  type Size,
+  withShorterSide,
+} from './images/framing.js';
+import { type ImageShape, type Layout, requirePixelReading, shapeOfReading, stepsOf } from './images/layout.js';
+import {
+  channelMaps,
+  DEEP_STEP,
+  expectImageSurvives,
+  integerLimits,
+  type PixelMapping,
+  type PixelType,
+} from './images/mapping.js';
+import { readBytes } from './read.js';
 
-/** A tensor's value is `(pixel - mean) · scale`, for pixels from 0 to 255. Each is one number, or one for each channel. */
-export interface PixelMapping {
-  readonly mean?: readonly number[];
-  readonly scale?: readonly number[];
-  readonly bgr?: boolean;
+/** All that is done to an image on its way to a model. */
+export interface Preprocessing extends PixelMapping, Framing {
+  /** For an input whose height and width are free. By default they are the image's. */
+  readonly size?: Size;
+  /** Where the shape leaves it open. */
+  readonly layout?: Layout;
+  /** The grey of a letterbox's bars, from 0 to 255. The default is YOLO's, 114. */
+  readonly padding?: number;
 }
 
-export const IMAGENET: PixelMapping = {
-  mean: [0.485, 0.456, 0.406].map((mean) => 255 * mean),
-  scale: [0.229, 0.224, 0.225].map((deviation) => 1 / (255 * deviation)),
-};
-
-export interface PixelType extends TensorType {
-  readonly unsigned?: boolean;
+export interface ImageTensor extends HostTensor {
+  readonly unsigned: boolean;
 }
 
-/** Where in a shape an image's axes are. A plain matrix has no channel axis. */
-interface ImageAxes {
-  readonly height: number;
-  readonly width: number;
-  readonly channel?: number;
+/** Where an image goes in an input. */
+export interface ImagePlan {
+  readonly shape: Shape;
+  readonly frame: ImageShape;
+  readonly placement: Placement;
 }
 
 const LUMA = [0.299, 0.587, 0.114];
-const OPAQUE = 255;
+const PADDING = 114;
 
-/** One image: NHWC or NCHW, with or without the N, or a matrix. Where both would fit, channels are last. */
-export function imageAxes(shape: Shape): ImageAxes | undefined {
-  const last = shape.length - 1;
-  const holdsChannels = (axis: number): boolean => [1, 3, 4].includes(shape[axis]);
-  if (shape.length === 2) return { height: 0, width: 1 };
-  if (shape.length !== 3 && (shape.length !== 4 || shape[0] > 1)) return undefined;
-  if (holdsChannels(last)) return { height: last - 2, width: last - 1, channel: last };
-  return holdsChannels(last - 2) ? { channel: last - 2, height: last - 1, width: last } : undefined;
+/** Fills in the free extents of an input's shape, and places the image in it. */
+export function planImage(declared: Shape, image: Size, preprocessing: Preprocessing): ImagePlan {
+  const { resizeTo = image, layout } = preprocessing;
+  const { size = typeof resizeTo === 'number' ? withShorterSide(image, resizeTo) : resizeTo } = preprocessing;
+  const open = requirePixelReading(declared, layout, image);
+  const [width, height] = (['width', 'height'] as const).map((side) => (open[side] === DYNAMIC ? size : open)[side]);
+  const frame = { ...open, width, height };
+  return { shape: shapeOfReading(frame, declared.length), frame, placement: placeImage(image, frame, preprocessing) };
 }
 
-function requireAxes(shape: Shape): ImageAxes {
-  const axes = imageAxes(shape);
-  if (!axes) throw new ScoriaError(`the shape ${formatShape(shape)} is not that of one image with 1, 3 or 4 channels`);
-  return axes;
-}
-
-export function imageSizeOf(shape: Shape): Size {
-  const { height, width } = requireAxes(shape);
-  return { height: shape[height], width: shape[width] };
-}
-
-/** Fills in the free extents of `shape` for one image of `size`. */
-export function shapeForImage(shape: Shape, size: Size): Shape {
-  const { height, width } = requireAxes(shape);
-  const wanted = (axis: number): number => (axis === height ? size.height : axis === width ? size.width : 1);
-  return shape.map((extent, axis) => (extent === DYNAMIC ? wanted(axis) : extent));
-}
-
-interface Channel {
-  readonly mean: number;
-  readonly scale: number;
-  /** The index in RGBA, and the place of the first element in the tensor. */
-  readonly component: number;
-  readonly start: number;
-}
-
-/** By default, floats run from 0 to 1, signed bytes from -128 to 127, and other integers from 0 to 255. */
-function channelsOf(type: PixelType, mapping: PixelMapping): { channels: Channel[]; step: number } {
-  const axes = requireAxes(type.shape);
-  const count = axes.channel === undefined ? 1 : type.shape[axes.channel];
-  const isPlanar = axes.channel !== type.shape.length - 1;
-  const perChannel = (name: 'mean' | 'scale', fallback: number): readonly number[] => {
-    const given = mapping[name] ?? [fallback];
-    if (given.length === count) return given;
-    if (given.length === 1) return new Array<number>(count).fill(given[0]);
-    throw new ScoriaError(`the ${name} has ${given.length} numbers, but ${formatType(type)} has ${count} channels`);
+/**
+ * Reads an image file, or its contents, as a tensor for an input of `type`. It keeps 16-bit samples, works on other
+ * threads, and shrinks a large photograph while decoding it.
+ */
+export async function readImageTensor(
+  source: string | Uint8Array,
+  type: PixelType,
+  preprocessing: Preprocessing = {},
+): Promise<ImageTensor> {
+  const file = typeof source === 'string' ? readBytes(source) : source;
+  const read = async (): Promise<ImageTensor> => {
+    const info = await describeImage(file);
+    return decodeTensor(file, info, type, planImage(type.shape, info, preprocessing), preprocessing);
   };
-  const means = perChannel('mean', type.element === 'i8' && !type.unsigned ? 128 : 0);
-  const scales = perChannel('scale', isFloat(type.element) || type.element === 'bool' ? 1 / 255 : 1);
-  const channels = means.map((mean, index) => ({
-    mean,
-    scale: scales[index],
-    component: mapping.bgr && count >= 3 && index < 3 ? 2 - index : index,
-    start: isPlanar ? index * type.shape[axes.height] * type.shape[axes.width] : index,
-  }));
-  return { channels, step: isPlanar ? 1 : count };
+  return typeof source === 'string' ? concerningAsync(source, read) : read();
 }
 
-/** The lowest value of the type, and how many it has. */
-function integerSpan({ element, unsigned }: PixelType): [number, number] {
-  const count = element === 'bool' ? 2 : 2 ** Number(element.slice(1));
-  return [unsigned || element === 'bool' ? 0 : -count / 2, count];
+export async function decodeTensor(
+  file: Uint8Array,
+  info: ImageInfo,
+  type: PixelType,
+  plan: ImagePlan,
+  preprocessing: Preprocessing,
+): Promise<ImageTensor> {
+  const narrow = !isFloat(type.element) && integerLimits(type)[1] <= 255;
+  const placement = changes(info, plan) ? plan.placement : undefined;
+  const raster = await decodeRaster(file, { narrow, alpha: plan.frame.channels === 4, placement });
+  return fillTensor(raster, type, plan, preprocessing);
 }
 
-/** The image is resized to suit the type, whose shape must be fixed. One channel takes its luma. */
-export function imageToTensor(image: RgbaImage, type: PixelType, mapping: PixelMapping = {}, fit?: Fit): HostTensor {
-  const { channels, step } = channelsOf(type, mapping);
-  const pixels = resample(image, imageSizeOf(type.shape), fit);
-  const values = new Float64Array((pixels.length / 4) * channels.length);
-  const luma = (at: number): number => LUMA[0] * pixels[at] + LUMA[1] * pixels[at + 1] + LUMA[2] * pixels[at + 2];
-  for (const { mean, scale, component, start } of channels) {
-    for (let at = 0, to = start; at < pixels.length; at += 4, to += step) {
-      values[to] = ((channels.length === 1 ? luma(at) : pixels[at + component]) - mean) * scale;
-    }
+/** The same for pixels in memory. It blocks. */
+export function imageToTensor(
+  image: RgbaImage,
+  type: PixelType,
+  preprocessing: Preprocessing = {},
+  fit: Fit | undefined = preprocessing.fit,
+): ImageTensor {
+  const [whole, plan] = [rasterOf(image), planImage(type.shape, image, { ...preprocessing, fit })];
+  const channels = plan.frame.channels === 4 ? 4 : 3;
+  const raster = changes(image, plan) ? callCodec('resizeRaster', whole, plan.placement, channels) : whole;
+  return fillTensor(raster, type, plan, preprocessing);
+}
+
+function changes(image: Size, { placement: { resized, kept } }: ImagePlan): boolean {
+  return !sameSize(image, resized) || !sameSize(image, kept);
+}
+
+/** `raster` is the part of the image that the plan keeps. One channel takes its luma. */
+function fillTensor(raster: Raster, type: PixelType, plan: ImagePlan, preprocessing: Preprocessing): ImageTensor {
+  const { samples, channels, width, height } = raster;
+  const { frame, shape, placement } = plan;
+  const { element, unsigned = false } = type;
+  const unit = samples instanceof Uint16Array ? DEEP_STEP : 1;
+  const maps = channelMaps({ ...type, shape }, frame.channels, preprocessing, unit === 1 ? 8 : 16);
+  // A mask of black and white survives any mapping, and is often meant to become 0 and 1.
+  if (!isFloat(element) && samples.some((sample) => sample !== 0 && sample !== 255 * unit)) {
+    expectImageSurvives({ ...type, shape }, maps, preprocessing);
   }
-  if (isFloat(type.element)) return tensorOf(type.element, type.shape, values);
-  const [low, count] = integerSpan(type);
-  const rounded = values.map((value) => Math.min(Math.max(Math.round(value), low), low + count - 1));
-  return tensorOf(type.element, type.shape, rounded);
-}
 
-/** The elements of a tensor as numbers, with unsigned integers read as such. */
-export function numbersOf(tensor: HostTensor & PixelType): Float64Array {
-  const values = tensorValues(tensor);
-  if (!tensor.unsigned || isFloat(tensor.element)) return values;
-  const [, count] = integerSpan(tensor);
-  return values.map((value) => (value < 0 ? value + count : value));
-}
-
-/** Undoes the mapping. What falls outside 0 to 255 is clipped. */
-export function tensorToImage(tensor: HostTensor & PixelType, mapping: PixelMapping = {}): RgbaImage {
-  const { channels, step } = channelsOf(tensor, mapping);
-  const { width, height } = imageSizeOf(tensor.shape);
-  const values = numbersOf(tensor);
-  const pixels = new Uint8ClampedArray(4 * width * height).fill(OPAQUE);
-  for (const { mean, scale, component, start } of channels) {
-    for (let at = component, from = start; at < pixels.length; at += 4, from += step) {
-      pixels[at] = values[from] / scale + mean;
-      if (channels.length === 1) pixels[at + 1] = pixels[at + 2] = pixels[at];
+  const { channelStep, pixelStep } = stepsOf(frame);
+  const count = frame.width * frame.height;
+  const values = new (element === 'f32' ? Float32Array : Float64Array)(count * frame.channels);
+  const luma = (at: number): number => LUMA[0] * samples[at] + LUMA[1] * samples[at + 1] + LUMA[2] * samples[at + 2];
+  maps.forEach(({ gain, offset, component }, channel) => {
+    const start = channel * channelStep;
+    const bar = (component === 3 ? 0 : (preprocessing.padding ?? PADDING)) * gain + offset;
+    if (!sameSize(raster, frame)) for (let pixel = 0; pixel < count; pixel++) values[start + pixel * pixelStep] = bar;
+    for (let row = 0, from = 0; row < height; row++) {
+      let to = start + ((placement.covered.top + row) * frame.width + placement.covered.left) * pixelStep;
+      for (let column = 0; column < width; column++, from += channels, to += pixelStep) {
+        values[to] = ((maps.length === 1 ? luma(from) : samples[from + component]) / unit) * gain + offset;
+      }
     }
+  });
+  if (!isFloat(element)) {
+    const [least, greatest] = integerLimits(type);
+    for (let at = 0; at < values.length; at++) values[at] = Math.min(Math.max(Math.round(values[at]), least), greatest);
   }
-  return { width, height, pixels: new Uint8Array(pixels.buffer) };
+  return { element, shape, unsigned, bytes: element === 'f32' ? bytesOf(values) : encodeElements(element, values) };
 }

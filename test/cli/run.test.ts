@@ -41,7 +41,7 @@ test.for([
   ['classifier.onnx -i ids.npy', 'cannot take the shape [1,6]'],
   ['encoder.onnx -i input.npy', 'input.npy: the array is [1,3,16,16], but the input ids is [1,6]'],
   ['encoder.onnx', 'there is none for ids i32[1,6]'],
-  ['encoder.onnx -i labels.txt', 'not a .npy, PNG or JPEG file'],
+  ['encoder.onnx -i labels.txt', 'not an image'],
   ['encoder.onnx -i ids.npy --labels photo.jpg', 'photo.jpg: it is not text'],
   ['upscaler.onnx -i small.png --labels labels.txt', 'there are 5 labels'],
 ])('%s fails in one line, and writes nothing', ([line, message]) => {

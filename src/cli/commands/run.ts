@@ -7,7 +7,10 @@ import type { HostTensor } from '../../base/tensor.js';
 import { tensorToNpy, writeNpy } from '../../formats/npy/index.js';
 import { concerning } from '../../host/errors.js';
 import { externalReader } from '../../host/external.js';
-import { imageAxes, imageSizeOf, numbersOf, type PixelMapping, tensorToImage } from '../../host/image-tensor.js';
+import { tensorToImage } from '../../host/images/drawing.js';
+import { pixelReading, requirePixelReading } from '../../host/images/layout.js';
+import type { PixelMapping } from '../../host/images/mapping.js';
+import { numbersOf } from '../../host/numbers.js';
 import { encodeImage } from '../../host/image.js';
 import { readLabels } from '../../host/labels.js';
 import { type OutputFile, writeAllAtomically } from '../../host/write.js';
@@ -109,7 +112,7 @@ async function run(path: string, flags: Flags): Promise<Report> {
     inputs: model.inputs.map(({ name, element, shape }, at) => {
       const { path: file, content } = files[at]!;
       const sizes =
-        'pixels' in content ? [content, imageSizeOf(shape)].map((size) => `${size.width}x${size.height}`) : [];
+        'pixels' in content ? [content, requirePixelReading(shape)].map((size) => `${size.width}x${size.height}`) : [];
       return { name, element, shape, file, resizedFrom: sizes[0] === sizes[1] ? undefined : sizes[0] };
     }),
     outputs: outputs.map((output, at) => {
@@ -152,17 +155,14 @@ function outputFiles(outputs: readonly ModelOutput[], flags: Flags): OutputFile[
 }
 
 function isPicture({ shape }: TensorType): boolean {
-  return (
-    shape.length > 2 &&
-    imageAxes(shape) !== undefined &&
-    Math.min(...Object.values(imageSizeOf(shape))) >= SMALLEST_PICTURE
-  );
+  const reading = pixelReading(shape);
+  return shape.length > 2 && reading !== undefined && Math.min(reading.width, reading.height) >= SMALLEST_PICTURE;
 }
 
 /** An output is taken to be in the input's units, unless it has other channels, as a mask has. */
 function mappingFor({ shape }: TensorType, flags: Flags): PixelMapping {
   const mapping = pixelMapping(flags);
-  const channels = shape[imageAxes(shape)?.channel ?? -1] ?? 1;
+  const channels = pixelReading(shape)?.channels ?? 1;
   return [mapping.mean, mapping.scale].every((list = [0]) => [1, channels].includes(list.length)) ? mapping : {};
 }
 

@@ -8,7 +8,7 @@ import { formatShape, sameShape, type Shape } from '../../base/shape.js';
 import { elementOfFormat } from '../../base/vk-format.js';
 import { ddsFormatOf, isDds, readDds, writeDds, type DdsImage } from '../../formats/dds/index.js';
 import { isNpy, npyTypeOf, readNpy, type NpyArray, type NpyType } from '../../formats/npy/index.js';
-import { decodeImage, encodeImage, imageFormatOf } from '../../host/image.js';
+import { decodeImage, encodeImage } from '../../host/image.js';
 import { parseFile } from '../../host/read.js';
 import { formatInfo, imageByteLength, nameOfFormat } from '../../gpu/vulkan/format.js';
 import { Format } from '../../gpu/vulkan/generated/constants.js';
@@ -78,11 +78,10 @@ function decodeAnyImage(file: Uint8Array, declared: ImageShape, warn: (message: 
     expectShape(shape, [1, height, width, formatInfo(format).components]);
     return { ...declared, levels: [expectBytes(bytes, imageByteLength(format, width, height))] };
   }
-  if (imageFormatOf(file)) {
+  if (!isDds(file)) {
     const { pixels, ...size } = decodeImage(file);
     return { ...size, format: Format.R8G8B8A8_UNORM, levels: [pixels] };
   }
-  if (!isDds(file)) throw new UnsupportedError('an image is read from PNG, DDS or .npy, and this is none of them');
   const image = readDds(file);
   return image.format === Format.D32_SFLOAT_S8_UINT ? withoutStencil(image, format, warn) : image;
 }
