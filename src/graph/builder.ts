@@ -1,4 +1,4 @@
-/** Builds a graph in code. Each method checks its operator at once and infers the result's type. */
+/** Builds a graph in code. Each method checks its operator at once, infers the result's type, and reuses an equal result. */
 import { isFloat, type ElementType } from '../base/element.js';
 import { encodeElements } from '../base/elements.js';
 import { GraphError } from '../base/errors.js';
@@ -9,6 +9,7 @@ import type { Attributes, NanMode, OperatorName, PoolWindow, Rescale, Resize } f
 import { blame, checkTensorType, findSignature, resolveAttributes, resultTypes } from './check.js';
 import { toFixedPoint, type FixedPoint } from './fixed-point.js';
 import { constantValue, type Graph, type Node, type Value } from './ir.js';
+import { NodeBuilder } from './node-builder.js';
 import { verifyGraph } from './verify.js';
 
 type Ints = readonly number[];
@@ -75,7 +76,7 @@ export class GraphBuilder {
   location: string | undefined;
 
   private readonly inputs: Value[] = [];
-  private readonly nodes: Node[] = [];
+  private readonly nodes = new NodeBuilder<Node>();
 
   /** An extent may be `DYNAMIC`. */
   input(element: ElementType, shape: Shape, name?: string): Value {
@@ -118,15 +119,14 @@ export class GraphBuilder {
     try {
       const types = resultTypes(application, element === undefined ? [] : [element]);
       const outputs = types.map((type) => ({ type, name }));
-      this.nodes.push(resolveAttributes({ ...application, outputs } as Node));
-      return outputs;
+      return [...this.nodes.add(resolveAttributes({ ...application, outputs } as Node))];
     } catch (error) {
       throw blame(error, application);
     }
   }
 
   build(...outputs: Value[]): Graph {
-    const graph = { inputs: [...this.inputs], nodes: [...this.nodes], outputs };
+    const graph = { inputs: [...this.inputs], nodes: [...this.nodes.all], outputs };
     verifyGraph(graph);
     return graph;
   }

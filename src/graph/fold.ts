@@ -1,24 +1,12 @@
-/** Constant folding and dead-code removal. Values that survive keep their identity. */
+/** Constant folding. Values that survive keep their identity. */
 import { ELEMENT_BYTES } from '../base/element.js';
 import { sum } from '../base/math.js';
 import { byteSize, elementCount, isShaped, packedStrides, type Shape } from '../base/shape.js';
 import type { HostTensor } from '../base/tensor.js';
-import { constantValue, type Node, type Value } from './ir.js';
+import { removeDeadNodes } from './dataflow.js';
+import { type AnyNode, constantValue, type Dataflow, type Node, type Value } from './ir.js';
+import { isOperator } from './operators.js';
 import { evaluateNode } from './reference/evaluate.js';
-
-/** An operator that TOSA does not define. It is never folded. */
-interface OpaqueNode {
-  readonly op: 'CUSTOM';
-  readonly inputs: readonly Value[];
-  readonly outputs: readonly Value[];
-}
-
-/** A `Graph`, or one that also holds opaque operators. */
-interface Dataflow<N> {
-  readonly inputs: readonly Value[];
-  readonly outputs: readonly Value[];
-  readonly nodes: readonly N[];
-}
 
 export interface FoldOptions {
   /** A node with a larger input or output stays, and its constants are not read. */
@@ -41,7 +29,7 @@ export function isCostly(op: string): boolean {
 }
 
 /** Replaces operators whose inputs are all constants by their results, and drops what no output needs. */
-export function foldConstants<N extends Node | OpaqueNode>(graph: Dataflow<N>, options: FoldOptions): Dataflow<N> {
+export function foldConstants<N extends AnyNode>(graph: Dataflow<N>, options: FoldOptions): Dataflow<N> {
   const folded = new Map<Value, Value>();
   const current = (value: Value): Value => folded.get(value) ?? value;
   const nodes: N[] = [];
@@ -64,25 +52,13 @@ export function foldConstants<N extends Node | OpaqueNode>(graph: Dataflow<N>, o
   return { inputs: graph.inputs, outputs: graph.outputs.map(current), nodes };
 }
 
-export function removeDeadNodes<N extends Node | OpaqueNode>(graph: Dataflow<N>): Dataflow<N> {
-  const needed = new Set(graph.outputs);
-  const nodes: N[] = [];
-  for (let index = graph.nodes.length - 1; index >= 0; index--) {
-    const node = graph.nodes[index];
-    if (!node.outputs.some((value) => needed.has(value))) continue;
-    for (const value of node.inputs) needed.add(value);
-    nodes.push(node);
-  }
-  return { inputs: graph.inputs, outputs: graph.outputs, nodes: nodes.reverse() };
-}
-
 function bytesIn(values: readonly Value[]): number {
   return sum(values.map(({ type }) => byteSize(type)));
 }
 
 /** A verified node's results as constants, or undefined where it cannot or should not be folded. */
-export function foldNode(node: Node | OpaqueNode, { maxElements }: FoldOptions): Value[] | undefined {
-  if (node.op === 'CUSTOM' || !node.inputs.every(({ constant }) => constant) || isCostly(node.op)) return undefined;
+export function foldNode(node: AnyNode, { maxElements }: FoldOptions): Value[] | undefined {
+  if (!isOperator(node) || !node.inputs.every(({ constant }) => constant) || isCostly(node.op)) return undefined;
   const most =
     node.op === 'RESHAPE' || node.op === 'TRANSPOSE' ? maxElements : Math.min(maxElements, MAX_COMPUTED_ELEMENTS);
   const fits = ({ type }: Value): boolean => isShaped(type) && elementCount(type.shape) <= most;

@@ -33,12 +33,28 @@ export interface NodeOf<Op extends OperatorName> {
 /** A tagged union: testing `op` narrows `attributes`. */
 export type Node<Op extends OperatorName = OperatorName> = { [Name in Op]: NodeOf<Name> }[Op];
 
-export interface Graph {
+/** An operator of the source model. */
+export type Source = Pick<Node, 'op' | 'location'>;
+
+/** What the nodes of all stages have in common: TOSA's operators, custom ones, idioms and lowered operations. */
+export interface AnyNode {
+  readonly op: string;
+  readonly attributes?: object;
+  readonly inputs: readonly Value[];
+  readonly outputs: readonly Value[];
+  readonly location?: string;
+  /** The operators that the node stands for, the main one first. Absent where it stands for itself. */
+  readonly sources?: readonly Source[];
+}
+
+export interface Dataflow<N extends AnyNode> {
   readonly inputs: readonly Value[];
   /** Any values: inputs, constants and repeats are allowed. */
   readonly outputs: readonly Value[];
-  readonly nodes: readonly Node[];
+  readonly nodes: readonly N[];
 }
+
+export type Graph = Dataflow<Node>;
 
 /** A descriptor through which a graph input or output is reached. */
 export interface Slot {

@@ -4,8 +4,9 @@
  */
 import type { ElementType } from '../base/element.js';
 import type { Attributes, BlockMatch, BlockSearch, Convolution, OperatorName } from './attributes.js';
+import type { AnyNode, Node } from './ir.js';
 import { attribute, choice, flag, ints, shape, tensor, withAxes, zeroPoint, type Operand } from './operands.js';
-import type { Rule } from './rules.js';
+import type { ShapeRule } from './rules.js';
 import * as types from './signatures.js';
 import { FLOATS, FP8, INTEGERS, signature, uniform, withInt16Extension, type Signature } from './signatures.js';
 import * as rules from './tensor-rules.js';
@@ -30,7 +31,7 @@ export interface OperatorRow<OperatorAttributes> {
   /** In the order of the SPIR-V instruction. */
   readonly operands: readonly Operand<keyof OperatorAttributes & string>[];
   readonly signatures: readonly Signature[];
-  readonly rule: Rule<OperatorAttributes>;
+  readonly rule: ShapeRule<OperatorAttributes>;
 }
 
 /** A row for an operator that is not known until run time. */
@@ -58,7 +59,7 @@ function row<OperatorAttributes>(
   category: Category,
   operands: NoInfer<OperatorRow<OperatorAttributes>['operands']>,
   signatures: readonly Signature[],
-  rule: NoInfer<Rule<OperatorAttributes>>,
+  rule: NoInfer<ShapeRule<OperatorAttributes>>,
 ): OperatorRow<OperatorAttributes> {
   return { opcode, category, operands, signatures, rule };
 }
@@ -88,7 +89,7 @@ function dotProductOperands(rank: number): Operand<'accumulator' | 'localBound' 
   return [ACCUMULATOR, LOCAL_BOUND, ...tensors, zeroPoint('inputZp', 0), zeroPoint('weightZp', 1)];
 }
 
-function convolution(opcode: number, axes: number, rule: Rule<Convolution>): Row<'CONV2D'> {
+function convolution(opcode: number, axes: number, rule: ShapeRule<Convolution>): Row<'CONV2D'> {
   const window = [ints('pad', 2 * axes), ints('stride', axes), ints('dilation', axes)];
   return row(opcode, 'convolution', [...window, ...dotProductOperands(axes + 2)], types.CONVOLUTION, rule);
 }
@@ -98,7 +99,7 @@ const BLOCK_WINDOW: readonly Operand<keyof BlockMatch>[] = (
 ).map((key) => ints(key, key === 'padding' ? undefined : 2));
 const BLOCK_IMAGES = [tensor('template', 4), tensor('search', 4)];
 
-function blockSearch(opcode: number, results: Types, rule: Rule<BlockSearch>): Row<'MIN_SAD'> {
+function blockSearch(opcode: number, results: Types, rule: ShapeRule<BlockSearch>): Row<'MIN_SAD'> {
   const pattern = attribute('searchPattern', { kind: 'enum', cases: ['raster', 'spiral'], first: 0 });
   const signatures = [signature(['i8', 'i8'], results, MOTION_INSTRUCTIONS)];
   return row(opcode, 'motion', [...BLOCK_WINDOW, pattern, ...BLOCK_IMAGES], signatures, rule);
@@ -322,6 +323,11 @@ export const OPERATOR_NAMES = Object.keys(OPERATORS) as readonly OperatorName[];
 
 export function isOperatorName(name: string): name is OperatorName {
   return Object.hasOwn(OPERATORS, name);
+}
+
+/** Whether the node is one of TOSA's own operators. */
+export function isOperator(node: AnyNode): node is Node {
+  return isOperatorName(node.op);
 }
 
 export function operatorRow(op: OperatorName): AnyOperatorRow {

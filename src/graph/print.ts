@@ -1,20 +1,26 @@
 /** Graphs as text, for dumps, tests and messages. */
 import { formatType } from '../base/shape.js';
-import type { Graph, Node, Value } from './ir.js';
+import type { AnyNode, Dataflow, Value } from './ir.js';
 
 function formatAttribute(value: unknown): string {
-  return Array.isArray(value) ? `[${value.join(',')}]` : String(value);
+  if (typeof value === 'object') return JSON.stringify(value);
+  return Object.is(value, -0) ? '-0' : String(value);
 }
 
 /** For example ` {axis=1 nanMode=ignore}`; empty where there are none. */
-export function formatAttributes(attributes: Node['attributes']): string {
-  const entries = Object.entries(attributes).sort(([a], [b]) => (a < b ? -1 : 1));
+export function formatAttributes(attributes: object = {}): string {
+  const entries = Object.entries(attributes)
+    .filter(([, value]) => value !== undefined)
+    .sort(([a], [b]) => (a < b ? -1 : 1));
   if (entries.length === 0) return '';
   return ` {${entries.map(([key, value]) => `${key}=${formatAttribute(value)}`).join(' ')}}`;
 }
 
 /** One line per input, constant and operator. Values are numbered in order, so equal graphs print equally. */
-export function printGraph(graph: Graph): string {
+export function printGraph<N extends AnyNode>(
+  graph: Dataflow<N>,
+  describe: (node: N) => string = (node) => formatAttributes(node.attributes),
+): string {
   const lines: string[] = [];
   const labels = new Map<Value, string>();
 
@@ -38,7 +44,7 @@ export function printGraph(graph: Graph): string {
   for (const input of graph.inputs) declare(input, 'input');
   for (const node of graph.nodes) {
     const inputs = node.inputs.map(use).join(', ');
-    lines.push(`${node.outputs.map(define).join(', ')} = ${node.op}(${inputs})${formatAttributes(node.attributes)}`);
+    lines.push(`${node.outputs.map(define).join(', ')} = ${node.op}(${inputs})${describe(node)}`);
   }
   const outputs = graph.outputs.map(use).join(', ');
   return [...lines, `return ${outputs}`, ''].join('\n');

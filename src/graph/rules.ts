@@ -18,7 +18,7 @@ export interface Use<OperatorAttributes> {
   readonly result: ElementType;
 }
 
-export type Rule<OperatorAttributes> = (use: Use<OperatorAttributes>) => Shape[];
+export type ShapeRule<OperatorAttributes> = (use: Use<OperatorAttributes>) => Shape[];
 
 /** TOSA's level 8K. */
 export const LEVEL = { rank: 6, kernel: 8192, stride: 8192, scale: 256, tensorBytes: 2 ** 31 - 1, list: 64 } as const;

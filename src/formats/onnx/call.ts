@@ -5,8 +5,8 @@ import type { OnnxAttribute, OnnxTensor } from './model.js';
 import type { Tensor } from './tensor.js';
 
 /** Lowers one ONNX node to its outputs. */
-export type Rule = (call: Call) => Tensor | readonly Tensor[];
-export type Rules = Readonly<Record<string, Rule>>;
+export type OnnxRule = (call: Call) => Tensor | readonly Tensor[];
+export type OnnxRules = Readonly<Record<string, OnnxRule>>;
 
 export interface CallContext {
   readonly emitter: Emitter;

@@ -5,12 +5,13 @@
 import type { ElementType } from '../../base/element.js';
 import { LimitError, UnsupportedError } from '../../base/errors.js';
 import { sum } from '../../base/math.js';
-import { byteSize, elementCount, sameShape, type Shape, type TensorType } from '../../base/shape.js';
+import { byteSize, elementCount, type TensorType } from '../../base/shape.js';
 import type { Attributes, OperatorName } from '../../graph/attributes.js';
 import { type Application, blame, resultTypes } from '../../graph/check.js';
 import { MAX_OPERATORS } from '../../graph/infer.js';
-import { constantValue, type Graph, type Node, type Value } from '../../graph/ir.js';
-import { evaluateBytes, isCostly, removeDeadNodes } from '../../graph/fold.js';
+import { constantValue, type Node, type Value } from '../../graph/ir.js';
+import { evaluateBytes, isCostly } from '../../graph/fold.js';
+import { NodeBuilder } from '../../graph/node-builder.js';
 
 /** A result of up to this many elements is folded even if its operands are smaller. */
 const FREE_ELEMENTS = 1 << 16;
@@ -26,14 +27,9 @@ const MAX_PENDING_DEPTH = 16;
 
 const MAX_EMITTED = 10 * MAX_OPERATORS;
 
-export class Emitter {
-  /** The ONNX node being lowered. */
-  location: string | undefined;
-
-  private readonly nodes: Node[] = [];
-  private readonly producers = new Map<Value, Node>();
+export class Emitter extends NodeBuilder<Node> {
   private readonly pendingDepth = new WeakMap<Value, number>();
-  private readonly views = new Map<Value, Map<string, Value>>();
+  private readonly folded = new Map<string, Value>();
   private allowance = BASE_ALLOWANCE;
   private emitted = 0;
 
@@ -60,49 +56,38 @@ export class Emitter {
       throw blame(error, application);
     }
     const node = { ...application, outputs: [{ type }], location: this.location } as Node;
-    if (this.shouldFold(node)) return this.fold(node);
-    this.nodes.push(node);
-    this.producers.set(node.outputs[0], node);
-    return node.outputs[0];
+    if (!inputs.every(({ constant }) => constant)) return this.add(node)[0];
+    // Weights that several nodes use are rearranged once.
+    const key = op === 'RESHAPE' || op === 'TRANSPOSE' ? this.keyOf(node) : undefined;
+    const known = key === undefined ? undefined : this.folded.get(key);
+    const value = known ?? (this.shouldFold(node) ? this.fold(node) : this.add(node)[0]);
+    if (key !== undefined) this.folded.set(key, value);
+    return value;
+  }
+
+  /** Views are checked and folded like any other operator. */
+  override apply<Op extends OperatorName>(
+    op: Op,
+    attributes: Attributes[Op],
+    inputs: Value[],
+    result?: TensorType | ElementType,
+  ): Value {
+    return this.emit(op, attributes, inputs, typeof result === 'object' ? result.element : result);
   }
 
   /** The operand of `value`, if an `op` made it. */
   undo(op: OperatorName, value: Value): Value | undefined {
-    const node = this.producers.get(value);
-    return node?.op === op ? node.inputs[0] : undefined;
-  }
-
-  reshape(value: Value, shape: Shape): Value {
-    if (sameShape(value.type.shape, shape)) return value;
-    const source = this.undo('RESHAPE', value);
-    if (source) return this.reshape(source, shape);
-    return this.shared(value, `shape ${shape}`, () => this.emit('RESHAPE', { shape }, [value]));
-  }
-
-  transpose(value: Value, perms: Shape): Value {
-    return this.shared(value, `perms ${perms}`, () => this.emit('TRANSPOSE', { perms }, [value]));
+    return this.made(op, value)?.inputs[0];
   }
 
   /** Names an output. One that has a name already, as an input or another output does, is copied. */
   named(value: Value, name: string): Value {
     if (value.constant) return { ...value, name };
-    const own = value.name === undefined ? value : this.emit('RESHAPE', { shape: value.type.shape }, [value]);
-    return Object.assign(own, { name });
-  }
-
-  finish(inputs: readonly Value[], outputs: readonly Value[]): Graph {
-    return removeDeadNodes({ inputs, outputs, nodes: this.nodes });
-  }
-
-  private shared(value: Value, key: string, make: () => Value): Value {
-    const views = this.views.get(value) ?? new Map<string, Value>();
-    this.views.set(value, views);
-    if (!views.has(key)) views.set(key, make());
-    return views.get(key)!;
+    return Object.assign(value.name === undefined ? value : this.copy(value), { name });
   }
 
   private shouldFold(node: Node): boolean {
-    if (!node.inputs.every(({ constant }) => constant) || isCostly(node.op)) return false;
+    if (isCostly(node.op)) return false;
     const { type } = node.outputs[0];
     const given = sum([...new Set(node.inputs)].map((input) => elementCount(input.type.shape)));
     const work = Math.max(byteSize(type), given);

@@ -1,6 +1,7 @@
 /** Slicing, joining and indexing, in whatever order a tensor's axes are held. */
 import { range } from '../../base/math.js';
 import { elementCount, sameShape, type Shape } from '../../base/shape.js';
+import { MOST_RUNS, REMAP, type Run, runsOf } from '../../graph/idioms/remap.js';
 import { LEVEL } from '../../graph/rules.js';
 import { add, broadcastShapes, cast, leaderOf, less, mul, select, sumOver } from './arithmetic.js';
 import { check } from './call.js';
@@ -127,8 +128,25 @@ export function gather(x: Tensor, axis: number, indices: Tensor): Tensor {
 export function take(x: Tensor, axis: number, length: number, source: (index: number) => number): Tensor {
   if (length === 0) return x.like(x.shape.with(axis, 0), []);
   const indices = tabulate(x, INT32, length, source);
-  const isIdentity = length === x.shape[axis] && indices.values()!.every((from, to) => from === to);
-  return isIdentity ? x : gather(x, axis, resolveIndices(indices, x.shape[axis]));
+  const resolved = resolveIndices(indices, x.shape[axis]);
+  const runs = runsOf(resolved.values()!);
+  if (runs.length === 1 && runs[0].step > 1) return everyNth(x, axis, runs[0]);
+  if (runs.length > MOST_RUNS || runs.some(({ step }) => Math.abs(step) > 1)) return gather(x, axis, resolved);
+  return x.with(REMAP.spell(x.emitter, [x.value], { axis: x.position(axis), runs }));
+}
+
+/** A strided slice as views, which unlike a gather need no indices. */
+function everyNth(x: Tensor, axis: number, { start, step, length }: Run): Tensor {
+  const { emitter } = x;
+  const at = x.position(axis);
+  const { shape } = x.value.type;
+  const [outer, inner] = [shape.slice(0, at), shape.slice(at + 1)].map(elementCount);
+  const lead = Math.min(start, step - 1);
+  const whole = padAxis(x, axis, lead - start, start - lead + length * step - x.shape[axis], x.type.offset);
+  const split = emitter.reshape(whole.value, [outer, length, step, inner]);
+  return x.with(
+    emitter.reshape(emitter.slice(split, [0, 0, lead, 0], [outer, length, 1, inner]), shape.with(at, length)),
+  );
 }
 
 /** One input position's share of an output position. */

@@ -4,7 +4,7 @@ import { elementCount } from '../../base/shape.js';
 import type { Convolution } from '../attributes.js';
 import type { NodeOf } from '../ir.js';
 import { forEachWindow, readStrided, type Window } from './indexing.js';
-import { outputType, zeros, type Operand, type Rules } from './rule.js';
+import { outputType, zeros, type Operand, type Evaluators } from './evaluator.js';
 
 type DenseConvolution = 'CONV2D' | 'CONV3D' | 'TRANSPOSE_CONV2D';
 
@@ -152,7 +152,7 @@ function multiplyMatrices(node: NodeOf<'MATMUL'>, [left, right]: readonly Operan
   return [sums];
 }
 
-export const DOT_PRODUCT_RULES: Rules<DenseConvolution | 'DEPTHWISE_CONV2D' | 'MATMUL'> = {
+export const DOT_PRODUCT_EVALUATORS: Evaluators<DenseConvolution | 'DEPTHWISE_CONV2D' | 'MATMUL'> = {
   CONV2D: (node, inputs) => convolve(node, inputs, forwardSource(node.attributes)),
   CONV3D: (node, inputs) => convolve(node, inputs, forwardSource(node.attributes)),
   TRANSPOSE_CONV2D: (node, inputs) => {

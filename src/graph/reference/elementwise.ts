@@ -7,7 +7,7 @@ import { ELEMENT_BYTES, isFloat, isInteger, type ElementType } from '../../base/
 import { roundToEven } from '../../base/float.js';
 import type { Attributes, OperatorName } from '../attributes.js';
 import { broadcastTo } from './indexing.js';
-import { outputType, type Rule, type Rules } from './rule.js';
+import { outputType, type Evaluator, type Evaluators } from './evaluator.js';
 import { clamp, erf, maximum, minimum, saturationRange, scaleRounded } from './scalar.js';
 
 type ScalarFunction = (a: number, b: number, c: number) => number;
@@ -15,7 +15,7 @@ type ScalarFunction = (a: number, b: number, c: number) => number;
 /** A rule whose scalar function depends on the attributes, or on the types of the first input and the output. */
 function configured<Op extends OperatorName>(
   choose: (attributes: Attributes[Op], from: ElementType, to: ElementType) => ScalarFunction,
-): Rule<Op> {
+): Evaluator<Op> {
   return (node, inputs) => {
     const { element, shape } = outputType(node);
     const apply = choose(node.attributes, inputs[0].element, element);
@@ -24,7 +24,7 @@ function configured<Op extends OperatorName>(
   };
 }
 
-function plain<Op extends OperatorName>(apply: ScalarFunction): Rule<Op> {
+function plain<Op extends OperatorName>(apply: ScalarFunction): Evaluator<Op> {
   return configured(() => apply);
 }
 
@@ -53,7 +53,7 @@ function cast(_: unknown, from: ElementType, to: ElementType): ScalarFunction {
   return isFloat(from) && isInteger(to) ? (x) => clamp(roundToEven(x), low, high) : (x) => x;
 }
 
-const table: Rule<'TABLE'> = (_, [x, { values: entries }]) => {
+const table: Evaluator<'TABLE'> = (_, [x, { values: entries }]) => {
   if (x.element === 'i8') return [x.values.map((value) => entries[value + 128])];
   const interpolate = (value: number): number => {
     const index = (value + 32768) >> 7;
@@ -62,7 +62,7 @@ const table: Rule<'TABLE'> = (_, [x, { values: entries }]) => {
   return [x.values.map(interpolate)];
 };
 
-const rescale: Rule<'RESCALE'> = (node, [x, multipliers, shifts]) => {
+const rescale: Evaluator<'RESCALE'> = (node, [x, multipliers, shifts]) => {
   const { inputZp, outputZp, inputUnsigned, outputUnsigned, perChannel, rounding } = node.attributes;
   const { element } = outputType(node);
   const [low, high] = outputUnsigned ? [0, unsignedMask(element)] : saturationRange(element);
@@ -77,7 +77,7 @@ const rescale: Rule<'RESCALE'> = (node, [x, multipliers, shifts]) => {
   return [x.values.map(scale)];
 };
 
-export const ELEMENTWISE_RULES = {
+export const ELEMENTWISE_EVALUATORS = {
   CLAMP: configured<'CLAMP'>(
     ({ min, max, nanMode }) =>
       (x) =>
@@ -122,4 +122,4 @@ export const ELEMENTWISE_RULES = {
   GREATER_EQUAL: plain((a, b) => Number(a >= b)),
   CAST: configured(cast),
   RESCALE: rescale,
-} satisfies Partial<Rules<OperatorName>>;
+} satisfies Partial<Evaluators<OperatorName>>;

@@ -8,24 +8,24 @@ import { byteSize, formatType, isShaped, sameShape } from '../../base/shape.js';
 import type { HostTensor } from '../../base/tensor.js';
 import type { OperatorName } from '../attributes.js';
 import type { Graph, Node, NodeOf, Value } from '../ir.js';
-import { DOT_PRODUCT_RULES } from './dot-product.js';
-import { ELEMENTWISE_RULES } from './elementwise.js';
-import { FOURIER_RULES } from './fourier.js';
+import { DOT_PRODUCT_EVALUATORS } from './dot-product.js';
+import { ELEMENTWISE_EVALUATORS } from './elementwise.js';
+import { FOURIER_EVALUATORS } from './fourier.js';
 import { matchBlocks } from './motion-engine.js';
-import { MOVEMENT_RULES } from './movement.js';
-import { REDUCTION_RULES } from './reduction.js';
+import { MOVEMENT_EVALUATORS } from './movement.js';
+import { REDUCTION_EVALUATORS } from './reduction.js';
 import { resize } from './resize.js';
-import type { Operand, Rules } from './rule.js';
+import type { Operand, Evaluators } from './evaluator.js';
 
 /** The Motion Engine's operators read and write bytes, so they need no detour through doubles. */
 export type TosaOperator = Exclude<OperatorName, 'MIN_SAD' | 'MIN_SAD_COST' | 'RAW_SAD'>;
 
-const RULES: Rules<TosaOperator> = {
-  ...DOT_PRODUCT_RULES,
-  ...ELEMENTWISE_RULES,
-  ...FOURIER_RULES,
-  ...MOVEMENT_RULES,
-  ...REDUCTION_RULES,
+const EVALUATORS: Evaluators<TosaOperator> = {
+  ...DOT_PRODUCT_EVALUATORS,
+  ...ELEMENTWISE_EVALUATORS,
+  ...FOURIER_EVALUATORS,
+  ...MOVEMENT_EVALUATORS,
+  ...REDUCTION_EVALUATORS,
   RESIZE: resize,
 };
 
@@ -44,7 +44,7 @@ export function evaluateUnrounded<Op extends TosaOperator>(
     node.outputs.every(({ type }) => isShaped(type)),
     `${node.op} reached the reference before its shape was inferred`,
   );
-  return RULES[node.op](node, inputs);
+  return EVALUATORS[node.op](node, inputs);
 }
 
 /** The outputs of one node, given a tensor for each of its inputs. */

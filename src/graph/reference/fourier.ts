@@ -1,7 +1,7 @@
 /** FFT2D and RFFT2D, as one radix-2 transform along each of the two axes. Neither direction scales its result. */
 import { packedStrides, type Shape } from '../../base/shape.js';
 import { forEachLine, readStrided } from './indexing.js';
-import { outputType, zeros, type Rules } from './rule.js';
+import { outputType, zeros, type Evaluators } from './evaluator.js';
 
 function reverseBits(index: number, length: number): number {
   let reversed = 0;
@@ -42,7 +42,7 @@ function transform(shape: Shape, parts: readonly Float64Array[], sign: number): 
   return planes;
 }
 
-export const FOURIER_RULES: Rules<'FFT2D' | 'RFFT2D'> = {
+export const FOURIER_EVALUATORS: Evaluators<'FFT2D' | 'RFFT2D'> = {
   FFT2D: (node, [real, imaginary]) =>
     transform(real.shape, [real.values, imaginary.values], node.attributes.inverse ? 1 : -1),
   RFFT2D: (node, [{ shape, values }]) =>

@@ -1,7 +1,7 @@
 /** The three ways in which the reference walks a tensor: by strides, along one axis, and by sliding windows. */
 import { range } from '../../base/math.js';
 import { elementCount, packedStrides, type Shape } from '../../base/shape.js';
-import { zeros, type Operand } from './rule.js';
+import { zeros, type Operand } from './evaluator.js';
 
 /** Calls `visit` for each position of `shape` in row-major order, with `start + position · strides`. */
 export function forEachOffset(

@@ -2,7 +2,7 @@
 import { sum } from '../../base/math.js';
 import { packedStrides, type Shape } from '../../base/shape.js';
 import { forEachOffset, readStrided } from './indexing.js';
-import { outputType, zeros, type Operand, type Rules } from './rule.js';
+import { outputType, zeros, type Operand, type Evaluators } from './evaluator.js';
 import { clamp } from './scalar.js';
 
 type Movement = 'CONCAT' | 'PAD' | 'RESHAPE' | 'REVERSE' | 'SLICE' | 'TILE' | 'TRANSPOSE' | 'GATHER' | 'SCATTER';
@@ -25,7 +25,7 @@ function forEachIndexedRow(table: Shape, indices: Operand, visit: (own: number, 
   });
 }
 
-export const MOVEMENT_RULES: Rules<Movement> = {
+export const MOVEMENT_EVALUATORS: Evaluators<Movement> = {
   CONCAT(node, inputs) {
     const { axis } = node.attributes;
     const { shape } = outputType(node);

@@ -4,14 +4,14 @@ import { sum } from '../../base/math.js';
 import type { Attributes, NanMode } from '../attributes.js';
 import type { NodeOf } from '../ir.js';
 import { forEachLine, forEachWindow } from './indexing.js';
-import { outputType, zeros, type Operand, type Rule, type Rules } from './rule.js';
+import { outputType, zeros, type Operand, type Evaluator, type Evaluators } from './evaluator.js';
 import { clamp, maximum, minimum, saturationRange, scaleRounded } from './scalar.js';
 
 type AxisOperator = 'ARGMAX' | `REDUCE_${'ALL' | 'ANY' | 'MAX' | 'MIN' | 'PRODUCT' | 'SUM'}`;
 type PoolOperator = 'AVG_POOL2D' | 'MAX_POOL2D';
 type Fold<Op extends AxisOperator | PoolOperator> = (values: readonly number[], attributes: Attributes[Op]) => number;
 
-function alongAxis<Op extends AxisOperator>(fold: Fold<Op>): Rule<Op> {
+function alongAxis<Op extends AxisOperator>(fold: Fold<Op>): Evaluator<Op> {
   return (node, [{ shape, values }]) => {
     const { axis } = node.attributes;
     const result = zeros(outputType(node).shape);
@@ -64,7 +64,7 @@ function averagePool(node: NodeOf<'AVG_POOL2D'>, [input]: readonly Operand[]): F
   });
 }
 
-export const REDUCTION_RULES: Rules<AxisOperator | PoolOperator> = {
+export const REDUCTION_EVALUATORS: Evaluators<AxisOperator | PoolOperator> = {
   ARGMAX: alongAxis(indexOfLargest),
   REDUCE_ALL: alongAxis((values) => Number(!values.includes(0))),
   REDUCE_ANY: alongAxis((values) => Number(values.includes(1))),

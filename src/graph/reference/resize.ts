@@ -2,7 +2,7 @@
 import { isFloat } from '../../base/element.js';
 import { range } from '../../base/math.js';
 import type { Resize } from '../attributes.js';
-import { outputType, zeros, type Rule } from './rule.js';
+import { outputType, zeros, type Evaluator } from './evaluator.js';
 import { clamp } from './scalar.js';
 
 interface Sample {
@@ -25,7 +25,7 @@ function samples(resize: Resize, axis: number, position: number, extent: number,
   ];
 }
 
-export const resize: Rule<'RESIZE'> = (node, [{ element, shape, values }]) => {
+export const resize: Evaluator<'RESIZE'> = (node, [{ element, shape, values }]) => {
   const [batches, height, width, channels] = shape;
   const output = outputType(node).shape;
   const [rows, columns] = range(2).map((axis) =>

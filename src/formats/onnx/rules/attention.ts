@@ -1,6 +1,6 @@
 /** The fused operators of transformers, spelled out as exporters did before operator set 23. */
 import * as m from '../arithmetic.js';
-import { type Call, check, type Rules } from '../call.js';
+import { type Call, check, type OnnxRules } from '../call.js';
 import * as move from '../movement.js';
 import type { Tensor } from '../tensor.js';
 import { BOOL, FLOAT, INT32 } from '../types.js';
@@ -96,4 +96,4 @@ function rotaryEmbedding(call: Call): Tensor {
   return call.input(0).rank === 3 ? mergeHeads(y) : y;
 }
 
-export const ATTENTION_RULES: Rules = { Attention: attention, RotaryEmbedding: rotaryEmbedding };
+export const ATTENTION_RULES: OnnxRules = { Attention: attention, RotaryEmbedding: rotaryEmbedding };

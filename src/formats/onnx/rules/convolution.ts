@@ -1,6 +1,6 @@
 /** Convolutions of one to three spatial axes. ONNX's weights are OIHW (IOHW when transposed); TOSA's are OHWI. */
 import { elementCount } from '../../../base/shape.js';
-import { type Call, check, type Rule, type Rules } from '../call.js';
+import { type Call, check, type OnnxRule, type OnnxRules } from '../call.js';
 import * as move from '../movement.js';
 import { channelsLast, type Tensor } from '../tensor.js';
 import { biasValue, dotProductAttributes, type Factors, type Product, resultType } from './product.js';
@@ -120,11 +120,11 @@ export const TRANSPOSED_CONVOLUTION: Product = {
   outputAxis: () => 1,
 };
 
-function convolutionRule(product: Product): Rule {
+function convolutionRule(product: Product): OnnxRule {
   return (call) => product.multiply(call, { x: call.input(0), weight: call.input(1), bias: call.inputs[2] });
 }
 
-export const CONVOLUTION_RULES: Rules = {
+export const CONVOLUTION_RULES: OnnxRules = {
   Conv: convolutionRule(CONVOLUTION),
   ConvTranspose: convolutionRule(TRANSPOSED_CONVOLUTION),
 };

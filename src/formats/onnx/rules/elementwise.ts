@@ -3,7 +3,7 @@ import { UnsupportedError } from '../../../base/errors.js';
 import { largestFinite } from '../../../base/float.js';
 import { sameShape } from '../../../base/shape.js';
 import * as m from '../arithmetic.js';
-import { type Call, type Rule, type Rules } from '../call.js';
+import { type Call, type OnnxRule, type OnnxRules } from '../call.js';
 import * as f from '../functions.js';
 import type { Tensor } from '../tensor.js';
 import { type DataType, dataTypeOf, FLOAT, INT32, isFloatType, requireWhole } from '../types.js';
@@ -16,16 +16,16 @@ function where(call: Call): Tensor {
   return isNever ? otherwise : chosen;
 }
 
-function unary(apply: m.Unary): Rule {
+function unary(apply: m.Unary): OnnxRule {
   return (call) => apply(call.input(0));
 }
 
 /** A function of several steps, between which a 16-bit float would lose too much. */
-export function composite(apply: (x: Tensor, call: Call) => Tensor): Rule {
+export function composite(apply: (x: Tensor, call: Call) => Tensor): OnnxRule {
   return (call) => m.inFloat32(call.input(0), (x) => apply(x, call));
 }
 
-function binary(apply: (a: Tensor, b: Tensor) => Tensor): Rule {
+function binary(apply: (a: Tensor, b: Tensor) => Tensor): OnnxRule {
   return (call) => {
     const [a, b] = [call.input(0), call.input(1)];
     // Before operator set 7, an attribute said at which axis the second operand starts.
@@ -35,7 +35,7 @@ function binary(apply: (a: Tensor, b: Tensor) => Tensor): Rule {
   };
 }
 
-function variadic(apply: m.Binary): Rule {
+function variadic(apply: m.Binary): OnnxRule {
   return (call) => call.allInputs().reduce((a, b) => apply(a, b));
 }
 
@@ -167,7 +167,7 @@ function dropout(call: Call): Tensor[] {
 }
 
 /** Functions of one float tensor. Between a DequantizeLinear and a QuantizeLinear, each becomes a table. */
-export const FUNCTION_RULES: Rules = {
+export const FUNCTION_RULES: OnnxRules = {
   Abs: unary(m.abs),
   Acos: composite(f.acos),
   Acosh: composite(f.acosh),
@@ -208,9 +208,9 @@ export const FUNCTION_RULES: Rules = {
   ThresholdedRelu: (call) => m.select(m.greater(call.input(0), call.number('alpha', 1)), call.input(0), 0),
 };
 
-export const addRule: Rule = binary(m.add);
+export const addRule: OnnxRule = binary(m.add);
 
-export const ELEMENTWISE_RULES: Rules = {
+export const ELEMENTWISE_RULES: OnnxRules = {
   ...FUNCTION_RULES,
   And: binary(m.and),
   BitShift: bitShift,

@@ -1,4 +1,4 @@
-import type { Rule } from '../call.js';
+import type { OnnxRule } from '../call.js';
 import { ATTENTION_RULES } from './attention.js';
 import { CONVOLUTION_RULES } from './convolution.js';
 import { ELEMENTWISE_RULES } from './elementwise.js';
@@ -12,7 +12,7 @@ import { REDUCTION_RULES } from './reduction.js';
 import { RESIZE_RULES } from './resize.js';
 import { SHAPE_RULES } from './shape.js';
 
-export const RULES: ReadonlyMap<string, Rule> = new Map(
+export const RULES: ReadonlyMap<string, OnnxRule> = new Map(
   [
     ATTENTION_RULES,
     CONVOLUTION_RULES,
@@ -26,7 +26,7 @@ export const RULES: ReadonlyMap<string, Rule> = new Map(
     REDUCTION_RULES,
     RESIZE_RULES,
     SHAPE_RULES,
-  ].flatMap(Object.entries<Rule>),
+  ].flatMap(Object.entries<OnnxRule>),
 );
 
 /** Every operator of the standard set that imports. `If` has subgraphs, so the walk over the graph lowers it. */

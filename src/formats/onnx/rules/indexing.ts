@@ -3,7 +3,7 @@ import { UnsupportedError } from '../../../base/errors.js';
 import { range } from '../../../base/math.js';
 import { elementCount, packedStrides, type Shape } from '../../../base/shape.js';
 import * as m from '../arithmetic.js';
-import { type Call, check, type Rules } from '../call.js';
+import { type Call, check, type OnnxRules } from '../call.js';
 import * as move from '../movement.js';
 import type { Tensor } from '../tensor.js';
 import { BOOL, INT32, INT64, INT8, isFloatType } from '../types.js';
@@ -114,7 +114,7 @@ function nonZero(call: Call): Tensor {
   return x.like([x.rank, found.length], coordinates, INT64);
 }
 
-export const INDEXING_RULES: Rules = {
+export const INDEXING_RULES: OnnxRules = {
   Gather: gather,
   GatherElements: (call) => gatherRows(call.input(0), elementRows(call)),
   GatherND: (call) => gatherRows(call.input(0), tupleRows(call)),

@@ -6,7 +6,7 @@
 import { roundToEven } from '../../../base/float.js';
 import { range } from '../../../base/math.js';
 import * as m from '../arithmetic.js';
-import { type Call, resolveAxis, type Rule, type Rules } from '../call.js';
+import { type Call, resolveAxis, type OnnxRule, type OnnxRules } from '../call.js';
 import { concat } from '../movement.js';
 import type { Tensor } from '../tensor.js';
 import { FLOAT, INT32 } from '../types.js';
@@ -118,7 +118,7 @@ function sumRule(combine: m.Binary): IntegerRule {
 }
 
 /** An operator that picks among the elements of its first input works on them as they are stored. */
-function selectionRule(rule: Rule): IntegerRule {
+function selectionRule(rule: OnnxRule): IntegerRule {
   return (call, target) => {
     const x = behind(call.inputs[0]);
     return x && requantize({ ...x, stored: [rule(call.on(call.inputs.with(0, x.stored)))].flat()[0] }, target);
@@ -126,7 +126,7 @@ function selectionRule(rule: Rule): IntegerRule {
 }
 
 /** Runs the float rule on all 256 inputs, which the emitter folds. */
-function tableRule(rule: Rule): IntegerRule {
+function tableRule(rule: OnnxRule): IntegerRule {
   return (call, target) => {
     const x = behind(call.inputs[0]);
     if (!x) return undefined;
@@ -140,7 +140,7 @@ function tableRule(rule: Rule): IntegerRule {
 }
 
 /** A sum and one RESCALE, since a pool would round to the input's coarser scale first. */
-function meanRule(rule: (reduce: (x: Tensor, axes: readonly number[]) => Tensor) => Rule): IntegerRule {
+function meanRule(rule: (reduce: (x: Tensor, axes: readonly number[]) => Tensor) => OnnxRule): IntegerRule {
   return (call, target) => {
     const x = behind(call.inputs[0]);
     if (!x) return undefined;
@@ -167,7 +167,7 @@ const resize: IntegerRule = (call, target) => {
   return onlyPicks ? selectionRule(RESIZE_RULES.Resize)(call, target) : undefined;
 };
 
-function mapRules(rules: Rules, adapt: (rule: Rule) => IntegerRule): Record<string, IntegerRule> {
+function mapRules(rules: OnnxRules, adapt: (rule: OnnxRule) => IntegerRule): Record<string, IntegerRule> {
   return Object.fromEntries(Object.entries(rules).map(([op, rule]) => [op, adapt(rule)]));
 }
 
@@ -210,4 +210,4 @@ function quantize(call: Call): Tensor {
   return low === -128 && high === 127 ? y : m.clamp(y, low + target.type.offset, high + target.type.offset);
 }
 
-export const QDQ_RULES: Rules = { QuantizeLinear: quantize };
+export const QDQ_RULES: OnnxRules = { QuantizeLinear: quantize };

@@ -3,7 +3,7 @@ import { UnsupportedError } from '../../../base/errors.js';
 import { range } from '../../../base/math.js';
 import { elementCount } from '../../../base/shape.js';
 import * as m from '../arithmetic.js';
-import { type Call, check, type Rules } from '../call.js';
+import { type Call, check, type OnnxRules } from '../call.js';
 import * as move from '../movement.js';
 import type { Tensor } from '../tensor.js';
 import { type DataType, FLOAT, INT32, isFloatType } from '../types.js';
@@ -200,7 +200,7 @@ function einsum(call: Call): Tensor {
   return inOrder(simplify(result, output), output);
 }
 
-export const MATRIX_RULES: Rules = {
+export const MATRIX_RULES: OnnxRules = {
   Add: add,
   Einsum: einsum,
   Gemm: gemm,

@@ -1,7 +1,7 @@
 /** Normalizations. Their statistics are computed in 32-bit floats. */
 import { range } from '../../../base/math.js';
 import * as m from '../arithmetic.js';
-import { type Call, check, resolveAxes, type Rules } from '../call.js';
+import { type Call, check, resolveAxes, type OnnxRules } from '../call.js';
 import { resample } from '../movement.js';
 import type { Tensor } from '../tensor.js';
 import { FLOAT } from '../types.js';
@@ -118,7 +118,7 @@ function meanVarianceNormalization(x: Tensor, call: Call): Tensor {
   return m.div(m.sub(x, mean), m.add(m.sqrt(variance), call.number('epsilon', 1e-9)));
 }
 
-export const NORMALIZATION_RULES: Rules = {
+export const NORMALIZATION_RULES: OnnxRules = {
   BatchNormalization: batchNormalization,
   GroupNormalization: composite(groupNormalization),
   InstanceNormalization: composite((x, call) => scaleChannels(call, standardize(call, x, spatialAxes(x)).y)),

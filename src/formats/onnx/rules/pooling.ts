@@ -3,7 +3,7 @@ import { range } from '../../../base/math.js';
 import { elementCount, packedStrides, sameShape } from '../../../base/shape.js';
 import { LEVEL } from '../../../graph/rules.js';
 import * as m from '../arithmetic.js';
-import { type Call, check, type Rules } from '../call.js';
+import { type Call, check, type OnnxRules } from '../call.js';
 import * as move from '../movement.js';
 import { channelsLast, type Tensor } from '../tensor.js';
 import { FLOAT, INT32, INT64, isFloatType } from '../types.js';
@@ -120,7 +120,7 @@ export function norm(x: Tensor, p: number, total: m.Unary): Tensor {
   });
 }
 
-export const POOLING_RULES: Rules = {
+export const POOLING_RULES: OnnxRules = {
   AveragePool: averagePool,
   GlobalAveragePool: (call) => averageOver(call.input(0), spatialAxes(call.input(0))),
   GlobalLpPool: (call) => norm(call.input(0), call.number('p', 2), (x) => m.sumOver(x, spatialAxes(x))),

@@ -4,7 +4,7 @@ import { range } from '../../../base/math.js';
 import type { Rescale } from '../../../graph/attributes.js';
 import { toFixedPoint } from '../../../graph/fixed-point.js';
 import * as m from '../arithmetic.js';
-import { type Call, check, type Rule, type Rules } from '../call.js';
+import { type Call, check, type OnnxRule, type OnnxRules } from '../call.js';
 import * as move from '../movement.js';
 import type { Tensor } from '../tensor.js';
 import { type DataType, dataTypeOf, FLOAT, INT32, INT8, requireWhole, UINT8 } from '../types.js';
@@ -152,11 +152,11 @@ function integerProduct(call: Call, product: Product, operands: readonly (Tensor
   return inputZp !== undefined || !xZero ? y : m.sub(y, m.mul(timesWeights(ones(x), 0), perRow(stored(xZero, x))));
 }
 
-function integerRule(product: Product): Rule {
+function integerRule(product: Product): OnnxRule {
   return (call) => integerProduct(call, product, [call.input(0), call.inputs[2], call.input(1), call.inputs[3]]);
 }
 
-function linearRule(product: Product): Rule {
+function linearRule(product: Product): OnnxRule {
   return (call) => {
     const [x, xScale, xZero, weight, weightScale, weightZero, yScale, yZero] = range(8).map((i) => call.input(i));
     const sums = integerProduct(call, product, [x, xZero, weight, weightZero, call.inputs[8]]);
@@ -171,7 +171,7 @@ function linearRule(product: Product): Rule {
   };
 }
 
-export const QUANTIZATION_RULES: Rules = {
+export const QUANTIZATION_RULES: OnnxRules = {
   ConvInteger: integerRule(CONVOLUTION),
   DequantizeLinear: dequantize,
   DynamicQuantizeLinear: dynamicQuantize,

@@ -1,7 +1,7 @@
 /** Reductions, scans and selections along an axis. */
 import { range } from '../../../base/math.js';
 import * as m from '../arithmetic.js';
-import { type Call, check, resolveAxes, resolveAxis, type Rule, type Rules } from '../call.js';
+import { type Call, check, resolveAxes, resolveAxis, type OnnxRule, type OnnxRules } from '../call.js';
 import { isNotANumber, log1p } from '../functions.js';
 import * as move from '../movement.js';
 import type { Tensor } from '../tensor.js';
@@ -46,7 +46,7 @@ function logSumExp(x: Tensor, axes: readonly number[]): Tensor {
   return m.add(m.log(m.sumOver(m.exp(m.sub(x, shift)), axes)), shift);
 }
 
-function cumulative(combine: m.Binary, identity: number): Rule {
+function cumulative(combine: m.Binary, identity: number): OnnxRule {
   return (call) => {
     const axis = resolveAxis(call.constant(1)[0], call.input(0).rank);
     const orient: m.Unary = (x) => (call.flag('reverse') ? move.reverse(x, axis) : x);
@@ -72,7 +72,7 @@ function indexOfExtreme(x: Tensor, axis: number, largest: boolean): Tensor {
   return key.with(x.emitter.reshape(index, key.stored(x.shape.with(axis, 1))), INT32);
 }
 
-function argExtreme(largest: boolean): Rule {
+function argExtreme(largest: boolean): OnnxRule {
   return (call) => {
     const x = call.input(0);
     const axis = call.axis(x.rank, 0);
@@ -84,7 +84,7 @@ function argExtreme(largest: boolean): Rule {
 }
 
 /** Before operator set 13, softmax and its kin worked on all the axes from `axis` on. */
-function acrossClasses(apply: (x: Tensor, axis: number) => Tensor): Rule {
+function acrossClasses(apply: (x: Tensor, axis: number) => Tensor): OnnxRule {
   return (call) => {
     const x = call.input(0);
     const isModern = call.context.opset >= 13;
@@ -140,7 +140,7 @@ function topK(call: Call): Tensor[] {
   return [pick(own), m.cast(pick(move.positions(own, axis)), INT64)];
 }
 
-export const REDUCTION_RULES: Rules = {
+export const REDUCTION_RULES: OnnxRules = {
   ArgMax: argExtreme(true),
   ArgMin: argExtreme(false),
   CumProd: cumulative(m.mul, 1),

@@ -5,7 +5,7 @@
 import { gcd, range, sum } from '../../../base/math.js';
 import { LEVEL } from '../../../graph/rules.js';
 import * as m from '../arithmetic.js';
-import { type Call, check, resolveAxes, type Rules } from '../call.js';
+import { type Call, check, resolveAxes, type OnnxRules } from '../call.js';
 import { resample, tabulate, type Tap } from '../movement.js';
 import { channelsLast, type Tensor } from '../tensor.js';
 import { BOOL, FLOAT, isFloatType } from '../types.js';
@@ -188,4 +188,4 @@ function resize(call: Call): Tensor {
   return rounds ? m.cast(roundToEven(y), original.type) : y;
 }
 
-export const RESIZE_RULES: Rules = { Resize: resize, Upsample: resize };
+export const RESIZE_RULES: OnnxRules = { Resize: resize, Upsample: resize };

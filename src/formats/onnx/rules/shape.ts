@@ -3,7 +3,7 @@ import { UnsupportedError } from '../../../base/errors.js';
 import { ceilDiv, range, sum } from '../../../base/math.js';
 import { elementCount } from '../../../base/shape.js';
 import { add, atLeast, atMost, cast, equal, select } from '../arithmetic.js';
-import { type Call, check, resolveAxes, type Rules } from '../call.js';
+import { type Call, check, resolveAxes, type OnnxRules } from '../call.js';
 import * as move from '../movement.js';
 import { Tensor } from '../tensor.js';
 import { BOOL, dataTypeOf, FLOAT, INT32, INT64 } from '../types.js';
@@ -169,7 +169,7 @@ function eyeLike(call: Call): Tensor {
 }
 
 /** These only move the elements of their first input, so they work on quantized tensors as they are. */
-export const MOVEMENT_RULES: Rules = {
+export const MOVEMENT_RULES: OnnxRules = {
   DepthToSpace: depthToSpace,
   Expand: (call) => move.expand(call.input(0), call.constant(1)),
   Flatten: flatten,
@@ -182,7 +182,7 @@ export const MOVEMENT_RULES: Rules = {
   Unsqueeze: unsqueeze,
 };
 
-export const SHAPE_RULES: Rules = {
+export const SHAPE_RULES: OnnxRules = {
   ...MOVEMENT_RULES,
   Concat: (call) => move.concat(call.allInputs(), call.axis(call.input(0).rank, 1)),
   Constant: constant,

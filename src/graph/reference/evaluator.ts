@@ -12,9 +12,9 @@ export interface Operand extends TensorType {
 }
 
 /** Gives the values of each output of a verified, shaped node. It never changes its inputs, and may return them. */
-export type Rule<Op extends OperatorName> = (node: NodeOf<Op>, inputs: readonly Operand[]) => Float64Array[];
+export type Evaluator<Op extends OperatorName> = (node: NodeOf<Op>, inputs: readonly Operand[]) => Float64Array[];
 
-export type Rules<Ops extends OperatorName> = { readonly [Op in Ops]: Rule<Op> };
+export type Evaluators<Ops extends OperatorName> = { readonly [Op in Ops]: Evaluator<Op> };
 
 export function outputType(node: NodeOf<OperatorName>): TensorType {
   return node.outputs[0].type;
