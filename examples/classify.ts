@@ -3,31 +3,19 @@
  *
  *     npx tsx examples/classify.ts photo.jpg [timm/resnet50.a1_in1k]
  */
-import { existsSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { type Graph, GraphBuilder, type Value } from '../src/graph/index.js';
-import { loadModel } from '../src/index.js';
-import { cacheFolder } from '../src/host/cache.js';
-import { decodeImage, IMAGENET, imageToTensor } from '../src/host/image-index.js';
-import { writeAtomically } from '../src/host/write.js';
+import { readFileSync } from 'node:fs';
+import { loadModel } from 'scoria';
+import { type Graph, GraphBuilder, type Value } from 'scoria/graph';
+import { IMAGENET, readImageTensor } from 'scoria/image';
+import { download } from './hub.js';
 
 type Weights = ReadonlyMap<string, { readonly shape: number[]; readonly values: Float32Array }>;
 
-const SIDE = 224;
+const INPUT = { element: 'f32', shape: [1, 224, 224, 3] } as const;
+/** As torchvision evaluates: the shorter side becomes 256 pixels, and the middle is cropped. */
+const RECIPE = { ...IMAGENET, cropFrom: 256 };
 /** timm's repositories do not name ImageNet's classes, but this one does. */
 const LABELS = 'microsoft/resnet-50';
-
-/** From Hugging Face, once. */
-async function download(repository: string, file: string): Promise<Buffer> {
-  const path = join(cacheFolder(), 'models', encodeURIComponent(repository), file);
-  if (!existsSync(path)) {
-    const url = `${process.env.HF_ENDPOINT ?? 'https://huggingface.co'}/${repository}/resolve/main/${file}`;
-    const response = await fetch(url).catch(() => undefined);
-    if (!response?.ok) throw new Error(`cannot download ${url}: ${response?.status ?? 'no connection'}`);
-    writeAtomically(path, new Uint8Array(await response.arrayBuffer()));
-  }
-  return readFileSync(path);
-}
 
 /** A safetensors file is the length of a JSON index, the index, and the data. */
 function readSafetensors(file: Buffer): Weights {
@@ -79,7 +67,7 @@ function buildResNet(weights: Weights): Graph {
     return relu(builder.add(y, projects ? convolve(x, `${name}.downsample.0`, `${name}.downsample.1`, stride) : x));
   }
 
-  let x = relu(convolve(builder.input('f32', [1, SIDE, SIDE, 3], 'image'), 'conv1', 'bn1', 2));
+  let x = relu(convolve(builder.input(INPUT.element, INPUT.shape, 'image'), 'conv1', 'bn1', 2));
   x = builder.maxPool2d(x, { kernel: [3, 3], stride: [2, 2], pad: [1, 0, 1, 0] });
   for (const stage of [1, 2, 3, 4]) {
     for (let i = 0; weights.has(`layer${stage}.${i}.conv1.weight`); i++)
@@ -92,16 +80,16 @@ function buildResNet(weights: Weights): Graph {
 }
 
 async function classify(photograph: string, name: string): Promise<void> {
-  const image = decodeImage(readFileSync(photograph));
-  const weights = readSafetensors(await download(name, 'model.safetensors'));
+  const image = await readImageTensor(photograph, INPUT, RECIPE);
+  const weights = readSafetensors(readFileSync(await download(name, 'model.safetensors')));
   if (!weights.has('layer4.0.conv1.weight') || !weights.has('conv1.weight'))
     throw new Error(`${name} is not a plain timm ResNet`);
-  const { id2label } = JSON.parse(String(await download(LABELS, 'config.json'))) as {
+  const { id2label } = JSON.parse(readFileSync(await download(LABELS, 'config.json'), 'utf8')) as {
     id2label: Record<number, string>;
   };
 
   using model = loadModel(buildResNet(weights));
-  const [{ data }] = await model.run([imageToTensor(image, model.inputs[0], IMAGENET)]);
+  const [{ data }] = await model.run([image]);
 
   const shares = Array.from(data as Float32Array, Math.exp);
   const total = shares.reduce((a, b) => a + b);

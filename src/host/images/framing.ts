@@ -22,7 +22,7 @@ export interface Framing {
   /** `crop` by default. */
   readonly fit?: Fit;
   /** Resizes so that the shorter side has this length, or to this size, before the middle is cropped. */
-  readonly resizeTo?: number | Size;
+  readonly cropFrom?: number | Size;
   /** `bilinear` by default. All but `nearest` average what they shrink. */
   readonly filter?: Filter;
 }
@@ -70,10 +70,10 @@ function halfToEven(count: number): number {
   return (count >> 1) + (count % 4 === 3 ? 1 : 0);
 }
 
-function resizedSize(image: Size, frame: Size, { fit = 'crop', resizeTo }: Framing): Size {
-  if (resizeTo !== undefined) {
+function resizedSize(image: Size, frame: Size, { fit = 'crop', cropFrom }: Framing): Size {
+  if (cropFrom !== undefined) {
     if (fit !== 'crop') throw new ScoriaError(`a size to resize to before cropping does not go with the fit ${fit}`);
-    const size = typeof resizeTo === 'number' ? withShorterSide(image, resizeTo) : resizeTo;
+    const size = typeof cropFrom === 'number' ? withShorterSide(image, cropFrom) : cropFrom;
     if ([size.width, size.height].every((extent) => Number.isInteger(extent) && extent > 0)) return size;
     throw new ScoriaError(`an image cannot be resized to ${formatSize(size)}`);
   }
