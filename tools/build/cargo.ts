@@ -7,11 +7,22 @@ import { run, type RunOptions } from '../support/process.js';
 
 export const NATIVE_FOLDER: string = join(PACKAGE_ROOT, 'native');
 
-export function cargo(args: readonly string[], options: RunOptions = {}): Promise<string> {
-  const program = findTool('cargo');
-  if (!program) throw new ScoriaError('cargo is missing: run `npm run setup`');
+function rustTool(name: string): string {
+  const program = findTool(name);
+  if (!program) throw new ScoriaError(`${name} is missing: run \`npm run setup\``);
+  return program;
+}
+
+/** Asks the compiler a question, and returns its answer. */
+export function rustc(args: readonly string[]): Promise<string> {
+  return run(rustTool('rustc'), args, { cwd: NATIVE_FOLDER, capture: true });
+}
+
+/** `programs` is a folder with more of Cargo's subcommands. */
+export function cargo(args: readonly string[], options: RunOptions & { programs?: string } = {}): Promise<string> {
+  const program = rustTool('cargo');
   // Cargo finds rustc and its subcommands on PATH, which set-up's own Rust is not on.
-  const PATH = [dirname(program), process.env.PATH].join(delimiter);
+  const PATH = [options.programs, dirname(program), process.env.PATH].filter(Boolean).join(delimiter);
   return run(program, args, { cwd: NATIVE_FOLDER, ...options, env: { PATH, ...options.env } });
 }
 
@@ -29,10 +40,19 @@ export interface BuiltCrate {
   readonly sources: readonly string[];
 }
 
-/** Builds one crate's libraries in release mode, for this machine or for a Rust `target`. */
-export async function buildCrate(crate: string, target?: string): Promise<BuiltCrate> {
-  const args = ['build', '--release', '--package', crate, '--message-format=json-render-diagnostics'];
-  const output = await cargo(target ? [...args, '--target', target] : args, { capture: true });
+/** How Cargo is told to build for a platform. */
+export interface Toolchain {
+  /** The subcommand, and its arguments that choose the target. */
+  readonly command: readonly string[];
+  readonly programs?: string;
+  readonly env?: NodeJS.ProcessEnv;
+}
+
+/** Builds one crate's libraries in release mode, by default for this machine. */
+export async function buildCrate(crate: string, toolchain: Toolchain = { command: ['build'] }): Promise<BuiltCrate> {
+  const { command, ...options } = toolchain;
+  const args = [...command, '--release', '--package', crate, '--message-format=json-render-diagnostics'];
+  const output = await cargo(args, { ...options, capture: true });
   const messages = output
     .trim()
     .split('\n')

@@ -1,7 +1,7 @@
 /** Lays the layers out as Arm's are: one library, and two manifests that find it by a relative path. */
 import { readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { LAYER_PREFIX } from '../../src/host/package.js';
+import { BUILT_LAYERS, REGISTER_SCRIPT } from '../../src/host/package.js';
 import { type FileTree, listFiles, withLock, writeTree } from '../support/files.js';
 import { buildCrate, type BuiltCrate, NATIVE_FOLDER } from './cargo.js';
 import { licenceFiles } from './licences.js';
@@ -10,9 +10,9 @@ const MANIFESTS = join(NATIVE_FOLDER, 'layer/manifests');
 
 /** Builds the layer around the bundle in `build/compiler.js`. */
 export function buildLayer(): Promise<void> {
-  return withLock(LAYER_PREFIX, async () => {
+  return withLock(BUILT_LAYERS, async () => {
     const layer = await buildCrate('scoria-layer');
-    writeTree(LAYER_PREFIX, { ...layerFiles(layer), ...licenceFiles([layer]) });
+    writeTree(BUILT_LAYERS, { ...layerFiles(layer), ...licenceFiles([layer]) });
   });
 }
 
@@ -29,5 +29,11 @@ export function layerFiles(layer: BuiltCrate): FileTree {
     manifest.layer.library_path = `../../../${library}`.replaceAll('/', library.endsWith('.dll') ? '\\' : '/');
     return [`share/vulkan/explicit_layer.d/${file}`, `${JSON.stringify(manifest, null, 2)}\n`] as const;
   });
-  return { [library]: readFileSync(layer.sharedLibrary), ...Object.fromEntries(manifests) };
+  const scripts: FileTree = library.endsWith('.dll') ? { [REGISTER_SCRIPT]: registerScript() } : {};
+  return { [library]: readFileSync(layer.sharedLibrary), ...Object.fromEntries(manifests), ...scripts };
+}
+
+/** Windows's shell finds labels reliably only between its own line endings. */
+function registerScript(): string {
+  return readFileSync(join(NATIVE_FOLDER, 'layer', basename(REGISTER_SCRIPT)), 'utf8').replace(/\r?\n/g, '\r\n');
 }

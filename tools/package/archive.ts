@@ -1,31 +1,20 @@
 /** The native archive: the layers, the VGF library with its headers, a CMake package and the C++ example. */
-import { mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { create } from 'tar';
 import { ScoriaError } from '../../src/base/errors.js';
 import { PACKAGE_ROOT, packageVersion } from '../../src/host/package.js';
 import { NATIVE_FOLDER } from '../build/cargo.js';
 import { layerFiles, libraryPath } from '../build/layer.js';
 import { LICENCE_FOLDER, licenceFiles } from '../build/licences.js';
 import { findVulkanFile } from '../setup/vulkan-stack.js';
-import { type FileTree, readTree, writeTree } from '../support/files.js';
+import { type FileTree, readTree } from '../support/files.js';
 import { enumHeader } from './enum-header.js';
 import type { Libraries } from './libraries.js';
+import { writeTarball } from './tarball.js';
 
 export function writeArchive(libraries: Libraries, folder: string): string {
   const name = `scoria-${packageVersion()}-${libraries.target}`;
-  const path = join(folder, `${name}.tar.gz`);
-  const files = archiveFiles(libraries);
-  mkdirSync(folder, { recursive: true });
-  const staging = mkdtempSync(join(folder, '.staging-'));
-  try {
-    writeTree(join(staging, name), files);
-    create({ cwd: staging, file: join(staging, 'archive'), gzip: true, portable: true, sync: true }, [name]);
-    renameSync(join(staging, 'archive'), path);
-  } finally {
-    rmSync(staging, { recursive: true });
-  }
-  return path;
+  return writeTarball(join(folder, `${name}.tar.gz`), name, archiveFiles(libraries));
 }
 
 function archiveFiles({ layer, vgf }: Libraries): FileTree {

@@ -22,7 +22,7 @@ export const PLATFORMS: readonly Platform[] = [
   { triple: 'aarch64-unknown-linux-gnu', os: 'linux', cpu: 'arm64', libc: 'glibc', wheelTag: 'manylinux_2_17_aarch64', zigTarget: 'aarch64-linux-gnu.2.17' },
   { triple: 'x86_64-unknown-linux-musl', os: 'linux', cpu: 'x64', libc: 'musl', wheelTag: 'musllinux_1_2_x86_64' },
   { triple: 'aarch64-unknown-linux-musl', os: 'linux', cpu: 'arm64', libc: 'musl', wheelTag: 'musllinux_1_2_aarch64' },
-  { triple: 'x86_64-pc-windows-gnu', os: 'win32', cpu: 'x64', wheelTag: 'win_amd64', zigTarget: 'x86_64-windows-gnu' },
+  { triple: 'x86_64-pc-windows-gnu', os: 'win32', cpu: 'x64', wheelTag: 'win_amd64' },
   { triple: 'x86_64-pc-windows-msvc', os: 'win32', cpu: 'x64', wheelTag: 'win_amd64' },
   { triple: 'aarch64-pc-windows-msvc', os: 'win32', cpu: 'arm64', wheelTag: 'win_arm64' },
   { triple: 'aarch64-apple-darwin', os: 'darwin', cpu: 'arm64', wheelTag: 'macosx_11_0_arm64', zigTarget: 'aarch64-macos.11.0' },

@@ -63,10 +63,10 @@ export function withoutNpm(): NodeJS.ProcessEnv {
   );
 }
 
-/** Runs `npm run package`, and returns the path of its result. */
-export function buildPackage(kind: 'archive' | 'wheel'): string {
+/** Runs `npm run package` on the libraries that the other tests use, and returns the path of its result. */
+export function buildPackage(kind: 'archive' | 'wheel' | 'npm', folder = tempFolder()): string {
   const script = [repoPath('node_modules/tsx/dist/cli.mjs'), repoPath('tools/package.ts')];
-  return runOk(process.execPath, [...script, kind, '--out', tempFolder()]).trim();
+  return runOk(process.execPath, [...script, kind, '--system-compiler', '--out', folder]).trim();
 }
 
 /** Installs Scoria into a new project, and returns the project's folder. */
