@@ -1,7 +1,6 @@
 /** `scoria/compute`: arrays, tensors, images and kernels on any Vulkan 1.3 device. */
 export { FormatError, GraphError, LimitError, ScoriaError, UnsupportedError } from '../../base/errors.js';
 export { ceilDiv } from '../../base/math.js';
-export * from '../../spirv/shader/index.js';
 export { DeviceLostError, NoDeviceError, OutOfMemoryError, UsageError, VulkanError } from '../vulkan/errors.js';
 export { BorderColor, Filter, Format, SamplerAddressMode, SamplerMipmapMode } from '../vulkan/generated/constants.js';
 export * as vulkan from '../vulkan/generated/constants.js';
@@ -12,6 +11,7 @@ export type { DeviceKind, DeviceSelector, PhysicalDevice } from '../vulkan/physi
 export type { AliasSpec } from './aliasing.js';
 export { DeviceArray, type ArrayOptions, type ArrayType, type TypedArray, type WrappedBuffer } from './array.js';
 export { Batch, type MeasureOptions, type Timings, type Use } from './batch.js';
+export * from './builder/index.js';
 export { Device, type DeviceOptions } from './device.js';
 export { FragmentProgram, type Draw, type FragmentProgramOptions } from './fragment-program.js';
 export type { ImageSpec, ImageUse } from './image-spec.js';

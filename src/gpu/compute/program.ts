@@ -5,6 +5,7 @@ import { expectInteger, UsageError } from '../vulkan/errors.js';
 import { PipelineBindPoint } from '../vulkan/generated/constants.js';
 import { orDispose, type Owned } from '../vulkan/owned.js';
 import type { Batch, Command, Dispatchable } from './batch.js';
+import { Shader } from './builder/shader.js';
 import type { Device } from './device.js';
 import { reflectShader, type ReflectOptions, type ShaderInterface } from '../../spirv/reflection.js';
 import { toSpirv, type ShaderCode } from './shader-code.js';
@@ -28,14 +29,16 @@ export interface Dispatch extends ShaderArguments {
 export class Program extends ShaderPipeline implements Dispatchable<Dispatch> {
   readonly workgroupSize: readonly [number, number, number];
   private readonly words: Uint32Array;
+  private readonly options: ProgramOptions;
 
   /** @internal */
-  constructor(
-    device: Device,
-    code: ShaderCode,
-    private readonly options: ProgramOptions = {},
-  ) {
+  constructor(device: Device, code: ShaderCode, options: ProgramOptions = {}) {
     device.assertLive();
+    if (code instanceof Shader) {
+      checkSharedMemory(device, code);
+      // It carries its own checks, or was built without them on purpose.
+      options = { ...options, boundsChecks: false };
+    }
     const shader = reflectShader(toSpirv(code, options), options);
     checkWorkgroup(device, shader);
     super(device, [shader], options, ({ cache, stages: [stage], ...info }) =>
@@ -43,6 +46,7 @@ export class Program extends ShaderPipeline implements Dispatchable<Dispatch> {
     );
     this.workgroupSize = shader.workgroupSize;
     this.words = shader.words;
+    this.options = options;
   }
 
   /** The same kernel with more, or other, specialization constants. */
@@ -94,6 +98,12 @@ export class Program extends ShaderPipeline implements Dispatchable<Dispatch> {
       return count;
     });
   }
+}
+
+function checkSharedMemory({ limits, name }: Device, { sharedBytes }: Shader): void {
+  const most = limits.maxComputeSharedMemorySize;
+  if (sharedBytes <= most) return;
+  throw new UnsupportedError(`the kernel's shared arrays take ${sharedBytes} bytes, but ${name} allows ${most}`);
 }
 
 function checkWorkgroup({ limits, name }: Device, { workgroupSize }: ShaderInterface): void {

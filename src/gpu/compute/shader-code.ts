@@ -8,9 +8,9 @@ import { FormatError, ScoriaError, UnsupportedError } from '../../base/errors.js
 import { findTool } from '../../host/cache.js';
 import { attempt } from '../../host/errors.js';
 import { parseFile, readBytes, readText } from '../../host/read.js';
-import { Shader } from '../../spirv/shader/shader.js';
 import { HEADER_WORDS, MAGIC } from '../../spirv/module.js';
 import { UsageError } from '../vulkan/errors.js';
+import { Shader } from './builder/shader.js';
 import { compilerCall, isGlslang, type ShaderLanguage, type Target } from '../../spirv/source-compiler.js';
 
 export type { ShaderLanguage };
@@ -50,14 +50,8 @@ export class ShaderCompileError extends ScoriaError {
 
 const COMPILE_TIMEOUT_MS = 120_000;
 
-/** A `Shader` can be finished only once. */
-const finished = new WeakMap<Shader, Uint32Array>();
-
 export function toSpirv(code: ShaderCode, target: Target = {}): Uint32Array {
-  if (code instanceof Shader) {
-    if (!finished.has(code)) finished.set(code, code.finish());
-    return finished.get(code) as Uint32Array;
-  }
+  if (code instanceof Shader) return code.finish();
   if (ArrayBuffer.isView(code))
     return code.BYTES_PER_ELEMENT === 4 ? (code as Uint32Array) : spirvOf(code as Uint8Array);
   if (typeof code !== 'object' || code === null)

@@ -3,6 +3,7 @@ import { UnsupportedError } from '../../base/errors.js';
 import { ObjectType, PipelineCreate, ShaderStage } from '../vulkan/generated/constants.js';
 import type { Chain, VkPipelineShaderStageCreateInfo } from '../vulkan/generated/types.js';
 import { orDispose, type Owned } from '../vulkan/owned.js';
+import { boundsChecksFor } from './bounds.js';
 import { checkCapabilities } from './capabilities.js';
 import type { DataLayout } from '../../spirv/data-layout.js';
 import { DeviceObject } from './device-object.js';
@@ -15,6 +16,8 @@ import { pushRangeBytes, resolveBindings, resolveParams, type Bindings, type Par
 import { specializationInfo } from './specialization-info.js';
 
 export interface ShaderPipelineOptions extends PipelineOptions {
+  /** With `false`, the accesses of GLSL, HLSL and SPIR-V go unchecked, and a stray store may reach other arrays. */
+  readonly boundsChecks?: boolean;
   /** The size of the push-constant range, where it is to be larger than the block that the kernel declares. */
   readonly pushConstantBytes?: number;
   /** The lengths of arrays of descriptors whose length the kernel leaves open, by name. */
@@ -89,9 +92,11 @@ export abstract class ShaderPipeline extends DeviceObject {
   ): bigint {
     const { device } = this;
     const { vk } = device;
+    const { robustness, guard } = boundsChecksFor(device, options.boundsChecks);
     const stages = shaders.map(({ words, stage, entryPoint, specialization }) => ({
+      pNext: { VkPipelineRobustnessCreateInfo: robustness },
       stage: STAGE_BITS[stage],
-      module: this.hold(vk.createShaderModule(device.handle, { pCode: words }), vk.destroyShaderModule),
+      module: this.hold(vk.createShaderModule(device.handle, { pCode: guard(words) }), vk.destroyShaderModule),
       pName: entryPoint,
       pSpecializationInfo: specializationInfo(specialization),
     }));

@@ -12,7 +12,7 @@ export interface LogicalDeviceOptions {
   readonly deviceExtensions?: readonly string[];
   /** Feature structures by name. Their members override Scoria's choice, which is every supported feature. */
   readonly features?: VkDeviceCreateInfo['pNext'];
-  /** Bounds-checks buffer and image accesses, at some cost in speed. */
+  /** Bounds-checks every pipeline on the device. Programs are checked without it. */
   readonly robustness?: boolean;
   /** Computes on the most specialised queue family, which may be unable to draw or to generate mips. */
   readonly dedicatedCompute?: boolean;
@@ -40,7 +40,10 @@ export interface DeviceHandles {
   readonly device: bigint;
   readonly queueFamilyIndex: number;
   readonly queue: bigint;
-  /** What the application enabled. By default, all that the device supports is assumed, except device addresses. */
+  /**
+   * What the application enabled. By default, all that the device supports is assumed, except device addresses
+   * and robustness.
+   */
   readonly extensions?: readonly string[];
   readonly features?: readonly string[];
 }
@@ -54,6 +57,8 @@ const EXTENSIONS: Readonly<Record<string, keyof Chainable | undefined>> = {
   VK_ARM_data_graph_neural_accelerator_statistics: 'VkPhysicalDeviceDataGraphNeuralAcceleratorStatisticsFeaturesARM',
   VK_EXT_custom_border_color: 'VkPhysicalDeviceCustomBorderColorFeaturesEXT',
   VK_EXT_frame_boundary: 'VkPhysicalDeviceFrameBoundaryFeaturesEXT',
+  VK_EXT_pipeline_robustness: 'VkPhysicalDevicePipelineRobustnessFeatures',
+  VK_EXT_robustness2: 'VkPhysicalDeviceRobustness2FeaturesKHR',
   VK_EXT_shader_float8: 'VkPhysicalDeviceShaderFloat8FeaturesEXT',
   VK_EXT_shader_replicated_composites: 'VkPhysicalDeviceShaderReplicatedCompositesFeaturesEXT',
   VK_KHR_cooperative_matrix: 'VkPhysicalDeviceCooperativeMatrixFeaturesKHR',
@@ -70,7 +75,9 @@ const CORE_FEATURES: readonly (keyof Chainable)[] = [
 ];
 
 /** Features that cost time or memory even while unused. */
-const COSTLY = /robust|CaptureReplay|MultiDevice|^protected|^sparse|DescriptorBuffer/i;
+const COSTLY = /CaptureReplay|MultiDevice|^protected|^sparse|DescriptorBuffer|nullDescriptor/i;
+/** Features that check the accesses of every pipeline. */
+const DEVICE_WIDE_CHECKS = /^robust/;
 
 type FeatureSet = Record<string, Record<string, unknown>>;
 
@@ -98,9 +105,11 @@ export function createLogicalDevice(
   const extensions = new Set([...Object.keys(EXTENSIONS).filter(isWanted), ...(options.deviceExtensions ?? [])]);
 
   const features = supportedFeatures(instance.vk, physical, extensions);
+  // Where a program cannot ask for bounds checks of its own, the whole device has them.
+  const checksAll = options.robustness || !featureNames(features).has('pipelineRobustness');
   for (const set of Object.values(features)) {
     for (const name of Object.keys(set)) {
-      if (COSTLY.test(name) && !(options.robustness && /^robust(Buffer|Image)Access$/.test(name))) set[name] = false;
+      if (COSTLY.test(name) || (!checksAll && DEVICE_WIDE_CHECKS.test(name))) set[name] = false;
     }
   }
   const { VkPhysicalDeviceFeatures2: coreOverride, ...overrides } = options.features ?? {};
@@ -134,7 +143,7 @@ export function describeWrappedDevice(
     physical.extensions.has(name) && (!name.startsWith('VK_ARM') || hasCommand('vkCreateTensorARM'));
   const extensions = new Set(handles.extensions ?? Object.keys(EXTENSIONS).filter(isEnabled));
   const supported = [...featureNames(supportedFeatures(vk, physical, extensions))];
-  const features = new Set(handles.features ?? supported.filter((name) => !name.startsWith('bufferDeviceAddress')));
+  const features = new Set(handles.features ?? supported.filter((name) => !/^bufferDeviceAddress|robust/i.test(name)));
   const compute = { handle: handles.queue, family: handles.queueFamilyIndex };
   return { handle: handles.device, compute, extensions, features };
 }

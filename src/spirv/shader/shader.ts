@@ -135,6 +135,16 @@ export class Shader {
     return this.builtIn(BuiltIn.SubgroupId, 'i32')[0];
   }
 
+  subgroupSize(): Expr<'i32'> {
+    this.emitter.module.require(Capability.GroupNonUniform);
+    return this.builtIn(BuiltIn.SubgroupSize, 'i32')[0];
+  }
+
+  subgroupCount(): Expr<'i32'> {
+    this.emitter.module.require(Capability.GroupNonUniform);
+    return this.builtIn(BuiltIn.NumSubgroups, 'i32')[0];
+  }
+
   subgroupInvocation(): Expr<'i32'> {
     this.emitter.module.require(Capability.GroupNonUniform);
     return this.builtIn(BuiltIn.SubgroupLocalInvocationId, 'i32')[0];
