@@ -18,6 +18,7 @@ const EXTENSIONS = [
   'VK_ARM_data_graph_neural_accelerator_statistics',
   'VK_EXT_custom_border_color',
   'VK_EXT_debug_utils',
+  'VK_EXT_external_memory_host',
   'VK_EXT_frame_boundary',
   'VK_EXT_shader_float8',
   'VK_EXT_shader_replicated_composites',
@@ -26,6 +27,7 @@ const EXTENSIONS = [
   'VK_KHR_portability_enumeration',
   'VK_KHR_robustness2',
   'VK_KHR_shader_bfloat16',
+  'VK_LUNARG_direct_driver_loading',
 ];
 
 /** Parts of the core that compute and dynamic rendering never touch. */

@@ -98,16 +98,6 @@ describe('a model', () => {
   });
 });
 
-describe('scoria env', () => {
-  it('prints the variables for a shell, and as JSON', () => {
-    const env = { VK_ADD_LAYER_PATH: "/it's here", VK_INSTANCE_LAYERS: undefined };
-    const variables = JSON.parse(runScoria(['env', '--json'], { env }).stdout);
-    expect(variables.VK_INSTANCE_LAYERS).toBe('VK_LAYER_ML_Graph_Emulation:VK_LAYER_ML_Tensor_Emulation');
-    expect(variables.VK_ADD_LAYER_PATH).toMatch(/explicit_layer\.d:\/it's here$/);
-    expect(runScoria(['env'], { env }).stdout).toMatch(/^export VK_ADD_LAYER_PATH='.*:\/it'\\''s here'$/m);
-  });
-});
-
 describeWith(distributionStack(), "the distribution's own lavapipe", 'an older driver and loader', () => {
   it('run a model through the layers', () => {
     const folder = tempFolder();

@@ -24,6 +24,7 @@ mod graph;
 mod kernels;
 mod loader;
 mod log;
+mod node;
 mod physical;
 mod settings;
 mod shader;

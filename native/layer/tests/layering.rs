@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-const ORDER: &str = "log files settings table ffi error driver extensions device cache compiler kernels tensor \
+const ORDER: &str = "node log files settings table ffi error driver extensions device cache compiler kernels tensor \
                      supplied shader descriptor command graph physical loader";
 
 fn sources(path: &Path) -> Vec<PathBuf> {

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { mlLayerEnvironment } from '../../gpu/vulkan/layers.js';
+import { programEnvironment } from '../../gpu/vulkan/program-environment.js';
 import { addExamples } from '../frame.js';
 
 export function define(command: Command): void {
@@ -9,7 +9,7 @@ export function define(command: Command): void {
 }
 
 function printEnvironment({ json }: { readonly json?: boolean }): void {
-  const variables = mlLayerEnvironment();
+  const variables = programEnvironment();
   const exports = Object.entries(variables).map(
     ([name, value]) => `export ${name}='${value.replaceAll("'", "'\\''")}'`,
   );

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { constants } from 'node:os';
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
-import { mlLayerEnvironment } from '../../gpu/vulkan/layers.js';
+import { programEnvironment } from '../../gpu/vulkan/program-environment.js';
 import { addExamples, printable } from '../frame.js';
 
 /** Each option names a folder, and sets the layer's variable for it. */
@@ -24,7 +24,7 @@ export function define(command: Command): void {
 }
 
 async function launch(program: string, args: string[], flags: Readonly<Record<string, string>>): Promise<void> {
-  const env = { ...process.env, ...mlLayerEnvironment() };
+  const env = { ...process.env, ...programEnvironment() };
   for (const [name, [variable]] of Object.entries(FOLDER_OPTIONS))
     if (flags[name]) env[variable] = resolve(flags[name]);
   // Listening comes first, or an early signal would leave the program running alone.

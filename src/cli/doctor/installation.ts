@@ -8,7 +8,8 @@ import { bindCommands } from '../../gpu/vulkan/commands.js';
 import { NoDeviceError } from '../../gpu/vulkan/errors.js';
 import { Instance } from '../../gpu/vulkan/instance.js';
 import { mlLayerFolder } from '../../gpu/vulkan/layers.js';
-import { commandLookup, tryLibrary } from '../../gpu/vulkan/loader.js';
+import { commandLookup, defaultLoader, tryLibrary, type Loader } from '../../gpu/vulkan/loader.js';
+import { surveyMachine } from '../../gpu/vulkan/machine.js';
 import { hasMlExtensions, type PhysicalDevice } from '../../gpu/vulkan/physical-device.js';
 import { type Finding, formatVulkanVersion } from './finding.js';
 
@@ -29,12 +30,22 @@ const LOADER_SOURCES: Partial<Record<NodeJS.Platform, string>> = {
 
 export function examineLoader(): Finding {
   try {
-    const version = bindCommands(commandLookup(0n)).enumerateInstanceVersion();
+    const version = bindCommands(commandLookup(chosenLoader(), 0n)).enumerateInstanceVersion();
     return { subject: 'loader', status: 'ok', summary: `Vulkan ${formatVulkanVersion(version)}` };
   } catch (error) {
     if (!(error instanceof NoDeviceError)) throw error;
     const remedy = `Install ${LOADER_SOURCES[process.platform] ?? 'the Vulkan loader'}, or run ${SET_UP}.`;
     return { subject: 'loader', status: 'problem', summary: 'no Vulkan loader was found', remedy };
+  }
+}
+
+/** The loader that reaches a device. Where none does, the drivers' finding says why. */
+function chosenLoader(): Loader {
+  try {
+    return surveyMachine().loader;
+  } catch (error) {
+    if (!(error instanceof ScoriaError)) throw error;
+    return defaultLoader();
   }
 }
 

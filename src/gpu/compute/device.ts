@@ -4,8 +4,8 @@ import { bindCommands, type CommandLookup } from '../vulkan/commands.js';
 import { expectInteger } from '../vulkan/errors.js';
 import { QueueFlags } from '../vulkan/generated/constants.js';
 import type { VulkanCommands } from '../vulkan/generated/types.js';
-import { Instance, type InstanceOptions } from '../vulkan/instance.js';
-import { commandLookup } from '../vulkan/loader.js';
+import { entryPointsOf, Instance, type InstanceOptions } from '../vulkan/instance.js';
+import { commandLookup, defaultLoader, type EntryPoints } from '../vulkan/loader.js';
 import {
   createLogicalDevice,
   describeWrappedDevice,
@@ -31,6 +31,7 @@ import {
   type WrappedBuffer,
 } from './array.js';
 import { Batch } from './batch.js';
+import { settleAtExit } from './exit.js';
 import type { ImageSpec } from './image-spec.js';
 import { Image, type WrappedImage } from './image.js';
 import { MemoryPool } from './memory-pool.js';
@@ -63,6 +64,8 @@ export class Device extends Owned {
   readonly computeQueue: Queue;
   /** The compute queue again, unless the device has a family that is meant for transfers. */
   readonly transferQueue: Queue;
+  /** @internal A second transfer queue, or else the compute queue. Copies to the device never wait behind those from it. */
+  readonly uploadQueue: Queue;
   readonly extensions: ReadonlySet<string>;
   /** The enabled features, by their names in Vulkan's feature structures. */
   readonly features: ReadonlySet<string>;
@@ -79,23 +82,27 @@ export class Device extends Owned {
     readonly instanceHandle: bigint,
     readonly physical: PhysicalDevice,
     logical: LogicalDevice,
+    private readonly entryPoints: EntryPoints,
     /** Absent where the device is the application's. */
     readonly instance?: Instance,
   ) {
     super('device', instance);
     this.handle = logical.handle;
-    this.lookup = commandLookup(instanceHandle, logical.handle);
-    this.vk = bindCommands(this.lookup);
+    this.lookup = commandLookup(entryPoints, instanceHandle, logical.handle);
+    this.vk = bindCommands(this.lookup, instance?.ledger);
     this.extensions = logical.extensions;
     this.features = logical.features;
     const queues: Queue[] = [];
     this.scheduler = new Scheduler(queues);
     this.onDispose(() => this.destroy());
     orDispose(this, () => {
-      for (const choice of [logical.compute, logical.transfer]) if (choice) queues.push(new Queue(this, choice));
+      for (const choice of [logical.compute, logical.transfer, logical.upload])
+        if (choice) queues.push(new Queue(this, choice));
     });
     this.computeQueue = queues[0];
-    this.transferQueue = queues[queues.length - 1];
+    this.transferQueue = queues[1] ?? queues[0];
+    this.uploadQueue = queues[2] ?? queues[0];
+    settleAtExit(this);
   }
 
   /** Opens the best device, or the one that `options.device` names. Each call makes a logical device of its own. */
@@ -104,7 +111,8 @@ export class Device extends Owned {
     const instance = options.instance ?? new Instance(options);
     const open = (): Device => {
       const physical = selectDevice(instance.devices, options.device ?? instance.options.device);
-      return new Device(instance.handle, physical, createLogicalDevice(instance, physical, options), instance);
+      const logical = createLogicalDevice(instance, physical, options);
+      return new Device(instance.handle, physical, logical, instance.chain.top, instance);
     };
     if (options.instance) return open();
     const device = orDispose(instance, open);
@@ -114,19 +122,27 @@ export class Device extends Owned {
 
   /** Borrows the application's device and queue. Disposing the result frees only what was made through it. */
   static wrap(handles: DeviceHandles): Device {
-    const vk = bindCommands(commandLookup(handles.instance));
+    const { getInstanceProcAddr, getDeviceProcAddr } = handles;
+    const entry =
+      getInstanceProcAddr && getDeviceProcAddr
+        ? { getInstanceProcAddr, getDeviceProcAddr }
+        : (entryPointsOf(handles.instance) ?? defaultLoader());
+    const vk = bindCommands(commandLookup(entry, handles.instance));
     const index = vk.enumeratePhysicalDevices(handles.instance).indexOf(handles.physicalDevice);
     expectInteger(index, "the physical device's index in its instance", 0);
     const physical = describePhysicalDevice(vk, handles.physicalDevice, index);
-    return new Device(handles.instance, physical, describeWrappedDevice(vk, physical, handles));
+    const lookup = commandLookup(entry, handles.instance, handles.device);
+    return new Device(handles.instance, physical, describeWrappedDevice(vk, physical, handles, lookup), entry);
   }
 
-  /** The raw objects, as `Device.wrap` takes them. */
+  /** The raw objects, as `Device.wrap` takes them. Native code must find its commands through the two entry points. */
   get handles(): DeviceHandles {
     const { instanceHandle: instance, physical, handle: device, computeQueue, extensions, features } = this;
     const { handle: queue, family: queueFamilyIndex } = computeQueue;
     const enabled = { extensions: [...extensions], features: [...features] };
-    return { instance, physicalDevice: physical.handle, device, queueFamilyIndex, queue, ...enabled };
+    const { getInstanceProcAddr, getDeviceProcAddr } = this.entryPoints;
+    const objects = { instance, physicalDevice: physical.handle, device, queueFamilyIndex, queue };
+    return { ...objects, ...enabled, getInstanceProcAddr, getDeviceProcAddr };
   }
 
   get name(): string {

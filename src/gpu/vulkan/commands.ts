@@ -9,6 +9,7 @@ import { Result } from './generated/constants.js';
 import { COMMANDS, STRUCTS } from './generated/tables.js';
 import type { VulkanCommands } from './generated/types.js';
 import type { Parameter, Signature } from './layout.js';
+import type { Ledger } from './teardown.js';
 import { addressOf, Arguments, isPointer, lengthOf, load, loadChain, type Place } from './marshal.js';
 
 /** `vkGetInstanceProcAddr` or `vkGetDeviceProcAddr` for one handle. Zero means that there is no such command. */
@@ -42,8 +43,8 @@ export function nativeCommand(lookup: CommandLookup, name: string): Native {
   return koffi.decode(address, prototypes.get(name) as TypeObject) as Native;
 }
 
-/** Each command is looked up when it is first called. */
-export function bindCommands(lookup: CommandLookup): VulkanCommands {
+/** Each command is looked up when it is first called. `ledger` is told of every object that is made or destroyed. */
+export function bindCommands(lookup: CommandLookup, ledger?: Ledger): VulkanCommands {
   const commands: Values = {};
   for (const [name, signature] of Object.entries(COMMANDS)) {
     let native: Native | undefined;
@@ -51,7 +52,7 @@ export function bindCommands(lookup: CommandLookup): VulkanCommands {
       native ??= nativeCommand(lookup, name);
       const memory = spareArguments.pop() ?? new Arguments();
       try {
-        return new Call(name, signature, native, memory, values).make();
+        return new Call(name, signature, native, memory, values, ledger).make();
       } finally {
         memory.reset();
         spareArguments.push(memory);
@@ -59,6 +60,16 @@ export function bindCommands(lookup: CommandLookup): VulkanCommands {
     };
   }
   return commands as unknown as VulkanCommands;
+}
+
+/** Runs a command that creates one object on a thread of Node's pool. What `values` point to must outlive the call. */
+export function createOnThread(
+  lookup: CommandLookup,
+  ledger: Ledger | undefined,
+  name: string,
+  values: readonly unknown[],
+): Promise<bigint> {
+  return new Call(name, COMMANDS[name], nativeCommand(lookup, name), new Arguments(), values, ledger).createOnThread();
 }
 
 class Call {
@@ -71,7 +82,8 @@ class Call {
     private readonly signature: Signature,
     private readonly native: Native,
     private readonly memory: Arguments,
-    values: readonly unknown[],
+    private readonly values: readonly unknown[],
+    private readonly ledger?: Ledger,
   ) {
     let position = 0;
     for (const { name, role } of signature.parameters) if (role === undefined) this.given[name] = values[position++];
@@ -81,6 +93,7 @@ class Call {
   make(): unknown {
     const output = this.signature.parameters.find(({ role }) => role === 'output');
     if (output === undefined) {
+      this.ledger?.forget(this.name, this.values);
       const result = this.invoke();
       return this.signature.returns === 'bigint' ? BigInt(result) : result;
     }
@@ -91,10 +104,32 @@ class Call {
     }
     if (this.signature.parameters.some(({ role }) => role === 'enumerated')) return this.enumerate(output);
     const templates = Array.isArray(this.template) ? this.template : this.blanks(output, this.outputCount(output));
-    const place = this.memory.store(output.type, templates);
-    this.invoke(addressOf(place));
-    const results = load(place, output.type, templates.length, templates);
+    const entry = templates.length === 1 ? this.ledger?.expect(this.name, this.values) : undefined;
+    let results: unknown[];
+    if (entry) {
+      try {
+        this.invoke(entry.address);
+      } finally {
+        results = [entry.settle()];
+      }
+    } else {
+      const place = this.memory.store(output.type, templates);
+      this.invoke(addressOf(place));
+      results = load(place, output.type, templates.length, templates);
+    }
     return output.count === undefined ? results[0] : results;
+  }
+
+  createOnThread(): Promise<bigint> {
+    const place = this.memory.allocate(8);
+    const entry = this.ledger?.expect(this.name, this.values);
+    return new Promise((resolve, reject) => {
+      this.native.async(...this.nativeValues(entry?.address ?? addressOf(place)), (error: Error, result: number) => {
+        const handle = entry?.settle() ?? (load(place, 'bigint', 1)[0] as bigint);
+        if (error || result < 0) reject(error ?? errorOfResult(this.name, result));
+        else resolve(handle);
+      });
+    });
   }
 
   /** Asks for the count and then for the items, and again if more have appeared in between. */
@@ -134,7 +169,13 @@ class Call {
   }
 
   private invoke(output: bigint = 0n, count?: Place): number {
-    const values = this.signature.parameters.map((parameter) => {
+    const result = this.native(...this.nativeValues(output, count)) as number;
+    if (this.signature.returns === 'result' && result < 0) throw errorOfResult(this.name, result);
+    return result;
+  }
+
+  private nativeValues(output: bigint, count?: Place): unknown[] {
+    return this.signature.parameters.map((parameter) => {
       if (parameter.role === 'null') return 0;
       if (parameter.role === 'output') return output;
       if (parameter.role === 'enumerated') return addressOf(count as Place);
@@ -143,8 +184,5 @@ class Call {
       if (isPointer(parameter)) return this.memory.pointTo(parameter, value);
       return parameter.type === 'bool' ? Number(value) : value;
     });
-    const result = this.native(...values) as number;
-    if (this.signature.returns === 'result' && result < 0) throw errorOfResult(this.name, result);
-    return result;
   }
 }

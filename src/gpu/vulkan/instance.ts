@@ -1,27 +1,22 @@
-/**
- * An instance is created up to three times: bare, to see what the machine has; with the cached lavapipe, if it has no
- * device; and with the layers, unless the driver has the ML extensions itself.
- */
-import { UnsupportedError } from '../../base/errors.js';
-import { cachedLavapipe } from '../../host/cache.js';
-import { bindCommands } from './commands.js';
-import { withEnvironment, type Environment } from './environment.js';
-import { NoDeviceError, VulkanError } from './errors.js';
-import { InstanceCreate, Result } from './generated/constants.js';
+/** An instance on the drivers that `machine.ts` finds, under the ML layers unless the driver has their extensions. */
+import { ScoriaError, UnsupportedError } from '../../base/errors.js';
+import { bindCommands, type CommandLookup } from './commands.js';
 import type { VulkanCommands } from './generated/types.js';
+import { LayerChain } from './layer-chain.js';
 import * as layers from './layers.js';
-import { commandLookup } from './loader.js';
+import { commandLookup, type EntryPoints } from './loader.js';
+import {
+  createInstance,
+  instanceExtensions,
+  listDevices,
+  PORTABILITY,
+  surveyMachine,
+  type Machine,
+} from './machine.js';
 import { listen, logToStandardError, type Log, type LogMessage, type Severity } from './messenger.js';
 import { orDispose, Owned } from './owned.js';
-import {
-  describePhysicalDevice,
-  hasMlExtensions,
-  isUsable,
-  selectDevice,
-  VULKAN_1_3,
-  type DeviceSelector,
-  type PhysicalDevice,
-} from './physical-device.js';
+import { hasMlExtensions, selectDevice, type DeviceSelector, type PhysicalDevice } from './physical-device.js';
+import { ledgerFor, type Ledger } from './teardown.js';
 
 export interface InstanceOptions {
   /** More layers and instance extensions to enable. Those that are not installed are dropped, with a warning. */
@@ -45,10 +40,19 @@ export interface InstanceOptions {
 }
 
 const DEBUG_UTILS = 'VK_EXT_debug_utils';
-const PORTABILITY = 'VK_KHR_portability_enumeration';
+/** The validation layer offers these commands' old names regardless, but the loader beneath it only if they are on. */
+const PROMOTED = ['VK_KHR_get_physical_device_properties2', 'VK_KHR_external_memory_capabilities'];
 
 /** The validation layer up to 1.4.341 wrongly reports signed graph constants under this rule. */
 const FALSE_ALARM = 'VUID-RuntimeSpirv-pNext-09921';
+
+/** The live instances of this thread, by handle. */
+const instances = new Map<bigint, Instance>();
+
+/** Where to look up an instance's commands, if this thread made it. */
+export function entryPointsOf(handle: bigint): EntryPoints | undefined {
+  return instances.get(handle)?.chain.top;
+}
 
 export class Instance extends Owned {
   readonly handle: bigint;
@@ -57,6 +61,10 @@ export class Instance extends Owned {
   readonly layers: readonly string[];
   readonly extensions: ReadonlySet<string>;
   readonly devices: readonly PhysicalDevice[];
+  /** @internal */
+  readonly chain: LayerChain;
+  /** @internal Present in a worker. */
+  readonly ledger?: Ledger;
   private readonly log: Log;
   /** Keeps the instance until a device that is still being waited on has gone. */
   private readonly holds: Promise<void>[] = [];
@@ -65,27 +73,38 @@ export class Instance extends Owned {
     super('instance');
     this.log = options.log ?? logToStandardError;
     const validation = options.validation ?? process.env.SCORIA_VALIDATION === '1';
-    const machine = surveyMachine(options);
-    const found = findLayers(options, validation, machine.devices);
-    const environment = { ...machine.environment, ...found.environment };
-    const global = bindCommands(commandLookup(0n));
-
-    const installed = withEnvironment(environment, () => ({
-      layers: global.enumerateInstanceLayerProperties().map(({ layerName }) => layerName),
-      extensions: instanceExtensions(global),
-    }));
-    if (validation && !installed.layers.includes(layers.VALIDATION_LAYER)) {
+    const machine = surveyMachine();
+    const chained = layersToChain(options, validation, machine);
+    const global = bindCommands(commandLookup(machine.loader, 0n));
+    const installed = global.enumerateInstanceLayerProperties().map(({ layerName }) => layerName);
+    const names = chained.map(({ name }) => name);
+    if (validation && ![...names, ...installed].includes(layers.VALIDATION_LAYER)) {
       throw new UnsupportedError('the validation layer is not installed: run `npm run setup -- --tests`');
     }
-    this.layers = this.keepInstalled(found.layers, installed.layers);
-    const always = [PORTABILITY, DEBUG_UTILS].filter((name) => installed.extensions.includes(name));
-    const asked = this.keepInstalled(options.extensions ?? [], installed.extensions);
+    const wanted = [...(options.layers ?? []), ...(validation ? [layers.VALIDATION_LAYER] : [])];
+    const beneath = this.keepInstalled(
+      wanted.filter((name) => !names.includes(name)),
+      installed,
+    );
+    this.layers = [...names, ...beneath];
+    const offered = instanceExtensions(global);
+    const always = [PORTABILITY, DEBUG_UTILS, ...PROMOTED].filter((name) => offered.includes(name));
+    const asked = this.keepInstalled(options.extensions ?? [], offered);
     this.extensions = new Set([...always, ...asked].filter((name) => !options.disabledExtensions?.includes(name)));
 
-    this.handle = withEnvironment(environment, () => createInstance(global, options, this.layers, this.extensions));
-    this.vk = bindCommands(commandLookup(this.handle));
+    this.chain = new LayerChain(machine.loader, chained);
+    this.ledger = ledgerFor(this.chain.top);
+    this.handle = createInstance(bindCommands(commandLookup(this.chain.top, 0n), this.ledger), machine, {
+      application: options.application,
+      layers: beneath,
+      extensions: [...this.extensions],
+      links: this.chain.instanceLinks(),
+    });
+    instances.set(this.handle, this);
+    this.vk = bindCommands(this.lookup(), this.ledger);
     const stopListening = (validation || options.log) && this.extensions.has(DEBUG_UTILS) ? this.listen() : undefined;
     this.onDispose(() => {
+      instances.delete(this.handle);
       const destroy = (): void => {
         stopListening?.();
         this.vk.destroyInstance(this.handle);
@@ -99,6 +118,11 @@ export class Instance extends Owned {
   /** Sends a message of the application's own to the log. */
   report(message: LogMessage): void {
     this.log(message);
+  }
+
+  /** @internal */
+  lookup(device?: bigint): CommandLookup {
+    return commandLookup(this.chain.top, this.handle, device);
   }
 
   /** @internal */
@@ -124,77 +148,15 @@ export class Instance extends Owned {
   }
 }
 
-function instanceExtensions(global: VulkanCommands): string[] {
-  return global.enumerateInstanceExtensionProperties(undefined).map(({ extensionName }) => extensionName);
-}
-
-function listDevices(vk: VulkanCommands, instance: bigint): PhysicalDevice[] {
-  return vk.enumeratePhysicalDevices(instance).map((handle, index) => describePhysicalDevice(vk, handle, index));
-}
-
-function createInstance(
-  global: VulkanCommands,
-  { application }: InstanceOptions,
-  enabledLayers: readonly string[],
-  extensions: ReadonlySet<string>,
-): bigint {
-  return global.createInstance({
-    flags: extensions.has(PORTABILITY) ? InstanceCreate.ENUMERATE_PORTABILITY_KHR : 0,
-    pApplicationInfo: {
-      pApplicationName: application?.name,
-      applicationVersion: application?.version,
-      pEngineName: 'Scoria',
-      apiVersion: VULKAN_1_3,
-    },
-    ppEnabledLayerNames: enabledLayers,
-    ppEnabledExtensionNames: [...extensions],
-  });
-}
-
-/** Finds the drivers that give a usable device: the machine's, or else the cached lavapipe. */
-function surveyMachine(options: InstanceOptions): { environment: Environment; devices: PhysicalDevice[] } {
-  const driversAreChosen = Boolean(process.env.VK_DRIVER_FILES || process.env.VK_ICD_FILENAMES);
-  const lavapipe = driversAreChosen ? undefined : cachedLavapipe();
-  for (const environment of lavapipe === undefined ? [{}] : [{}, { VK_DRIVER_FILES: lavapipe }]) {
-    const devices = withEnvironment(environment, () => probeDevices(options));
-    if (devices.some(isUsable)) return { environment, devices };
-  }
-  const advice = driversAreChosen ? 'check VK_DRIVER_FILES' : 'install a GPU driver, or run `npm run setup`';
-  throw new NoDeviceError(`no Vulkan 1.3 device was found: ${advice}`);
-}
-
-function probeDevices(options: InstanceOptions): PhysicalDevice[] {
-  const global = bindCommands(commandLookup(0n));
-  try {
-    const extensions = new Set(instanceExtensions(global).filter((name) => name === PORTABILITY));
-    const instance = createInstance(global, options, [], extensions);
-    const vk = bindCommands(commandLookup(instance));
-    try {
-      return listDevices(vk, instance);
-    } finally {
-      vk.destroyInstance(instance);
-    }
-  } catch (error) {
-    const noDriver: readonly number[] = [Result.ERROR_INCOMPATIBLE_DRIVER, Result.ERROR_INITIALIZATION_FAILED];
-    if (error instanceof VulkanError && noDriver.includes(error.result)) return [];
-    throw error;
-  }
-}
-
-function findLayers(
-  options: InstanceOptions,
-  validation: boolean,
-  devices: readonly PhysicalDevice[],
-): { layers: string[]; environment: Environment } {
-  const mlFolder = layers.mlLayerFolder(options.layerDirectory);
-  const isNeeded = options.layerDirectory !== undefined || !hasMlExtensions(selectDevice(devices, options.device));
-  const emulate = options.emulation ?? (isNeeded && layers.hasMlLayers(mlFolder));
-  const folders = [...(emulate ? [mlFolder] : []), ...(validation ? [layers.cachedLayerFolder()] : [])];
-  const names = [
-    ...(emulate ? layers.ML_LAYERS : []),
-    ...(options.layers ?? []),
-    ...(validation ? [layers.VALIDATION_LAYER] : []),
-  ];
-  for (const folder of folders) layers.preloadLayers(folder, names);
-  return { layers: names, environment: folders.length > 0 ? layers.layerSearchPath(folders) : {} };
+/** The layers that lie where the loader does not look. One that the environment has enabled already is left to it. */
+function layersToChain(options: InstanceOptions, validation: boolean, machine: Machine): layers.LayerManifest[] {
+  const folder = layers.mlLayerFolder(options.layerDirectory);
+  const isNeeded =
+    options.layerDirectory !== undefined || !hasMlExtensions(selectDevice(machine.devices, options.device));
+  const isAsked = layers.ML_LAYERS.some((name) => options.layers?.includes(name));
+  const emulate = options.emulation ?? ((isNeeded || isAsked) && layers.hasMlLayers(folder));
+  const ml = emulate ? layers.readManifests(folder, layers.ML_LAYERS) : [];
+  if (ml.length === 1) throw new ScoriaError(`${folder} holds only one of the two ML layers`);
+  const checks = validation ? layers.readManifests(layers.cachedLayerFolder(), [layers.VALIDATION_LAYER]) : [];
+  return [...ml, ...checks].filter(({ name }) => !machine.activeLayers.includes(name));
 }

@@ -1,10 +1,10 @@
-/** Where the loader finds layers, and the variables that point it to them. */
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
-import { basename, delimiter, join, resolve } from 'node:path';
-import { ScoriaError } from '../../base/errors.js';
+/** Where layers are, and what their manifests say. */
+import { existsSync, readdirSync } from 'node:fs';
+import { basename, join, resolve } from 'node:path';
+import { FormatError, ScoriaError } from '../../base/errors.js';
 import { cacheFolder } from '../../host/cache.js';
 import { LAYER_MANIFESTS } from '../../host/package.js';
-import { tryLibrary } from './loader.js';
+import { readText } from '../../host/read.js';
 
 /** From the application down. */
 export const ML_LAYERS: readonly string[] = ['VK_LAYER_ML_Graph_Emulation', 'VK_LAYER_ML_Tensor_Emulation'];
@@ -27,34 +27,43 @@ export function cachedLayerFolder(): string {
   return join(cacheFolder(), 'exposed/share/vulkan/explicit_layer.d');
 }
 
-function prepend(name: string, first: readonly string[]): string {
-  const present = process.env[name]?.split(delimiter).filter(Boolean) ?? [];
-  return [...new Set([...first, ...present])].join(delimiter);
+/** A layer as its manifest describes it. */
+export interface LayerManifest {
+  readonly name: string;
+  /** Where its library may be, in order. */
+  readonly libraries: readonly string[];
+  /** Set where the manifest leaves it to the library search path to find the library, which is in this folder. */
+  readonly searchFolder?: string;
+  /** Its own names for the functions that a loader looks for. */
+  readonly functions: Readonly<Record<string, string>>;
+  readonly deviceExtensions: readonly string[];
 }
 
-/** The variables under which the loader searches `folders` first, and all that it searched before. */
-export function layerSearchPath(folders: readonly string[]): Record<string, string> {
-  // Where VK_LAYER_PATH is set, the loader ignores VK_ADD_LAYER_PATH.
-  const names = ['VK_ADD_LAYER_PATH', ...(process.env.VK_LAYER_PATH === undefined ? [] : ['VK_LAYER_PATH'])];
-  return Object.fromEntries(names.map((name) => [name, prepend(name, folders)]));
+interface ManifestJson {
+  readonly name?: string;
+  readonly library_path?: string;
+  readonly functions?: Record<string, string>;
+  readonly device_extensions?: readonly { readonly name: string }[];
 }
 
-/** The variables that give any Vulkan application the ML layers, above those that it already has. */
-export function mlLayerEnvironment(folder: string = mlLayerFolder()): Record<string, string> {
-  if (!hasMlLayers(folder)) throw new ScoriaError('the layers are not built: run `npm run setup`');
-  return { ...layerSearchPath([folder]), VK_INSTANCE_LAYERS: prepend('VK_INSTANCE_LAYERS', ML_LAYERS) };
-}
-
-/**
- * A manifest may give a bare file name, for the library search path to resolve. That path cannot change in a running
- * process, but a library that is already loaded is found by its name.
- */
-export function preloadLayers(folder: string, layers: readonly string[]): void {
-  if (!existsSync(folder)) return;
-  for (const file of readdirSync(folder).filter((name) => name.endsWith('.json'))) {
-    const manifest = readFileSync(join(folder, file), 'utf8');
-    const library = /"library_path"\s*:\s*"([^"]+)"/.exec(manifest)?.[1];
-    if (library === undefined || library !== basename(library)) continue;
-    if (layers.some((layer) => manifest.includes(`"${layer}"`))) tryLibrary(join(folder, '../../../lib', library));
-  }
+/** The layers of these names in a folder of manifests, in the order of `names`. Those that it lacks are left out. */
+export function readManifests(folder: string, names: readonly string[]): LayerManifest[] {
+  const files = existsSync(folder) ? readdirSync(folder).filter((file) => file.endsWith('.json')) : [];
+  const layers = files.flatMap((file) => {
+    const text = readText(join(folder, file));
+    if (!names.some((name) => text.includes(`"${name}"`))) return [];
+    try {
+      const { layer, layers = [] } = JSON.parse(text) as { layer?: ManifestJson; layers?: ManifestJson[] };
+      return layer ? [layer] : layers;
+    } catch (error) {
+      throw new FormatError(`the layer manifest ${join(folder, file)} is not JSON: ${(error as Error).message}`);
+    }
+  });
+  return names.flatMap((name) => {
+    const { library_path: path, functions = {}, device_extensions = [] } = layers.find((l) => l.name === name) ?? {};
+    if (path === undefined) return [];
+    const searchFolder = path === basename(path) ? resolve(folder, '../../../lib') : undefined;
+    const libraries = searchFolder ? [join(searchFolder, path), path] : [resolve(folder, path)];
+    return { name, libraries, searchFolder, functions, deviceExtensions: device_extensions.map((each) => each.name) };
+  });
 }

@@ -1,10 +1,11 @@
 /** Creates a `VkDevice` with every feature that a shader might ask for, and picks its queues. */
 import { UnsupportedError } from '../../base/errors.js';
+import { bindCommands, type CommandLookup } from './commands.js';
 import { UsageError } from './errors.js';
 import { QueueFlags } from './generated/constants.js';
 import type { Chain, Chainable, VkDeviceCreateInfo } from './generated/types.js';
 import type { Instance } from './instance.js';
-import { commandLookup } from './loader.js';
+import type { EntryPoints } from './loader.js';
 import type { PhysicalDevice } from './physical-device.js';
 
 export interface LogicalDeviceOptions {
@@ -28,13 +29,18 @@ export interface LogicalDevice {
   readonly compute: QueueChoice;
   /** Present where a queue family is meant for transfers. */
   readonly transfer?: QueueChoice;
+  /** A second queue of that family, so that copies in the two directions overlap. */
+  readonly upload?: QueueChoice;
   readonly extensions: ReadonlySet<string>;
   /** The enabled features, by member name. */
   readonly features: ReadonlySet<string>;
 }
 
-/** A device of the application's. It must support Vulkan 1.3 and have `synchronization2` enabled. */
-export interface DeviceHandles {
+/**
+ * A device of the application's. It must support Vulkan 1.3 and have `synchronization2` enabled. The entry points are
+ * those through which its commands are found: by default, the loader's.
+ */
+export interface DeviceHandles extends Partial<EntryPoints> {
   readonly instance: bigint;
   readonly physicalDevice: bigint;
   readonly device: bigint;
@@ -56,6 +62,7 @@ const EXTENSIONS: Readonly<Record<string, keyof Chainable | undefined>> = {
   VK_ARM_data_graph_optical_flow: 'VkPhysicalDeviceDataGraphOpticalFlowFeaturesARM',
   VK_ARM_data_graph_neural_accelerator_statistics: 'VkPhysicalDeviceDataGraphNeuralAcceleratorStatisticsFeaturesARM',
   VK_EXT_custom_border_color: 'VkPhysicalDeviceCustomBorderColorFeaturesEXT',
+  VK_EXT_external_memory_host: undefined,
   VK_EXT_frame_boundary: 'VkPhysicalDeviceFrameBoundaryFeaturesEXT',
   VK_EXT_pipeline_robustness: 'VkPhysicalDevicePipelineRobustnessFeatures',
   VK_EXT_robustness2: 'VkPhysicalDeviceRobustness2FeaturesKHR',
@@ -119,28 +126,34 @@ export function createLogicalDevice(
 
   const { core, ...chain } = features;
   const families = chooseFamilies(physical, options.dedicatedCompute ?? false);
+  const priorities = families.map((family, at) =>
+    at > 0 && physical.queueFamilies[family].queueCount > 1 ? [1, 1] : [1],
+  );
   const handle = instance.vk.createDevice(physical.handle, {
-    pNext: { VkPhysicalDeviceFeatures2: { features: core }, ...chain },
-    pQueueCreateInfos: families.map((queueFamilyIndex) => ({ queueFamilyIndex, pQueuePriorities: [1] })),
+    pNext: { ...instance.chain.deviceLinks(), VkPhysicalDeviceFeatures2: { features: core }, ...chain },
+    pQueueCreateInfos: families.map((queueFamilyIndex, at) => ({ queueFamilyIndex, pQueuePriorities: priorities[at] })),
     ppEnabledExtensionNames: [...extensions],
   });
-  const [compute, transfer] = families.map((family) => ({
-    family,
-    handle: instance.vk.getDeviceQueue(handle, family, 0),
-  }));
-  return { handle, compute, transfer, extensions, features: featureNames(features) };
+  const vk = bindCommands(instance.lookup(handle));
+  const [compute, transfer, upload] = families.flatMap((family, at) =>
+    priorities[at].map((_, index) => ({ family, handle: vk.getDeviceQueue(handle, family, index) })),
+  );
+  return { handle, compute, transfer, upload, extensions, features: featureNames(features) };
 }
 
 export function describeWrappedDevice(
   vk: Instance['vk'],
   physical: PhysicalDevice,
   handles: DeviceHandles,
+  lookup: CommandLookup,
 ): LogicalDevice {
   const flags = physical.queueFamilies[handles.queueFamilyIndex]?.queueFlags ?? 0;
   if (!(flags & QueueFlags.COMPUTE)) throw new UsageError(`queue family ${handles.queueFamilyIndex} cannot compute`);
-  const hasCommand = (name: string): boolean => commandLookup(handles.instance, handles.device)(name) !== 0n;
+  const hasCommand = (name: string): boolean => lookup(name) !== 0n;
   const isEnabled = (name: string): boolean =>
-    physical.extensions.has(name) && (!name.startsWith('VK_ARM') || hasCommand('vkCreateTensorARM'));
+    physical.extensions.has(name) &&
+    (name !== 'VK_EXT_external_memory_host' || hasCommand('vkGetMemoryHostPointerPropertiesEXT')) &&
+    (!name.startsWith('VK_ARM') || hasCommand('vkCreateTensorARM'));
   const extensions = new Set(handles.extensions ?? Object.keys(EXTENSIONS).filter(isEnabled));
   const supported = [...featureNames(supportedFeatures(vk, physical, extensions))];
   const features = new Set(handles.features ?? supported.filter((name) => !/^bufferDeviceAddress|robust/i.test(name)));

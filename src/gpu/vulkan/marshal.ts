@@ -6,8 +6,8 @@
 import koffi from 'koffi';
 import { roundUp } from '../../base/math.js';
 import { UsageError } from './errors.js';
-import { STRUCTS } from './generated/tables.js';
 import { SCALAR_BYTES, type Field, type Scalar } from './layout.js';
+import { STRUCTS } from './structs.js';
 
 type Members = Record<string, unknown>;
 
@@ -33,8 +33,10 @@ function chunkOver(buffer: ArrayBuffer, address: bigint = koffi.address(buffer))
   return { bytes: new Uint8Array(buffer), view: new DataView(buffer), address };
 }
 
+/** A copy to read from, since Electron allows no view of native memory. */
 function nativePlace(address: bigint, length: number): Place {
-  return { chunk: chunkOver(koffi.view(address, length), address), offset: 0 };
+  const bytes = koffi.decode(address, 'uint8_t', length) as Uint8Array;
+  return { chunk: chunkOver(bytes.buffer as ArrayBuffer, address), offset: 0 };
 }
 
 export function addressOf({ chunk, offset }: Place): bigint {
