@@ -27,5 +27,5 @@ await device
   .dispatch(session, bindings)
   .run();
 
-const sums = await bindings.tensor(session.workload.outputs[0]).read();
-console.log([...new Float32Array(sums.buffer)].join(' '));
+const sums = await bindings.tensor(session.workload.outputs[0]).readValues();
+console.log(sums.join(' '));

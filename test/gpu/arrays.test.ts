@@ -124,3 +124,16 @@ describe('devices', () => {
     expect(() => a.copyTo(b)).toThrow(DeviceLostError);
   });
 });
+
+it.each([
+  [{ element: 'f32' }, Float32Array.of(1.5, -2), Float32Array.of(1.5, -2)],
+  [{ element: 'f16' }, Uint16Array.of(0x3e00, 0xc000), Float32Array.of(1.5, -2)],
+  [{ element: 'i8', tiling: 'optimal' }, Int8Array.of(-1, 2), Int8Array.of(-1, 2)],
+  [{ element: 'i8', unsigned: true }, Int8Array.of(-1, 2), Uint8Array.of(255, 2)],
+  [{ element: 'i48' }, BigInt64Array.of(-1n, 1n << 40n), BigInt64Array.of(-1n, 1n << 40n)],
+])('a tensor of %j reads back typed', async (spec, stored, values) => {
+  using tensor = device.tensor({ ...spec, shape: [2] });
+  tensor.write(stored);
+  expect(await tensor.readValues()).toEqual(values);
+  expect(() => tensor.readValues(Float64Array)).toThrow(`come as a ${values.constructor.name}`);
+});

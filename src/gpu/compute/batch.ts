@@ -7,10 +7,16 @@ import type { VkSubmitInfo2 } from '../vulkan/generated/types.js';
 import type { Owned } from '../vulkan/owned.js';
 import type { DeviceArray, TypedArray } from './array.js';
 import { recordBarrier, recordHostBarrier } from './barrier.js';
+import type { SubgroupOperation } from './builder/subgroup.js';
 import { copyCommands, type Copyable } from './copy.js';
 import { DeviceObject } from './device-object.js';
 import type { Device } from './device.js';
 import { conflict, type Access, type Span, type Touch } from './hazard.js';
+import { histogramCommands, type HistogramOptions } from './primitives/histogram.js';
+import { reduceCommands } from './primitives/reduce.js';
+import { scanCommands, type ScanOptions } from './primitives/scan.js';
+import { sortCommands, type SortOptions } from './primitives/sort.js';
+import type { WordArray } from './primitives/tiles.js';
 import type { Queue, Submission } from './queue.js';
 import type { Resource } from './resource.js';
 import { Task } from './task.js';
@@ -94,6 +100,30 @@ export class Batch extends DeviceObject {
 
   fill<T extends TypedArray>(array: DeviceArray<T>, value: T[number]): this {
     return this.add(array.fillCommand(value));
+  }
+
+  /** Adds a reduction of `input` into an array of one element. */
+  reduce<T extends WordArray>(
+    input: DeviceArray<T>,
+    result: DeviceArray<T>,
+    operation: SubgroupOperation = 'add',
+  ): this {
+    return this.add(...reduceCommands(input, result, operation, this));
+  }
+
+  /** Adds a scan, whose `output` may be its `input`. */
+  scan<T extends WordArray>(input: DeviceArray<T>, output: DeviceArray<T>, options: ScanOptions = {}): this {
+    return this.add(...scanCommands(input, output, options, this));
+  }
+
+  /** Adds a stable sort, in place. */
+  sort(keys: DeviceArray<WordArray>, options: SortOptions = {}): this {
+    return this.add(...sortCommands(keys, options, this));
+  }
+
+  /** Adds a histogram, with one bin for each element of `counts`. */
+  histogram(input: DeviceArray, counts: DeviceArray<Uint32Array>, options: HistogramOptions = {}): this {
+    return this.add(...histogramCommands(input, counts, options, this));
   }
 
   /** Adds raw commands, made with `device.vk`. `record` may be called more than once. Images are in GENERAL layout. */

@@ -19,6 +19,7 @@ export { Image, type WrappedImage } from './image.js';
 export { Memory, type MemoryKind, type MemoryOptions, type MemoryRequirements, type WrappedMemory } from './memory.js';
 export { CacheMissError, PipelineCache } from './pipeline-cache.js';
 export type { Binding } from './pipeline-layout.js';
+export * from './primitives/index.js';
 export { Program, type Dispatch, type Grid, type ProgramOptions } from './program.js';
 export { reflectShader, type ShaderInterface, type ShaderSlot } from '../../spirv/reflection.js';
 export { Resource, type Placement, type ResourceOptions } from './resource.js';

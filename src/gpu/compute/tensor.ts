@@ -1,5 +1,6 @@
 import { bytesOf } from '../../base/byte-source.js';
-import type { ElementType } from '../../base/element.js';
+import { isFloat, type ElementType } from '../../base/element.js';
+import { decodeElements } from '../../base/elements.js';
 import { UnsupportedError } from '../../base/errors.js';
 import { roundUp } from '../../base/math.js';
 import { elementCount, formatShape, type Shape } from '../../base/shape.js';
@@ -7,10 +8,10 @@ import { elementOfFormat } from '../../base/vk-format.js';
 import { tensorLayout, type TensorLayout, type TensorSpec } from '../../compiler/workload/tensor-layout.js';
 import { UsageError } from '../vulkan/errors.js';
 import { formatInfo, nameOfFormat } from '../vulkan/format.js';
-import { DescriptorType, ObjectType, TensorTiling } from '../vulkan/generated/constants.js';
+import { DescriptorType, Format, ObjectType, TensorTiling } from '../vulkan/generated/constants.js';
 import type { VkTensorDescriptionARM, VkWriteDescriptorSet } from '../vulkan/generated/types.js';
 import { orDispose } from '../vulkan/owned.js';
-import { arrayRequirements, DeviceArray } from './array.js';
+import { arrayRequirements, DeviceArray, type ArrayType, type TypedArray } from './array.js';
 import type { Device } from './device.js';
 import type { MemoryRequirements, WrappedMemory } from './memory.js';
 import { Resource, type ResourceOptions } from './resource.js';
@@ -26,6 +27,20 @@ export interface WrappedTensor extends TensorSpec {
   readonly view?: bigint;
   readonly memory?: WrappedMemory;
 }
+
+const VALUE_ARRAYS: Readonly<Record<number, ArrayType<TypedArray> | undefined>> = {
+  [Format.R8_BOOL_ARM]: Uint8Array,
+  [Format.R8_SINT]: Int8Array,
+  [Format.R8_UINT]: Uint8Array,
+  [Format.R16_SINT]: Int16Array,
+  [Format.R16_UINT]: Uint16Array,
+  [Format.R32_SINT]: Int32Array,
+  [Format.R32_UINT]: Uint32Array,
+  [Format.R32_SFLOAT]: Float32Array,
+  [Format.R64_SINT]: BigInt64Array,
+  [Format.R64_UINT]: BigUint64Array,
+  [Format.R64_SFLOAT]: Float64Array,
+};
 
 export function describeTensor({ format, shape, strides, tiling, usage }: TensorLayout): VkTensorDescriptionARM {
   const vkTiling = tiling === 'linear' ? TensorTiling.LINEAR : TensorTiling.OPTIMAL;
@@ -112,10 +127,28 @@ export class Tensor extends Resource {
     return this.asBytes()?.write(bytesOf(data)) ?? upload(this, bytesOf(data));
   }
 
-  /** Returns the packed elements, in a buffer of their own: `new Float32Array(bytes.buffer)` views them. */
+  /** Returns the bytes of the packed elements, in a buffer of their own. */
   read(): Task<Uint8Array> {
     this.assertHostMayCopy();
     return this.asBytes()?.read() ?? download(this, this.byteLength, (bytes) => bytes.slice());
+  }
+
+  /**
+   * Returns the packed elements in the typed array that holds them exactly. Narrow floats come as a `Float32Array`,
+   * and bools as a `Uint8Array`. Giving `type` states which array is expected.
+   */
+  readValues<T extends TypedArray = TypedArray>(type?: ArrayType<T>): Task<T> {
+    this.assertHostMayCopy();
+    const { element } = this;
+    const isNarrow = element !== undefined && element !== 'f32' && isFloat(element);
+    const natural = isNarrow ? Float32Array : VALUE_ARRAYS[this.format];
+    if (natural === undefined) throw new UnsupportedError(`no typed array holds the values of ${this}: read its bytes`);
+    if (type !== undefined && type.name !== natural.name) {
+      throw new UsageError(`the values of ${this} come as a ${natural.name}, not as a ${type.name}`);
+    }
+    const take = (bytes: Uint8Array): TypedArray =>
+      isNarrow ? Float32Array.from(decodeElements(element, bytes)) : new natural(bytes.slice().buffer);
+    return download(this.asBytes() ?? this, this.byteLength, take) as Task<T>;
   }
 
   writeSync(data: ArrayBufferView): void {
