@@ -1,28 +1,6 @@
 //! Turns the bundled compiler into QuickJS bytecode, which the library embeds.
 
-use rquickjs::{CatchResultExt, Context, Module, Runtime, WriteOptions};
-use std::{env, fs, path::Path};
-
-const BUNDLE: &str = "../../build/compiler.js";
-
 fn main() {
-    println!("cargo::rerun-if-changed={BUNDLE}");
-    let source = fs::read(BUNDLE).expect("build/compiler.js is missing: run `npm run build -- compiler`");
-    let runtime = Runtime::new().expect("QuickJS starts");
-    let bytecode = Context::full(&runtime).expect("QuickJS starts").with(|context| {
-        let module = Module::declare(context.clone(), "compiler.js", source).catch(&context);
-        let options = WriteOptions { strip_source: true, ..Default::default() };
-        module.unwrap_or_else(|error| panic!("{error}")).write(options).expect("a module can be written")
-    });
-    let folder = env::var_os("OUT_DIR").expect("cargo sets OUT_DIR");
-    fs::write(Path::new(&folder).join("compiler.bytecode"), bytecode).expect("OUT_DIR is writable");
-
-    // The loader unloads layers with their instance, but thread-local destructors must outlive that.
-    if matches!(env::var("CARGO_CFG_TARGET_OS").as_deref(), Ok("linux" | "android" | "freebsd")) {
-        println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
-    }
-    // Newer Android devices have 16 KiB pages, and refuse libraries that are aligned to less.
-    if env::var("CARGO_CFG_TARGET_OS").as_deref() == Ok("android") {
-        println!("cargo::rustc-cdylib-link-arg=-Wl,-z,max-page-size=16384");
-    }
+    scoria_common::build::embed("compiler");
+    scoria_common::build::link_for_loading();
 }

@@ -6,9 +6,8 @@
 mod archive;
 #[path = "../src/error.rs"]
 mod error;
-#[path = "../src/ffi"]
 mod ffi {
-    pub mod vk;
+    pub use scoria_common::vk;
 }
 #[path = "../src/compiler/plan.rs"]
 mod plan;

@@ -4,26 +4,18 @@
 use super::Job;
 use crate::error::{Error, Fallible};
 use crate::files;
-use rquickjs::{CatchResultExt, Context, Ctx, Exception, Function, Module, Object, Runtime, TypedArray, Value};
+use scoria_common::rquickjs::{self, Ctx, Exception, Function, Object, TypedArray, Value};
+use scoria_common::script::{self, Code, Failure, bytes_in};
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::LazyLock;
 use std::thread;
-use std::time::{Duration, Instant};
 use xxhash_rust::xxh3::xxh3_128;
 
 static BYTECODE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/compiler.bytecode"));
 static BYTECODE_HASH: LazyLock<u128> = LazyLock::new(|| xxh3_128(BYTECODE));
-
-const THREAD_STACK_BYTES: usize = 16 << 20;
-const SCRIPT_STACK_BYTES: usize = 8 << 20;
-const MEMORY_BYTES: usize = 1 << 30;
-const DEADLINE: Duration = Duration::from_secs(300);
-
-/// Reference counting frees nearly everything, so looking for cycles any earlier only costs time.
-const FIRST_COLLECTION_BYTES: usize = 128 << 20;
 
 /// The compiler: the embedded one, or a bundle from disk.
 pub enum Program {
@@ -57,10 +49,8 @@ pub fn spawn<'scope, T: Send + 'scope>(
     scope: &'scope thread::Scope<'scope, '_>,
     work: impl FnOnce() -> Fallible<T> + Send + 'scope,
 ) -> Fallible<impl FnOnce() -> Fallible<T>> {
-    let builder = thread::Builder::new().name("scoria".into()).stack_size(THREAD_STACK_BYTES);
-    let thread = builder
-        .spawn_scoped(scope, work)
-        .map_err(|error| Error::out_of_memory(format!("cannot start a thread: {error}")))?;
+    let thread =
+        script::spawn(scope, work).map_err(|error| Error::out_of_memory(format!("cannot start a thread: {error}")))?;
     Ok(|| thread.join().unwrap_or_else(|_| Err(Error::failed("a compiler thread panicked"))))
 }
 
@@ -69,43 +59,27 @@ pub fn run(program: &Program, job: &Job, request: &str, dump: Option<&Path>) -> 
 }
 
 fn run_here(program: &Program, job: &Job, request: &str, dump: Option<&Path>) -> Fallible<Reply> {
-    let no_start = |error| Error::out_of_memory(format!("cannot start the compiler: {error}"));
-    let runtime = Runtime::new().map_err(no_start)?;
-    let deadline = Instant::now() + DEADLINE;
-    runtime.set_memory_limit(MEMORY_BYTES);
-    runtime.set_max_stack_size(SCRIPT_STACK_BYTES);
-    runtime.set_gc_threshold(FIRST_COLLECTION_BYTES);
-    runtime.set_interrupt_handler(Some(Box::new(move || Instant::now() > deadline)));
     // Callbacks must be `'static`, but they end with the runtime, before this function returns.
     let job = unsafe { std::mem::transmute::<&Job<'_>, &'static Job<'static>>(job) };
-    let context = Context::full(&runtime).map_err(no_start)?;
-    context.with(|context| {
-        call(&context, program, job, request, dump).catch(&context).unwrap_or_else(|error| {
-            Err(match Instant::now() > deadline {
-                true => Error::failed(format!("compiling took more than the limit of {} seconds", DEADLINE.as_secs())),
-                false => Error::failed(format!("the compiler failed: {}", error.to_string().trim())),
-            })
-        })
-    })
-}
-
-fn bytes_in(array: &TypedArray<u8>) -> Vec<u8> {
-    unsafe { array.as_bytes() }.unwrap_or_default().to_vec()
+    let code = match program {
+        Program::Embedded => Code::Bytecode(BYTECODE),
+        Program::Source(source) => Code::Source(source),
+    };
+    script::run(code, |context| call(context, job, request, dump)).map_err(|failure| match failure {
+        Failure::NoStart(error) => Error::out_of_memory(format!("cannot start the compiler: {error}")),
+        Failure::TooSlow => {
+            Error::failed(format!("compiling took more than the limit of {} seconds", script::DEADLINE.as_secs()))
+        }
+        Failure::Threw(error) => Error::failed(format!("the compiler failed: {error}")),
+    })?
 }
 
 fn call<'js>(
     context: &Ctx<'js>,
-    program: &Program,
     job: &'static Job<'static>,
     request: &str,
     dump: Option<&Path>,
 ) -> rquickjs::Result<Fallible<Reply>> {
-    let module = match program {
-        Program::Embedded => unsafe { Module::load(context.clone(), BYTECODE) },
-        Program::Source(source) => Module::declare(context.clone(), "compiler.js", source.clone()),
-    };
-    module?.eval()?.1.finish::<()>()?;
-
     let constants_read = Rc::new(RefCell::new(BTreeSet::new()));
     let reads = constants_read.clone();
     let read_constant = move |context: Ctx<'js>, id: u32| {

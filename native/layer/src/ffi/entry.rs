@@ -4,7 +4,8 @@
 use super::vk;
 use crate::error::Fallible;
 use crate::log::Topic;
-use std::ffi::CStr;
+pub use scoria_common::commands::{Next, command_name};
+pub(crate) use scoria_common::next_commands;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// What a command returns when its handler cannot.
@@ -118,11 +119,6 @@ macro_rules! signatures {
 }
 signatures!(A0 A1 A2 A3 A4 A5 A6 A7 A8 A9 A10);
 
-/// `vkCreateBuffer` from `PFN_vkCreateBuffer`.
-pub const fn command_name(pfn: &'static str) -> &'static str {
-    pfn.split_at("PFN_".len()).1
-}
-
 /// Defines `fn $table(name)`, which finds an entry point. A handler's first parameter is `$context` of the dispatchable
 /// handle; the handle itself follows only where its row starts with `this`.
 macro_rules! commands {
@@ -152,43 +148,3 @@ macro_rules! commands {
     };
 }
 pub(crate) use commands;
-
-/// A command of the next layer or the driver. Calling one that it lacks panics, which `guard` reports.
-pub struct Next<F>(Option<F>);
-
-impl<F: Copy> Next<F> {
-    /// Prefers the `KHR` name, which resolves only if its extension is enabled; a core name may resolve regardless.
-    pub unsafe fn load(name: &str, resolve: &dyn Fn(&CStr) -> vk::PFN_vkVoidFunction) -> Self {
-        let find = |suffix| resolve(&std::ffi::CString::new(format!("{name}{suffix}")).ok()?);
-        Self(find("KHR").or_else(|| find("")).map(|function| std::mem::transmute_copy(&function)))
-    }
-
-    pub fn exists(&self) -> bool {
-        self.0.is_some()
-    }
-}
-
-impl<F> std::ops::Deref for Next<F> {
-    type Target = F;
-
-    fn deref(&self) -> &F {
-        self.0.as_ref().expect("the driver lacks a command that was called")
-    }
-}
-
-/// Defines a table of the next layer's commands.
-macro_rules! next_commands {
-    ($table:ident { $($field:ident: $pfn:ident,)* }) => {
-        pub struct $table {
-            $(pub $field: $crate::ffi::entry::Next<vk::$pfn>,)*
-        }
-
-        impl $table {
-            pub unsafe fn load(resolve: &dyn Fn(&std::ffi::CStr) -> vk::PFN_vkVoidFunction) -> Self {
-                use $crate::ffi::entry::{Next, command_name};
-                Self { $($field: Next::load(command_name(stringify!($pfn)), resolve),)* }
-            }
-        }
-    };
-}
-pub(crate) use next_commands;
