@@ -61,13 +61,19 @@ export async function buildTypes(): Promise<void> {
   await run(process.execPath, [tsc, '-p', 'tsconfig.types.json']);
 }
 
-/** Bundles the compiler as one script that needs no module loader and no host API, for QuickJS. */
-export function buildCompiler(): Promise<void> {
-  const output = join(PACKAGE_ROOT, 'build/compiler.js');
+/** Bundles the layer's compiler and the workload library's planner. */
+export async function buildCompiler(): Promise<void> {
+  await bundleForQuickJs('compiler', 'src/compiler/embedded.ts');
+  await bundleForQuickJs('planner', 'src/compiler/workload/native/embedded.ts');
+}
+
+/** Writes one script that needs no module loader and no host API. */
+function bundleForQuickJs(name: string, entry: string): Promise<void> {
+  const output = join(PACKAGE_ROOT, `build/${name}.js`);
   return withLock(output, async () => {
     const { outputFiles } = await build({
       absWorkingDir: PACKAGE_ROOT,
-      entryPoints: ['src/compiler/embedded.ts'],
+      entryPoints: [entry],
       bundle: true,
       format: 'iife',
       platform: 'neutral',
@@ -77,7 +83,7 @@ export function buildCompiler(): Promise<void> {
       tsconfigRaw: { compilerOptions: { useDefineForClassFields: false } },
       write: false,
     }).catch(() => {
-      throw new ScoriaError('the compiler cannot be bundled');
+      throw new ScoriaError(`the ${name} cannot be bundled`);
     });
     updateFile(output, outputFiles[0].contents);
   });

@@ -54,6 +54,11 @@ const KINDS: ReadonlyMap<number | undefined, readonly [ResourceKind, number]> = 
   [DescriptorType.COMBINED_IMAGE_SAMPLER, ['image', ImageUsage.SAMPLED]],
 ]);
 
+/** Undefined for a `VkDescriptorType` that no resource can have. */
+export function kindOfDescriptor(descriptorType: number | undefined): ResourceKind | undefined {
+  return KINDS.get(descriptorType)?.[0];
+}
+
 export function describeResource(
   entry: VgfResource,
   identity: Pick<WorkloadResource, 'index' | 'name' | 'role' | 'access'>,
