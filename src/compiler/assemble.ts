@@ -1,6 +1,4 @@
 /** Turns waves of groups into the steps of a plan. */
-import type { Value } from '../graph/ir.js';
-import { ARENA_ALIGNMENT } from './passes/arena.js';
 import type { Argument, Step, StepInfo } from './plan/plan.js';
 import type { Group } from './schedule/group.js';
 import type { KernelLibrary, SharedProgram } from './library.js';
@@ -50,18 +48,4 @@ export function assembleSteps(waves: readonly (readonly Group[])[], library: Ker
     }),
   );
   return steps;
-}
-
-/** One copy brings all the constants that need no repacking into the device's own memory. */
-export function copyResidentConstants(library: KernelLibrary, { residentBytes }: Storage): Step[] {
-  if (residentBytes === 0) return [];
-  const type = { element: 'i32', shape: [residentBytes / ARENA_ALIGNMENT, ARENA_ALIGNMENT / 4] } as const;
-  const [inputs, outputs]: Value[][] = [[{ type }], [{ type }]];
-  const nodes = [{ op: 'RESHAPE', attributes: { shape: type.shape }, inputs, outputs } as const];
-  const group: Group = { nodes, inputs, outputs, path: [], constant: true };
-  const info = describeGroup(group);
-  return dispatchesOf(library.programFor(group, [type, type], info), info, false, (i) => ({
-    region: i === 0 ? 'staging' : 'weights',
-    offset: 0,
-  }));
 }

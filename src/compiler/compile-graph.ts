@@ -12,7 +12,7 @@ import { type CompiledPlan, PLAN_VERSION } from './plan/plan.js';
 import type { CompilerHost, ResourceDescription } from './plan/request.js';
 import type { Group } from './schedule/group.js';
 import { printWaves } from './schedule/print.js';
-import { assembleSteps, copyResidentConstants } from './assemble.js';
+import { assembleSteps } from './assemble.js';
 import { KernelLibrary } from './library.js';
 import type { Options } from './settings.js';
 import { Storage } from './storage.js';
@@ -57,10 +57,11 @@ export function compileGraph(
   const library = new KernelLibrary(options.machine);
   const resident = new Set(waves.flat().flatMap((group) => group.inputs.filter((input) => input.constant)));
   const storage = new Storage(graph, [...bound.inputSlots, ...bound.outputSlots], resources, resident, library.blobs);
-  const setupSteps = [...copyResidentConstants(library, storage), ...assembleSteps(setup, library, storage)];
+  const setupSteps = assembleSteps(setup, library, storage);
   const steps = assembleSteps(waves, library, storage);
   const arena = storage.layOutArena(options.planner);
   const { kernels, blobs } = library;
-  const { regionBytes, uploads } = storage;
-  return { plan: { version: PLAN_VERSION, kernels, regionBytes, uploads, setup: setupSteps, steps, arena }, blobs };
+  const { regionBytes, uploads, weightBlocks } = storage;
+  const memory = { regionBytes, uploads, weightBlocks, unboundOutputs: storage.unboundOutputs(), arena };
+  return { plan: { version: PLAN_VERSION, kernels, ...memory, setup: setupSteps, steps }, blobs };
 }

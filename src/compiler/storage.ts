@@ -6,7 +6,7 @@ import { byteSize, elementCount, formatType, packedStrides } from '../base/shape
 import type { Slot, Value } from '../graph/ir.js';
 import { ARENA_ALIGNMENT, type ArenaPlanner, planArena } from './passes/arena.js';
 import type { AssembledGraph } from './passes/concat.js';
-import type { ArenaBlock, Region, Upload } from './plan/plan.js';
+import type { ArenaBlock, Block, Region, Upload } from './plan/plan.js';
 import type { ResourceDescription } from './plan/request.js';
 import { TENSOR_ALIGNMENT } from './plan/view-record.js';
 import type { Memory } from './schedule/group.js';
@@ -48,16 +48,16 @@ function descriptorFor({ type }: Value, slot: Slot, resource: ResourceDescriptio
 export class Storage {
   readonly uploads: Upload[] = [];
   readonly regionBytes: Record<Region, number> = { staging: 0, weights: 0, transient: 0, persistent: 0 };
-  /** The first bytes of `staging`, which set-up copies to the start of `weights` as they are. */
-  readonly residentBytes: number;
+  readonly weightBlocks: Block[] = [];
   private readonly descriptors = new Map<Value, Memory['descriptor']>();
   private readonly staged = new Map<Value, number>();
   private readonly weights = new Map<Value, number>();
   private readonly transients = new Map<Value, Transient>();
+  private readonly unbound: readonly Value[];
 
   constructor(
     private readonly graph: AssembledGraph,
-    /** Those of the graph's inputs, then of its outputs. */
+    /** Those of the graph's inputs, then of its outputs. Outputs beyond these are left in the arena. */
     slots: readonly Slot[],
     resources: readonly ResourceDescription[],
     /** The constants that steps read directly, not through a value derived in set-up. */
@@ -66,28 +66,30 @@ export class Storage {
   ) {
     const keyOf = ({ set, binding, arrayElement }: Slot): string => `${set} ${binding} ${arrayElement}`;
     const described = new Map(resources.map((resource) => [keyOf(resource), resource]));
-    [...graph.inputs, ...graph.outputs].forEach((value, i) =>
-      this.descriptors.set(value, descriptorFor(value, slots[i], described.get(keyOf(slots[i]))!)),
-    );
-    for (const constant of resident) this.weights.set(constant, this.stage(constant));
-    this.residentBytes = this.regionBytes.weights = this.regionBytes.staging;
+    const ports = [...graph.inputs, ...graph.outputs];
+    slots.forEach((slot, i) => this.descriptors.set(ports[i], descriptorFor(ports[i], slot, described.get(keyOf(slot))!)));
+    this.unbound = ports.slice(slots.length);
+    for (const constant of resident) this.weights.set(constant, this.upload('weights', constant));
   }
 
   private reserve(region: Region, value: Value): number {
-    const offset = this.regionBytes[region];
-    this.regionBytes[region] += roundUp(byteSize(value.type), ARENA_ALIGNMENT);
+    const [offset, size] = [this.regionBytes[region], roundUp(byteSize(value.type), ARENA_ALIGNMENT)];
+    this.regionBytes[region] += size;
+    if (region === 'weights') this.weightBlocks.push({ offset, size });
+    return offset;
+  }
+
+  private upload(region: Upload['region'], value: Value): number {
+    const { id } = value.constant!;
+    const source = id === undefined ? { blob: this.blobs.push(value.constant!.read()) - 1 } : { constant: id };
+    const offset = this.reserve(region, value);
+    this.uploads.push({ ...source, region, offset, size: byteSize(value.type) });
     return offset;
   }
 
   private stage(value: Value): number {
-    let offset = this.staged.get(value);
-    if (offset === undefined) {
-      this.staged.set(value, (offset = this.reserve('staging', value)));
-      const { id } = value.constant!;
-      const source = id === undefined ? { blob: this.blobs.push(value.constant!.read()) - 1 } : { constant: id };
-      this.uploads.push({ ...source, offset, size: byteSize(value.type) });
-    }
-    return offset;
+    if (!this.staged.has(value)) this.staged.set(value, this.upload('staging', value));
+    return this.staged.get(value)!;
   }
 
   memoryOf(value: Value): Memory {
@@ -118,9 +120,18 @@ export class Storage {
     return transient.address;
   }
 
+  /** Their offsets are known once the arena is laid out. */
+  unboundOutputs(): Block[] {
+    return this.unbound.map((output) => ({ offset: this.transients.get(output)!.address.offset, size: byteSize(output.type) }));
+  }
+
   /** Settles the offsets of all the transient addresses that were given out. */
   layOutArena(planner: ArenaPlanner): ArenaBlock[] {
     const transients = [...this.transients.values()];
+    if (this.unbound.length > 0) {
+      const end = transients.map(({ last }) => last).reduce((a, b) => (b.step > a.step ? b : a));
+      for (const output of this.unbound) this.transients.get(output)!.last = end;
+    }
     const { offsets, size } = planArena(
       transients.map(({ size, first, last }) => ({ size, first: first.wave, last: last.wave })),
       planner,

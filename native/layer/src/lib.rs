@@ -31,3 +31,5 @@ mod shader;
 mod supplied;
 mod table;
 mod tensor;
+mod threads;
+mod weights;

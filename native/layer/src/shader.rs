@@ -7,6 +7,7 @@ use crate::device::{Device, extends};
 use crate::driver::owned::{Creates, Owned, module_info};
 use crate::error::{Error, Fallible, require};
 use crate::ffi::{self, chain::Chain, vk, vk::Handle};
+use crate::kernels::PLACEHOLDER;
 use crate::supplied::maintenance5::narrow_pipeline_flags;
 use crate::table::Table;
 use crate::tensor::TensorDevice;
@@ -26,22 +27,6 @@ const OP_CAPABILITY: u32 = 17;
 const TENSOR_CAPABILITIES: std::ops::RangeInclusive<u32> = 4174..=4176;
 const GRAPH_CAPABILITY: u32 = 4191;
 const REPLICATED_COMPOSITES_CAPABILITY: u32 = 6024;
-
-/// An empty compute shader. It gives a graph's module a real handle, so that commands for any object work on it.
-#[rustfmt::skip]
-const PLACEHOLDER: [u32; 35] = [
-    vk::SPIRV_MAGIC, 0x1_0000, 0, 5, 0,
-    0x2_0011, 1,                     // OpCapability Shader
-    0x3_000e, 0, 1,                  // OpMemoryModel Logical GLSL450
-    0x5_000f, 5, 1, 0x6e69_616d, 0,  // OpEntryPoint GLCompute %1 "main"
-    0x6_0010, 1, 17, 1, 1, 1,        // OpExecutionMode %1 LocalSize 1 1 1
-    0x2_0013, 2,                     // %2 = OpTypeVoid
-    0x3_0021, 3, 2,                  // %3 = OpTypeFunction %2
-    0x5_0036, 2, 1, 0, 3,            // %1 = OpFunction %2 None %3
-    0x2_00f8, 4,                     // %4 = OpLabel
-    0x1_00fd,                        // OpReturn
-    0x1_0038,                        // OpFunctionEnd
-];
 
 /// The opcode and operands of each instruction, up to the first malformed one.
 fn instructions(module: &[u32]) -> impl Iterator<Item = (u32, &[u32])> {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, Weak};
 
 /// A panic is reported where it happens; it must not make every later call fail too.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -37,5 +37,30 @@ impl<K: Eq + Hash, V: ?Sized> Table<K, V> {
     {
         let map = self.0.read().unwrap_or_else(PoisonError::into_inner);
         map.iter().map(|(key, value)| (*key, value.clone())).collect()
+    }
+}
+
+/// Values that several objects share, found by key for as long as one of them lives.
+pub struct SharedTable<K, V>(HashMap<K, Weak<V>>);
+
+impl<K, V> Default for SharedTable<K, V> {
+    fn default() -> Self {
+        Self(HashMap::new())
+    }
+}
+
+impl<K: Eq + Hash, V> SharedTable<K, V> {
+    pub fn get(&self, key: &K) -> Option<Arc<V>> {
+        self.0.get(key)?.upgrade()
+    }
+
+    pub fn insert(&mut self, key: K, value: V) -> Arc<V> {
+        let value = Arc::new(value);
+        self.0.insert(key, Arc::downgrade(&value));
+        value
+    }
+
+    pub fn forget_unused(&mut self) {
+        self.0.retain(|_, value| value.strong_count() > 0);
     }
 }

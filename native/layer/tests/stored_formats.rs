@@ -12,7 +12,7 @@ mod ffi {
 #[path = "../src/compiler/plan.rs"]
 mod plan;
 
-use plan::{Environment, Limits, Plan, Regions};
+use plan::{Environment, Holder, Limits, Plan, Regions, encode_arguments};
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
@@ -53,16 +53,20 @@ fn damage(bytes: &mut Vec<u8>, random: &mut Random) {
     }
 }
 
-const LIMITS: Limits = Limits { region_bytes: 1 << 30, groups: [65535; 3], subgroup_sizes: 8..=32 };
+const LIMITS: Limits = Limits { buffer_bytes: 1 << 30, groups: [65535; 3], subgroup_sizes: 8..=32 };
 
 fn sound_plan() -> Value {
     let step =
         |arguments| json!({ "kernel": 0, "groups": [2, 1, 1], "arguments": arguments, "barrier": true, "info": {} });
     json!({
-        "version": 1,
+        "version": 2,
         "kernels": [{ "name": "a", "blob": 0, "subgroupSize": 32 }],
         "regionBytes": { "staging": 256, "weights": 256, "transient": 256, "persistent": 256 },
-        "uploads": [{ "constant": 7, "offset": 0, "size": 128 }, { "blob": 1, "offset": 128, "size": 3 }],
+        "uploads": [
+            { "constant": 7, "region": "staging", "offset": 0, "size": 128 },
+            { "blob": 1, "region": "weights", "offset": 128, "size": 3 },
+        ],
+        "weightBlocks": [{ "offset": 0, "size": 64 }, { "offset": 128, "size": 128 }],
         "setup": [step(json!([{ "region": "staging", "offset": 0 }, { "region": "weights", "offset": 16 }]))],
         "steps": [step(json!([{ "word": -1 }, { "region": "transient", "offset": 32 }, { "scalar": "hint" }]))],
     })
@@ -96,19 +100,26 @@ fn arguments_are_laid_out_as_kernels_read_them() {
     let plan = parse(sound_plan().to_string().as_bytes()).unwrap();
     let addresses = Regions { transient: 1 << 32, ..Regions::default() };
     let mut bytes = Vec::new();
-    plan.steps[0].encode_arguments(&Environment { addresses, hint: 9, ..Environment::default() }, &mut bytes);
+    encode_arguments(
+        &plan.steps[0].arguments,
+        &Environment { addresses, hint: 9, ..Environment::default() },
+        &mut bytes,
+    );
     assert_eq!(bytes, [u32::MAX, 0, 32, 1, 9].map(u32::to_ne_bytes).concat());
 }
 
 #[test]
 fn each_broken_rule_is_named() {
     for (pointer, value, message) in [
-        ("/version", json!(2), "version"),
+        ("/version", json!(1), "version"),
         ("/kernels", json!([]), "no kernel"),
         ("/kernels/0/blob", json!(1), "not SPIR-V"),
         ("/kernels/0/subgroupSize", json!(64), "subgroup size"),
-        ("/regionBytes/weights", json!(1u64 << 31), "device's limit"),
+        ("/weightBlocks/1/size", json!(1u64 << 31), "device's limit"),
         ("/uploads/0/offset", json!(u64::MAX), "overruns staging"),
+        ("/weightBlocks/0/size", json!(129), "overruns the weights"),
+        ("/uploads/1/size", json!(129), "upload lies in no block"),
+        ("/setup/0/arguments/1/offset", json!(64), "address lies in no block"),
         ("/uploads/0/constant", json!(null), "one source"),
         ("/setup/0/arguments/0/region", json!("transient"), "does not exist when it runs"),
         ("/steps/0/arguments/1/region", json!("staging"), "does not exist when it runs"),
@@ -135,11 +146,15 @@ fn an_accepted_plan_is_safe_to_replay() {
         }
         let Ok(plan) = parse(&json) else { return false };
         for upload in &plan.uploads {
-            assert!(u128::from(upload.offset) + u128::from(upload.size) <= plan.region_bytes.staging.into());
+            let room = match plan.locate(upload.region, upload.offset).unwrap() {
+                (Holder::Block(block), inner) => plan.weight_blocks[block].size - inner,
+                (Holder::Upload(_), _) => plan.region_bytes.staging - upload.offset,
+            };
+            assert!(upload.size <= room);
         }
         for step in plan.setup.iter().chain(&plan.steps) {
             let mut bytes = Vec::new();
-            step.encode_arguments(&Environment::default(), &mut bytes);
+            encode_arguments(&step.arguments, &Environment::default(), &mut bytes);
             assert!(step.kernel < plan.kernels.len() && bytes.len() <= plan::PUSH_CONSTANT_BYTES);
         }
         true

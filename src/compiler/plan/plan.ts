@@ -3,7 +3,7 @@
  * It crosses into Rust as JSON beside a list of byte blobs, which it names by index.
  */
 
-export const PLAN_VERSION = 1;
+export const PLAN_VERSION = 2;
 
 /** Every kernel's layout is the application's set layouts plus one push range of this size. */
 export const PUSH_CONSTANT_BYTES = 128;
@@ -12,8 +12,8 @@ export const PUSH_CONSTANT_BYTES = 128;
 export const REGION_ALIGNMENT = 256;
 
 /**
- * - `staging`: the uploads, as given. Only `setup` reads it; it is freed afterwards.
- * - `weights`: device-local and owned by the pipeline. Only `setup` writes it.
+ * - `staging`: uploads that only `setup` reads. It is freed afterwards.
+ * - `weights`: device-local, and written only by uploads and by `setup`. See `Plan.weightBlocks`.
  * - `transient`: session memory that holds nothing from one dispatch to the next.
  * - `persistent`: session memory that does, such as the optical-flow cache.
  */
@@ -39,10 +39,20 @@ export interface Kernel {
   readonly subgroupSize?: number;
 }
 
-/** Bytes to place in `staging`: one of the application's constants, or a blob. */
-export type Upload =
-  | { readonly constant: number; readonly offset: number; readonly size: number }
-  | { readonly blob: number; readonly offset: number; readonly size: number };
+/** One tensor's bytes in a region. */
+export interface Block {
+  readonly offset: number;
+  readonly size: number;
+}
+
+/**
+ * One of the application's constants, or a blob, and where it goes: to a block of `staging` that is all its own, or to
+ * one of `weightBlocks`. Uploads to `staging` are listed by rising offset.
+ */
+export type Upload = Block & { readonly region: 'staging' | 'weights' } & (
+    | { readonly constant: number }
+    | { readonly blob: number }
+  );
 
 export interface Step {
   readonly kernel: number;
@@ -70,9 +80,7 @@ export interface StepInfo {
 }
 
 /** A buffer's place in `transient`, and the first and last steps during which it is live. */
-export interface ArenaBlock {
-  readonly offset: number;
-  readonly size: number;
+export interface ArenaBlock extends Block {
   readonly firstStep: number;
   readonly lastStep: number;
 }
@@ -82,9 +90,16 @@ export interface Plan {
   readonly kernels: readonly Kernel[];
   readonly regionBytes: Readonly<Record<Region, number>>;
   readonly uploads: readonly Upload[];
+  /**
+   * The tensors in `weights`, by rising offset. The layer places each on its own, so an address reaches only the block
+   * that it lies in. Pipelines share the blocks that they make from equal uploads by equal set-up steps.
+   */
+  readonly weightBlocks?: readonly Block[];
   /** Runs once, ahead of the first submit that uses the pipeline. It uses no descriptor and no session memory. */
   readonly setup: readonly Step[];
   readonly steps: readonly Step[];
+  /** Where the outputs that have no descriptor are left in `transient`. */
+  readonly unboundOutputs?: readonly Block[];
   /** For inspection only. */
   readonly arena?: readonly ArenaBlock[];
 }

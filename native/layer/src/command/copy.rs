@@ -5,7 +5,7 @@ use crate::device::Device;
 use crate::driver::barrier;
 use crate::error::{Fallible, require};
 use crate::ffi::{self, object::Object, vk};
-use crate::kernels::Kernels;
+use crate::kernels::Kernel;
 use crate::tensor::Placement;
 use crate::tensor::layout::{Axis, MAX_RANK, Transfer};
 
@@ -84,7 +84,7 @@ unsafe fn copy_regions(
 unsafe fn dispatch(
     device: &Device,
     commands: vk::CommandBuffer,
-    kernel: &Kernels,
+    kernel: &Kernel,
     transfer: &Transfer,
     [source, target]: [&Placement; 2],
 ) {
@@ -110,7 +110,7 @@ unsafe fn dispatch(
 
     // The application synchronizes with a transfer, so the dispatch is chained to that stage on both sides.
     barrier::order(device, commands, barrier::TRANSFER, barrier::COMPUTE);
-    (device.next.cmd_bind_pipeline)(commands, vk::PipelineBindPoint::COMPUTE, kernel.pipelines[0].handle);
+    kernel.bind(commands);
     kernel.push(commands, ffi::slice(std::ptr::from_ref(&arguments).cast(), size_of::<Arguments>()));
     (device.next.cmd_dispatch)(commands, columns as u32, groups.div_ceil(columns) as u32, 1);
     barrier::order(device, commands, barrier::COMPUTE, barrier::TRANSFER);

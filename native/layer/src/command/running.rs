@@ -51,6 +51,10 @@ pub unsafe fn wait_for_semaphores(
     then_collect(device, (device.next.wait_semaphores)(device.handle, info, timeout))
 }
 
+pub unsafe fn semaphore_value(device: &CommandDevice, semaphore: vk::Semaphore, out: *mut u64) -> vk::Result {
+    then_collect(device, (device.next.get_semaphore_counter_value)(device.handle, semaphore, out))
+}
+
 pub unsafe fn wait_for_queue(device: &CommandDevice, queue: vk::Queue) -> vk::Result {
     then_collect(device, (device.next.queue_wait_idle)(queue))
 }

@@ -66,17 +66,25 @@ impl<'a> Job<'a> {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Copy)]
+pub enum Origin {
+    Compiler,
+    ApplicationCache,
+    DiskCache,
+}
+
 pub struct Compiled {
     pub key: Key,
-    pub was_cached: bool,
+    pub origin: Origin,
     /// The JSON, and then the blobs.
     parts: Entry,
 }
 
 impl Compiled {
     pub fn find(key: Key, stores: &Stores) -> Option<Self> {
-        stores.get(key).filter(|parts| !parts.is_empty()).map(|parts| Self { key, was_cached: true, parts })
+        let is_applications = stores.application.as_ref().is_some_and(|cache| cache.get(key).is_some());
+        let origin = if is_applications { Origin::ApplicationCache } else { Origin::DiskCache };
+        stores.get(key).filter(|parts| !parts.is_empty()).map(|parts| Self { key, origin, parts })
     }
 
     pub fn json(&self) -> &[u8] {
@@ -90,7 +98,7 @@ impl Compiled {
     pub fn plan(&self, device: &Device) -> Fallible<Plan> {
         let driver = &device.capabilities;
         let limits = Limits {
-            region_bytes: driver.max_buffer_bytes().saturating_sub(4 * REGION_ALIGNMENT),
+            buffer_bytes: driver.max_buffer_bytes().saturating_sub(4 * REGION_ALIGNMENT),
             groups: driver.properties.limits.max_compute_work_group_count,
             subgroup_sizes: driver.properties13.min_subgroup_size..=driver.properties13.max_subgroup_size,
         };
@@ -125,5 +133,5 @@ pub fn compile(job: &Job, stores: &Stores) -> Fallible<Compiled> {
     let parts = Entry::from(reply.parts);
     stores.put(key, parts.clone());
     stores.put(request_key, Entry::from([constants_read]));
-    Ok(Compiled { key, was_cached: false, parts })
+    Ok(Compiled { key, origin: Origin::Compiler, parts })
 }

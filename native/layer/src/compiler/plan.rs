@@ -3,9 +3,9 @@
 use crate::error::{Error, Fallible};
 use crate::ffi::vk;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::value::RawValue;
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 pub const PUSH_CONSTANT_BYTES: usize = 128;
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
@@ -40,7 +40,7 @@ pub enum Scalar {
     Session,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Copy, Deserialize)]
 #[serde(untagged)]
 pub enum Argument {
     Address {
@@ -73,11 +73,25 @@ pub struct Kernel {
     pub subgroup_size: Option<u32>,
 }
 
+#[derive(Clone, Copy, Deserialize)]
+pub struct Block {
+    pub offset: u64,
+    pub size: u64,
+}
+
+/// What holds an address: one of `weight_blocks`, or one of `uploads` in staging.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Holder {
+    Block(usize),
+    Upload(usize),
+}
+
 /// Exactly one of `constant` and `blob` is present.
 #[derive(Deserialize)]
 pub struct Upload {
     pub constant: Option<u32>,
     pub blob: Option<usize>,
+    pub region: Region,
     pub offset: u64,
     pub size: u64,
 }
@@ -86,26 +100,24 @@ pub struct Upload {
 pub struct Step {
     pub kernel: usize,
     pub groups: [u32; 3],
-    arguments: Vec<Argument>,
+    pub arguments: Vec<Argument>,
     pub barrier: bool,
-    pub info: Value,
+    pub info: Box<RawValue>,
 }
 
-impl Step {
-    /// Replaces `bytes` with this step's push constants.
-    pub fn encode_arguments(&self, environment: &Environment, bytes: &mut Vec<u8>) {
-        bytes.clear();
-        for argument in &self.arguments {
-            match *argument {
-                Argument::Address { region, offset } => {
-                    bytes.resize(bytes.len().next_multiple_of(8), 0);
-                    bytes.extend((environment.addresses.of(region) + offset).to_ne_bytes());
-                }
-                Argument::Word { word } => bytes.extend((word as u32).to_ne_bytes()),
-                Argument::Scalar { scalar: Scalar::Flags } => bytes.extend(environment.flags.to_ne_bytes()),
-                Argument::Scalar { scalar: Scalar::Hint } => bytes.extend(environment.hint.to_ne_bytes()),
-                Argument::Scalar { scalar: Scalar::Session } => bytes.extend(environment.session.to_ne_bytes()),
+/// Replaces `bytes` with a step's push constants.
+pub fn encode_arguments(arguments: &[Argument], environment: &Environment, bytes: &mut Vec<u8>) {
+    bytes.clear();
+    for argument in arguments {
+        match *argument {
+            Argument::Address { region, offset } => {
+                bytes.resize(bytes.len().next_multiple_of(8), 0);
+                bytes.extend((environment.addresses.of(region) + offset).to_ne_bytes());
             }
+            Argument::Word { word } => bytes.extend((word as u32).to_ne_bytes()),
+            Argument::Scalar { scalar: Scalar::Flags } => bytes.extend(environment.flags.to_ne_bytes()),
+            Argument::Scalar { scalar: Scalar::Hint } => bytes.extend(environment.hint.to_ne_bytes()),
+            Argument::Scalar { scalar: Scalar::Session } => bytes.extend(environment.session.to_ne_bytes()),
         }
     }
 }
@@ -117,13 +129,18 @@ pub struct Plan {
     pub kernels: Vec<Kernel>,
     pub region_bytes: Regions,
     pub uploads: Vec<Upload>,
+    #[serde(default)]
+    pub weight_blocks: Vec<Block>,
     pub setup: Vec<Step>,
     pub steps: Vec<Step>,
+    /// The uploads that go to staging, each with its index.
+    #[serde(skip)]
+    staged: Vec<(usize, Block)>,
 }
 
 /// The device's limits that a plan must keep to.
 pub struct Limits {
-    pub region_bytes: u64,
+    pub buffer_bytes: u64,
     pub groups: [u32; 3],
     pub subgroup_sizes: std::ops::RangeInclusive<u32>,
 }
@@ -132,16 +149,25 @@ fn check(holds: bool, rule: &str) -> Fallible {
     if holds { Ok(()) } else { Err(Error::failed(format!("the plan is unusable: {rule}"))) }
 }
 
+/// Whether the blocks are in order, hold something, do not overlap, and end within `size`.
+fn are_apart<'a>(mut blocks: impl Iterator<Item = &'a Block>, size: u64) -> bool {
+    let follow =
+        |end, block: &Block| block.offset.checked_add(block.size).filter(|_| end <= block.offset && block.size > 0);
+    blocks.try_fold(0, follow).is_some_and(|end| end <= size)
+}
+
 impl Plan {
     pub fn parse(json: &[u8], blobs: &[Vec<u8>], limits: &Limits) -> Fallible<Self> {
-        let plan: Self =
+        let mut plan: Self =
             serde_json::from_slice(json).map_err(|error| Error::failed(format!("the plan is unreadable: {error}")))?;
         check(plan.version == VERSION, "its version is not this layer's")?;
         let sizes = plan.region_bytes;
-        let largest = sizes.staging.max(sizes.weights).max(sizes.transient.saturating_add(sizes.persistent));
-        if largest > limits.region_bytes {
+        let largest =
+            plan.weight_blocks.iter().map(|block| block.size).chain(plan.uploads.iter().map(|upload| upload.size));
+        let largest = largest.fold(sizes.transient.saturating_add(sizes.persistent), u64::max);
+        if largest > limits.buffer_bytes {
             let message =
-                format!("the graph needs a buffer of {largest} bytes; the device's limit is {}", limits.region_bytes);
+                format!("the graph needs a buffer of {largest} bytes; the device's limit is {}", limits.buffer_bytes);
             return Err(Error::new(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY, message));
         }
         check(!plan.kernels.is_empty(), "it has no kernel")?;
@@ -154,17 +180,46 @@ impl Plan {
             let fits = |size: u32| size.is_power_of_two() && limits.subgroup_sizes.contains(&size);
             check(kernel.subgroup_size.is_none_or(fits), "the device lacks a kernel's subgroup size")?;
         }
-        for upload in &plan.uploads {
-            check(upload.constant.is_some() != upload.blob.is_some(), "an upload needs one source")?;
-            check(
-                upload.offset.checked_add(upload.size).is_some_and(|end| end <= sizes.staging),
-                "an upload overruns staging",
-            )?;
-        }
+        plan.check_blocks()?;
         plan.setup.iter().try_for_each(|step| plan.check_step(step, &[Region::Staging, Region::Weights], limits))?;
         let regions = [Region::Weights, Region::Transient, Region::Persistent];
         plan.steps.iter().try_for_each(|step| plan.check_step(step, &regions, limits))?;
         Ok(plan)
+    }
+
+    /// What holds an address in staging or among the weights, and how far into that the address lies.
+    pub fn locate(&self, region: Region, offset: u64) -> Option<(Holder, u64)> {
+        let (holder, block) = match region {
+            Region::Weights => {
+                let index = self.weight_blocks.partition_point(|block| block.offset <= offset).checked_sub(1)?;
+                (Holder::Block(index), self.weight_blocks[index])
+            }
+            Region::Staging => {
+                let position = self.staged.partition_point(|(_, block)| block.offset <= offset).checked_sub(1)?;
+                (Holder::Upload(self.staged[position].0), self.staged[position].1)
+            }
+            _ => return None,
+        };
+        Some((holder, offset - block.offset)).filter(|(_, inner)| *inner < block.size)
+    }
+
+    fn check_blocks(&mut self) -> Fallible {
+        let staged = self.uploads.iter().enumerate().filter(|(_, upload)| upload.region == Region::Staging);
+        self.staged = staged.map(|(index, &Upload { offset, size, .. })| (index, Block { offset, size })).collect();
+        let sizes = self.region_bytes;
+        check(are_apart(self.staged.iter().map(|(_, block)| block), sizes.staging), "an upload overruns staging")?;
+        check(are_apart(self.weight_blocks.iter(), sizes.weights), "a block overruns the weights")?;
+        for upload in &self.uploads {
+            check(upload.constant.is_some() != upload.blob.is_some(), "an upload needs one source")?;
+            let fits = match self.locate(upload.region, upload.offset) {
+                Some((Holder::Block(index), inner)) => {
+                    upload.size > 0 && upload.size <= self.weight_blocks[index].size - inner
+                }
+                found => found.is_some(),
+            };
+            check(fits, "an upload lies in no block")?;
+        }
+        Ok(())
     }
 
     fn check_step(&self, step: &Step, regions: &[Region], limits: &Limits) -> Fallible {
@@ -177,10 +232,12 @@ impl Plan {
             if let Argument::Address { region, offset } = *argument {
                 check(regions.contains(&region), "a step uses a region that does not exist when it runs")?;
                 check(offset <= self.region_bytes.of(region), "an address lies outside its region")?;
+                let is_in_blocks = matches!(region, Region::Staging | Region::Weights);
+                check(!is_in_blocks || self.locate(region, offset).is_some(), "an address lies in no block")?;
             }
         }
         let mut bytes = Vec::new();
-        step.encode_arguments(&Environment::default(), &mut bytes);
+        encode_arguments(&step.arguments, &Environment::default(), &mut bytes);
         check(bytes.len() <= PUSH_CONSTANT_BYTES, "a step has too many arguments")
     }
 }

@@ -9,6 +9,7 @@ use crate::driver::owned::{Creates, Owned};
 use crate::error::Fallible;
 use crate::ffi::chain::{self, Chain};
 use crate::ffi::{self, vk};
+use crate::kernels::{Interface, Set};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use vk::DescriptorType as Type;
@@ -24,11 +25,13 @@ pub struct Binding {
 }
 
 pub struct SetLayout {
-    pub object: Owned<vk::DescriptorSetLayout>,
+    object: Arc<Owned<vk::DescriptorSetLayout>>,
     pub bindings: Vec<Binding>,
     pub dynamic_offsets: usize,
     /// Equal for identically defined layouts, and from run to run.
-    pub fingerprint: u64,
+    fingerprint: u64,
+    /// Whether it has immutable samplers or mutable descriptors, which the fingerprint leaves out.
+    is_unique: bool,
 }
 
 impl SetLayout {
@@ -40,8 +43,8 @@ impl SetLayout {
 
 pub struct PipelineLayout {
     pub object: Owned<vk::PipelineLayout>,
-    pub flags: vk::PipelineLayoutCreateFlags,
-    pub sets: Vec<Option<Arc<SetLayout>>>,
+    flags: vk::PipelineLayoutCreateFlags,
+    sets: Vec<Option<Arc<SetLayout>>>,
     /// For each set, a fingerprint of all that decides compatibility for it.
     prefixes: Vec<u64>,
 }
@@ -49,6 +52,17 @@ pub struct PipelineLayout {
 impl PipelineLayout {
     pub fn is_compatible(&self, other: &Self, set: u32) -> bool {
         self.prefixes.get(set as usize) == other.prefixes.get(set as usize)
+    }
+
+    /// How kernels that are created with `flags` meet these sets.
+    pub fn interface(&self, flags: vk::PipelineCreateFlags) -> Interface {
+        let describe = |set: &Arc<SetLayout>| Set {
+            object: Some(set.object.clone()),
+            fingerprint: set.fingerprint,
+            is_unique: set.is_unique,
+        };
+        let sets = self.sets.iter().map(|set| set.as_ref().map(describe).unwrap_or_default()).collect();
+        Interface { sets, layout_flags: self.flags, flags }
     }
 
     pub fn set(&self, set: u32) -> Option<&SetLayout> {
@@ -81,7 +95,7 @@ pub unsafe fn create_set_layout(
     _: *const vk::AllocationCallbacks,
     out: &mut vk::DescriptorSetLayout,
 ) -> Fallible {
-    let object = with_driver_info(device, info, |info| info.create(&device.driver))?;
+    let object = Arc::new(with_driver_info(device, info, |info| info.create(&device.driver))?);
     let flags = chain::find::<vk::DescriptorSetLayoutBindingFlagsCreateInfo>(info.next)
         .map_or(&[][..], |flags| ffi::slice(flags.binding_flags, flags.binding_count));
     let describe = |(index, binding): (usize, &vk::DescriptorSetLayoutBinding)| Binding {
@@ -99,8 +113,14 @@ pub unsafe fn create_set_layout(
     let dynamic_offsets = dynamic.map(|binding| binding.count as usize).sum();
     let mut hasher = DefaultHasher::new();
     (info.flags, &bindings).hash(&mut hasher);
+    let is_unique = ffi::slice(info.bindings, info.binding_count).iter().any(|binding| match binding.descriptor_type {
+        Type::SAMPLER | Type::COMBINED_IMAGE_SAMPLER => !binding.immutable_samplers.is_null(),
+        kind => kind == Type::MUTABLE_EXT,
+    });
     *out = object.handle;
-    device.set_layouts.insert(*out, SetLayout { object, bindings, dynamic_offsets, fingerprint: hasher.finish() });
+    device
+        .set_layouts
+        .insert(*out, SetLayout { object, bindings, dynamic_offsets, fingerprint: hasher.finish(), is_unique });
     Ok(())
 }
 

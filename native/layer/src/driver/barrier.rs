@@ -15,6 +15,11 @@ pub const COMPUTE: Scope =
     Scope { stages: Stages::COMPUTE_SHADER, reads: Access::SHADER_READ, writes: Access::SHADER_WRITE };
 pub const TRANSFER: Scope =
     Scope { stages: Stages::ALL_TRANSFER, reads: Access::TRANSFER_READ, writes: Access::TRANSFER_WRITE };
+pub const COMPUTE_AND_TRANSFER: Scope = Scope {
+    stages: COMPUTE.stages.union(TRANSFER.stages),
+    reads: COMPUTE.reads.union(TRANSFER.reads),
+    writes: COMPUTE.writes.union(TRANSFER.writes),
+};
 pub const HOST: Scope = Scope { stages: Stages::HOST, reads: Access::HOST_READ, writes: Access::HOST_WRITE };
 
 /// One global memory barrier, which costs drivers less than a list of ranges.

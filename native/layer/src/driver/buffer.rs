@@ -32,6 +32,8 @@ pub enum Access {
     Host,
     /// The host writes a little and kernels read often.
     Both,
+    /// The host fills it in bulk, and it is as fast for kernels as `Device`. See `Capabilities::maps_own_memory`.
+    Unified,
 }
 
 impl Access {
@@ -41,6 +43,7 @@ impl Access {
         match self {
             Self::Device => [Memory::DEVICE_LOCAL, Memory::DEVICE_LOCAL],
             Self::Host => [mapped | Memory::HOST_CACHED, mapped],
+            Self::Unified => [mapped | Memory::DEVICE_LOCAL; 2],
             Self::Both => [mapped | Memory::DEVICE_LOCAL, mapped],
         }
     }
@@ -74,7 +77,6 @@ pub struct Buffer {
     pub offset: u64,
     pub address: u64,
     pub mapped: *mut u8,
-    pub is_device_local: bool,
 }
 
 // Its users never touch the same mapped bytes at once.
@@ -103,7 +105,7 @@ impl Buffer {
             flags.next = ptr::from_ref(&memory_address).cast();
         }
         let buffer = info.create(driver)?;
-        let (memory, properties) = allocate(driver, buffer.handle, access, &flags)?;
+        let memory = allocate(driver, buffer.handle, access, &flags)?;
         let start = bind(driver, buffer.handle, memory.handle, 0)?;
         let address = start.next_multiple_of(REGION_ALIGNMENT);
         let offset = address - start;
@@ -113,8 +115,7 @@ impl Buffer {
                 .check("mapping memory")?;
             mapped = mapped.byte_add(offset as usize);
         }
-        let is_device_local = properties.contains(Memory::DEVICE_LOCAL);
-        Ok(Self { buffer, memory, offset, address, mapped: mapped.cast(), is_device_local })
+        Ok(Self { buffer, memory, offset, address, mapped: mapped.cast() })
     }
 }
 
@@ -124,7 +125,7 @@ unsafe fn allocate(
     buffer: vk::Buffer,
     access: Access,
     flags: &vk::MemoryAllocateFlagsInfo,
-) -> Fallible<(Owned<vk::DeviceMemory>, Memory)> {
+) -> Fallible<Owned<vk::DeviceMemory>> {
     let mut needs = vk::MemoryRequirements::default();
     (driver.next.get_buffer_memory_requirements)(driver.handle, buffer, &mut needs);
     let memory = &driver.capabilities.memory;
@@ -144,7 +145,7 @@ unsafe fn allocate(
             memory_type_index: index as u32,
             ..Default::default()
         };
-        result = info.create(driver).map(|memory| (memory, types[index].property_flags));
+        result = info.create(driver);
         if !result.as_ref().is_err_and(|error| error.code == vk::Result::ERROR_OUT_OF_DEVICE_MEMORY) {
             break;
         }

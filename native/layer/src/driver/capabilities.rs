@@ -134,6 +134,16 @@ impl Capabilities {
         self.properties11.max_memory_allocation_size.min(self.properties13.max_buffer_size)
     }
 
+    /// Whether the host can map all of the device's own memory, as on CPUs, integrated GPUs and with a resizable BAR.
+    pub fn maps_own_memory(&self) -> bool {
+        use vk::MemoryPropertyFlags as Memory;
+        let types = &self.memory.memory_types[..self.memory.memory_type_count as usize];
+        let heap_with =
+            |flags| types.iter().find(|kind| kind.property_flags.contains(flags)).map(|kind| kind.heap_index);
+        heap_with(Memory::DEVICE_LOCAL)
+            == heap_with(Memory::DEVICE_LOCAL | Memory::HOST_VISIBLE | Memory::HOST_COHERENT)
+    }
+
     pub fn max_tensor_bytes(&self) -> u64 {
         self.max_buffer_bytes().min(MAX_TENSOR_BYTES)
     }

@@ -3,9 +3,10 @@
 //! Only the device knows what a descriptor holds when it runs. So kernels copy the tensors out, through the same
 //! descriptors as the graph, and an event tells the host when they have.
 
+use super::program::{self, Program};
 use crate::cache::Stores;
 use crate::command::running::Work;
-use crate::compiler::plan::{Environment, Plan, Regions};
+use crate::compiler::plan::{Environment, Regions};
 use crate::compiler::{self, Job};
 use crate::device::Device;
 use crate::driver::barrier;
@@ -13,7 +14,8 @@ use crate::driver::buffer::{Access, Buffer};
 use crate::driver::owned::{Creates, Owned};
 use crate::error::{Error, Fallible};
 use crate::ffi::{self, vk};
-use crate::kernels::{Interface, Kernels};
+use crate::kernels::{self, Interface};
+use crate::weights::WeightDevice;
 use crate::{files, log::Topic};
 use serde::Deserialize;
 use serde_json::json;
@@ -30,7 +32,7 @@ struct File {
 }
 
 #[derive(Deserialize)]
-struct Contents {
+struct Listing {
     files: Vec<File>,
 }
 
@@ -41,8 +43,7 @@ struct Destination {
 }
 
 pub struct Capture {
-    plan: Plan,
-    kernels: Kernels,
+    program: Program,
     destination: Arc<Destination>,
 }
 
@@ -62,7 +63,7 @@ fn reported<T>(result: Fallible<T>) -> Option<T> {
 }
 
 impl Capture {
-    pub unsafe fn start(device: &Device, graph: &Job, interface: &Interface, stores: &Stores) -> Option<Self> {
+    pub unsafe fn start(device: &WeightDevice, graph: &Job, interface: &Interface, stores: &Stores) -> Option<Self> {
         let folder = graph.settings.path("SCORIA_CAPTURE").filter(|_| graph.request["kind"] == "graph")?;
         let folder = folder.join(format!("graph-{}", files::unique_name()));
         graph.save(&folder);
@@ -70,14 +71,11 @@ impl Capture {
             Job::new(device, graph.settings, json!({ "kind": "snapshot", "resources": graph.request["resources"] }));
         reported(compiler::compile(&job, stores).and_then(|compiled| {
             let plan = compiled.plan(device)?;
-            let Contents { files } =
+            let Listing { files } =
                 serde_json::from_slice(compiled.json()).map_err(|error| Error::failed(error.to_string()))?;
-            let kernels = Kernels::build(device, &plan, &compiled, interface, stores)?;
-            Ok(Self {
-                plan,
-                kernels,
-                destination: Arc::new(Destination { folder, files, is_saved: AtomicBool::new(false) }),
-            })
+            let contents = program::contents_of(&plan, &compiled, graph.constants)?;
+            let program = Program::build(device, (&plan, &compiled), &contents, interface, stores)?;
+            Ok(Self { program, destination: Arc::new(Destination { folder, files, is_saved: AtomicBool::new(false) }) })
         }))
     }
 
@@ -86,11 +84,17 @@ impl Capture {
         if self.destination.is_saved.load(Relaxed) {
             return None;
         }
-        let size = self.plan.region_bytes.transient;
+        let size = self.program.region_bytes.transient;
         let buffer = reported(Buffer::new(&device.driver, size, Access::Host))?;
         let copied = reported(vk::EventCreateInfo::default().create(&device.driver))?;
         let addresses = Regions { transient: buffer.address, ..Default::default() };
-        self.kernels.record(commands, &self.plan.steps, &Environment { addresses, ..Default::default() }, None);
+        kernels::record(
+            device,
+            commands,
+            &self.program.launches,
+            &Environment { addresses, ..Default::default() },
+            None,
+        );
         barrier::order(device, commands, barrier::COMPUTE, barrier::HOST);
         barrier::order(device, commands, barrier::COMPUTE, barrier::COMPUTE);
         (device.next.cmd_set_event)(commands, copied.handle, vk::PipelineStageFlags::ALL_COMMANDS);

@@ -1,54 +1,17 @@
 //! `vkCreateDataGraphPipelinesARM`: find or compile the plan, then build its kernels while its weights are staged.
 
-use super::GraphDevice;
 use super::capture::Capture;
-use super::setup::{Piece, Setup};
-use super::{Pipeline, profile::Profile, request::Request};
-use crate::cache::{Entry, Key, KeyBuilder, Stores, application::ApplicationCache, hex};
-use crate::compiler::{self, Compiled, Job, plan::Plan};
+use super::program::{self, Program};
+use super::{GraphDevice, Pipeline, identifier, profile::Profile, request::Request};
+use crate::cache::{Stores, application::ApplicationCache, hex};
+use crate::compiler::{self, Compiled, Job, Origin, plan::Plan};
 use crate::descriptor::layout::PipelineLayout;
-use crate::driver::buffer::{Access, Buffer};
 use crate::error::{Error, Fallible};
 use crate::ffi::{self, chain, vk, vk::Handle};
-use crate::kernels::{Interface, Kernels};
-use crate::{log::Topic, settings::Settings, table::lock};
+use crate::{kernels::Interface, log::Topic, settings::Settings, table::lock, weights::Contents};
 use std::sync::Arc;
 use std::time::Instant;
 use vk::PipelineCreateFlags2 as Flags;
-
-/// All that a pipeline is built from, whether that came from a module or from a cache.
-struct Recipe<'a> {
-    compiled: Compiled,
-    sets: Vec<u32>,
-    /// The bytes of each of the plan's uploads.
-    uploads: Vec<&'a [u8]>,
-    plan: Plan,
-}
-
-impl<'a> Recipe<'a> {
-    fn identifier(&self) -> Key {
-        self.uploads.iter().fold(KeyBuilder::new("identifier").with(self.compiled.key), KeyBuilder::with).finish()
-    }
-
-    /// What an application's cache holds under the identifier. Weights are in it, as no constants come with that.
-    fn to_entry(&self) -> Entry {
-        let head = [&self.compiled.key[..], ffi::bytes_of(&self.sets)];
-        head.iter().chain(&self.uploads).map(|part| part.to_vec()).collect()
-    }
-
-    fn from_entry(device: &GraphDevice, entry: &'a Entry, stores: &Stores) -> Option<Self> {
-        let [key, sets, uploads @ ..] = &**entry else { return None };
-        let compiled = Compiled::find(key.as_slice().try_into().ok()?, stores)?;
-        let plan = compiled.plan(device).ok()?;
-        let fits = plan.uploads.iter().map(|upload| upload.size).eq(uploads.iter().map(|bytes| bytes.len() as u64));
-        fits.then(|| Self {
-            compiled,
-            sets: ffi::words_of(sets),
-            uploads: uploads.iter().map(Vec::as_slice).collect(),
-            plan,
-        })
-    }
-}
 
 /// One pipeline's creation.
 struct Creation<'a> {
@@ -85,10 +48,8 @@ impl<'a> Creation<'a> {
     unsafe fn run(&self) -> Fallible<(Pipeline, bool)> {
         let application = self.stores.without_disk();
         if let Some(given) = chain::find::<vk::DataGraphPipelineIdentifierCreateInfoARM>(self.info.next) {
-            let identifier = ffi::slice(given.identifier, given.identifier_size).try_into().ok();
-            let entry = identifier.and_then(|identifier| application.get(identifier)).ok_or_else(compile_required)?;
-            let recipe = Recipe::from_entry(self.device, &entry, &application).ok_or_else(compile_required)?;
-            return Ok((self.build(recipe, true)?, true));
+            let identifier = ffi::slice(given.identifier, given.identifier_size);
+            return Ok((self.recreate(identifier, &application).ok_or_else(compile_required)??, true));
         }
 
         let Request { fields, module, constants } = Request::new(self.device, &self.settings, &self.layout, self.info)?;
@@ -104,21 +65,13 @@ impl<'a> Creation<'a> {
             None => compiler::compile(&job, &self.stores)?,
         };
         let plan = compiled.plan(self.device)?;
-        let blobs = compiled.clone();
-        let uploads = plan.uploads.iter().map(|upload| {
-            let constant = upload.constant.and_then(|id| constants.get(&id)).map(|bytes| &**bytes);
-            let bytes = constant
-                .or_else(|| Some(blobs.blobs().get(upload.blob?)?))
-                .and_then(|bytes| bytes.get(..upload.size as usize));
-            bytes.ok_or_else(|| Error::failed("the plan is unusable: an upload is longer than its source"))
-        });
-        let uploads = uploads.collect::<Fallible<_>>()?;
+        let contents = program::contents_of(&plan, &compiled, &constants)?;
         let resources = ffi::slice(self.info.resource_infos, self.info.resource_info_count);
         let mut sets: Vec<_> = resources.iter().map(|resource| resource.descriptor_set).collect();
         sets.sort_unstable();
         sets.dedup();
 
-        let mut pipeline = self.build(Recipe { compiled, sets, uploads, plan }, is_hit)?;
+        let mut pipeline = self.build(plan, &compiled, &contents, sets)?;
         pipeline.capture = Capture::start(self.device, &job, &self.interface(), &self.stores);
         Ok((pipeline, is_hit))
     }
@@ -129,71 +82,43 @@ impl<'a> Creation<'a> {
             vk::PipelineCreateFlags::DESCRIPTOR_BUFFER_EXT,
             self.info.flags.contains(Flags::DESCRIPTOR_BUFFER_EXT),
         );
-        let sets = self.layout.sets.iter().map(|set| set.as_ref().map(|set| (set.object.handle, set.fingerprint)));
-        Interface { sets: sets.map(Option::unwrap_or_default).collect(), layout_flags: self.layout.flags, flags }
+        self.layout.interface(flags)
     }
 
-    unsafe fn build(&self, recipe: Recipe, is_hit: bool) -> Fallible<Pipeline> {
-        let (device, plan) = (self.device, &recipe.plan);
-        let planned = self.start.elapsed();
-        let stage = || -> Fallible<_> {
-            let size = plan.region_bytes.weights;
-            let weights = (size > 0).then(|| Buffer::new(&device.driver, size, Access::Device)).transpose()?;
-            let pieces =
-                plan.uploads.iter().zip(&recipe.uploads).map(|(upload, &bytes)| Piece { offset: upload.offset, bytes });
-            let setup = (!plan.setup.is_empty())
-                .then(|| Setup::stage(device, plan.region_bytes.staging, pieces))
-                .transpose()?;
-            Ok((weights, setup.map(Arc::new), self.start.elapsed() - planned))
-        };
-        let (kernels, staged, identifier) = std::thread::scope(|scope| {
-            let staged = compiler::spawn(scope, stage);
-            let identifier = compiler::spawn(scope, || Ok(recipe.identifier()));
-            let kernels = Kernels::build(device, plan, &recipe.compiled, &self.interface(), &self.stores);
-            let kernels = kernels.map(|kernels| (kernels, self.start.elapsed() - planned));
-            (kernels, staged.and_then(|join| join()), identifier.and_then(|join| join()))
-        });
-        let ((kernels, built), (weights, setup, staged), identifier) = (kernels?, staged?, identifier?);
-        if let Some(cache) = self.stores.application.as_ref().filter(|cache| cache.get(identifier).is_none()) {
-            cache.insert(identifier, recipe.to_entry());
-        }
+    /// `None` unless the application's cache has all that the identifier stands for.
+    unsafe fn recreate(&self, identifier: &[u8], application: &Stores) -> Option<Fallible<Pipeline>> {
+        let stored = identifier::Stored::find(application.application.as_ref()?, identifier)?;
+        let compiled = Compiled::find(stored.plan_key, application)?;
+        let (plan, contents) = (compiled.plan(self.device).ok()?, stored.contents());
+        let fits =
+            plan.uploads.iter().map(|upload| upload.size).eq(contents.bytes.iter().map(|bytes| bytes.len() as u64));
+        fits.then(|| self.build(plan, &compiled, &contents, stored.sets.clone()))
+    }
 
-        let Recipe { compiled, sets, plan, .. } = recipe;
-        let log = format!(
-            "pipeline {}: {} steps of {} kernels, {} bytes of weights, {} bytes of session memory; \
-             plan {} in {:.1} ms, then kernels built in {:.1} ms and weights staged in {:.1} ms",
-            hex(&identifier),
-            plan.steps.len(),
-            plan.kernels.len(),
-            plan.region_bytes.weights,
-            plan.region_bytes.transient + plan.region_bytes.persistent,
-            match (is_hit, compiled.was_cached) {
-                (true, _) => "found in the pipeline cache",
-                (_, true) => "found in the disk cache",
-                _ => "compiled",
-            },
-            planned.as_secs_f64() * 1e3,
-            built.as_secs_f64() * 1e3,
-            staged.as_secs_f64() * 1e3,
-        );
+    unsafe fn build(&self, plan: Plan, compiled: &Compiled, contents: &Contents, sets: Vec<u32>) -> Fallible<Pipeline> {
+        let planned = self.start.elapsed().as_secs_f64() * 1e3;
+        let program = Program::build(self.device, (&plan, compiled), contents, &self.interface(), &self.stores)?;
+        let identifier = identifier::of(compiled, contents);
+        self.stores.application.iter().for_each(|cache| identifier::store(cache, compiled, &sets, contents));
+        let origin = match compiled.origin {
+            Origin::Compiler => "compiled",
+            Origin::ApplicationCache => "found in the pipeline cache",
+            Origin::DiskCache => "found in the disk cache",
+        };
+        let log = format!("pipeline {}: plan {origin} in {planned:.1} ms; {}", hex(&identifier), program.summary);
         Topic::Graph.info(&log);
-        let plan = Arc::new(plan);
-        let profile =
-            self.settings.profiles().then(|| Profile::new(device, plan.clone(), self.settings.path("SCORIA_PROFILE")));
-        let layout = self.layout.clone();
-        let is_in_cache = self.stores.application.is_some();
         Ok(Pipeline {
-            setup,
-            plan,
-            compiled,
-            kernels,
-            weights,
-            layout,
+            program,
+            plan_json: compiled.json().to_vec(),
+            layout: self.layout.clone(),
             sets,
             identifier,
-            is_in_cache,
+            is_in_cache: self.stores.application.is_some(),
             log,
-            profile,
+            profile: self
+                .settings
+                .profiles()
+                .then(|| Profile::new(self.device, plan, self.settings.path("SCORIA_PROFILE"))),
             capture: None,
         })
     }
@@ -212,7 +137,7 @@ unsafe fn create_one(
         overall.flags =
             if is_hit { Feedback::VALID | Feedback::APPLICATION_PIPELINE_CACHE_HIT } else { Feedback::VALID };
         overall.duration = creation.start.elapsed().as_nanos() as u64;
-        let handle = pipeline.handle();
+        let handle = pipeline.program.handle();
         device.pipelines.insert(handle, pipeline);
         Ok(handle)
     });
@@ -246,6 +171,7 @@ pub unsafe fn create(
                     _ => Topic::Graph.error(format_args!("vkCreateDataGraphPipelinesARM: {message}")),
                 }
                 *lock(&device.last_failure) = message;
+                device.forget_unused();
                 // An error outranks a miss.
                 if result.as_raw() >= 0 {
                     result = code;

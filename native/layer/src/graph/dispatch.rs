@@ -7,6 +7,7 @@ use crate::device::Device;
 use crate::driver::buffer::REGION_ALIGNMENT;
 use crate::error::{Error, Fallible};
 use crate::ffi::{chain, object::Object, vk};
+use crate::kernels;
 use std::sync::{Arc, Weak};
 
 /// What submitting a recorded dispatch involves.
@@ -26,7 +27,7 @@ impl command::Dispatch for Dispatch {
         if let (Some(profile), Some(timing)) = (&pipeline.profile, &self.timing) {
             profile.rearm(timing);
         }
-        pipeline.setup.as_ref().map_or(Ok(()), |setup| setup.precede(device, &pipeline, queue, family))
+        pipeline.program.prepare(device, queue, family)
     }
 
     fn is_observed(&self) -> bool {
@@ -54,10 +55,10 @@ unsafe fn environment(
         None => {
             // Nothing survives in transient memory.
             flags = vk::OPTICAL_FLOW_EXECUTE_DISABLE_TEMPORAL_HINTS;
-            transient + pipeline.plan.region_bytes.transient.next_multiple_of(REGION_ALIGNMENT)
+            transient + pipeline.program.region_bytes.transient.next_multiple_of(REGION_ALIGNMENT)
         }
     };
-    let addresses = Regions { transient, persistent, ..pipeline.addresses() };
+    let addresses = Regions { transient, persistent, ..Regions::default() };
     Ok(Environment { addresses, flags, hint, session: session.serial })
 }
 
@@ -67,7 +68,7 @@ unsafe fn bind_sets(device: &Device, commands: vk::CommandBuffer, pipeline: &Pip
         let descriptors = descriptors.ok_or_else(|| {
             Error::invalid(format!("the data-graph bind point has no set {set} that suits the pipeline's layout"))
         })?;
-        descriptors.bind(device, commands, pipeline.kernels.layout.handle, set);
+        descriptors.bind(device, commands, pipeline.program.layout.object.handle, set);
     }
     Ok(())
 }
@@ -91,12 +92,8 @@ pub unsafe fn dispatch(
                 .map(|profile| profile.begin(device, commands, recording.family))
                 .transpose()?
                 .flatten();
-            pipeline.kernels.record(
-                commands,
-                &pipeline.plan.steps,
-                &environment,
-                timing.as_ref().map(|timing| timing.pool.handle),
-            );
+            let timestamps = timing.as_ref().map(|timing| timing.pool.handle);
+            kernels::record(device, commands, &pipeline.program.launches, &environment, timestamps);
             Ok(Dispatch { pipeline: session.pipeline.clone(), timing, snapshot })
         })?;
         recording.dispatches.push(Arc::new(dispatch));

@@ -3,25 +3,22 @@
 mod capture;
 pub mod create;
 pub mod dispatch;
+mod identifier;
 mod profile;
+mod program;
 pub mod properties;
 mod request;
 pub mod session;
-mod setup;
 
 use crate::cache::Key;
-use crate::command::CommandDevice;
-use crate::compiler::{Compiled, plan::Plan, plan::Regions};
 use crate::descriptor::layout::PipelineLayout;
 use crate::device::extends;
-use crate::driver::buffer::Buffer;
 use crate::ffi::vk;
-use crate::kernels::Kernels;
-use crate::table::Table;
+use crate::{table::Table, weights::WeightDevice};
 use std::sync::{Arc, Mutex};
 
 extends! {
-    GraphDevice(CommandDevice) {
+    GraphDevice(WeightDevice) {
         pipelines: Table<vk::Pipeline, Pipeline>,
         /// Why the last graph pipeline could not be created. It has no handle to ask.
         last_failure: Mutex<String>,
@@ -29,11 +26,8 @@ extends! {
 }
 
 pub struct Pipeline {
-    setup: Option<Arc<setup::Setup>>,
-    plan: Arc<Plan>,
-    compiled: Compiled,
-    kernels: Kernels,
-    weights: Option<Buffer>,
+    program: program::Program,
+    plan_json: Vec<u8>,
     layout: Arc<PipelineLayout>,
     /// The descriptor sets that its resources are in.
     sets: Vec<u32>,
@@ -45,26 +39,18 @@ pub struct Pipeline {
     capture: Option<capture::Capture>,
 }
 
-impl Pipeline {
-    /// The application's handle is the first kernel's, so that commands for any object work on it.
-    fn handle(&self) -> vk::Pipeline {
-        self.kernels.pipelines[0].handle
-    }
-
-    fn addresses(&self) -> Regions {
-        Regions { weights: self.weights.as_ref().map_or(0, |weights| weights.address), ..Regions::default() }
-    }
-}
-
-impl Drop for Pipeline {
-    fn drop(&mut self) {
-        self.setup.iter().for_each(|setup| unsafe { setup.wait() });
+impl GraphDevice {
+    /// Forgets the weights and kernels whose last user has gone.
+    fn forget_unused(&self) {
+        self.forget_unused_weights();
+        self.forget_unused_kernels();
     }
 }
 
 pub unsafe fn destroy(device: &GraphDevice, handle: vk::Pipeline, allocator: *const vk::AllocationCallbacks) {
-    match device.pipelines.remove(handle) {
-        Some(_) => device.running.collect(),
-        None => (device.next.destroy_pipeline)(device.handle, handle, allocator),
+    if device.pipelines.remove(handle).is_none() {
+        return (device.next.destroy_pipeline)(device.handle, handle, allocator);
     }
+    device.running.collect();
+    device.forget_unused();
 }

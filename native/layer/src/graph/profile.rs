@@ -110,7 +110,7 @@ impl Measurements {
 }
 
 pub struct Profile {
-    plan: Arc<Plan>,
+    plan: Plan,
     period_ns: f64,
     /// Where to save the profile when the pipeline is destroyed.
     folder: Option<PathBuf>,
@@ -118,13 +118,14 @@ pub struct Profile {
 }
 
 /// A step's kind, and the names of its operators joined by `+`.
-fn identity(step: &Step) -> (&str, String) {
-    let operators = step.info["operators"].as_array().into_iter().flatten().filter_map(Value::as_str);
-    (step.info["kind"].as_str().unwrap_or_default(), operators.collect::<Vec<_>>().join("+"))
+fn identity(step: &Step) -> (String, String) {
+    let info: Value = serde_json::from_str(step.info.get()).unwrap_or_default();
+    let operators = info["operators"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    (info["kind"].as_str().unwrap_or_default().into(), operators.collect::<Vec<_>>().join("+"))
 }
 
 impl Profile {
-    pub fn new(device: &Device, plan: Arc<Plan>, folder: Option<PathBuf>) -> Self {
+    pub fn new(device: &Device, plan: Plan, folder: Option<PathBuf>) -> Self {
         let measurements = Measurements { totals: vec![Total::NONE; plan.steps.len()], ..Default::default() };
         let period_ns = device.capabilities.properties.limits.timestamp_period.into();
         Self { plan, period_ns, folder, measurements: Mutex::new(measurements) }
@@ -181,7 +182,7 @@ impl Profile {
         ticks as f64 * self.period_ns * 1e-6
     }
 
-    fn summarize(&self, (kind, name): &(&str, String), total: &Total) -> Value {
+    fn summarize(&self, (kind, name): &(String, String), total: &Total) -> Value {
         json!({
             "pipeline_kind": kind,
             "operator_name": name,
@@ -217,7 +218,7 @@ impl Profile {
             let mut summary = self.summarize(&identities[index], total);
             summary["index"] = index.into();
             summary["kernel"] = self.plan.kernels[step.kernel].name.as_str().into();
-            summary["info"] = step.info.clone();
+            summary["info"] = json!(step.info);
             steps.push(summary);
         }
         by_operator.retain(|_, total| total.count > 0);

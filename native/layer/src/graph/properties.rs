@@ -41,7 +41,7 @@ unsafe fn value(device: &GraphDevice, pipeline: Option<&Pipeline>, property: Pro
         (Property::CREATION_LOG, None) => lock(&device.last_failure).clone().into(),
         (Property::CREATION_LOG, Some(pipeline)) => pipeline.log.clone().into(),
         (Property::IDENTIFIER, Some(pipeline)) => pipeline.identifier.into(),
-        (PLAN, Some(pipeline)) => pipeline.compiled.json().into(),
+        (PLAN, Some(pipeline)) => pipeline.plan_json.clone(),
         (PROFILE, Some(pipeline)) => pipeline.profile.as_ref()?.to_json().into(),
         _ => return None,
     })

@@ -69,7 +69,7 @@ pub unsafe fn create(
         return Err(Error::failed("protected sessions are not supported"));
     }
     let pipeline = pipeline_of(device, info.data_graph_pipeline)?;
-    let sizes = pipeline.plan.region_bytes;
+    let sizes = pipeline.program.region_bytes;
     let has_cache = info.flags.bits() & vk::SESSION_CREATE_OPTICAL_FLOW_CACHE != 0 && sizes.persistent > 0;
     let transient = sizes.transient.next_multiple_of(REGION_ALIGNMENT) + if has_cache { 0 } else { sizes.persistent };
     let session = Session {

@@ -194,11 +194,12 @@ commands! {
 }
 
 commands! {
-    /// A capture's inputs are saved as soon as the application could know that they have been copied.
+    /// Staging memory is freed, and a capture saved, as soon as the application could know that the device is done.
     fn waits(Graph, device_of) {
         PFN_vkWaitForFences => command::running::wait_for_fences(count, fences, all, timeout),
         PFN_vkGetFenceStatus => command::running::fence_status(fence),
         PFN_vkWaitSemaphores => command::running::wait_for_semaphores(info, timeout),
+        PFN_vkGetSemaphoreCounterValue => command::running::semaphore_value(semaphore, out),
         PFN_vkQueueWaitIdle => command::running::wait_for_queue(this),
         PFN_vkDeviceWaitIdle => command::running::wait_for_device(),
     }
@@ -238,7 +239,7 @@ pub fn replaced_on(device: &Device, name: &str) -> vk::PFN_vkVoidFunction {
         (machine_learning, resources),
         (machine_learning, recording),
         (device.requested.graphs, pipelines),
-        (device.requested.graphs && device.settings.path("SCORIA_CAPTURE").is_some(), waits),
+        (device.requested.graphs, waits),
     ];
     find(&groups, name)
 }

@@ -8,8 +8,10 @@ use crate::driver::link::{DeviceLink, dispatch_key};
 use crate::error::Fallible;
 use crate::ffi::vk::{self, DispatchableHandle};
 use crate::graph::GraphDevice;
+use crate::kernels::KernelDevice;
 use crate::shader::ShaderDevice;
 use crate::tensor::TensorDevice;
+use crate::weights::WeightDevice;
 use crate::{device, table::Table};
 use std::sync::{Arc, LazyLock};
 
@@ -33,8 +35,9 @@ pub unsafe fn create(
 ) -> Fallible<vk::Result> {
     let (result, device) = device::create(instance, physical, link, info, allocator, out)?;
     if let Some(device) = device {
-        let device = ShaderDevice::over(TensorDevice::over(CacheDevice::over(device)));
-        DEVICES.insert(dispatch_key(*out), GraphDevice::over(CommandDevice::over(DescriptorDevice::over(device))));
+        let device = ShaderDevice::over(TensorDevice::over(KernelDevice::over(CacheDevice::over(device))));
+        let device = WeightDevice::over(CommandDevice::over(DescriptorDevice::over(device)));
+        DEVICES.insert(dispatch_key(*out), GraphDevice::over(device));
     }
     Ok(result)
 }

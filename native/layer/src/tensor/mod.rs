@@ -10,12 +10,12 @@ pub mod memory;
 pub mod records;
 pub mod replay;
 
-use crate::cache::application::CacheDevice;
 use crate::device::{Device, extends};
 use crate::driver::buffer::BUFFER_USAGE;
 use crate::driver::owned::{Creates, Owned};
 use crate::error::{Error, Fallible, require};
 use crate::ffi::{chain, object::Object, vk};
+use crate::kernels::KernelDevice;
 use crate::log::Topic;
 use crate::table::{Table, lock};
 use layout::Layout;
@@ -24,7 +24,7 @@ use std::ptr;
 use std::sync::{Arc, Mutex};
 
 extends! {
-    TensorDevice(CacheDevice) {
+    TensorDevice(KernelDevice) {
         pub records: records::Records,
         aliases: aliasing::Aliases,
         /// For the images that the driver would compress in other memory types.
