@@ -67,7 +67,9 @@ export class Storage {
     const keyOf = ({ set, binding, arrayElement }: Slot): string => `${set} ${binding} ${arrayElement}`;
     const described = new Map(resources.map((resource) => [keyOf(resource), resource]));
     const ports = [...graph.inputs, ...graph.outputs];
-    slots.forEach((slot, i) => this.descriptors.set(ports[i], descriptorFor(ports[i], slot, described.get(keyOf(slot))!)));
+    slots.forEach((slot, i) =>
+      this.descriptors.set(ports[i], descriptorFor(ports[i], slot, described.get(keyOf(slot))!)),
+    );
     this.unbound = ports.slice(slots.length);
     for (const constant of resident) this.weights.set(constant, this.upload('weights', constant));
   }
@@ -122,7 +124,10 @@ export class Storage {
 
   /** Their offsets are known once the arena is laid out. */
   unboundOutputs(): Block[] {
-    return this.unbound.map((output) => ({ offset: this.transients.get(output)!.address.offset, size: byteSize(output.type) }));
+    return this.unbound.map((output) => ({
+      offset: this.transients.get(output)!.address.offset,
+      size: byteSize(output.type),
+    }));
   }
 
   /** Settles the offsets of all the transient addresses that were given out. */

@@ -50,8 +50,7 @@ export interface Block {
  * one of `weightBlocks`. Uploads to `staging` are listed by rising offset.
  */
 export type Upload = Block & { readonly region: 'staging' | 'weights' } & (
-    | { readonly constant: number }
-    | { readonly blob: number }
+    { readonly constant: number } | { readonly blob: number }
   );
 
 export interface Step {

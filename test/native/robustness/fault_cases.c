@@ -68,8 +68,11 @@ CASE(the_device_is_lost_at_each_point, ALONE) {
         Lifetime it;
         create_lifetime(&it);
         for (int run = 0; run < 3; run++) {
+            const bool was_lost = faults->victim;
             const VkResult result = run_lifetime(&it, 2 * run);
-            CHECK_EQUAL(result, faults->victim ? VK_ERROR_DEVICE_LOST : VK_SUCCESS);
+            // The layer also asks about its set-up after the application's wait, when this run is already over.
+            const bool is_late = !was_lost && faults->victim && strcmp(faults->victim, "GetSemaphoreCounterValue") == 0;
+            CHECK_EQUAL(result, faults->victim && !is_late ? VK_ERROR_DEVICE_LOST : VK_SUCCESS);
         }
         // Whatever the layer asks of a lost device while it cleans up, it must not hang.
         destroy_lifetime(&it);

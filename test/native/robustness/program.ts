@@ -12,12 +12,13 @@ const FAULT_LAYER = 'VK_LAYER_SCORIA_faults';
 
 const here = (name) => repoPath('test/native/robustness', name);
 
-/** y = x * constant 0 + the sum of x's row. */
+/** y = x * |constant 0| + the sum of x's row. Without folding, the absolute values take a set-up step. */
 function graphModule() {
   const g = new GraphBuilder();
   const x = g.input('i32', [32, 2]);
   const factors = { type: x.type, constant: { id: 0, read: () => new Uint8Array() } };
-  return writeSpirvGraph(bindInOrder(g.build(g.add(g.mul(x, factors), g.reduce('REDUCE_SUM', x, 1))))).words;
+  return writeSpirvGraph(bindInOrder(g.build(g.add(g.mul(x, g.unary('ABS', factors)), g.reduce('REDUCE_SUM', x, 1)))))
+    .words;
 }
 
 export interface RunOptions {
@@ -66,6 +67,7 @@ export class LoadProgram {
       VK_INSTANCE_LAYERS: [...LAYER_NAMES, ...(beneath === 'faults' ? [FAULT_LAYER] : [])].join(delimiter),
       FAULT_LAYER: this.faultLayer,
       SCORIA_CACHE: this.cache,
+      SCORIA_DISABLE: 'folding',
       ...env,
     };
     return { program, args, env: variables };
