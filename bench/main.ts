@@ -11,11 +11,12 @@ import { writeAtomically } from '../src/host/write.js';
 import { Instance } from '../src/gpu/vulkan/instance.js';
 import { type PhysicalDevice, selectDevice } from '../src/gpu/vulkan/physical-device.js';
 import { serve } from './child.js';
+import { COMPUTE_LENGTHS, timeCompute } from './compute.js';
 import { findContenders } from './contenders.js';
 import { throttle, type Trial } from './entry.js';
 import { FlowCase } from './flow-case.js';
 import { GraphCase } from './graph-case.js';
-import { chooseCases, defineOptions, type Flags } from './options.js';
+import { chooseCases, choosesCompute, defineOptions, type Flags } from './options.js';
 import { describeReport, type Report } from './report.js';
 import { WORKER, WORKER_FLAG } from './worker.js';
 
@@ -61,7 +62,7 @@ async function benchmark(patterns: readonly string[], flags: Flags): Promise<voi
   const device = findDevice(flags.device);
   const small = flags.small ?? (!flags.full && device.kind === 'cpu');
   const cases = chooseCases(patterns, flags, small);
-  const field = await findContenders(flags, device.properties.vendorID);
+  const field = await findContenders(cases.length > 0 ? flags : { ...flags, peers: [] }, device.properties.vendorID);
   const setting = { flags, field, throttle: throttle(flags.jobs) };
 
   const folder = mkdtempSync(join(tmpdir(), 'scoria-bench-'));
@@ -76,7 +77,17 @@ async function benchmark(patterns: readonly string[], flags: Flags): Promise<voi
   for (let first = 0; first < trials.length; first += wave) await runWave(trials.slice(first, first + wave), flags);
 
   const scale = small ? 'small' : 'full';
-  const report: Report = { version: 1, device: device.name, scale, cases: trials.map((trial) => trial.report()) };
+  if (choosesCompute(patterns)) announce('checking and timing the compute kernels');
+  const compute = choosesCompute(patterns)
+    ? await timeCompute(flags.device, COMPUTE_LENGTHS[scale], flags.repeat)
+    : undefined;
+  const report: Report = {
+    version: 1,
+    device: device.name,
+    scale,
+    cases: trials.map((trial) => trial.report()),
+    compute,
+  };
   printReport(report, flags.json, describeReport);
   if (flags.save !== undefined) writeAtomically(flags.save, `${JSON.stringify(report, undefined, 2)}\n`);
   const ours = report.cases.flatMap(({ results }) => results.filter(({ contender }) => contender === 'scoria'));

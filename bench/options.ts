@@ -35,6 +35,8 @@ export interface Flags {
 
 export type Case = { readonly name: string } & ({ readonly source: CaseSource } | { readonly flow: FlowRequest });
 
+/** The compute API's kernels. They are no case of their own, as no peer runs them. */
+const COMPUTE = 'compute';
 const FLOW = 'optical-flow';
 const FLOW_SIZES = { full: { height: 1080, width: 1920 }, small: { height: 144, width: 256 } };
 const LARGE_BATCH = 'resnet50-fp16@32';
@@ -58,7 +60,7 @@ export function defineOptions(command: Command): Command {
   command
     .description(
       "Times Scoria's layer beside Arm's and PyTorch, on the same graphs and data, after checking their outputs.\n" +
-        `Workloads: ${[...WORKLOAD_NAMES, FLOW].join(', ')}.`,
+        `Workloads: ${[...WORKLOAD_NAMES, FLOW, COMPUTE].join(', ')}.`,
     )
     .argument(
       '[workloads...]',
@@ -123,14 +125,20 @@ function casesMatching(pattern: string, flags: Flags, small: boolean): Case[] {
   });
 }
 
+export function choosesCompute(patterns: readonly string[]): boolean {
+  return patterns.length === 0 || patterns.includes(COMPUTE);
+}
+
 export function chooseCases(patterns: readonly string[], flags: Flags, small: boolean): Case[] {
   const usual = small || flags.batch || flags.size ? ['all'] : ['all', LARGE_BATCH];
-  const wanted = patterns.length === 0 ? usual : patterns.filter((pattern) => pattern !== 'none');
+  const wanted =
+    patterns.length === 0 ? usual : patterns.filter((pattern) => pattern !== 'none' && pattern !== COMPUTE);
   const files = (flags.model ?? []).map((file): Case => {
     if (!existsSync(file)) throw new ScoriaError(`there is no model file ${file}`);
     return { name: file.split(/[\\/]/).slice(-2).join('/'), source: { file: resolve(file) } };
   });
   const cases = [...files, ...wanted.flatMap((pattern) => casesMatching(pattern, flags, small))];
-  if (cases.length === 0) throw new ScoriaError('there is nothing to time: name a workload, or give --model');
+  if (cases.length === 0 && !patterns.includes(COMPUTE))
+    throw new ScoriaError('there is nothing to time: name a workload, or give --model');
   return [...new Map(cases.map((each) => [JSON.stringify(each), each])).values()];
 }

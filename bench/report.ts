@@ -2,6 +2,7 @@
 import { sum } from '../src/base/math.js';
 import { tabulate } from '../src/cli/report.js';
 import { knownCeilings } from '../src/compiler/plan/floors.js';
+import type { ComputeReport } from './compute.js';
 import type { CaseReport, Figures } from './entry.js';
 import { type PeerName, PEERS } from './options.js';
 import { AGREEMENT } from './workloads/scenes.js';
@@ -11,6 +12,7 @@ export interface Report {
   readonly device: string;
   readonly scale: 'small' | 'full';
   readonly cases: readonly CaseReport[];
+  readonly compute?: ComputeReport;
 }
 
 /** Scoria under one mask, in one case. */
@@ -146,6 +148,19 @@ function flowTable({ label, ours, peers: { arm } }: Row): string[] {
   return table(`${label}, grid 4, MEDIUM`, ['', 'Scoria', arm ? 'Arm' : ''], rows);
 }
 
+function computeTable({ length, kernels, submitMicroseconds: { blocking, awaited } }: ComputeReport): string[] {
+  const rows = kernels.map(({ name, ms }) => [
+    name,
+    digits(ms),
+    digits(length / ms / 1e6),
+    digits(ms / kernels[0].ms, '×'),
+  ]);
+  return [
+    ...table(`Compute, on ${length} elements of 32 bits`, ['kernel', 'ms', 'G elements/s', 'time of a copy'], rows),
+    `A batch of one small fill takes ${digits(blocking, ' µs')} blocking, and ${digits(awaited, ' µs')} awaited.`,
+  ];
+}
+
 function notes({ cases }: Report): string[] {
   return cases.flatMap(({ name, results }) =>
     results.flatMap(({ contender, mask, failure, inexact, error }) => {
@@ -165,6 +180,7 @@ export function describeReport(report: Report): string[] {
   return [
     ...(kernels.length > 0 ? [`Floors follow from ${ceilings}.`, ...kernels, ''] : []),
     `${report.device}, ${report.scale} scale`,
+    ...(report.compute ? computeTable(report.compute) : []),
     ...rows.flatMap(flowTable),
     ...costTable(rows),
     ...timeTable(rows),

@@ -54,3 +54,11 @@ test('a run checks, times and profiles a workload', () => {
     expect(figure).toBeGreaterThan(0);
   }
 });
+
+test('the compute kernels are checked, and timed beside a copy', () => {
+  const flags = 'compute --small --repeat 1'.split(' ');
+  const output = runOk(process.execPath, ['--import', 'tsx', repoPath('bench/main.ts'), ...flags], { cwd: repoPath() });
+  expect(output).toMatch(/^copy \w+ .* 1\.00×$/m);
+  for (const name of ['SAXPY', 'reduce', 'scan', 'histogram', 'sort'])
+    expect(output).toMatch(RegExp(`^${name}.*\\d×$`, 'm'));
+});
