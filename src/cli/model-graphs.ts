@@ -15,7 +15,7 @@ import { portOf } from '../runtime/ports.js';
 import type { SegmentGraph } from '../runtime/reference-runner.js';
 import type { WorkloadResource } from '../runtime/resource.js';
 import type { Workload } from '../runtime/workload.js';
-import type { InputFiles } from './model-inputs.js';
+import type { InputFiles } from './inputs/files.js';
 import type { ModelFlags } from './model-options.js';
 import { warn } from './report.js';
 
@@ -44,8 +44,8 @@ export function openShaped(
 /** The data that is known for a workload's resources. */
 export type KnownTensors = Map<WorkloadResource, HostTensor | undefined>;
 
-export function givenTensors(workload: Workload, given: InputFiles): KnownTensors {
-  const tensors = given.tensorsFor(workload.inputs.map(portOf));
+export async function givenTensors(workload: Workload, given: InputFiles): Promise<KnownTensors> {
+  const tensors = await given.tensorsFor(workload.inputs.map(portOf));
   return new Map(workload.inputs.map((input, at) => [input, tensors[at]]));
 }
 

@@ -45,3 +45,12 @@ export function measureSimilarity(expected: Float64Array, actual: Float64Array):
     graded('atol_p999', quantile(excess, 0.999), 3e-6, 1e-5),
   ];
 }
+
+/** From here up, images differ by no more than rounding does. */
+const GREEN_PSNR = 50;
+
+/** The peak signal-to-noise ratio in decibels. It is infinite for equal images, and red below `least`. */
+export function measurePsnr(differences: Float64Array, peak: number, least: number): Metric {
+  const value = 10 * Math.log10((peak ** 2 * differences.length) / dot(differences, differences));
+  return { name: 'psnr', value, level: value < least ? 'red' : value < GREEN_PSNR ? 'yellow' : 'green' };
+}

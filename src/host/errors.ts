@@ -9,6 +9,8 @@ export function attempt<T>(action: string, work: () => T): T {
     const { code, errno } = error as NodeJS.ErrnoException;
     if (code === 'ERR_FS_FILE_TOO_LARGE') throw new LimitError(`cannot ${action}: it is larger than 2 GiB`);
     if (errno === undefined) throw error;
+    if (/^read (https?|hf):\//.test(action))
+      throw new ScoriaError(`cannot ${action}: it is a URL, so download the file first`);
     const reason = code === 'EISDIR' ? 'it is a folder' : (getSystemErrorMap().get(errno)?.[1] ?? code);
     throw new ScoriaError(`cannot ${action}: ${reason}`);
   }

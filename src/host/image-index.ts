@@ -5,4 +5,5 @@ export { tensorToImage } from './images/drawing.js';
 export type { ImageFormat } from './images/formats.js';
 export type { Filter, Fit, Size } from './images/framing.js';
 export type { Layout } from './images/layout.js';
+export { readPreprocessorConfig } from './images/preprocessor-config.js';
 export { IMAGENET, normalization, type PixelMapping, type Quantization } from './images/mapping.js';

@@ -54,8 +54,9 @@ const PADDING = 114;
 
 /** Fills in the free extents of an input's shape, and places the image in it. */
 export function planImage(declared: Shape, image: Size, preprocessing: Preprocessing): ImagePlan {
-  const { cropFrom = image, layout } = preprocessing;
-  const { size = typeof cropFrom === 'number' ? withShorterSide(image, cropFrom) : cropFrom } = preprocessing;
+  const { cropFrom = image, longestSide, layout } = preprocessing;
+  const { size = typeof cropFrom === 'number' ? withShorterSide(image, cropFrom, longestSide) : cropFrom } =
+    preprocessing;
   const open = requirePixelReading(declared, layout, image);
   const [width, height] = (['width', 'height'] as const).map((side) => (open[side] === DYNAMIC ? size : open)[side]);
   const frame = { ...open, width, height };

@@ -50,7 +50,52 @@ export function writeAtomically(path: string, content: Content, options: WriteOp
 
 /** Makes missing folders. If any file cannot be written, none is replaced. */
 export function writeAllAtomically(files: readonly OutputFile[], options: WriteOptions = {}): void {
-  const destinations = files.map((file) => locate(file, options.inputs ?? []));
+  new SeriesWriter(options.inputs, options.mode).write(files);
+}
+
+/** For many calls of `writeAllAtomically`: it looks at each input, and lists each folder, only once. */
+export class SeriesWriter {
+  /** By device and inode. */
+  private readonly inputs = new Map<string, string>();
+  private readonly hiddenNames = new Map<string, string[]>();
+
+  constructor(
+    inputs: readonly string[] = [],
+    private readonly mode?: number,
+  ) {
+    for (const input of new Set(inputs)) if (existsSync(input)) this.inputs.set(identityOf(statSync(input)), input);
+  }
+
+  write(files: readonly OutputFile[]): void {
+    const destinations = files.map((file) => locate(file, this.inputs));
+    replaceAll(destinations, this.mode, (target) => this.removeAbandoned(target));
+  }
+
+  /** Removes what processes that were killed while writing `target` left beside it. */
+  private removeAbandoned(target: string): void {
+    const [folder, prefix] = [dirname(target), temporaryPrefix(target)];
+    try {
+      const names = this.hiddenNames.get(folder) ?? readdirSync(folder).filter((name) => name.startsWith('.'));
+      this.hiddenNames.set(folder, names);
+      for (const name of names.filter((each) => each.startsWith(prefix))) {
+        const owner = /^(\d+)-[\da-f]{8}$/.exec(name.slice(prefix.length))?.[1];
+        if (owner && hasEnded(Number(owner))) rmSync(join(folder, name));
+      }
+    } catch {
+      // Tidying is never a reason to fail.
+    }
+  }
+}
+
+function identityOf({ dev, ino }: Stats): string {
+  return `${dev} ${ino}`;
+}
+
+function replaceAll(
+  destinations: readonly Destination[],
+  mode: number | undefined,
+  tidy: (target: string) => void,
+): void {
   const staged = new Map<string, Destination>();
   try {
     for (const destination of destinations.filter((each) => !isStream(each))) {
@@ -60,9 +105,9 @@ export function writeAllAtomically(files: readonly OutputFile[], options: WriteO
         `${temporaryPrefix(target)}${process.pid}-${randomBytes(4).toString('hex')}`,
       );
       attempt(`make the folder ${dirname(destination.path)}`, () => mkdirSync(dirname(target), { recursive: true }));
-      removeAbandoned(target);
+      tidy(target);
       staged.set(temporary, destination);
-      stage(temporary, destination, options.mode);
+      stage(temporary, destination, mode);
     }
     for (const { path, content } of destinations.filter(isStream)) {
       attempt(`write ${path}`, () => writeContent(openSync(path, 'w'), content, false));
@@ -79,19 +124,6 @@ function temporaryPrefix(target: string): string {
   return `.${basename(target).slice(0, 32)}.${createHash('sha256').update(hostname()).digest('hex').slice(0, 6)}-`;
 }
 
-/** Removes what processes that were killed while writing `target` left beside it. */
-function removeAbandoned(target: string): void {
-  const prefix = temporaryPrefix(target);
-  try {
-    for (const name of readdirSync(dirname(target)).filter((each) => each.startsWith(prefix))) {
-      const owner = /^(\d+)-[\da-f]{8}$/.exec(name.slice(prefix.length))?.[1];
-      if (owner && hasEnded(Number(owner))) rmSync(join(dirname(target), name));
-    }
-  } catch {
-    // Tidying is never a reason to fail.
-  }
-}
-
 function hasEnded(processId: number): boolean {
   try {
     return !process.kill(processId, 0);
@@ -100,7 +132,7 @@ function hasEnded(processId: number): boolean {
   }
 }
 
-function locate(file: OutputFile, inputs: readonly string[]): Destination {
+function locate(file: OutputFile, inputs: ReadonlyMap<string, string>): Destination {
   const { path } = file;
   const existing = attempt(
     `write ${path}`,
@@ -108,12 +140,8 @@ function locate(file: OutputFile, inputs: readonly string[]): Destination {
   );
   if (existing?.isDirectory()) throw new ScoriaError(`cannot write ${path}: it is a folder`);
   if (!existing?.isFile()) return { ...file, existing, target: resolve(path) };
-  for (const input of inputs) {
-    const source = statSync(input, { throwIfNoEntry: false });
-    if (source?.ino === existing.ino && source.dev === existing.dev) {
-      throw new ScoriaError(`cannot write ${path}: that would replace the input ${input}`);
-    }
-  }
+  const input = inputs.get(identityOf(existing));
+  if (input !== undefined) throw new ScoriaError(`cannot write ${path}: that would replace the input ${input}`);
   return { ...file, existing, target: existsSync(path) ? realpathSync.native(path) : realpathSync(resolve(path)) };
 }
 

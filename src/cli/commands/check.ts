@@ -12,7 +12,7 @@ import { describeCheck, type GraphReport, reportDivergence } from '../check/repo
 import { type DeviceRun, Search } from '../check/search.js';
 import { addExamples } from '../frame.js';
 import { givenTensors, loadNumbered, openShaped, operandsOf, positionsIn, withSamples } from '../model-graphs.js';
-import { InputFiles } from '../model-inputs.js';
+import { openInputs } from '../inputs/files.js';
 import { addModelOptions, type ModelFlags } from '../model-options.js';
 import { jsonOption } from '../options.js';
 import { Progress } from '../progress.js';
@@ -43,7 +43,7 @@ function parseTolerance(text: string): number {
   return Number(text);
 }
 
-function check(path: string, flags: Flags): void {
+async function check(path: string, flags: Flags): Promise<void> {
   if (flags.device === 'reference')
     throw new ScoriaError('check compares a Vulkan device with the reference: name a device');
   using progress = new Progress();
@@ -69,7 +69,7 @@ function check(path: string, flags: Flags): void {
       return search.expected;
     });
   const isFolder = statSync(path, { throwIfNoEntry: false })?.isDirectory();
-  (isFolder ? checkCaptures : checkModel)(path, flags, checkGraph);
+  await (isFolder ? checkCaptures : checkModel)(path, flags, checkGraph);
   progress.clear();
 
   const agrees = graphs.every(
@@ -94,10 +94,10 @@ function checkCaptures(folder: string, flags: Flags, checkGraph: CheckGraph): vo
 }
 
 /** Each graph gets the reference's results of those before it, so that one fault is reported once. */
-function checkModel(path: string, flags: Flags, checkGraph: CheckGraph): void {
-  const given = new InputFiles(path, flags);
+async function checkModel(path: string, flags: Flags, checkGraph: CheckGraph): Promise<void> {
+  const given = await openInputs(path, flags);
   using workload = openShaped(path, given, flags);
-  const known = givenTensors(workload, given);
+  const known = await givenTensors(workload, given);
   const segments = workload.executables.filter(({ type }) => type === 'graph');
   if (segments.length === 0) throw new ScoriaError(`${path} has no graph, and the reference cannot run shaders`);
   if (segments.length < workload.executables.length)

@@ -54,7 +54,7 @@ function positiveNumber(text: string): number {
 export function define(command: Command): void {
   command
     .description('find, for each part of one image, the motion that takes it to another')
-    .argument('<input>', 'a PNG or JPEG image, with sides from 64 to 8192')
+    .argument('<input>', 'an image, with sides from 64 to 8192')
     .argument('<reference>', 'another of the same size')
     .requiredOption(
       '-o, --output <file>',

@@ -14,7 +14,7 @@ import { writePage } from '../inspect/page.js';
 import { summarize } from '../inspect/summary.js';
 import { writeTrace } from '../inspect/trace.js';
 import { givenTensors, openShaped, operandsOf, withSamples } from '../model-graphs.js';
-import { InputFiles } from '../model-inputs.js';
+import { type InputFiles, openInputs } from '../inputs/files.js';
 import { addModelOptions, type ModelFlags } from '../model-options.js';
 import { jsonOption, positiveInteger } from '../options.js';
 import { Progress } from '../progress.js';
@@ -36,10 +36,10 @@ export function define(command: Command): void {
   addExamples(command, 'model.vgf', 'model.onnx --html model.html --trace model.json');
 }
 
-function inspect(path: string, flags: Flags): void {
-  const given = new InputFiles(path, flags);
+async function inspect(path: string, flags: Flags): Promise<void> {
+  const given = await openInputs(path, flags);
   const sources = new Set([path, ...given.paths]);
-  const inspection = examine(path, given, flags, (file) => sources.add(file));
+  const inspection = await examine(path, given, flags, (file) => sources.add(file));
   const files = [
     ...(flags.html === undefined ? [] : [{ path: flags.html, content: writePage(inspection) }]),
     ...(flags.trace === undefined ? [] : [{ path: flags.trace, content: writeTrace(inspection) }]),
@@ -48,12 +48,17 @@ function inspect(path: string, flags: Flags): void {
   printReport(inspection, flags.json, (report) => [...summarize(report), ...files.map((file) => `Wrote ${file.path}`)]);
 }
 
-function examine(path: string, given: InputFiles, flags: Flags, onRead: (file: string) => void): Inspection {
+async function examine(
+  path: string,
+  given: InputFiles,
+  flags: Flags,
+  onRead: (file: string) => void,
+): Promise<Inspection> {
   using progress = new Progress();
   progress.show('reading the model');
   using workload = openShaped(path, given, flags, onRead);
   using device = openDevice(flags);
-  const known = givenTensors(workload, given);
+  const known = await givenTensors(workload, given);
   const names = (resources: readonly WorkloadResource[]): string[] => resources.map(({ name }) => name);
   const graphs = workload.executables
     .filter(({ type }) => type === 'graph')

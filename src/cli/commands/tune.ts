@@ -8,7 +8,7 @@ import type { Choices } from '../../runtime/tune/trial.js';
 import { tune, type TuningResult } from '../../runtime/tune/tuner.js';
 import { addExamples } from '../frame.js';
 import { openShaped, sampleTensor } from '../model-graphs.js';
-import { InputFiles } from '../model-inputs.js';
+import { openInputs } from '../inputs/files.js';
 import { addModelOptions, type ModelFlags } from '../model-options.js';
 import { jsonOption, positiveInteger } from '../options.js';
 import { Progress } from '../progress.js';
@@ -23,20 +23,18 @@ interface Report extends TuningResult {
   readonly table: string;
 }
 
-const BAR_WIDTH = 24;
-
 export function define(command: Command): void {
   addModelOptions(command.argument('<model>', 'a VGF, ONNX, TOSA or MLIR file'))
     .option('--rounds <count>', 'tilings to try for each convolution and MATMUL', positiveInteger, 40)
     .addOption(jsonOption())
-    .action((path: string, flags: Flags) => printReport(run(path, flags), flags.json, describe));
+    .action(async (path: string, flags: Flags) => printReport(await run(path, flags), flags.json, describe));
   addExamples(command, 'model.vgf', 'model.onnx --type-narrowing full --input-shape 0=1x3x224x224 --rounds 100');
 }
 
-function run(path: string, flags: Flags): Report {
+async function run(path: string, flags: Flags): Promise<Report> {
   if (flags.device === 'reference') throw new UnsupportedError('the reference has nothing to tune');
   using progress = new Progress();
-  const given = new InputFiles(path, flags);
+  const given = await openInputs(path, flags);
   using workload = openShaped(path, given, flags);
   using device = Device.open({ device: flags.device });
   const profile = deviceProfile(device);
@@ -49,13 +47,12 @@ function run(path: string, flags: Flags): Report {
     const settings = { SCORIA_TUNING_CHOICES: JSON.stringify(choices), SCORIA_CACHE: 'off' };
     return loadModel(workload.model, { device, settings, profile: timesKernels });
   };
-  const onRound = (done: number): void => {
-    const bar = '█'.repeat(Math.round((BAR_WIDTH * done) / flags.rounds)).padEnd(BAR_WIDTH, '░');
-    progress.show(`${bar} tuning`, done, flags.rounds);
-  };
+  const onRound = (done: number): void => progress.show('tuning', done, flags.rounds);
   onRound(0);
   using model = load({}, false);
-  const inputs = given.tensorsFor(model.inputs).map((tensor, i) => tensor ?? sampleTensor(model.inputs[i], i + 1));
+  const inputs = (await given.tensorsFor(model.inputs)).map(
+    (tensor, i) => tensor ?? sampleTensor(model.inputs[i], i + 1),
+  );
   const result = tune({ device: profile, inputs, rounds: flags.rounds, load, onRound });
   if (Object.keys(result.winners).length > 0) storeChoices(profile, result.winners);
   return { device: device.name, table: tablePath(profile), ...result };

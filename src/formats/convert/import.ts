@@ -1,5 +1,5 @@
 /** Reads a model from any format that the converter takes. The content tells the format, not a file's name. */
-import { type ByteSource, startsWith, toByteSource } from '../../base/byte-source.js';
+import { type ByteSource, toByteSource } from '../../base/byte-source.js';
 import { FormatError, UnsupportedError } from '../../base/errors.js';
 import { isMlir, readMlirProgram } from '../mlir/index.js';
 import { type ExternalReader, importOnnx, isOnnx } from '../onnx/index.js';
@@ -12,6 +12,7 @@ import { inferShapes } from '../../graph/infer.js';
 import type { Graph } from '../../graph/ir.js';
 import { foldNode } from '../../graph/fold.js';
 import { portNames } from './assemble.js';
+import { foreignFormat } from './foreign.js';
 
 /** A file's content, or a graph made by a `GraphBuilder`. */
 export type ModelSource = Uint8Array | ArrayBuffer | ByteSource | Graph;
@@ -19,15 +20,6 @@ export type ModelSource = Uint8Array | ArrayBuffer | ByteSource | Graph;
 export interface ImportOptions extends Omit<LowerOptions, 'fold'> {
   readonly readExternal?: ExternalReader;
 }
-
-/** Files that people mistake for ones that the converter takes: a signature, its offset, and what to do. */
-const FOREIGN_FORMATS: readonly (readonly [string, number, string])[] = [
-  ['TFL3', 4, 'a TensorFlow Lite model: turn it into TOSA with tosa-converter-for-tflite'],
-  ['ET12', 4, 'an ExecuTorch program: give the TOSA or VGF that its exporter made'],
-  ['PK\x03\x04', 0, 'a zip archive, perhaps a PyTorch or Keras checkpoint: export the model to ONNX or TOSA'],
-  ['\x03\x02\x23\x07', 0, 'a SPIR-V module, which lacks the weights of a model'],
-  ['version https://git-lfs', 0, 'a Git LFS pointer: fetch the model with git lfs pull'],
-];
 
 /** The model, verified, with all the shapes that can be inferred. */
 export function importModel(input: ModelSource, options: ImportOptions): Model {
@@ -47,10 +39,6 @@ export function shapeGraph(graph: Graph, inputShapes?: InputShapes): Graph {
 /** ONNX has no signature, and a FlatBuffer may begin like it. */
 export function isOnnxSource(source: ByteSource): boolean {
   return !isTosa(source) && !foreignFormat(source) && isOnnx(source);
-}
-
-function foreignFormat(source: ByteSource): string | undefined {
-  return FOREIGN_FORMATS.find(([signature, offset]) => startsWith(source, signature, offset))?.[2];
 }
 
 function readProgram(source: ByteSource, warn?: ImportOptions['warn']): TosaProgram {

@@ -1,9 +1,10 @@
-/** DDS files of one two-dimensional image and its mip levels, with the DX10 header. */
+/** DDS files of one two-dimensional image and its mip levels. They are written with the DX10 header. */
 import { startsWith, toByteSource, viewOf } from '../../base/byte-source.js';
 import { FormatError, UnsupportedError } from '../../base/errors.js';
 import { ceilDiv, range, sum } from '../../base/math.js';
 import { vulkanName } from '../vgf/names.js';
 import { DDS_FORMATS, type DdsFormat } from './formats.js';
+import { legacyFormatOf, type StoredFormat, toRgba } from './legacy.js';
 
 export { DDS_FORMATS, type DdsFormat };
 
@@ -31,6 +32,7 @@ const AT = {
   pixelFormatFlags: 80,
   fourCc: 84,
   caps: 108,
+  shapeCaps: 112,
   code: 128,
   dimension: 132,
   misc: 136,
@@ -43,6 +45,7 @@ const CAPS = { texture: 0x1000, mipmapped: 0x400008 } as const;
 const HAS_FOUR_CC = 0x4;
 const TEXTURE_2D = 3;
 const CUBE_MAP = 0x4;
+const LEGACY_CUBE_OR_VOLUME = 0x200200;
 
 export function isDds(file: Uint8Array): boolean {
   return startsWith(toByteSource(file), 'DDS ');
@@ -53,33 +56,47 @@ function levelBytes({ bytes, blockSide }: DdsFormat, width: number, height: numb
   return blocks(width) * blocks(height) * bytes;
 }
 
-/** The levels are views of `file`. */
+/** A typeless format is read as the one that follows it in DXGI, its UNORM or unsigned kind. */
+const TYPELESS = [27, 70, 73, 76, 79, 82, 94, 97];
+
+/** The levels are views of `file`, unless their texels had to be widened to RGBA. */
 export function readDds(file: Uint8Array): DdsImage {
   if (!isDds(file)) throw new FormatError('not a DDS file');
-  if (file.length >= AT.code && !startsWith(toByteSource(file), 'DX10', AT.fourCc)) {
-    throw new UnsupportedError('this DDS file has no DX10 header: save it with one');
-  }
-  if (file.length < HEADER_BYTES) throw new FormatError('the DDS header is truncated');
+  const isDx10 = startsWith(toByteSource(file), 'DX10', AT.fourCc);
+  const start = isDx10 ? HEADER_BYTES : AT.code;
+  if (file.length < start) throw new FormatError('the DDS header is truncated');
   const field = (name: keyof typeof AT): number => viewOf(file).getUint32(AT[name], true);
   const [width, height, count] = [field('width'), field('height'), Math.max(field('levels'), 1)];
   if (field('size') !== SIZES.size || field('pixelFormatSize') !== SIZES.pixelFormatSize || width * height === 0) {
     throw new FormatError('the DDS header is damaged');
   }
-  if (field('dimension') !== TEXTURE_2D || field('misc') & CUBE_MAP || field('layers') > 1) {
-    throw new UnsupportedError('only a single 2D image is read from DDS: no volume, cube map or array');
-  }
-  const format = DDS_FORMATS.find(({ code }) => code === field('code'));
-  if (!format) throw new UnsupportedError(`DXGI format ${field('code')} has no equal in Vulkan`);
+  const isSingle = isDx10
+    ? field('dimension') === TEXTURE_2D && !(field('misc') & CUBE_MAP) && field('layers') <= 1
+    : !(field('shapeCaps') & LEGACY_CUBE_OR_VOLUME);
+  if (!isSingle) throw new UnsupportedError('only a single 2D image is read from DDS: no volume, cube map or array');
+  const { format, packing } = isDx10 ? dxgiFormatOf(field('code')) : legacyFormatOf(file.subarray(AT.pixelFormatFlags));
   if (2 ** (count - 1) > Math.max(width, height))
     throw new FormatError(`a ${width}x${height} image cannot have ${count} mip levels`);
-  const sizes = range(count).map((level) => levelBytes(format, width, height, level));
-  if (file.length < HEADER_BYTES + sum(sizes)) {
+  const sizes = range(count).map((level) => levelBytes({ ...format, ...packing }, width, height, level));
+  if (file.length < start + sum(sizes)) {
     throw new FormatError(
-      `the DDS file is truncated: its texels take ${sum(sizes)} bytes, and it has ${file.length - HEADER_BYTES}`,
+      `the DDS file is truncated: its texels take ${sum(sizes)} bytes, and it has ${file.length - start}`,
     );
   }
-  let end = HEADER_BYTES;
-  return { width, height, format: format.format, levels: sizes.map((size) => file.subarray(end, (end += size))) };
+  let end = start;
+  const levels = sizes.map((size) => file.subarray(end, (end += size)));
+  return {
+    width,
+    height,
+    format: format.format,
+    levels: packing ? levels.map((each) => toRgba(each, packing)) : levels,
+  };
+}
+
+function dxgiFormatOf(code: number): StoredFormat {
+  const format = DDS_FORMATS.find((each) => each.code === (TYPELESS.includes(code) ? code + 1 : code));
+  if (!format) throw new UnsupportedError(`DXGI format ${code} has no equal in Vulkan`);
+  return { format };
 }
 
 export function ddsFormatOf(format: number): DdsFormat {

@@ -1,8 +1,8 @@
 /** NumPy's view of an array, and how its element types meet TOSA's signless ones. */
+import { convertBytes, type StoredType, storedValues } from '../../base/convert-values.js';
 import type { ElementType } from '../../base/element.js';
-import { decodeElements } from '../../base/elements.js';
 import { ScoriaError } from '../../base/errors.js';
-import { elementCount, type Shape } from '../../base/shape.js';
+import type { Shape } from '../../base/shape.js';
 import type { HostTensor } from '../../base/tensor.js';
 
 /** `raw8` and `raw16` are NumPy's opaque `V1` and `V2`, which carry fp8 and bf16. */
@@ -57,53 +57,30 @@ export function tensorToNpy(tensor: HostTensor, unsigned: boolean = false): NpyA
 }
 
 /**
- * Takes an array as a tensor of `element`. NumPy's defaults, int64 and float64, narrow to i32 and f32 as a model's
+ * Takes an array's bits as a tensor of `element`, whatever their sign. NumPy's defaults, int64 and float64, narrow to i32 and f32 as a model's
  * own do at conversion; any other mismatch is an error.
  */
 export function npyToTensor(array: NpyArray, element: ElementType): HostTensor {
   const { dtype, shape } = array;
   if (CARRIERS[element].includes(dtype)) return { element, shape, bytes: array.bytes };
-  if (dtype === 'int64' && element === 'i32') return { element, shape, bytes: narrowIntegers(array) };
-  if (dtype === 'float64' && element === 'f32') return { element, shape, bytes: narrowFloats(array) };
+  if ((dtype === 'int64' && element === 'i32') || (dtype === 'float64' && element === 'f32')) {
+    return { element, shape, bytes: convertBytes(array.bytes, storedTypeOf(dtype), { element }) };
+  }
   throw new ScoriaError(`the array holds ${dtype}, but ${element} is needed (save it as ${npyTypeOf(element)})`);
 }
 
-const VIEWS = {
-  bool: Uint8Array,
-  int8: Int8Array,
-  uint8: Uint8Array,
-  int16: Int16Array,
-  uint16: Uint16Array,
-  int32: Int32Array,
-  uint32: Uint32Array,
-  int64: BigInt64Array,
-  uint64: BigUint64Array,
-  float32: Float32Array,
-  float64: Float64Array,
-} as const;
+/** Whether arrays of this type hold the bit patterns of a float type that NumPy lacks. */
+export function carriesBits(dtype: NpyType, element: ElementType): boolean {
+  return ['bf16', 'fp8e4m3', 'fp8e5m2'].includes(element) && CARRIERS[element].includes(dtype);
+}
+
+export function storedTypeOf(dtype: NpyType): StoredType {
+  if (dtype === 'raw8' || dtype === 'raw16') throw new ScoriaError('its elements are opaque bytes, not numbers');
+  const element = dtype.replace(/^u?int/, 'i').replace('float', 'f') as StoredType['element'];
+  return { element, unsigned: dtype.startsWith('uint') };
+}
 
 /** The elements as NumPy reads them. 64-bit integers are rounded past 2 ** 53. */
 export function npyValues({ dtype, bytes }: NpyArray): Float64Array {
-  if (dtype === 'float16') return decodeElements('f16', bytes);
-  if (dtype === 'raw8' || dtype === 'raw16') throw new ScoriaError('its elements are opaque bytes, not numbers');
-  return Float64Array.from<number | bigint>(new VIEWS[dtype](Uint8Array.from(bytes).buffer), Number);
-}
-
-function narrowIntegers({ bytes, shape }: NpyArray): Uint8Array {
-  const wide = new DataView(bytes.buffer, bytes.byteOffset, bytes.byteLength);
-  const narrow = new Int32Array(elementCount(shape));
-  for (let i = 0; i < narrow.length; i++) {
-    narrow[i] = wide.getInt32(8 * i, true);
-    if (wide.getInt32(8 * i + 4, true) !== narrow[i] >> 31) {
-      throw new ScoriaError(`element ${i} is ${wide.getBigInt64(8 * i, true)}, which does not fit in i32`);
-    }
-  }
-  return new Uint8Array(narrow.buffer);
-}
-
-function narrowFloats({ bytes, shape }: NpyArray): Uint8Array {
-  const wide = new DataView(bytes.buffer, bytes.byteOffset, bytes.byteLength);
-  const narrow = new Float32Array(elementCount(shape));
-  for (let i = 0; i < narrow.length; i++) narrow[i] = wide.getFloat64(8 * i, true);
-  return new Uint8Array(narrow.buffer);
+  return Float64Array.from(storedValues(bytes, storedTypeOf(dtype)), Number);
 }

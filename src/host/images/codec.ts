@@ -83,13 +83,17 @@ export async function decodeRaster(file: Uint8Array, options: DecodeOptions = {}
 }
 
 /** Colour and alpha are resized apart, since sharp would blacken the colours that lie under transparent pixels. */
-export async function resizeRaster(source: Raster, placement: Placement | undefined, channels: 3 | 4): Promise<Raster> {
+export async function resizeRaster(
+  source: Raster,
+  placement: Placement | undefined,
+  channels: Channels,
+): Promise<Raster> {
   const isDeep = source.samples instanceof Uint16Array;
   const resized = async (part: Raster, count: Channels): Promise<Raster> =>
     placement ? place(await open(part), source, placement, count, isDeep) : toRaster(await open(part), count, isDeep);
   if (source.channels < 4 || !placement) return resized(source, channels);
   const colour = await resized(await toRaster(await open(source), 3, isDeep), channels);
-  if (channels === 3) return colour;
+  if (channels < 4) return colour;
   const opacity = source.samples.filter((_, at) => at % 4 === 3);
   const { samples } = await resized({ ...source, channels: 1, samples: opacity }, 1);
   samples.forEach((value, at) => (colour.samples[4 * at + 3] = value));
@@ -99,11 +103,12 @@ export async function resizeRaster(source: Raster, placement: Placement | undefi
 export async function encodeRaster(raster: Raster, format: ImageFormat): Promise<Uint8Array> {
   const isDeep = raster.samples instanceof Uint16Array && (format === 'png' || format === 'tiff');
   const image = (await open(raster)).toColourspace(spaceOf(raster.channels, isDeep));
+  if (format === 'jpeg') image.removeAlpha();
   const lossy = { quality: LOSSY_QUALITY };
   const options = {
     png: {},
     jpeg: lossy,
-    webp: { lossless: true },
+    webp: { lossless: true, exact: true },
     avif: lossy,
     tiff: { compression: 'deflate' },
     gif: {},

@@ -8,7 +8,7 @@ import { numbersOf, valueRange } from '../numbers.js';
 import type { Raster } from './codec.js';
 import { sameSize } from './framing.js';
 import { type ImageShape, type Layout, pixelReading, readingsOf, requirePixelReading, stepsOf } from './layout.js';
-import { type ChannelMap, channelMaps, DEEP_STEP, type PixelMapping, type PixelType } from './mapping.js';
+import { type ChannelMap, channelMaps, DEEP_STEP, isForFloats, type PixelMapping, type PixelType } from './mapping.js';
 
 /**
  * A `picture` has the input's mapping undone. A `mask` runs from black at 0 to white at 1, and a `range` from its least
@@ -22,8 +22,8 @@ export interface DrawOptions {
   readonly kind?: DrawingKind;
   readonly mapping?: PixelMapping;
   readonly layout?: Layout;
-  /** The image that the model was given. */
-  readonly input?: ImageShape & { readonly bits: 8 | 16 };
+  /** The image that the model was given, with the least value of its tensor. */
+  readonly input?: ImageShape & { readonly bits: 8 | 16; readonly least: number };
 }
 
 export interface ClassArea {
@@ -96,9 +96,8 @@ export function tensorToImage(tensor: Output, mapping: PixelMapping & { readonly
 /** The input's mapping applies only to an output with as many channels, and its quantization to none. */
 function pictureMaps(output: Output, { channels }: ImageShape, { mapping = {}, input }: DrawOptions): ChannelMap[] {
   const suits = [mapping.mean, mapping.scale].every((list = [0]) => [1, channels].includes(list.length));
-  const isUndone = suits && (isFloat(output.element) || !mapping.quantization);
-  const isForFloats = !isFloat(output.element) && mapping.scale?.some((scale) => Math.abs(scale) < 0.1);
-  const kept = isUndone && !isForFloats ? { ...mapping, quantization: undefined } : { bgr: mapping.bgr };
+  const isUndone = suits && (isFloat(output.element) || !(mapping.quantization || isForFloats(mapping)));
+  const kept = isUndone ? mapping : { bgr: mapping.bgr };
   return channelMaps(output, channels, kept, input?.bits);
 }
 
@@ -117,8 +116,8 @@ function chooseKind(output: Output, values: Float64Array, reading: ImageShape, o
   if (isByte) return 'picture';
   const isUnit = low >= 0 && high <= 1.001;
   const maps = pictureMaps(output, reading, options);
-  // Values from 0 to 1 are no picture in units that would make them black, or leave out its darker half.
-  const isInOtherUnits = isUnit && (maps[0].gain > 0.1 || (channels === 1 && maps[0].offset < 0 && !options.input));
+  // Values from 0 to 1 are no picture in units that would make them black, or in which the input was well below 0.
+  const isInOtherUnits = isUnit && (maps[0].gain > 0.1 || (options.input?.least ?? 0) < -0.25);
   if (mayBePicture && !isInOtherUnits && shareInGamut(values, maps) >= LEAST_IN_GAMUT) return 'picture';
   return isUnit ? 'mask' : 'range';
 }

@@ -23,6 +23,8 @@ export interface Framing {
   readonly fit?: Fit;
   /** Resizes so that the shorter side has this length, or to this size, before the middle is cropped. */
   readonly cropFrom?: number | Size;
+  /** With a number for `cropFrom`: resizes to less, where the longer side would pass this. */
+  readonly longestSide?: number;
   /** `bilinear` by default. All but `nearest` average what they shrink. */
   readonly filter?: Filter;
 }
@@ -46,7 +48,8 @@ export function formatSize({ width, height }: Size): string {
 }
 
 /** The longer side is rounded down, as in torchvision. */
-export function withShorterSide({ width, height }: Size, side: number): Size {
+export function withShorterSide({ width, height }: Size, wanted: number, longestSide: number = Infinity): Size {
+  const side = Math.min(wanted, Math.round((longestSide * Math.min(width, height)) / Math.max(width, height)));
   const scaled = (extent: number): number => Math.floor((extent * side) / Math.min(width, height));
   return { width: scaled(width), height: scaled(height) };
 }
@@ -70,10 +73,15 @@ function halfToEven(count: number): number {
   return (count >> 1) + (count % 4 === 3 ? 1 : 0);
 }
 
-function resizedSize(image: Size, frame: Size, { fit = 'crop', cropFrom }: Framing): Size {
+function resizedSize(image: Size, frame: Size, { fit = 'crop', cropFrom, longestSide }: Framing): Size {
   if (cropFrom !== undefined) {
     if (fit !== 'crop') throw new ScoriaError(`a size to resize to before cropping does not go with the fit ${fit}`);
-    const size = typeof cropFrom === 'number' ? withShorterSide(image, cropFrom) : cropFrom;
+    const size = typeof cropFrom === 'number' ? withShorterSide(image, cropFrom, longestSide) : cropFrom;
+    if (size.width < frame.width || size.height < frame.height) {
+      throw new ScoriaError(
+        `an input of ${formatSize(frame)} cannot be cropped from an image resized to ${formatSize(size)}`,
+      );
+    }
     if ([size.width, size.height].every((extent) => Number.isInteger(extent) && extent > 0)) return size;
     throw new ScoriaError(`an image cannot be resized to ${formatSize(size)}`);
   }

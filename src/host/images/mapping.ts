@@ -33,6 +33,11 @@ export function normalization(mean: readonly number[], deviation: readonly numbe
 
 export const IMAGENET: PixelMapping = normalization([0.485, 0.456, 0.406], [0.229, 0.224, 0.225]);
 
+/** Whether the mapping gives a few units at most, which integers cannot hold unless they are quantized. */
+export function isForFloats({ scale = [1] }: PixelMapping): boolean {
+  return scale.every((each) => Math.abs(each) < LEAST_KEPT_LEVELS);
+}
+
 /** A channel's value is `pixel · gain + offset`, for pixels from 0 to 255. */
 export interface ChannelMap {
   readonly gain: number;

@@ -184,7 +184,7 @@ describe('DDS', () => {
 
   it('refuses what it cannot read', () => {
     const changed = (at, value) => () => readDds(writeDds(image).fill(value, at, at + 1));
-    expect(changed(84, 0)).toThrow('no DX10 header');
+    expect(changed(84, 0)).toThrow('save it with a DX10 header');
     expect(changed(136, 4)).toThrow('cube map');
     expect(changed(28, 3)).toThrow('cannot have 3 mip levels');
     expect(changed(19, 127)).toThrow('truncated');
