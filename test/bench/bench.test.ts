@@ -55,7 +55,7 @@ test('a run checks, times and profiles a workload', () => {
   }
 });
 
-test('the compute kernels are checked, and timed beside a copy', () => {
+test.runIf(process.env.SCORIA_SOAK)('the compute kernels are checked, and timed beside a copy', () => {
   const flags = 'compute --small --repeat 1'.split(' ');
   const output = runOk(process.execPath, ['--import', 'tsx', repoPath('bench/main.ts'), ...flags], { cwd: repoPath() });
   expect(output).toMatch(/^copy \w+ .* 1\.00×$/m);

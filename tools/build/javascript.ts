@@ -6,7 +6,7 @@ import { ScoriaError } from '../../src/base/errors.js';
 import { PACKAGE_ROOT } from '../../src/host/package.js';
 import { listFiles, updateFile, withLock } from '../support/files.js';
 import { run } from '../support/process.js';
-import { bundleConverter, CONVERTER } from './converter.js';
+import { bundle, BUNDLED } from './converter.js';
 
 const SOURCE = join(PACKAGE_ROOT, 'src');
 const DIST = join(PACKAGE_ROOT, 'dist');
@@ -30,11 +30,11 @@ function outputName(source: string): string {
 async function translate(file: string): Promise<void> {
   const source = join(SOURCE, file);
   const output = join(DIST, outputName(file));
-  const inputs = file === CONVERTER ? listFiles(SOURCE) : [file];
+  const inputs = BUNDLED.includes(file) ? listFiles(SOURCE) : [file];
   const mtime = new Date(Math.max(...inputs.map((input) => statSync(join(SOURCE, input)).mtime.getTime())));
   if (existsSync(output) && statSync(output).mtime.getTime() === mtime.getTime()) return;
-  if (file === CONVERTER) {
-    updateFile(output, await bundleConverter(SOURCE));
+  if (BUNDLED.includes(file)) {
+    updateFile(output, await bundle(SOURCE, file));
   } else if (file.endsWith('.ts')) {
     const { code } = await transform(readFileSync(source), {
       loader: 'ts',
