@@ -5,6 +5,7 @@
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
+import { PACKAGE_ROOT, PROGRAMS_FOLDER } from './package.js';
 
 /** `SCORIA_HOME`, or `scoria` in the user's cache folder. */
 export function cacheFolder(): string {
@@ -44,10 +45,11 @@ export function lavapipeUnder(prefix: string): string | undefined {
   return manifest && join(folder, manifest);
 }
 
-/** The path of a program such as `glslang` or `spirv-val`: set-up's copy if there is one, else the one on `PATH`. */
+/** The path of a program such as `glslang` or `spirv-val`: the package's own, else set-up's, else the one on `PATH`. */
 export function findTool(name: string): string | undefined {
   const cached = CACHED_ENVIRONMENTS.map((environment) => join(cachedPrefix(environment), 'bin'));
-  const folders = [...cached, ...(process.env.PATH ?? '').split(delimiter)].filter(Boolean);
+  const own = join(PACKAGE_ROOT, PROGRAMS_FOLDER, 'bin');
+  const folders = [own, ...cached, ...(process.env.PATH ?? '').split(delimiter)].filter(Boolean);
   const file = process.platform === 'win32' ? `${name}.exe` : name;
   return folders.map((folder) => join(folder, file)).find(isFile);
 }

@@ -15,7 +15,14 @@ export function platformPackageName(os: string, cpu: string, libc?: string): str
   return `@scoria/${os}-${cpu}${libc === 'musl' ? '-musl' : ''}`;
 }
 
+/** Where the native archive and the wheel have this package, below the prefix that holds their layers. */
+export const RUNTIME_FOLDER = 'libexec/scoria';
+/** Where this package has a Node and a GLSL compiler of its own, in those two. */
+export const PROGRAMS_FOLDER = 'programs';
+
 function installedLayers(): string | undefined {
+  const prefix = resolve(PACKAGE_ROOT, '../..');
+  if (join(prefix, RUNTIME_FOLDER) === PACKAGE_ROOT) return prefix;
   // Of the packages for the two C libraries, npm has installed the one that suits the machine.
   const names = ['glibc', 'musl'].map((libc) => platformPackageName(process.platform, process.arch, libc));
   const folders = createRequire(import.meta.url).resolve.paths(names[0]) ?? [];

@@ -1,9 +1,11 @@
-/** The wheel in a new environment, beside numpy alone. */
-import { readFileSync } from 'node:fs';
+/** The wheel in a new environment, beside numpy alone, on a machine with no Node and no shader compiler. */
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, it } from 'vitest';
+import { findTool } from '../../src/host/cache.js';
 import { findPython } from '../../tools/setup/programs.js';
 import { pythonCodec, typescript } from '../native/vgf/codecs.js';
+import { clientFixtures } from '../python/fixtures.js';
 import { bareMachine, buildPackage } from '../tools/package/installed.js';
 import { describeShared, repoPath, sharedPath, tempFolder } from '../support/paths.js';
 import { peer } from '../support/peers.js';
@@ -15,14 +17,70 @@ const python = join(venv, 'bin/python');
 const arm = await peer('arm');
 const env = { ...bareMachine(), PYTHONDONTWRITEBYTECODE: '1' };
 
-beforeAll(() => {
+let fixtures: string;
+
+beforeAll(async () => {
+  fixtures = await clientFixtures();
   runOk(findPython()!, ['-m', 'venv', '--without-pip', venv]);
-  runOk(arm.python, ['-m', 'pip', '--python', python, 'install', '--no-compile', buildPackage('wheel'), 'numpy']);
+  runOk(arm.python, ['-m', 'pip', '--python', python, 'install', '--no-compile', buildPackage('wheel')]);
+});
+
+function samples() {
+  const manual = readFileSync(repoPath('docs/python.md'), 'utf8');
+  return [...manual.matchAll(/```python\n([^]*?)```/g)].map((match) => match[1]);
+}
+
+it('passes the tests of its Python packages', () => {
+  runOk(python, ['-m', 'unittest', 'discover', '-s', repoPath('test/python')], { cwd: fixtures, env });
+});
+
+it("runs the manual's models and scenarios", () => {
+  const script = samples().filter((sample) => !sample.includes('vgfpy'));
+  expect(runOk(python, ['-c', script.join('\n')], { cwd: fixtures, env })).toBe('[3. 5. 7.]\n'.repeat(2));
+});
+
+it("has every name that Arm's scenario_runner has, with the same numbers", () => {
+  const script = `
+import json, scenario_runner as sr
+def names(item):
+    members = getattr(item, "__members__", None)
+    if members: return {name: int(value) for name, value in members.items()}
+    return dict.fromkeys(name for name in [*dir(item), *getattr(item, "__dataclass_fields__", ())] if name[0] != "_")
+print(json.dumps({name: names(getattr(sr, name)) for name in dir(sr) if name[0].isupper() or name == "load_scenario"}))`;
+  const [ours, theirs] = [python, arm.python].map((each) => JSON.parse(runOk(each, ['-c', script])));
+  expect(Object.keys(theirs).length).toBeGreaterThan(50);
+  expect(ours).toMatchObject(theirs);
+});
+
+it("has Arm's commands, on PATH and where Arm's packages have them", () => {
+  const command = (name, ...args) => runOk(join(venv, 'bin', name), args, { cwd: fixtures, env });
+  command('model-converter', '-i', 'affine.vgf', '-o', 'shaped.vgf', '--input-shape', '3');
+  command('vgf_updater', '-i', 'shaped.vgf', '-o', 'updated.vgf');
+  expect(JSON.parse(command('vgf_dump', '-i', 'shaped.vgf')).resources[0].shape).toEqual([3]);
+  command('scoria', 'run', 'shaped.vgf', '-i', 'x.npy', '-o', 'results', '--device', '0');
+  expect(existsSync(join(fixtures, 'results/output_0.npy'))).toBe(true);
+  expect(command('scenario-runner', '--scenario', 'scenario.json', '--output', 'results')).toContain('Results stored');
+  command('png_utils', ...'--action generate --width 2 --height 2 --output made.png'.split(' '));
+  const packaged = runOk(python, ['-c', 'import model_converter as m; print(m.__path__[0], end="")']);
+  expect(runOk(join(packaged, 'binaries/bin/model-converter'), ['--version'], { env })).toContain('0.11.0');
+});
+
+it('holds the C++ scenario API, whose server ends with its client', () => {
+  const prefix = runOk(python, ['-c', 'import mlworkloadlib as m; print(m.get_cmake_prefix(), end="")']);
+  const build = tempFolder();
+  const cmake = findTool('cmake')!;
+  const flags = [`-DCMAKE_PREFIX_PATH=${prefix}`, '-DCMAKE_CXX_FLAGS=-Wall -Wextra -Werror'];
+  runOk(cmake, ['-S', repoPath('test/native/scenario'), '-B', build, ...flags]);
+  runOk(cmake, ['--build', build]);
+  const server = runOk(join(build, 'client'), [], { cwd: fixtures, env });
+  expect(server).toMatch(/^\d+$/);
+  expect(existsSync(`/proc/${server}`)).toBe(false);
 });
 
 it("writes, as the manual shows, a VGF that TypeScript and Arm's library read whole", () => {
-  const manual = readFileSync(repoPath('docs/native.md'), 'utf8');
-  const script = [...manual.matchAll(/```python\n([^]*?)```/g)].map((match) => match[1]).join('\n');
+  const script = samples()
+    .filter((sample) => sample.includes('vgfpy'))
+    .join('\n');
   const cwd = tempFolder();
   expect(runOk(python, ['-c', script], { cwd, env })).toBe('[0. 1. 2. 3.]\n');
 

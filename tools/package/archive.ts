@@ -1,4 +1,4 @@
-/** The native archive: the layers, the VGF library with its headers, a CMake package and the C++ example. */
+/** The native archive: the layers, the libraries with their headers and CMake packages, the commands and the C++ example. */
 import { readFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { ScoriaError } from '../../src/base/errors.js';
@@ -10,15 +10,17 @@ import { findVulkanFile } from '../setup/vulkan-stack.js';
 import { type FileTree, readTree } from '../support/files.js';
 import { enumHeader } from './enum-header.js';
 import type { Libraries } from './libraries.js';
+import { runtimeFiles } from './runtime.js';
 import { writeTarball } from './tarball.js';
 
-export function writeArchive(libraries: Libraries, folder: string): string {
+export async function writeArchive(libraries: Libraries, folder: string): Promise<string> {
   const name = `scoria-${packageVersion()}-${libraries.target}`;
-  return writeTarball(join(folder, `${name}.tar.gz`), name, archiveFiles(libraries));
+  return writeTarball(join(folder, `${name}.tar.gz`), name, await archiveFiles(libraries));
 }
 
-function archiveFiles({ layer, vgf }: Libraries): FileTree {
+export async function archiveFiles({ platform, layer, vgf }: Libraries): Promise<FileTree> {
   return {
+    ...(await runtimeFiles(platform)),
     ...layerFiles(layer),
     [libraryPath(vgf)]: readFileSync(vgf.sharedLibrary),
     ...Object.fromEntries(vgf.linkLibraries.map((file) => [`lib/${basename(file)}`, readFileSync(file)])),
@@ -39,10 +41,10 @@ function vulkanHeaders(): FileTree {
     throw new ScoriaError('the archive needs Vulkan headers with VK_ARM_data_graph: run `npm run setup`');
   }
   const prefix = 'include/scoria-vulkan';
-  const cHeaders = Object.entries(readTree(dirname(core), `${prefix}/vulkan`)).filter(([file]) =>
-    /-vulkan\/vulkan\/(vulkan\w*|vk_platform)\.h$/.test(file),
+  const headers = Object.entries(readTree(dirname(core), `${prefix}/vulkan`)).filter(([file]) =>
+    /-vulkan\/vulkan\/(vulkan\w*|vk_platform)\.h(pp)?$/.test(file),
   );
-  return { ...Object.fromEntries(cHeaders), ...readTree(join(core, '../../vk_video'), `${prefix}/vk_video`) };
+  return { ...Object.fromEntries(headers), ...readTree(join(core, '../../vk_video'), `${prefix}/vk_video`) };
 }
 
 function cmakePackages(): FileTree {

@@ -9,7 +9,7 @@ export function writeTarball(path: string, root: string, files: FileTree): strin
   const staging = mkdtempSync(join(dirname(path), '.staging-'));
   try {
     writeTree(join(staging, root), files);
-    create({ cwd: staging, file: join(staging, 'archive'), gzip: true, portable: true, sync: true }, [root]);
+    create({ cwd: staging, file: join(staging, 'archive'), gzip: { level: 1 }, portable: true, sync: true }, [root]);
     renameSync(join(staging, 'archive'), path);
   } finally {
     rmSync(staging, { recursive: true });

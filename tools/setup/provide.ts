@@ -44,9 +44,13 @@ function reportFailure(error: unknown): void {
   console.error(`setup: ${error.message}`);
 }
 
-async function fromConda({ name, conda }: Requirement): Promise<void> {
+export function findConda(): string | undefined {
   const { MAMBA_EXE, CONDA_EXE } = process.env;
-  const program = [...['micromamba', 'mamba', 'conda'].map(findTool), MAMBA_EXE, CONDA_EXE].find(Boolean);
+  return [...['micromamba', 'mamba', 'conda'].map(findTool), MAMBA_EXE, CONDA_EXE].find(Boolean);
+}
+
+async function fromConda({ name, conda }: Requirement): Promise<void> {
+  const program = findConda();
   if (!conda || !program) return;
   const prefix = join(cacheFolder(), conda.environment);
   console.error(`setup: installing ${name} from conda-forge into ${prefix}`);

@@ -43,7 +43,7 @@ export function writeTree(folder: string, tree: FileTree): void {
 }
 
 export function fileMode(file: string): number {
-  return /\.(so|dylib|dll)$/.test(file) ? 0o755 : 0o644;
+  return /\.(so|dylib|dll)$|(^|\/)bin\/[^./]+$/.test(file) ? 0o755 : 0o644;
 }
 
 /** Runs `work` while no other process holds the lock on `path`. A killed holder's lock expires within a minute. */

@@ -7,7 +7,12 @@ import { ScoriaError } from '../../base/errors.js';
 import { CacheMissError } from '../../gpu/compute/pipeline-cache.js';
 import { attempt } from '../../host/errors.js';
 import { expectFolder } from '../../runtime/scenario/dumps.js';
-import type { PipelineCacheOptions, ScenarioLog, ScenarioOptions } from '../../runtime/scenario/options.js';
+import {
+  extensionsNamed,
+  type PipelineCacheOptions,
+  type ScenarioLog,
+  type ScenarioOptions,
+} from '../../runtime/scenario/options.js';
 import { loadScenario } from '../../runtime/scenario/scenario.js';
 import { scenarioJsonSchema } from '../../runtime/scenario/schema.js';
 import type { Severity } from '../../gpu/vulkan/messenger.js';
@@ -144,7 +149,7 @@ function optionsOf(flags: Flags, scenario: string, log: ScenarioLog): ScenarioOp
   for (const path of [profilingDumpPath, perfCountersDumpPath]) {
     if (path) attempt(`write ${path}`, () => accessSync(dirname(path), constants.W_OK));
   }
-  const disabledExtensions = disableExtension.map((name) => name.replace('maintenance_5', 'maintenance5'));
+  const disabledExtensions = extensionsNamed(disableExtension);
   // Scripts pass an empty value for a dump that they do not want.
   return {
     outputDir: output || undefined,

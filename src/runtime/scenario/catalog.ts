@@ -95,6 +95,7 @@ export class Catalog {
     const declared = values.length > 0 ? specializationConstants(new SpirvModule(words)).map(({ id }) => id) : [];
     for (const { id } of values)
       if (!declared.includes(id)) this.setting.warn(`${where}: the module has no specialization constant ${id}`);
-    return Object.fromEntries(values.filter(({ id }) => declared.includes(id)).map(({ id, value }) => [id, value]));
+    const used = values.filter(({ id }) => declared.includes(id));
+    return Object.fromEntries(used.map(({ id, value }) => [id, ArrayBuffer.isView(value) ? bytesOf(value) : value]));
   }
 }

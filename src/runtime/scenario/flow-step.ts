@@ -53,7 +53,7 @@ export function planFlow(planner: Planner, command: CommandSpec<'dispatch_optica
     const session = owner.own(planner.creating(`Create Optical Flow Pipeline: ${NAME}`, create)).session();
     const images = Object.fromEntries([...targets].map(([role, target]) => [role, viewOf(stagehand, target) as Image]));
     const commands = session.commands({ ...(images as unknown as FlowImages), flags, meanFlow }, owner);
-    const dispatch = { type: 'DataGraphDispatch', name: NAME, graph: session.graph } as const;
+    const dispatch = { type: 'DataGraphDispatch', name: command.debug_name ?? NAME, graph: session.graph } as const;
     return [{ commands: ordered(commands, command.implicit_barrier), dispatch }];
   };
 }

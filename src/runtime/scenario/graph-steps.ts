@@ -243,7 +243,8 @@ function planWorkload(planner: Planner, command: GraphCommand, planned: PlannedW
     const { before, executables, after } = session.runCommands(bindings, owner);
     const stages = workload.executables.map(({ name: segment, index }): Stage => {
       const graph = session.graphs.find(({ pipeline }) => pipeline === session.compiled.pipelines[index]);
-      const name = command.kind === 'dispatch_vgf' ? `${command.graph_ref}/${segment}` : segment;
+      const title = command.debug_name ?? command.graph_ref;
+      const name = command.kind === 'dispatch_vgf' ? `${title}/${segment}` : title;
       // The segments of a model always wait for each other.
       const isLast = index === executables.length - 1 && after.length === 0;
       const commands = ordered(executables[index], !isLast || command.implicit_barrier);

@@ -157,11 +157,13 @@ export class MemoryPlan {
   }
 
   private imageSpec(spec: ResourceSpec<'image'>, tiling: Tiling | undefined): ImageSpec {
+    const [across, down = across] = [spec.border_address_mode ?? 'CLAMP_EDGE'].flat();
     const sampler: SamplerSpec = {
       minFilter: Filter[spec.min_filter ?? 'NEAREST'],
       magFilter: Filter[spec.mag_filter ?? 'NEAREST'],
       mipmapMode: SamplerMipmapMode[spec.mip_filter ?? 'NEAREST'],
-      addressModeU: ADDRESS_MODES[spec.border_address_mode ?? 'CLAMP_EDGE'],
+      addressModeU: ADDRESS_MODES[across],
+      addressModeV: ADDRESS_MODES[down],
       borderColor: BorderColor[spec.border_color ?? 'FLOAT_TRANSPARENT_BLACK'],
       customBorderColor: spec.custom_border_color,
     };

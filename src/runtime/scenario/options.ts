@@ -37,6 +37,11 @@ export interface ScenarioOptions {
   readonly neuralStatisticsMode?: 0 | 1;
 }
 
+/** Arm's runner also takes a misspelling of one extension's name. */
+export function extensionsNamed(names: readonly string[]): string[] {
+  return names.map((name) => name.replace('maintenance_5', 'maintenance5'));
+}
+
 export function logWarnings(severity: Severity, message: string): void {
   if (severity === 'warning' || severity === 'error') console.error(`${severity}: ${message}`);
 }

@@ -1,7 +1,9 @@
 import { dirname } from 'node:path';
 import { bytesOf } from '../../base/byte-source.js';
+import { range } from '../../base/math.js';
 import type { Shape } from '../../base/shape.js';
 import { Device } from '../../gpu/compute/device.js';
+import { Image } from '../../gpu/compute/image.js';
 import type { Task } from '../../gpu/compute/task.js';
 import { Timestamps } from '../../gpu/compute/timestamps.js';
 import { concerning } from '../../host/errors.js';
@@ -13,7 +15,7 @@ import { CacheFile } from './cache-file.js';
 import { Counters } from './counters.js';
 import { checkDumpFolders, dumpSettings, graphDumps, jsonFile, profilingReport } from './dumps.js';
 import { Frames } from './frames.js';
-import { createGroup, MEMORY_KINDS, type MemoryObject, type MemoryPlan } from './memory.js';
+import { createGroup, MEMORY_KINDS, type MemoryKind, type MemoryObject, type MemoryPlan } from './memory.js';
 import { logWarnings, type ScenarioLog, type ScenarioOptions } from './options.js';
 import { parseScenario } from './parse.js';
 import { planScenario, type ScenarioPlan } from './plan.js';
@@ -35,6 +37,13 @@ export interface ResourceData {
   readonly shape: Shape;
   /** A `VkFormat`. A buffer's is `R8_SINT`. */
   readonly format: number;
+}
+
+export interface ResourceSummary extends Omit<ResourceData, 'bytes'> {
+  readonly uid: string;
+  readonly kind: MemoryKind;
+  /** The packed size of each mip level. A buffer or a tensor has one. */
+  readonly levelBytes: readonly number[];
 }
 
 const DISPATCH_NOUNS = {
@@ -110,6 +119,17 @@ export class Scenario extends Owned {
 
   runSync(options: RunOptions = {}): void {
     for (const task of this.iterations(options)) task.result();
+  }
+
+  /** The buffers, tensors and images, in the scenario's order, with the shapes that were inferred. */
+  get resources(): ResourceSummary[] {
+    return [...this.plan.memory.values()].map(({ spec: { uid, kind }, shape, format, levels }) => {
+      const object = this.resource(uid);
+      const levelBytes = range(levels).map((level) =>
+        object instanceof Image ? object.levelByteLength(level) : object.byteLength,
+      );
+      return { uid, kind, shape, format, levelBytes };
+    });
   }
 
   /** The array, tensor or image of this uid, for use with `scoria/compute`. */

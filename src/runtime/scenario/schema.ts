@@ -13,6 +13,7 @@ const reference = z.string();
 const references = z.array(reference);
 const format = z.enum(Object.keys(Format).map((name) => `VK_FORMAT_${name}`) as `VK_FORMAT_${keyof typeof Format}`[]);
 const filter = z.enum(['NEAREST', 'LINEAR']).optional();
+const addressMode = z.enum(['CLAMP_EDGE', 'CLAMP_BORDER', 'REPEAT', 'MIRRORED_REPEAT']);
 const tiling = z.enum(['OPTIMAL', 'LINEAR']).optional();
 
 /** A path or, from the builder, the contents. */
@@ -34,7 +35,14 @@ const memory = {
     .describe('Resources of one group share memory'),
 };
 
-const specialization = z.array(z.object({ id: index, value: z.union([z.number(), z.boolean()]) }));
+/** A value or, from the builder, its bytes. */
+const constant = z
+  .custom<number | boolean | ArrayBufferView>(
+    (value) => Number.isFinite(value) || typeof value === 'boolean' || ArrayBuffer.isView(value),
+    'expected a number or a boolean',
+  )
+  .meta({ type: ['number', 'boolean'] });
+const specialization = z.array(z.object({ id: index, value: constant }));
 const substitutions = z
   .array(z.object({ shader_ref: reference, target: z.string().describe("A module's name") }))
   .optional();
@@ -71,7 +79,10 @@ export const RESOURCES = {
     min_filter: filter,
     mag_filter: filter,
     mip_filter: filter,
-    border_address_mode: z.enum(['CLAMP_EDGE', 'CLAMP_BORDER', 'REPEAT', 'MIRRORED_REPEAT']).optional(),
+    border_address_mode: z
+      .union([addressMode, z.array(addressMode).length(2)], `expected one or two of ${addressMode.options.join(', ')}`)
+      .optional()
+      .describe('For both axes, or one for each'),
     border_color: z
       .enum([
         'FLOAT_TRANSPARENT_BLACK',
@@ -135,7 +146,17 @@ const implicit_barrier = z
   .boolean()
   .optional()
   .describe('Whether later commands wait for this one. The default is true');
-const dispatch = { bindings: z.array(binding), implicit_barrier };
+const debug_name = z.string().optional().describe('Its name in profiles and debug markers');
+const dispatch = { bindings: z.array(binding), implicit_barrier, debug_name };
+
+/** In the order of their bits in Vulkan. */
+export const FLOW_FLAGS = [
+  'disable_temporal_hints',
+  'input_unchanged',
+  'reference_unchanged',
+  'input_is_previous_reference',
+  'reference_is_previous_input',
+] as const;
 
 export const COMMANDS = {
   dispatch_compute: z.object({
@@ -151,7 +172,6 @@ export const COMMANDS = {
     color_attachment_refs: z.array(z.union([reference, z.object({ resource_ref: reference, lod })])).optional(),
     render_extent: z.array(count).length(2).optional(),
     push_data_ref: reference.optional(),
-    debug_name: z.string().optional(),
   }),
   dispatch_vgf: z.object({
     ...dispatch,
@@ -166,17 +186,7 @@ export const COMMANDS = {
     grid_size: z.enum(['1x1', '2x2', '4x4', '8x8']),
     performance_level: z.enum(['unknown', 'slow', 'medium', 'fast']).optional(),
     mean_flow_l1_norm_hint: index.optional(),
-    execution_flags: z
-      .array(
-        z.enum([
-          'disable_temporal_hints',
-          'input_unchanged',
-          'reference_unchanged',
-          'input_is_previous_reference',
-          'reference_is_previous_input',
-        ]),
-      )
-      .optional(),
+    execution_flags: z.array(z.enum(FLOW_FLAGS)).optional(),
     bindings: z.object({
       search_image: binding,
       template_image: binding,
@@ -185,6 +195,7 @@ export const COMMANDS = {
       output_cost: binding.optional(),
     }),
     implicit_barrier,
+    debug_name,
   }),
   pipeline_barrier: z.object({
     image_barrier_refs: references.optional(),

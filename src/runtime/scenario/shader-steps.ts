@@ -79,7 +79,8 @@ export function planCompute(planner: Planner, command: CommandSpec<'dispatch_com
       programs.set(shader.spec, (program = owner.own(planner.creating(`Create Pipeline: ${name}`, create))));
     }
     const commands = program.commands({ bindings: bindingsOf(stagehand, targets), params, groups }, owner);
-    return [{ commands: ordered(commands, command.implicit_barrier), dispatch: { type: 'ComputeDispatch', name } }];
+    const dispatch = { type: 'ComputeDispatch', name: command.debug_name ?? name } as const;
+    return [{ commands: ordered(commands, command.implicit_barrier), dispatch }];
   };
 }
 

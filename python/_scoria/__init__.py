@@ -1,0 +1,1 @@
+"""What the wheel's packages share. It imports no NumPy, so that commands start quickly."""

@@ -1,0 +1,3 @@
+"""Loads, builds and runs scenarios, under the names of Arm's ``scenario_runner``."""
+
+from scenario_runner_py import *

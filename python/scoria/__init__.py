@@ -1,0 +1,35 @@
+"""Loads a VGF, TOSA, MLIR or ONNX model, and runs it on NumPy arrays on any Vulkan device."""
+
+from _scoria.errors import (
+    DeviceLostError,
+    FormatError,
+    GraphError,
+    LimitError,
+    NoDeviceError,
+    OutOfMemoryError,
+    ScoriaError,
+    ServerError,
+    UnsupportedError,
+    UsageError,
+    VulkanError,
+)
+
+from ._model import Model, Port, Timings, load_model
+
+__all__ = [
+    "DeviceLostError",
+    "FormatError",
+    "GraphError",
+    "LimitError",
+    "Model",
+    "NoDeviceError",
+    "OutOfMemoryError",
+    "Port",
+    "ScoriaError",
+    "ServerError",
+    "Timings",
+    "UnsupportedError",
+    "UsageError",
+    "VulkanError",
+    "load_model",
+]

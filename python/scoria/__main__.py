@@ -1,0 +1,5 @@
+"""``python -m scoria`` is the command ``scoria``."""
+
+from _scoria.commands import scoria
+
+raise SystemExit(scoria())

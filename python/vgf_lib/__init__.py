@@ -1,0 +1,1 @@
+"""The VGF library's headers, static library and programs, under ``binaries`` as Arm's are. ``vgfpy`` has the bindings."""

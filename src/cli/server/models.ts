@@ -1,0 +1,86 @@
+/** `import scoria`: models on NumPy's arrays, over the public API. An array is its type's name, its shape and its bytes. */
+import * as z from 'zod';
+import { bytesOf } from '../../base/byte-source.js';
+import { storedValues, type StoredType } from '../../base/convert-values.js';
+import { ELEMENT_BYTES } from '../../base/element.js';
+import type { TypedArray } from '../../gpu/compute/array.js';
+import { loadModel, tensorValues, UsageError } from '../../index.js';
+import type { ElementType, Model, ModelInput, ModelOptions, ModelOutput, Port } from '../../index.js';
+import { byteString, call, Remote, type Calls } from './calls.js';
+
+/** By NumPy's names, and those of `ml_dtypes`. */
+const STORED_TYPES: Readonly<Record<string, StoredType>> = {
+  bool: { element: 'bool' },
+  int8: { element: 'i8' },
+  uint8: { element: 'i8', unsigned: true },
+  int16: { element: 'i16' },
+  uint16: { element: 'i16', unsigned: true },
+  int32: { element: 'i32' },
+  uint32: { element: 'i32', unsigned: true },
+  int64: { element: 'i64' },
+  uint64: { element: 'i64', unsigned: true },
+  float8_e4m3fn: { element: 'fp8e4m3' },
+  float8_e5m2: { element: 'fp8e5m2' },
+  bfloat16: { element: 'bf16' },
+  float16: { element: 'f16' },
+  float32: { element: 'f32' },
+  float64: { element: 'f64' },
+};
+
+/** NumPy lacks these, and float32 holds each of their values. */
+const WIDENED: readonly ElementType[] = ['bf16', 'fp8e4m3', 'fp8e5m2'];
+
+const ARRAY = z.object({ dtype: z.string(), shape: z.array(z.int()), bytes: byteString });
+const INPUTS = z.union([z.array(ARRAY), z.record(z.string(), ARRAY)]);
+type HostArray = z.output<typeof ARRAY>;
+
+export const FUNCTIONS: Calls = {
+  // `loadModel` checks the options.
+  load: call({ source: z.union([z.string(), byteString]), options: z.looseObject({}) }, ({ source, options }) =>
+    remoteModel(loadModel(source, options as ModelOptions)),
+  ),
+};
+
+function remoteModel(model: Model): Remote {
+  const methods: Calls = {
+    describe: () => ({
+      inputs: model.inputs.map(describe),
+      outputs: model.outputs.map(describe),
+      device_name: model.deviceName,
+      fallback_reason: model.fallbackReason ?? null,
+    }),
+    run: call({ inputs: INPUTS }, ({ inputs }) => model.runSync(modelInputs(inputs)).map(arrayOf)),
+    measure: call({ inputs: INPUTS, options: z.looseObject({}) }, ({ inputs, options }) =>
+      model.measure(modelInputs(inputs), options),
+    ),
+  };
+  return new Remote(methods, () => model.dispose());
+}
+
+function modelInputs(arrays: z.output<typeof INPUTS>): ModelInput[] | Record<string, ModelInput> {
+  if (Array.isArray(arrays)) return arrays.map(inputOf);
+  return Object.fromEntries(Object.entries(arrays).map(([name, array]) => [name, inputOf(array)]));
+}
+
+function inputOf({ dtype, shape, bytes }: HostArray): ModelInput {
+  if (!Object.hasOwn(STORED_TYPES, dtype)) throw new UsageError(`a model takes no array of ${dtype}`);
+  const type = STORED_TYPES[dtype];
+  // JavaScript has no typed arrays of these, so they go as tensors.
+  if (['bool', 'f16', ...WIDENED].includes(type.element)) return { element: type.element as ElementType, shape, bytes };
+  return { data: storedValues(bytes, type) as TypedArray, shape };
+}
+
+function dtypeOf({ element, unsigned }: Port): string {
+  if (element === 'bool') return 'bool';
+  if (!element.startsWith('i')) return element === 'f16' ? 'float16' : 'float32';
+  return `${unsigned ? 'u' : ''}int${8 * ELEMENT_BYTES[element]}`;
+}
+
+function describe(port: Port): object {
+  return { name: port.name, shape: port.shape, dtype: dtypeOf(port) };
+}
+
+function arrayOf(output: ModelOutput): HostArray {
+  const data = WIDENED.includes(output.element) ? Float32Array.from(tensorValues(output)) : output.bytes;
+  return { dtype: dtypeOf(output), shape: [...output.shape], bytes: bytesOf(data) };
+}

@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.20)
+project(client CXX)
+find_package(ScenarioRunner 0.11 REQUIRED)
+add_executable(client client.cpp)
+target_link_libraries(client ScenarioRunner::ScenarioRunnerLib)
+add_custom_command(TARGET client POST_BUILD COMMAND ScenarioRunner::scenario-runner --version)
