@@ -9,11 +9,11 @@ import type { Program } from '../gpu/compute/program.js';
 import { toSpirv, type ShaderCode } from '../gpu/compute/shader-code.js';
 import type { Specialization } from '../spirv/specialization.js';
 import { tensorLayout, type TensorLayout, type TensorSpec } from '../gpu/compute/tensor.js';
-import { concerning } from '../host/errors.js';
+import { concerning, concerningAsync } from '../host/errors.js';
 import type { Environment } from '../gpu/vulkan/environment.js';
 import { UsageError } from '../gpu/vulkan/errors.js';
 import { orDispose } from '../gpu/vulkan/owned.js';
-import { createGraphPipeline } from './graph-segment.js';
+import { createGraphPipeline, createGraphPipelineAsync } from './graph-segment.js';
 import { specOf, type ResourceLayout, type WorkloadResource } from './resource.js';
 import type { Executable, ResourceKey, Workload } from './workload.js';
 
@@ -38,9 +38,11 @@ export interface CompileOptions extends Omit<PipelineOptions, 'name'> {
   readonly graphChain?: GraphPipelineOptions['chain'];
 }
 
+const LATER = Symbol('later');
+
 export class CompiledWorkload extends DeviceObject {
   /** One for each executable. */
-  readonly pipelines: readonly (GraphPipeline | Program)[];
+  readonly pipelines: readonly (GraphPipeline | Program)[] = [];
   /** @internal The resources that share memory. One that shares none is a group by itself. */
   readonly groups: readonly (readonly WorkloadResource[])[];
   private readonly specs = new Map<WorkloadResource, AliasSpec>();
@@ -49,15 +51,34 @@ export class CompiledWorkload extends DeviceObject {
     device: Device,
     readonly workload: Workload,
     options: CompileOptions = {},
+    later?: typeof LATER,
   ) {
     workload.assertLive();
     checkOptions(workload, options);
     super('compiled workload', device);
     this.groups = groupsOf(workload);
-    this.pipelines = orDispose(this, () => {
+    orDispose(this, () => {
       this.planLayouts(options);
-      return workload.executables.map((each) => this.own(concerning(each.name, () => this.compile(each, options))));
+      if (later === LATER) return;
+      for (const each of workload.executables)
+        this.add(concerning(each.name, () => this.compile(each, options, createGraphPipeline)));
     });
+  }
+
+  /** Compiles the graphs on another thread, which leaves the event loop running. */
+  static async compile(device: Device, workload: Workload, options: CompileOptions = {}): Promise<CompiledWorkload> {
+    const compiled = new CompiledWorkload(device, workload, options, LATER);
+    try {
+      for (const each of workload.executables) {
+        const create = async (): Promise<GraphPipeline | Program> =>
+          compiled.compile(each, options, createGraphPipelineAsync);
+        compiled.add(await concerningAsync(each.name, create));
+      }
+      return compiled;
+    } catch (error) {
+      compiled.dispose();
+      throw error;
+    }
   }
 
   /** @internal How the resource is made, with the tiling and strides that the pipelines expect. */
@@ -82,7 +103,15 @@ export class CompiledWorkload extends DeviceObject {
     }
   }
 
-  private compile(executable: Executable, options: CompileOptions): GraphPipeline | Program {
+  private add(pipeline: GraphPipeline | Program): void {
+    (this.pipelines as (GraphPipeline | Program)[]).push(this.own(pipeline));
+  }
+
+  private compile<Graph>(
+    executable: Executable,
+    options: CompileOptions,
+    createGraph: (...request: Parameters<typeof createGraphPipeline>) => Graph,
+  ): Graph | Program {
     const { module, name } = executable;
     const { cache, failOnCacheMiss } = options;
     const given = moduleOptions(options, module.name, module.index);
@@ -94,7 +123,7 @@ export class CompiledWorkload extends DeviceObject {
       const pushConstantBytes = Math.max(given?.pushConstantBytes ?? 0, executable.pushConstantBytes);
       return this.device.program(code as ShaderCode, { ...common, pushConstantBytes });
     }
-    return createGraphPipeline(this.device, executable, {
+    return createGraph(this.device, executable, {
       ...common,
       words: code && toSpirv(code),
       chain: options.graphChain,

@@ -43,12 +43,12 @@ export class DeviceRunner implements Runner {
 
   start(inputs: readonly RunnerInput[]): Task<Uint8Array[]> {
     const lane = this.idleLane();
-    inputs.forEach((input, index) => input instanceof Resource || lane.uploads[index].mappedBytes().set(input));
+    inputs.forEach((input, index) => input instanceof Resource || lane.uploads[index].storeMapped(input));
     const sources = inputs.map((input, index) => (input instanceof Resource ? input : lane.uploads[index]));
     using special = inputs.some((input) => input instanceof Resource)
       ? this.record(sources, lane.downloads)
       : undefined;
-    const finish = (): Uint8Array[] => lane.downloads.map((array) => array.lastingBytes().slice());
+    const finish = (): Uint8Array[] => lane.downloads.map((array) => array.loadMapped());
     return (lane.task = (special ?? lane.batch).submit(finish));
   }
 

@@ -1,7 +1,13 @@
 /** Makes the pipeline of a graph segment. */
 import koffi from 'koffi';
-import { checkGraphBindings, chooseEntryPoint, readConstant } from '../compiler/workload/graph-segment.js';
+import {
+  checkGraphBindings,
+  chooseEntryPoint,
+  constantBytes,
+  readConstant,
+} from '../compiler/workload/graph-segment.js';
 import type { ExecutableConstant } from '../compiler/workload/plan.js';
+import { DeviceObject } from '../gpu/compute/device-object.js';
 import type { Device } from '../gpu/compute/device.js';
 import { explained, GraphPipeline, type GraphPipelineOptions } from '../gpu/compute/graph-pipeline.js';
 import { specializationInfo } from '../gpu/compute/specialization-info.js';
@@ -11,6 +17,7 @@ import { SpirvModule } from '../spirv/module.js';
 import { PipelineCreate2, TensorUsage } from '../gpu/vulkan/generated/constants.js';
 import type { VkDataGraphPipelineConstantARM } from '../gpu/vulkan/generated/types.js';
 import type { WorkloadResource } from './resource.js';
+import { checkRoom, roomOf } from './room.js';
 import type { Executable } from './workload.js';
 
 export interface GraphSegmentOptions extends Omit<GraphPipelineOptions, 'resources'> {
@@ -26,39 +33,63 @@ export function createGraphPipeline(
   executable: Executable,
   options: GraphSegmentOptions,
 ): GraphPipeline {
+  using request = describeGraph(device, executable, options);
+  return new GraphPipeline(device, request);
+}
+
+export async function createGraphPipelineAsync(
+  device: Device,
+  executable: Executable,
+  options: GraphSegmentOptions,
+): Promise<GraphPipeline> {
+  using request = describeGraph(device, executable, options);
+  return await GraphPipeline.createAsync(device, request);
+}
+
+/** The request holds the shader module and the constants, and must be kept until the pipeline is made. */
+function describeGraph(
+  device: Device,
+  executable: Executable,
+  options: GraphSegmentOptions,
+): GraphPipelineOptions & Disposable {
   device.assertMl();
   checkGraphBindings(executable.bindings);
   const resources = executable.bindings.map(({ set, binding, access, resource }) => {
-    return {
-      set,
-      binding,
-      access,
-      name: resource.name,
-      type: resource.descriptorType,
-      tensor: options.layoutOf(resource),
-    };
+    const { name, descriptorType: type } = resource;
+    return { set, binding, access, name, type, tensor: options.layoutOf(resource) };
   });
   const { words } = options;
   // An identifier can only be looked up, never compiled.
   const flags = (executable.flags ?? 0n) | (words ? 0n : PipelineCreate2.FAIL_ON_PIPELINE_COMPILE_REQUIRED);
-  const create = (chain: GraphPipelineOptions['chain']): GraphPipeline =>
-    new GraphPipeline(device, { ...options, resources, flags, chain: { ...chain, ...options.chain } });
+  const request = (chain: GraphPipelineOptions['chain'], end?: () => void): GraphPipelineOptions & Disposable => {
+    return { ...options, resources, flags, chain: { ...chain, ...options.chain }, [Symbol.dispose]: () => end?.() };
+  };
   if (!words) {
-    return create({ VkDataGraphPipelineIdentifierCreateInfoARM: { pIdentifier: [...(executable.identifier ?? [])] } });
+    return request({ VkDataGraphPipelineIdentifierCreateInfoARM: { pIdentifier: [...(executable.identifier ?? [])] } });
   }
 
   const spirv = new SpirvModule(words);
   const pName = chooseEntryPoint(spirv, options.entryPoint);
   const pSpecializationInfo = specializationInfo(specialize(spirv, options.specialization));
+  checkRoom(roomOf(device), executable.constants.map(constantBytes));
   const data = executable.constants.map(readConstant);
   const pConstants = executable.constants.map((constant, index) => describeConstant(constant, data[index]));
-  const module = explained(device, () => device.vk.createShaderModule(device.handle, { pCode: words }));
-  try {
-    return create({ VkDataGraphPipelineShaderModuleCreateInfoARM: { module, pName, pSpecializationInfo, pConstants } });
-  } finally {
-    device.vk.destroyShaderModule(device.handle, module);
+  const module = new ShaderModule(device, words);
+  const info = { module: module.handle, pName, pSpecializationInfo, pConstants };
+  return request({ VkDataGraphPipelineShaderModuleCreateInfoARM: info }, () => {
+    module.dispose();
     // Only addresses were passed on, so this is what keeps the constants from being collected before now.
     data.length = 0;
+  });
+}
+
+class ShaderModule extends DeviceObject {
+  readonly handle: bigint;
+
+  constructor(device: Device, words: Uint32Array) {
+    const handle = explained(device, () => device.vk.createShaderModule(device.handle, { pCode: words }));
+    super('shader module', device);
+    this.handle = this.hold(handle, device.vk.destroyShaderModule);
   }
 }
 

@@ -1,5 +1,7 @@
 import { bytesOf } from '../../base/byte-source.js';
+import { invariant } from '../../base/errors.js';
 import { roundUp } from '../../base/math.js';
+import { detach } from '../../host/detach.js';
 import { expectInteger, UsageError } from '../vulkan/errors.js';
 import { BufferUsage, DescriptorType, ObjectType, SharingMode } from '../vulkan/generated/constants.js';
 import type { VkBufferCreateInfo, VkWriteDescriptorSet } from '../vulkan/generated/types.js';
@@ -7,7 +9,7 @@ import { orDispose } from '../vulkan/owned.js';
 import type { Command } from './batch.js';
 import type { Device } from './device.js';
 import { subSpan, type Access } from './hazard.js';
-import { detach, type MemoryRequirements, type WrappedMemory } from './memory.js';
+import type { MemoryRequirements, WrappedMemory } from './memory.js';
 import { Resource, type Placement, type ResourceOptions } from './resource.js';
 import { finishedTask, type Task } from './task.js';
 import { clearMemory, download, upload } from './transfer.js';
@@ -56,6 +58,9 @@ type Source<T extends TypedArray> =
 
 const { INDIRECT_BUFFER, SHADER_DEVICE_ADDRESS, STORAGE_BUFFER, TRANSFER_DST, TRANSFER_SRC, UNIFORM_BUFFER } =
   BufferUsage;
+
+/** More than this is quicker to copy to cached memory on the device than to read where it is not cached. */
+const MOST_UNCACHED_BYTES = 16 << 10;
 
 function bufferInfo(device: Device, byteLength: number, usage: number = 0): VkBufferCreateInfo {
   const addresses = device.hasAddresses ? SHADER_DEVICE_ADDRESS : 0;
@@ -153,7 +158,7 @@ export class DeviceArray<T extends TypedArray = TypedArray> extends Resource {
     this.assertHostMayCopy();
     const bytes = bytesOf(toTypedArray(this.type, values));
     const part = this.partFor('write', values.length, offset);
-    if (part.isReachable('write')) return part.briefly(this, () => finishedTask(() => part.mappedBytes().set(bytes)));
+    if (part.isReachable('write')) return part.briefly(this, () => finishedTask(() => part.storeMapped(bytes)));
     return part.briefly(this, () => upload(part, bytes));
   }
 
@@ -163,12 +168,9 @@ export class DeviceArray<T extends TypedArray = TypedArray> extends Resource {
     if (into !== undefined) expectType(this.type, into);
     const result = into ?? (new this.type(new ArrayBuffer(this.byteLength)) as T);
     const part = this.partFor('read', result.length, offset);
-    const take = (bytes: Uint8Array): T => {
-      bytesOf(result).set(bytes);
-      return result;
-    };
-    if (part.isReachable('read')) return part.briefly(this, () => finishedTask(() => take(part.mappedBytes())));
-    return part.briefly(this, () => download(part, part.byteLength, take));
+    if (!part.isReachable('read')) return part.briefly(this, () => download(part, bytesOf(result), () => result));
+    part.briefly(this, () => part.loadMapped(bytesOf(result)));
+    return finishedTask(() => result);
   }
 
   writeSync(values: T | readonly T[number][], offset?: number): void {
@@ -184,15 +186,18 @@ export class DeviceArray<T extends TypedArray = TypedArray> extends Resource {
     return this.device.batch().copy(this, target).runOnce();
   }
 
-  /** @internal */
-  mappedBytes(): Uint8Array {
-    return new Uint8Array(this.map());
+  /** @internal Writes to mapped memory at once, whatever the device is doing. */
+  storeMapped(bytes: Uint8Array, at: number = 0): void {
+    const { memory, offset } = this.placement as Required<Placement>;
+    invariant(at + bytes.length <= this.byteLength, 'a write runs past its array');
+    memory.store(offset + at, bytes);
   }
 
-  /** @internal For the end of work that used this array: its memory outlives its disposal until then. */
-  lastingBytes(): Uint8Array {
+  /** @internal Also serves the end of work that used this array: its memory outlives its disposal until then. */
+  loadMapped(into: Uint8Array = new Uint8Array(this.byteLength), at: number = 0): Uint8Array {
     const { memory, offset } = this.placement as Required<Placement>;
-    return this.disposed ? new Uint8Array(memory.map(offset, this.byteLength)) : this.mappedBytes();
+    invariant(at + into.length <= this.byteLength, 'a read runs past its array');
+    return memory.load(offset + at, into);
   }
 
   /** @internal */
@@ -256,7 +261,8 @@ export class DeviceArray<T extends TypedArray = TypedArray> extends Resource {
   }
 
   private isReachable(access: Access): boolean {
-    return this.isHostVisible && this.device.scheduler.isFree([{ span: this.span, access }]);
+    const isQuick = access === 'write' || this.byteLength <= MOST_UNCACHED_BYTES || this.placement?.memory.isCached;
+    return this.isHostVisible && !!isQuick && this.device.scheduler.isFree([{ span: this.span, access }]);
   }
 
   /** The part that a transfer of `count` elements covers. */

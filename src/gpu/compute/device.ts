@@ -8,11 +8,13 @@ import { entryPointsOf, Instance, type InstanceOptions } from '../vulkan/instanc
 import { commandLookup, defaultLoader, type EntryPoints } from '../vulkan/loader.js';
 import {
   createLogicalDevice,
+  createLogicalDeviceAsync,
   describeWrappedDevice,
   type DeviceHandles,
   type LogicalDevice,
   type LogicalDeviceOptions,
 } from '../vulkan/logical-device.js';
+import { wakeDrivers } from '../vulkan/machine.js';
 import { orDispose, Owned } from '../vulkan/owned.js';
 import {
   describePhysicalDevice,
@@ -36,6 +38,7 @@ import type { ImageSpec } from './image-spec.js';
 import { Image, type WrappedImage } from './image.js';
 import { MemoryPool } from './memory-pool.js';
 import { Memory, selectMemoryTypes, type MemoryOptions, type MemoryRequirements } from './memory.js';
+import { PinnedPool } from './pinned.js';
 import { Program, type ProgramOptions } from './program.js';
 import { Queue } from './queue.js';
 import type { ResourceOptions } from './resource.js';
@@ -75,6 +78,8 @@ export class Device extends Owned {
   readonly scheduler: Scheduler;
   /** @internal */
   readonly pool = new MemoryPool(this);
+  /** @internal */
+  readonly pinned = new PinnedPool(this);
   private mlFacts?: { readonly maxTensorBytes: number; readonly usesOwnLayers: boolean };
 
   private constructor(
@@ -109,14 +114,35 @@ export class Device extends Owned {
   static open(options: DeviceOptions = {}): Device {
     options.instance?.assertLive();
     const instance = options.instance ?? new Instance(options);
-    const open = (): Device => {
+    try {
       const physical = selectDevice(instance.devices, options.device ?? instance.options.device);
-      const logical = createLogicalDevice(instance, physical, options);
-      return new Device(instance.handle, physical, logical, instance.chain.top, instance);
-    };
-    if (options.instance) return open();
-    const device = orDispose(instance, open);
-    device.afterDispose(() => instance.dispose());
+      return Device.on(instance, physical, createLogicalDevice(instance, physical, options), options);
+    } catch (error) {
+      if (!options.instance) instance.dispose();
+      throw error;
+    }
+  }
+
+  /** @internal As `open`, with the driver's slow steps on another thread. */
+  static async openAsync(options: Omit<DeviceOptions, 'instance'> = {}): Promise<Device> {
+    const instance = await wakeDrivers(() => new Instance(options));
+    try {
+      const physical = selectDevice(instance.devices, options.device);
+      return Device.on(instance, physical, await createLogicalDeviceAsync(instance, physical, options), options);
+    } catch (error) {
+      instance.dispose();
+      throw error;
+    }
+  }
+
+  private static on(
+    instance: Instance,
+    physical: PhysicalDevice,
+    logical: LogicalDevice,
+    options: DeviceOptions,
+  ): Device {
+    const device = new Device(instance.handle, physical, logical, instance.chain.top, instance);
+    if (!options.instance) device.afterDispose(() => instance.dispose());
     return device;
   }
 
@@ -302,13 +328,18 @@ export class Device extends Owned {
   private destroy(): void {
     const { scheduler, instance } = this;
     scheduler.drain();
-    this.pool.trim();
     const destroy = (): void => {
+      this.pool.trim();
       for (const queue of scheduler.queues) queue.destroy();
       if (instance) this.vk.destroyDevice(this.handle);
     };
     // A pool thread may not yet have returned from its wait, and needs its fence until it has.
     const waits = scheduler.queues.flatMap(({ threadWait }) => threadWait ?? []);
+    // Nothing is in flight, so this runs at once unless a thread is still compiling a pipeline.
+    let isFree = false;
+    const freed = new Promise<void>((resolve) => scheduler.afterPendingWork(() => resolve(void (isFree = true))));
+    if (!isFree) waits.push(freed);
+    else this.pool.trim();
     if (waits.length === 0) return destroy();
     const destroyed = Promise.all(waits).then(destroy);
     instance?.holdUntil(destroyed);

@@ -3,6 +3,7 @@ import { GraphError } from '../../base/errors.js';
 import { range } from '../../base/math.js';
 import type { DeviceProfile } from '../../compiler/plan/device.js';
 import type { Plan, StepInfo } from '../../compiler/plan/plan.js';
+import { createOnThread } from '../vulkan/commands.js';
 import { withEnvironment, type Environment } from '../vulkan/environment.js';
 import { OutOfMemoryError, VulkanError } from '../vulkan/errors.js';
 import {
@@ -68,16 +69,46 @@ export interface GraphPipelineOptions extends PipelineOptions {
   readonly settings?: Environment;
 }
 
+const LATER = Symbol('later');
+
 export class GraphPipeline extends DeviceObject {
   readonly layout: PipelineLayout;
-  readonly handle: bigint;
+  private pipeline = 0n;
 
-  constructor(device: Device, options: GraphPipelineOptions) {
+  /** `later` is for `createAsync` alone. */
+  constructor(device: Device, options: GraphPipelineOptions, later?: typeof LATER) {
     device.assertMl();
     super('graph pipeline', device);
     const createLayout = (): PipelineLayout => new PipelineLayout(device, slotsOf(options.resources), ShaderStage.ALL);
     this.layout = this.own(orDispose(this, createLayout));
-    this.handle = orDispose(this, () => this.create(options));
+    if (later === LATER) return;
+    orDispose(this, () => {
+      const { info, cache, environment, adopt } = this.describe(options);
+      const create = (): bigint[] => device.vk.createDataGraphPipelinesARM(device.handle, 0n, cache, [info]);
+      adopt(explained(device, () => withEnvironment(environment, create))[0]);
+    });
+  }
+
+  /** @internal Compiles on another thread. What `options` point to must stay as it is until the promise settles. */
+  static async createAsync(device: Device, options: GraphPipelineOptions): Promise<GraphPipeline> {
+    // Another layer reads its settings from the environment, which can be changed only around a blocking call.
+    if (!device.usesOwnLayers && Object.keys(options.settings ?? {}).length > 0) return new this(device, options);
+    const pipeline = new this(device, options, LATER);
+    try {
+      const { info, cache, adopt } = pipeline.describe(options);
+      const values = [device.handle, 0n, cache, [info]];
+      const made = createOnThread(device.lookup, device.instance?.ledger, 'vkCreateDataGraphPipelinesARM', values);
+      await device.scheduler.during(made.then(adopt, (error: unknown) => Promise.reject(explanationOf(device, error))));
+      return pipeline;
+    } catch (error) {
+      pipeline.dispose();
+      throw error;
+    }
+  }
+
+  /** The `VkPipeline`. */
+  get handle(): bigint {
+    return this.pipeline;
   }
 
   /** The `VkDataGraphPipelinePropertyARM` values that the pipeline lists. */
@@ -112,7 +143,12 @@ export class GraphPipeline extends DeviceObject {
     return this.device.usesOwnLayers ? (JSON.parse(this.textProperty(LayerProperty.PLAN)) as Plan) : undefined;
   }
 
-  private create(options: GraphPipelineOptions): bigint {
+  private describe(options: GraphPipelineOptions): {
+    readonly info: VkDataGraphPipelineCreateInfoARM;
+    readonly cache: bigint;
+    readonly environment: Environment;
+    readonly adopt: (pipeline: bigint) => void;
+  } {
     const { device } = this;
     const { vk } = device;
     const { settings = {} } = options;
@@ -126,14 +162,15 @@ export class GraphPipeline extends DeviceObject {
         ? []
         : options.resources.map(describeResource),
     };
-    const create = (): bigint[] =>
-      vk.createDataGraphPipelinesARM(device.handle, 0n, cacheHandle(device, options), [info]);
-    const [pipeline] = explained(device, () => withEnvironment(isOwn ? {} : settings, create));
-    this.hold(pipeline, vk.destroyPipeline);
-    check(pipeline);
-    // Arm's layer crashes on naming a graph pipeline.
-    if (isOwn) device.label(ObjectType.PIPELINE, pipeline, options.name);
-    return pipeline;
+    const adopt = (pipeline: bigint): void => {
+      if (this.disposed) vk.destroyPipeline(device.handle, pipeline);
+      this.assertLive();
+      this.pipeline = this.hold(pipeline, vk.destroyPipeline);
+      check(pipeline);
+      // Arm's layer crashes on naming a graph pipeline.
+      if (isOwn) device.label(ObjectType.PIPELINE, pipeline, options.name);
+    };
+    return { info, cache: cacheHandle(device, options), environment: isOwn ? {} : settings, adopt };
   }
 }
 
@@ -148,10 +185,15 @@ export function explained<T>(device: Device, call: () => T): T {
   try {
     return call();
   } catch (error) {
-    if (!(error instanceof VulkanError) || error instanceof OutOfMemoryError || !device.usesOwnLayers) throw error;
-    const reason = textOf(queryProperty(device, 0n, DataGraphPipelineProperty.CREATION_LOG)).trim();
-    throw reason === '' ? error : new GraphError(reason, { cause: error });
+    throw explanationOf(device, error);
   }
+}
+
+function explanationOf(device: Device, error: unknown): Error {
+  if (!(error instanceof VulkanError) || error instanceof OutOfMemoryError || !device.usesOwnLayers)
+    return error as Error;
+  const reason = textOf(queryProperty(device, 0n, DataGraphPipelineProperty.CREATION_LOG)).trim();
+  return reason === '' ? error : new GraphError(reason, { cause: error });
 }
 
 /** What Scoria's compiler knows of a device. Undefined under any other implementation. */

@@ -154,7 +154,7 @@ export class Image extends Resource {
   /** Returns the first level. */
   read(): Task<Uint8Array> {
     this.assertHostMayCopy();
-    return download(this, this.byteLength, (bytes) => bytes.slice());
+    return download(this, new Uint8Array(this.byteLength), (bytes) => bytes);
   }
 
   writeSync(data: ArrayBufferView): void {

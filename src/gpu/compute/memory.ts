@@ -3,6 +3,7 @@ import { UnsupportedError } from '../../base/errors.js';
 import { range } from '../../base/math.js';
 import { OutOfMemoryError, UsageError } from '../vulkan/errors.js';
 import { MemoryProperty, Result } from '../vulkan/generated/constants.js';
+import { copyBytes, zeroBytes } from '../vulkan/host-copy.js';
 import { orDispose } from '../vulkan/owned.js';
 import { DeviceObject } from './device-object.js';
 import type { Device } from './device.js';
@@ -19,7 +20,7 @@ const KINDS = {
   /** The same, for data that only kernels touch. */
   deviceOnly: [DEVICE_LOCAL, MAPPED],
   /** Mapped, as are those below. */
-  host: [MAPPED],
+  host: [MAPPED | HOST_CACHED, MAPPED],
   /** For the host to write and the device to read. */
   upload: [MAPPED],
   /** Cached, for the host to read. */
@@ -121,16 +122,36 @@ export class Memory extends DeviceObject {
     return this.mapped !== undefined;
   }
 
+  /** @internal Whether the host reads it at full speed. Uncached memory is read about a hundred times more slowly. */
+  get isCached(): boolean {
+    const type = this.device.memoryProperties.memoryTypes[this.typeIndex ?? -1];
+    return this.isHostVisible && (type.propertyFlags & HOST_CACHED) !== 0;
+  }
+
   /** @internal The host's view of a part. It must not outlive this memory: see `detach`. */
   map(offset: number, byteLength: number): ArrayBuffer {
-    return koffi.view((this.mapped as bigint) + BigInt(offset), byteLength);
+    try {
+      return koffi.view((this.mapped as bigint) + BigInt(offset), byteLength);
+    } catch (cause) {
+      throw new UnsupportedError('this runtime allows no view of mapped memory: use read and write', { cause });
+    }
   }
-}
 
-/** Empties every view of `buffer`, so that a view of freed memory cannot be used. */
-export function detach(buffer: ArrayBuffer): void {
-  // Node 20 has no `ArrayBuffer.transfer`, and `structuredClone` copies external buffers. A byte stream takes them.
-  new ReadableStream({ type: 'bytes', start: (controller): void => controller.enqueue(new Uint8Array(buffer)) });
+  /** @internal */
+  store(offset: number, bytes: Uint8Array): void {
+    copyBytes((this.mapped as bigint) + BigInt(offset), bytes, bytes.length);
+  }
+
+  /** @internal */
+  load(offset: number, into: Uint8Array): Uint8Array {
+    copyBytes(into, (this.mapped as bigint) + BigInt(offset), into.length);
+    return into;
+  }
+
+  /** @internal */
+  zero(): void {
+    zeroBytes(this.mapped as bigint, this.byteLength);
+  }
 }
 
 function allocate(device: Device, needs: MemoryRequirements, options: MemoryOptions, poolClass: PoolClass): Allocation {
@@ -150,6 +171,7 @@ function allocate(device: Device, needs: MemoryRequirements, options: MemoryOpti
   const afterFreeing = (type: number): Allocation | undefined => {
     // Disposed resources keep their memory until the work in flight is over.
     device.scheduler.drain();
+    device.pinned.trim();
     device.pool.trim();
     return attempt(type, 'dedicated');
   };

@@ -10,15 +10,19 @@ import { flushMessages } from '../vulkan/messenger.js';
 import type { Device } from './device.js';
 import type { Touch } from './hazard.js';
 
-/** Waking a thread takes longer than a small model does, so short work is polled instead. */
+/**
+ * Waking a thread takes longer than a small model does. So work is polled for this long after its start, and again
+ * around the time that the work before it took. A CPU device has better use for the core.
+ */
 const POLL_MS = 2;
 /** How long a pool thread waits at a time, so that it cannot keep the process from exiting. */
-const THREAD_WAIT_NS = 250_000_000;
+const THREAD_WAIT_MS = 250;
 const FOREVER = 2n ** 64n - 1n;
 
 export class Submission {
   done = false;
   error?: VulkanError;
+  readonly startMs: number = performance.now();
   /** Run once, when the work has finished or failed. */
   readonly actions: (() => void)[] = [];
 
@@ -43,6 +47,9 @@ export class Queue {
   private waitedFence?: bigint;
   private timeline?: bigint;
   private ticks = 0;
+  /** How long the latest work that was waited for took, from its submission. */
+  private expectedMs = 0;
+  private fenceStatus?: ReturnType<typeof nativeCommand>;
   private waitNatively?: ReturnType<typeof nativeCommand>;
   private readonly waitArguments = new Arguments();
 
@@ -85,23 +92,33 @@ export class Queue {
 
   /** @internal Blocks for at most `timeoutMs`, and tells whether the work is over. */
   wait(submission: Submission, timeoutMs: number): boolean {
-    const pollMs = Math.min(timeoutMs, this.pollMs);
-    for (const until = performance.now() + pollMs; performance.now() < until;) {
-      if (this.sleep(submission, 0)) return true;
+    const until = performance.now() + timeoutMs;
+    let isOver = this.sleep(submission, 0);
+    for (let left = timeoutMs; !isOver && left > 0; left = until - performance.now()) {
+      isOver = this.sleep(submission, Math.min(this.restMs(submission), left));
+      if (isOver) this.expectedMs = performance.now() - submission.startMs;
     }
-    return this.sleep(submission, timeoutMs - pollMs);
+    return isOver;
   }
 
-  /** A CPU device has better use for the core. */
-  private get pollMs(): number {
-    return this.device.kind === 'cpu' ? 0 : POLL_MS;
+  /** How long a waiter may sleep before it should poll. */
+  private restMs({ startMs }: Submission): number {
+    const age = performance.now() - startMs;
+    if (this.device.kind === 'cpu' || age > this.expectedMs + POLL_MS) return Infinity;
+    return age < POLL_MS ? 0 : Math.max(this.expectedMs - POLL_MS - age, 0);
   }
 
   private sleep(submission: Submission, timeoutMs: number): boolean {
     if (submission.done) return true;
-    const { vk, handle, scheduler } = this.device;
+    const { vk, handle, scheduler, lookup } = this.device;
     const timeout = timeoutMs * 1e6 > Number.MAX_SAFE_INTEGER ? FOREVER : Math.round(timeoutMs * 1e6);
     try {
+      // Polling skips the marshalling of arguments, which takes longer than the call.
+      const status = (this.fenceStatus ??= nativeCommand(lookup, 'vkGetFenceStatus'))(
+        handle,
+        submission.fence,
+      ) as number;
+      if (status === Result.NOT_READY && timeoutMs === 0) return false;
       if (vk.waitForFences(handle, [submission.fence], true, timeout) === Result.TIMEOUT) return false;
     } catch (error) {
       scheduler.lose(error as VulkanError);
@@ -113,10 +130,12 @@ export class Queue {
 
   /** @internal */
   async waitAsync(submission: Submission): Promise<void> {
-    const pollUntil = performance.now() + this.pollMs;
-    while (!this.wait(submission, 0)) {
-      await (performance.now() < pollUntil ? nextTurn() : (this.threadWait ??= this.waitOnThread()));
-    }
+    if (this.sleep(submission, 0)) return;
+    do {
+      const restMs = Math.min(this.restMs(submission), THREAD_WAIT_MS);
+      await (restMs === 0 ? nextTurn() : (this.threadWait ??= this.waitOnThread(restMs)));
+    } while (!this.sleep(submission, 0));
+    this.expectedMs = performance.now() - submission.startMs;
   }
 
   /** @internal Retires whatever has finished. */
@@ -145,7 +164,7 @@ export class Queue {
   }
 
   /** One thread per queue waits, for the oldest work, however many callers do. */
-  private waitOnThread(): Promise<void> {
+  private waitOnThread(timeoutMs: number): Promise<void> {
     const { device, waitArguments } = this;
     const wait = (this.waitNatively ??= nativeCommand(device.lookup, 'vkWaitForFences'));
     const oldest = this.inFlight[0];
@@ -153,7 +172,7 @@ export class Queue {
     waitArguments.reset();
     const fences = addressOf(waitArguments.store('bigint', [oldest.fence]));
     return new Promise((resolve) => {
-      wait.async(device.handle, 1, fences, 1, THREAD_WAIT_NS, (_error: unknown, result: number) => {
+      wait.async(device.handle, 1, fences, 1, Math.round(timeoutMs * 1e6), (_error: unknown, result: number) => {
         this.threadWait = this.waitedFence = undefined;
         if (result < 0) device.scheduler.lose(errorOfResult('vkWaitForFences', result));
         else this.poll();

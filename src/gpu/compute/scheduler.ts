@@ -12,6 +12,9 @@ const POLL_THRESHOLD = 4;
 
 export class Scheduler {
   private loss?: VulkanError;
+  /** Calls that are running on other threads, and what waits for them to return. */
+  private readonly calls = new Set<Promise<unknown>>();
+  private readonly afterCalls: (() => void)[] = [];
 
   constructor(readonly queues: readonly Queue[]) {}
 
@@ -42,8 +45,20 @@ export class Scheduler {
     return isFree;
   }
 
+  /** Keeps everything that is disposed meanwhile from being destroyed until a call on another thread has returned. */
+  async during<T>(call: Promise<T>): Promise<T> {
+    this.calls.add(call);
+    try {
+      return await call;
+    } finally {
+      this.calls.delete(call);
+      if (this.calls.size === 0) for (const action of this.afterCalls.splice(0)) this.afterPendingWork(action);
+    }
+  }
+
   /** Runs `action` once all that has been submitted so far is over. Actions keep their order. */
   afterPendingWork(action: () => void): void {
+    if (this.calls.size > 0) return void this.afterCalls.push(action);
     const pending = this.queues.flatMap(({ inFlight }) => inFlight.slice(-1));
     let remaining = pending.length;
     if (remaining === 0) action();

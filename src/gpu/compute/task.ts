@@ -6,6 +6,7 @@ import type { Submission } from './queue.js';
  */
 export class Task<T = void> implements PromiseLike<T>, Disposable {
   private value?: T;
+  private failure?: Error;
 
   /** @internal `finish` runs exactly once, as soon as the work is seen to have succeeded. */
   constructor(
@@ -13,7 +14,16 @@ export class Task<T = void> implements PromiseLike<T>, Disposable {
     finish: () => T,
   ) {
     if (submission === undefined) this.value = finish();
-    else submission.actions.push(() => void (submission.error || (this.value = finish())));
+    else submission.actions.push(() => void (submission.error || this.settle(finish)));
+  }
+
+  /** The work may be seen to end during any call, to which this task's error would mean nothing. */
+  private settle(finish: () => T): void {
+    try {
+      this.value = finish();
+    } catch (error) {
+      this.failure = error as Error;
+    }
   }
 
   /** Whether the work is over, by success or by failure. It never blocks. */
@@ -30,6 +40,7 @@ export class Task<T = void> implements PromiseLike<T>, Disposable {
   result(): T {
     this.wait();
     if (this.submission?.error) throw this.submission.error;
+    if (this.failure) throw this.failure;
     return this.value as T;
   }
 

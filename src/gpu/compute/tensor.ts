@@ -130,7 +130,7 @@ export class Tensor extends Resource {
   /** Returns the bytes of the packed elements, in a buffer of their own. */
   read(): Task<Uint8Array> {
     this.assertHostMayCopy();
-    return this.asBytes()?.read() ?? download(this, this.byteLength, (bytes) => bytes.slice());
+    return this.asBytes()?.read() ?? download(this, new Uint8Array(this.byteLength), (bytes) => bytes);
   }
 
   /**
@@ -147,8 +147,8 @@ export class Tensor extends Resource {
       throw new UsageError(`the values of ${this} come as a ${natural.name}, not as a ${type.name}`);
     }
     const take = (bytes: Uint8Array): TypedArray =>
-      isNarrow ? Float32Array.from(decodeElements(element, bytes)) : new natural(bytes.slice().buffer);
-    return download(this.asBytes() ?? this, this.byteLength, take) as Task<T>;
+      isNarrow ? Float32Array.from(decodeElements(element, bytes)) : new natural(bytes.buffer as ArrayBuffer);
+    return download(this.asBytes() ?? this, new Uint8Array(this.byteLength), take) as Task<T>;
   }
 
   writeSync(data: ArrayBufferView): void {

@@ -18,21 +18,21 @@ function batchFor(resource: Copyable): Batch {
 export function upload(target: Copyable, bytes: Uint8Array): Task {
   using staging = stagingFor(target, bytes.length, 'upload');
   using batch = batchFor(target);
-  staging.mappedBytes().set(bytes);
+  staging.storeMapped(bytes);
   return batch.add(...copyCommands(staging, target, batch)).run();
 }
 
-/** `take` sees the bytes only while it runs. */
-export function download<T>(source: Copyable, byteLength: number, take: (bytes: Uint8Array) => T): Task<T> {
-  using staging = stagingFor(source, byteLength, 'readback');
+/** Fills `into`, and gives it to `take`. */
+export function download<T>(source: Copyable, into: Uint8Array, take: (bytes: Uint8Array) => T): Task<T> {
+  using staging = stagingFor(source, into.length, 'readback');
   using batch = batchFor(source);
-  return batch.add(...copyCommands(source, staging, batch)).submit(() => take(staging.lastingBytes()));
+  return batch.add(...copyCommands(source, staging, batch)).submit(() => take(staging.loadMapped(into)));
 }
 
 /** Zeroes memory that nothing uses yet. */
 export function clearMemory(memory: Memory | undefined): void {
   if (memory === undefined) return;
-  if (memory.isHostVisible) return void new Uint8Array(memory.map(0, memory.byteLength)).fill(0);
+  if (memory.isHostVisible) return memory.zero();
   const { device } = memory;
   const words = Math.floor(memory.byteLength / 4);
   const needs = arrayRequirements(device, Math.max(words, 1) * 4);

@@ -1,6 +1,6 @@
 /** Creates a `VkDevice` with every feature that a shader might ask for, and picks its queues. */
 import { UnsupportedError } from '../../base/errors.js';
-import { bindCommands, type CommandLookup } from './commands.js';
+import { bindCommands, createOnThread, type CommandLookup } from './commands.js';
 import { UsageError } from './errors.js';
 import { QueueFlags } from './generated/constants.js';
 import type { Chain, Chainable, VkDeviceCreateInfo } from './generated/types.js';
@@ -105,6 +105,24 @@ export function createLogicalDevice(
   physical: PhysicalDevice,
   options: LogicalDeviceOptions,
 ): LogicalDevice {
+  const { info, describe } = planDevice(instance, physical, options);
+  return describe(instance.vk.createDevice(physical.handle, info));
+}
+
+export async function createLogicalDeviceAsync(
+  instance: Instance,
+  physical: PhysicalDevice,
+  options: LogicalDeviceOptions,
+): Promise<LogicalDevice> {
+  const { info, describe } = planDevice(instance, physical, options);
+  return describe(await createOnThread(instance.lookup(), instance.ledger, 'vkCreateDevice', [physical.handle, info]));
+}
+
+function planDevice(
+  instance: Instance,
+  physical: PhysicalDevice,
+  options: LogicalDeviceOptions,
+): { readonly info: VkDeviceCreateInfo; readonly describe: (handle: bigint) => LogicalDevice } {
   const missing = options.deviceExtensions?.find((name) => !physical.extensions.has(name));
   if (missing !== undefined) throw new UnsupportedError(`${physical.name} lacks the extension ${missing}`);
   const isWanted = (name: string): boolean =>
@@ -129,16 +147,19 @@ export function createLogicalDevice(
   const priorities = families.map((family, at) =>
     at > 0 && physical.queueFamilies[family].queueCount > 1 ? [1, 1] : [1],
   );
-  const handle = instance.vk.createDevice(physical.handle, {
+  const info = {
     pNext: { ...instance.chain.deviceLinks(), VkPhysicalDeviceFeatures2: { features: core }, ...chain },
     pQueueCreateInfos: families.map((queueFamilyIndex, at) => ({ queueFamilyIndex, pQueuePriorities: priorities[at] })),
     ppEnabledExtensionNames: [...extensions],
-  });
-  const vk = bindCommands(instance.lookup(handle));
-  const [compute, transfer, upload] = families.flatMap((family, at) =>
-    priorities[at].map((_, index) => ({ family, handle: vk.getDeviceQueue(handle, family, index) })),
-  );
-  return { handle, compute, transfer, upload, extensions, features: featureNames(features) };
+  };
+  const describe = (handle: bigint): LogicalDevice => {
+    const vk = bindCommands(instance.lookup(handle));
+    const [compute, transfer, upload] = families.flatMap((family, at) =>
+      priorities[at].map((_, index) => ({ family, handle: vk.getDeviceQueue(handle, family, index) })),
+    );
+    return { handle, compute, transfer, upload, extensions, features: featureNames(features) };
+  };
+  return { info, describe };
 }
 
 export function describeWrappedDevice(

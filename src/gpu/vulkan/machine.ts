@@ -3,10 +3,11 @@
  * this process, `scoria doctor`, `scoria launch` and `scoria env` all take this one answer.
  */
 import { dirname, resolve } from 'node:path';
+import koffi from 'koffi';
 import { ScoriaError } from '../../base/errors.js';
 import { cachedLavapipe, cachedLoader } from '../../host/cache.js';
 import { readText } from '../../host/read.js';
-import { bindCommands } from './commands.js';
+import { bindCommands, createOnThread, nativeCommand } from './commands.js';
 import { NoDeviceError, VulkanError } from './errors.js';
 import { DirectDriverLoadingMode, InstanceCreate, Result } from './generated/constants.js';
 import type { VulkanCommands } from './generated/types.js';
@@ -51,6 +52,25 @@ export function surveyMachine(): Machine {
   const cached = probe(stackOf(lavapipe, loader));
   if (cached.devices.some(isUsable)) return cached;
   throw new ScoriaError(`the driver ${lavapipe} offers no device: run \`npm run setup\` again`);
+}
+
+/** Runs `work` while an instance that was made on another thread keeps the drivers loaded and their devices found. */
+export async function wakeDrivers<T>(work: () => T): Promise<T> {
+  const loader = defaultLoader();
+  const ledger = ledgerFor(loader);
+  const info = { pApplicationInfo: { apiVersion: VULKAN_1_3 } };
+  // Whatever goes wrong here goes wrong again in `work`, which knows what to make of it.
+  const instance = await createOnThread(commandLookup(loader, 0n), ledger, 'vkCreateInstance', [info]).catch(() => 0n);
+  if (instance === 0n) return work();
+  const lookup = commandLookup(loader, instance);
+  try {
+    const count = new Uint32Array(new ArrayBuffer(4));
+    const enumerate = nativeCommand(lookup, 'vkEnumeratePhysicalDevices');
+    await new Promise((resolve) => enumerate.async(instance, koffi.address(count), 0, () => resolve(count)));
+    return work();
+  } finally {
+    bindCommands(lookup, ledger).destroyInstance(instance);
+  }
 }
 
 export function instanceExtensions(global: VulkanCommands): string[] {

@@ -28,7 +28,7 @@ function readBack<T extends TypedArray, R>(
   using result = batch.device.array(type, length, { uninitialized: true });
   using staging = batch.device.array(type, length, { memory: 'readback', uninitialized: true });
   record(result);
-  return batch.copy(result, staging).submit(() => take(new type(staging.lastingBytes().slice().buffer) as T));
+  return batch.copy(result, staging).submit(() => take(new type(staging.loadMapped().buffer as ArrayBuffer) as T));
 }
 
 /** Combines all elements into one number. */

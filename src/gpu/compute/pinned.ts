@@ -1,0 +1,152 @@
+/**
+ * Results that reach the caller without a copy. The device writes them to pinned host memory, which is then lent as an
+ * ordinary `ArrayBuffer`, and used again once that has been collected. The memory is the host's own and only imported,
+ * so a result outlives its device.
+ */
+import koffi from 'koffi';
+import { roundUp } from '../../base/math.js';
+import { VulkanError } from '../vulkan/errors.js';
+import { BufferUsage, ExternalMemoryHandleType, Result } from '../vulkan/generated/constants.js';
+import { symbolOf } from '../vulkan/loader.js';
+import { nodeSupport, type Address, type NodeSupport } from '../vulkan/node-support.js';
+import { orDispose } from '../vulkan/owned.js';
+import type { DeviceArray } from './array.js';
+import { DeviceObject } from './device-object.js';
+import type { Device } from './device.js';
+
+/** Past either of these, the oldest loans become plain host memory, which is freed with their buffers. */
+const MOST_PINNED_BYTES = 1 << 30;
+const MOST_BLOCKS = 512;
+/** Pinning is slow, so a pool that runs dry doubles, by this much at most. */
+const MOST_GROWTH_BYTES = 256 << 20;
+
+const HANDOVER = 'scoria: a lent buffer';
+const NODE_API = ['napi_create_external_arraybuffer', 'napi_get_global', 'napi_set_named_property'];
+const handleType = ExternalMemoryHandleType.HOST_ALLOCATION_EXT;
+
+export class PinnedBlock extends DeviceObject {
+  /** The target of copies on the device. */
+  readonly array: DeviceArray<Uint8Array>;
+  private readonly block: Address;
+
+  constructor(
+    device: Device,
+    private readonly support: NodeSupport,
+    readonly size: number,
+    alignment: number,
+  ) {
+    super('pinned memory', device);
+    this.block = support.blockCreate(size, alignment);
+    this.array = orDispose(this, () => this.import());
+  }
+
+  get isLent(): boolean {
+    return this.support.blockIsLent(this.block);
+  }
+
+  /** Undefined where the runtime allows no buffer on native memory. */
+  lend(byteLength: number, api: BigUint64Array): ArrayBuffer | undefined {
+    this.support.blockLend(this.block, byteLength, koffi.node.env, api, HANDOVER);
+    const buffer = Reflect.get(globalThis, HANDOVER) as ArrayBuffer | undefined;
+    Reflect.deleteProperty(globalThis, HANDOVER);
+    return buffer;
+  }
+
+  private import(): DeviceArray<Uint8Array> {
+    const { device, support, size, block } = this;
+    const { vk, handle } = device;
+    if (!block) throw new VulkanError('vkAllocateMemory', Result.ERROR_OUT_OF_HOST_MEMORY);
+    this.hold(0n, () => support.blockRelease(block));
+    const pHostPointer = BigInt(support.blockAddress(block));
+    const pNext = { VkExternalMemoryBufferCreateInfo: { handleTypes: handleType } };
+    const buffer = this.hold(
+      vk.createBuffer(handle, { pNext, size, usage: BufferUsage.TRANSFER_DST }),
+      vk.destroyBuffer,
+    );
+    const needs = vk.getBufferMemoryRequirements(handle, buffer);
+    const { memoryTypeBits } = vk.getMemoryHostPointerPropertiesEXT(handle, handleType, pHostPointer);
+    const [memoryTypeIndex] = device.selectMemory(memoryTypeBits & needs.memoryTypeBits, { memory: 'readback' });
+    if (memoryTypeIndex === undefined || needs.size > size)
+      throw new VulkanError('vkAllocateMemory', Result.ERROR_INVALID_EXTERNAL_HANDLE);
+    const info = { pNext: { VkImportMemoryHostPointerInfoEXT: { handleType, pHostPointer } }, memoryTypeIndex };
+    const memory = this.hold(vk.allocateMemory(handle, { ...info, allocationSize: size }), vk.freeMemory);
+    vk.bindBufferMemory(handle, buffer, memory, 0);
+    return this.own(device.wrapBuffer(Uint8Array, { buffer, length: size }));
+  }
+}
+
+export class PinnedPool {
+  /** The least recently lent is first. */
+  private readonly blocks = new Set<PinnedBlock>();
+  private readonly lenders = new WeakMap<ArrayBufferLike, PinnedBlock>();
+  private means?: { readonly support: NodeSupport; readonly api: BigUint64Array; readonly alignment: number } | null;
+
+  constructor(private readonly device: Device) {}
+
+  /** The block that `bytes` starts at, if it is a loan of this pool that the device can still write to. */
+  lenderOf({ buffer, byteOffset }: Uint8Array): PinnedBlock | undefined {
+    const block = byteOffset === 0 ? this.lenders.get(buffer) : undefined;
+    return block?.disposed ? undefined : block;
+  }
+
+  /** Memory for a result. Undefined where the device or the runtime cannot lend any. */
+  borrow(byteLength: number): Uint8Array | undefined {
+    if (this.means === undefined) this.means = this.findMeans();
+    if (!this.means) return undefined;
+    // Sizes are rounded to a sixteenth or less, so that results of neighbouring shapes share blocks.
+    const size = roundUp(byteLength, Math.max(this.means.alignment, 2 ** (Math.floor(Math.log2(byteLength)) - 4)));
+    const alike = [...this.blocks].filter((each) => each.size === size);
+    const block = alike.findLast(({ isLent }) => !isLent) ?? this.grow(size, alike.length);
+    const buffer = block?.lend(byteLength, this.means.api);
+    if (!block || !buffer) {
+      this.means = null;
+      return undefined;
+    }
+    this.blocks.delete(block);
+    this.blocks.add(block);
+    this.lenders.set(buffer, block);
+    return new Uint8Array(buffer);
+  }
+
+  /** Frees the blocks that are not on loan. */
+  trim(): void {
+    for (const block of this.blocks) if (!block.isLent) block.dispose();
+  }
+
+  private findMeans(): PinnedPool['means'] {
+    const { device } = this;
+    // A worker's results are often transferred to another thread, which Node refuses for native memory.
+    const isPossible = device.extensions.has('VK_EXT_external_memory_host') && !device.instance?.ledger;
+    const support = isPossible ? nodeSupport() : undefined;
+    const api = support && BigUint64Array.from(NODE_API, (name) => symbolOf(support.node, name));
+    if (!support || !api || api.includes(0n)) return null;
+    const template = { pNext: { VkPhysicalDeviceExternalMemoryHostPropertiesEXT: {} } };
+    const { pNext } = device.vk.getPhysicalDeviceProperties2(device.physical.handle, template);
+    const alignment = pNext.VkPhysicalDeviceExternalMemoryHostPropertiesEXT.minImportedHostPointerAlignment;
+    return { support, api, alignment: Math.max(alignment, 1 << 16) };
+  }
+
+  private grow(size: number, present: number): PinnedBlock | undefined {
+    const { support, alignment } = this.means as NonNullable<PinnedPool['means']>;
+    const count = Math.max(1, Math.min(present, MOST_BLOCKS / 4, Math.floor(MOST_GROWTH_BYTES / size)));
+    const oldestFirst = [...this.blocks].sort((a, b) => Number(a.isLent) - Number(b.isLent));
+    let bytes = oldestFirst.reduce((total, block) => total + block.size, count * size);
+    for (const block of oldestFirst) {
+      if (bytes <= MOST_PINNED_BYTES && this.blocks.size + count <= MOST_BLOCKS) break;
+      bytes -= block.size;
+      block.dispose();
+    }
+    let newest: PinnedBlock | undefined;
+    try {
+      for (let made = 0; made < count; made++) {
+        const block = (newest = new PinnedBlock(this.device, support, size, alignment));
+        this.blocks.add(block);
+        block.onDispose(() => this.blocks.delete(block));
+      }
+    } catch (error) {
+      // A driver may offer the extension and still refuse this memory. Results are then copied.
+      if (!(error instanceof VulkanError)) throw error;
+    }
+    return newest;
+  }
+}
