@@ -32,6 +32,7 @@ export function openShaped(
     inputShapes: given.shapes,
     typeNarrowing,
     debugInfo: true,
+    deferWeights: true,
     readExternal,
     warn,
   });

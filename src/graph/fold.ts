@@ -4,6 +4,7 @@ import { sum } from '../base/math.js';
 import { byteSize, elementCount, isShaped, packedStrides, type Shape } from '../base/shape.js';
 import type { HostTensor } from '../base/tensor.js';
 import { removeDeadNodes } from './dataflow.js';
+import { type ArithmeticNode, isArithmetic } from './idioms/arithmetic.js';
 import { type AnyNode, constantValue, type Dataflow, type Node, type Value } from './ir.js';
 import { isOperator } from './operators.js';
 import { evaluateNode } from './reference/evaluate.js';
@@ -58,7 +59,8 @@ function bytesIn(values: readonly Value[]): number {
 
 /** A verified node's results as constants, or undefined where it cannot or should not be folded. */
 export function foldNode(node: AnyNode, { maxElements }: FoldOptions): Value[] | undefined {
-  if (!isOperator(node) || !node.inputs.every(({ constant }) => constant) || isCostly(node.op)) return undefined;
+  if (!isOperator(node) && !isArithmetic(node)) return undefined;
+  if (!node.inputs.every(({ constant }) => constant) || isCostly(node.op)) return undefined;
   const most =
     node.op === 'RESHAPE' || node.op === 'TRANSPOSE' ? maxElements : Math.min(maxElements, MAX_COMPUTED_ELEMENTS);
   const fits = ({ type }: Value): boolean => isShaped(type) && elementCount(type.shape) <= most;
@@ -70,10 +72,15 @@ export function foldNode(node: AnyNode, { maxElements }: FoldOptions): Value[] |
   return node.outputs.map(({ type, name }, index) => constantValue(type, results[index], name));
 }
 
-/** Exporters leave a RESHAPE or TRANSPOSE on most weights, so those two skip the reference's trip through doubles. */
-export function evaluateBytes(node: Node, inputs: readonly HostTensor[]): Uint8Array[] {
+/** Exporters leave a RESHAPE or TRANSPOSE on most weights, so those skip the reference's trip through doubles. */
+export function evaluateBytes(node: Node | ArithmeticNode, inputs: readonly HostTensor[]): Uint8Array[] {
   if (node.op === 'RESHAPE') return [inputs[0].bytes];
   if (node.op === 'TRANSPOSE') return [transposeBytes(inputs[0], node.attributes.perms)];
+  // Unsigned weights lose their offset this way.
+  if (node.op === 'BITWISE_XOR' && inputs[1].bytes.length === 1) {
+    const [mask] = inputs[1].bytes;
+    return [new Uint8Array(inputs[0].bytes).map((byte) => byte ^ mask)];
+  }
   return evaluateNode(node, inputs).map(({ bytes }) => bytes);
 }
 

@@ -8,6 +8,8 @@ import { shapesByPosition, type InputShapes } from '../formats/tosa/input-shapes
 import { NoDeviceError, UsageError } from '../gpu/vulkan/errors.js';
 import { orDispose, Owned } from '../gpu/vulkan/owned.js';
 import type { DeviceSelector } from '../gpu/vulkan/physical-device.js';
+import { checkedRunner } from './checks/checked-runner.js';
+import { visibleOutputs } from './checks/guards.js';
 import { DeviceRunner } from './device-runner.js';
 import { concerningModel, onnxPorts, openWorkload, type AnyModel } from './model-source.js';
 import { outputOf, portOf, takeInput, type ModelInput, type ModelOutput, type Port } from './ports.js';
@@ -69,7 +71,7 @@ export class Model extends Owned {
 
   /** Where the inputs are dynamic, these are as the latest run had them, and before that perhaps unknown. */
   get outputs(): Port[] {
-    return this.latest?.outputs.map(portOf) ?? [];
+    return this.latest ? visibleOutputs(this.latest).map(portOf) : [];
   }
 
   get deviceName(): string {
@@ -112,7 +114,7 @@ export class Model extends Owned {
       given instanceof Map ? [...(given as InputShapes)] : Object.entries<Shape>(given as Record<string, Shape>);
     const inputShapes = new Map(entries.map(([key, shape]) => [/^\d+$/.test(`${key}`) ? Number(key) : key, shape]));
     try {
-      const workload = this.own(openWorkload(this.source, { ...this.options, inputShapes }));
+      const workload = this.own(openWorkload(this.source, { ...conversionFor(this.options), inputShapes }));
       return { workload, inputs: workload.inputs.map(portOf) };
     } catch (error) {
       const declared =
@@ -195,14 +197,20 @@ export class Model extends Owned {
     const inputShapes = new Map(shapes.map((shape, index) => [byName ? inputs[index].name : index, shape]));
     const workload = isReady
       ? (this.latest as Workload)
-      : this.own(openWorkload(source, { ...options, warn: undefined, inputShapes }));
-    const create = (): Runner => (device ? new DeviceRunner(device, workload, options) : new ReferenceRunner(workload));
+      : this.own(openWorkload(source, { ...conversionFor(options), warn: undefined, inputShapes }));
+    const runnerOf = (each: Workload): Runner =>
+      device ? new DeviceRunner(device, each, options) : new ReferenceRunner(each);
+    const create = (): Runner => checkedRunner(workload, runnerOf);
     const runner = orDispose(workload, () => concerningModel(source, create));
     if (runner.session) workload.own(runner.session);
     return runner;
   }
 }
 
+function conversionFor(options: ModelOptions): Omit<ConvertOptions, 'inputShapes'> {
+  return { ...options, checked: true, deferWeights: options.device !== 'reference' };
+}
+
 function outputsOf({ workload }: Runner, results: readonly Uint8Array[]): ModelOutput[] {
-  return workload.outputs.map((resource, index) => outputOf(portOf(resource), results[index]));
+  return visibleOutputs(workload).map((resource, index) => outputOf(portOf(resource), results[index]));
 }

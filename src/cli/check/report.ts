@@ -35,6 +35,7 @@ export interface CheckReport {
 const CAUSES: Readonly<Record<Divergence['cause'], string>> = {
   alone: "It is wrong on its own, given the reference's operands: the fault is in its kernel or in the driver.",
   together: 'It is right on its own, and wrong after the operators before it: suspect their fusion.',
+  overflow: 'Its result overflows its type: the fault is in the model, not the device. Run the model in f32.',
   rounding: 'It is right on its own: either rounding has added up to here, or its fusion is at fault.',
 };
 

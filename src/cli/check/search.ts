@@ -5,11 +5,14 @@
  * on how many of the first operators run.
  */
 import { isFloat } from '../../base/element.js';
+import { tensorValues } from '../../base/elements.js';
 import { sum } from '../../base/math.js';
 import { byteSize } from '../../base/shape.js';
 import type { HostTensor } from '../../base/tensor.js';
+import { removeDeadNodes } from '../../graph/dataflow.js';
+import { joinArithmetic } from '../../graph/idioms/arithmetic.js';
 import type { Graph, Node, Value } from '../../graph/ir.js';
-import { evaluateGraph } from '../../graph/reference/evaluate.js';
+import { asStored, evaluateGraph, evaluateNode } from '../../graph/reference/evaluate.js';
 import type { Progress } from '../progress.js';
 import { compareTensors, type Comparison, toleranceOf } from './compare.js';
 
@@ -28,8 +31,11 @@ export interface SearchOptions {
 
 export interface Divergence {
   readonly position: number;
-  /** `alone` fails by itself. `together` fails only after the operators before it; `rounding` too, but among floats. */
-  readonly cause: 'alone' | 'together' | 'rounding';
+  /**
+   * `alone` fails by itself. `together` fails only after the operators before it; `rounding` too, but among floats.
+   * With `overflow`, the model itself has a result that its type cannot hold.
+   */
+  readonly cause: 'alone' | 'together' | 'rounding' | 'overflow';
   readonly comparison: Comparison;
   /** The operators that shared its kernel. */
   readonly kernel: readonly number[];
@@ -40,6 +46,8 @@ const BATCH = { tensors: 24, bytes: 128 << 20 };
 
 export class Search {
   private readonly values = new Map<Value, HostTensor>();
+  /** The operators whose results are too large for their type. The reference goes on in f32, as fused kernels do. */
+  private readonly overflows: Divergence[] = [];
   readonly expected: readonly HostTensor[];
 
   constructor(
@@ -50,7 +58,9 @@ export class Search {
     graph.inputs.forEach((value, index) => this.values.set(value, inputs[index]));
     let done = 0;
     this.expected = evaluateGraph(graph, inputs, (node, results) => {
-      node.outputs.forEach((value, index) => this.values.set(value, results[index]));
+      node.outputs.forEach((value, index) => this.values.set(value, asStored(results[index], value)));
+      const comparison = overflowIn(results[0], this.values.get(node.outputs[0])!);
+      if (comparison) this.overflows.push({ position: done, cause: 'overflow', comparison, kernel: [done] });
       options.progress.show('running the reference', ++done, graph.nodes.length);
     });
   }
@@ -64,7 +74,16 @@ export class Search {
   firstDivergence(outputsDiffer: boolean): Divergence | undefined {
     const alone = this.firstWrongAlone();
     const end = alone?.position ?? this.graph.nodes.length;
-    return (alone || outputsDiffer ? this.bisect(end) : undefined) ?? alone;
+    const found = (alone || outputsDiffer ? this.bisect(end) : undefined) ?? alone;
+    if (found?.cause !== 'rounding' || !isSpoiled(found.comparison)) return found;
+    return this.firstOverflow(found);
+  }
+
+  /** The first overflow among the operators on which a divergence depends, or else that divergence. */
+  private firstOverflow(found: Divergence): Divergence {
+    const { nodes } = this.graph;
+    const causes = new Set(removeDeadNodes({ inputs: [], outputs: nodes[found.position].outputs, nodes }).nodes);
+    return this.overflows.find(({ position }) => causes.has(nodes[position])) ?? found;
   }
 
   private firstWrongAlone(): Divergence | undefined {
@@ -77,9 +96,13 @@ export class Search {
       const results = batch.flatMap(({ outputs }) => outputs);
       const { outputs } = this.run(batch, results);
       for (const [offset, node] of batch.entries()) {
-        const comparison = node.outputs
-          .map((value) =>
-            compareTensors(this.values.get(value)!, outputs[results.indexOf(value)], this.toleranceOf([node])),
+        // The reference's own results came from operands that were not yet rounded.
+        const operands = node.inputs.map(
+          (value) => this.values.get(value) ?? { ...value.type, bytes: value.constant!.read() },
+        );
+        const comparison = evaluateNode(node, operands)
+          .map((right, at) =>
+            compareTensors(right, outputs[results.indexOf(node.outputs[at])], this.toleranceOf([node])),
           )
           .find(({ differing }) => differing > 0);
         if (comparison) return { position: start + offset, cause: 'alone', comparison, kernel: [start + offset] };
@@ -115,7 +138,11 @@ export class Search {
   private tryFirst(count: number): Divergence | undefined {
     this.options.progress.show('bisecting at operator', count);
     const nodes = this.graph.nodes.slice(0, count);
-    const needed = new Set([...this.graph.outputs, ...this.graph.nodes.slice(count).flatMap(({ inputs }) => inputs)]);
+    // The steps inside a spelled-out division are rounding errors, which no two machines share.
+    const joined = joinArithmetic(this.graph);
+    const meant = new Set(removeDeadNodes(joined).nodes);
+    const later = joined.nodes.slice(count).filter((node) => meant.has(node));
+    const needed = new Set([...this.graph.outputs, ...later.flatMap(({ inputs }) => inputs)]);
     const live = nodes.flatMap(({ outputs }) => outputs).filter((value) => needed.has(value));
     if (live.length === 0) return undefined;
     const expected = live.map((value) => this.values.get(value)!);
@@ -150,6 +177,20 @@ export class Search {
   private toleranceOf(nodes: readonly Node[]): number {
     return this.options.tolerance ?? toleranceOf(nodes);
   }
+}
+
+/** How a result differs from its stored form, if a finite element has become infinite. */
+function overflowIn(result: HostTensor, stored: HostTensor): Comparison | undefined {
+  if (result === stored) return undefined;
+  const infinite = (tensor: HostTensor): number => tensorValues(tensor).filter((x) => !Number.isFinite(x)).length;
+  return infinite(stored) > infinite(result)
+    ? compareTensors(result, asStored(stored, { type: result }), 1)
+    : undefined;
+}
+
+/** Whether the device has what an infinity leaves behind. */
+function isSpoiled({ first }: Comparison): boolean {
+  return first !== undefined && (first.actual === 0 || !Number.isFinite(first.actual));
 }
 
 function fitsOnePipeline(nodes: readonly Node[]): boolean {

@@ -5,15 +5,26 @@ import { withOneLineErrors } from '../messages.js';
 import { printMlir } from '../mlir/print.js';
 import type { ExternalReader } from '../onnx/index.js';
 import type { InputShapes } from '../tosa/input-shapes.js';
-import type { CustomNode, Model } from '../tosa/model.js';
+import type { CustomNode, Model, ModelNode } from '../tosa/model.js';
 import { raiseModel } from '../tosa/raise.js';
 import { writeTosaJson, writeTosaProgram } from '../tosa/write.js';
 import { decodeVgf, isVgf } from '../vgf/decode.js';
 import { encodeVgf, type VgfEncodeOptions } from '../vgf/encode.js';
 import type { VgfModel } from '../vgf/model.js';
-import type { Graph } from '../../graph/ir.js';
+import { removeDeadNodes } from '../../graph/dataflow.js';
+import { joinArithmetic, spellArithmetic } from '../../graph/idioms/arithmetic.js';
+import type { Graph, Value } from '../../graph/ir.js';
 import { foldConstants } from '../../graph/fold.js';
 import { type AssembleOptions, assembleVgf, opcodeOf, portNames } from './assemble.js';
+import {
+  dividesByHalves,
+  GUARD_OUTPUT,
+  guardsOf,
+  overflowProbe,
+  type RunChecks,
+  splitGuards,
+  withGuardOutput,
+} from './checks.js';
 import { importModel, type ModelSource, shapeGraph } from './import.js';
 import { narrowTypes, type TypeNarrowing } from './narrow.js';
 import { isShader, parseShader } from './shader.js';
@@ -28,12 +39,26 @@ export interface ConvertOptions extends AssembleOptions {
   readonly requireStaticShape?: boolean;
   /** Narrows f32 to f16. 64-bit types always become 32-bit. */
   readonly typeNarrowing?: TypeNarrowing;
+  /**
+   * For a model that goes straight to a device. Operators on large constants stay in the graph, where the compiler runs
+   * them once, and the constants are views of the source.
+   */
+  readonly deferWeights?: boolean;
+  /** @internal Adds the `checks` that `loadModel` makes in each run. */
+  readonly checked?: boolean;
   /** Receives the model as MLIR text after each pass. */
   readonly dump?: (pass: string, mlir: string) => void;
   /** Receives each operator of a TOSA or MLIR model, with the reason if it cannot be converted. */
   readonly analyze?: (operator: string, location: string, failure?: string) => void;
 }
 
+/** @internal */
+export interface CheckedModel extends VgfModel {
+  readonly checks?: RunChecks;
+}
+
+/** Larger constants count as weights. */
+const MOST_SMALL_ELEMENTS = 4096;
 const MAX_DUMPED_ELEMENTS = 64;
 const LISTED_TENSORS = 8;
 
@@ -46,11 +71,54 @@ export function convertModel(source: ModelSource, options: ConvertOptions = {}):
   return withOneLineErrors(() => (isConverted ? reviseVgf(decodeVgf(source), options) : toVgf(source, options)));
 }
 
-function toVgf(source: ModelSource, options: ConvertOptions): VgfModel {
+function toVgf(source: ModelSource, options: ConvertOptions): CheckedModel {
   const checkCustom = (node: CustomNode): void => void (isShader(node) ? parseShader(node) : opcodeOf(node, options));
-  const prepared = prepare(source, options, checkCustom);
-  const folded = { ...prepared, ...foldConstants(prepared, { maxElements: Infinity }) };
-  return assembleVgf(dumped('constant folding', folded, options), options);
+  const imported = importNamed(source, options, checkCustom);
+  const rounded = new Set<Value>();
+  const { model, checks } = options.checked ? withChecks(imported, rounded, options) : { model: imported };
+  if (!options.checked && !options.deferWeights) warnOfGuards(imported, options);
+  const narrowed = joinArithmetic(narrow(model, options, (value) => rounded.add(value)));
+  const folded = foldConstants(narrowed, { maxElements: maxFoldedElements(options) });
+  const spelled = { ...narrowed, ...folded, nodes: spellArithmetic<ModelNode>(folded.nodes) };
+  return {
+    ...assembleVgf(dumped('constant folding', spelled, options), options),
+    ...(checks && { checks: { ...checks, dividesByHalves: dividesByHalves(spelled) } }),
+  };
+}
+
+/** A VGF has no way to report a fault in its data, so whoever ships one must know what it takes for granted. */
+function warnOfGuards({ guards }: Model, { warn }: ConvertOptions): void {
+  const subjects = [...new Set(guards?.list.filter(({ kind }) => kind !== 'index').map(({ subject }) => subject))];
+  if (subjects.length === 0) return;
+  const more = subjects.length > 1 ? ` and ${subjects.length - 1} more` : '';
+  warn?.(`${subjects[0]}${more}: the data must suit 32-bit arithmetic, which only a run of the ONNX file checks`);
+}
+
+function maxFoldedElements({ deferWeights }: ConvertOptions): number {
+  return deferWeights ? MOST_SMALL_ELEMENTS : Infinity;
+}
+
+/** `rounded` is filled by narrowing, before any probe is made. */
+function withChecks(
+  model: Model,
+  rounded: Set<Value>,
+  options: ConvertOptions,
+): { model: Model; checks?: Omit<RunChecks, 'dividesByHalves'> } {
+  if (model.nodes.some(({ op }) => op === 'CUSTOM') || dynamicTensors(model).length > 0) return { model };
+  const graph = model as Model & Graph;
+  const isNarrowed = (options.typeNarrowing ?? 'none') !== 'none';
+  const { list, nodes } = graph.guards ?? guardsOf(graph);
+  // Whoever narrows a model has given up the digits of its doubles.
+  const { onHost, onDevice } = splitGuards({
+    nodes,
+    list: list.filter(({ kind }) => !isNarrowed || kind !== 'double'),
+  });
+  // In TOSA's own f16 graphs an infinity is the stated result. ONNX Runtime computes most f16 operators in f32.
+  const mayOverflow = isNarrowed || (graph.guards && nodes.some(({ outputs }) => outputs[0].type.element === 'f16'));
+  const probe = mayOverflow ? (): ReturnType<typeof overflowProbe> => overflowProbe(graph, rounded) : undefined;
+  const checks = { inputs: graph.inputs, onHost, onDevice: onDevice.list, probe };
+  if (onDevice.list.length === 0) return { model, checks };
+  return { model: { ...withGuardOutput(graph, onDevice), outputNames: [...model.outputNames!, GUARD_OUTPUT] }, checks };
 }
 
 /** The model as a TOSA 1.0 FlatBuffer, after shape inference and type narrowing. */
@@ -73,18 +141,32 @@ export function encodeGraph(graph: Graph, options: AssembleOptions & VgfEncodeOp
   return encodeVgf(graphToVgf(graph, options), options);
 }
 
-function prepare(source: ModelSource, options: ConvertOptions, checkCustom?: (node: CustomNode) => void): Model {
-  const { analyze, typeNarrowing = 'none' } = options;
+function prepare(source: ModelSource, options: ConvertOptions): Model {
+  return narrow(importNamed(source, options), options);
+}
+
+function importNamed(source: ModelSource, options: ConvertOptions, checkCustom?: (node: CustomNode) => void): Model {
+  const { analyze } = options;
   const imported = importModel(source, {
     ...options,
     checkCustom,
+    maxFoldedElements: maxFoldedElements(options),
     observe: analyze && (({ op, location }, failure) => analyze(op, location ?? '', failure?.message)),
   });
   // Passes replace values, so the interface takes its names now.
   const names = { inputNames: portNames(imported.inputs, 'input'), outputNames: portNames(imported.outputs, 'output') };
   const model = dumped('import', { ...names, ...imported }, options);
   if (options.requireStaticShape) requireStatic(dynamicTensors(model));
-  return typeNarrowing === 'none' ? model : dumped('type narrowing', narrowTypes(model, typeNarrowing), options);
+  return model;
+}
+
+function narrow(model: Model, options: ConvertOptions, onRounded?: (value: Value) => void): Model {
+  const { typeNarrowing = 'none' } = options;
+  if (typeNarrowing === 'none') return model;
+  const joined = joinArithmetic(model);
+  const live = { ...joined, ...removeDeadNodes(joined) };
+  const narrowed = narrowTypes(live, typeNarrowing, { maxElements: maxFoldedElements(options), onRounded });
+  return dumped('type narrowing', { ...narrowed, nodes: spellArithmetic<ModelNode>(narrowed.nodes) }, options);
 }
 
 function reviseVgf(vgf: VgfModel, options: ConvertOptions): VgfModel {

@@ -19,6 +19,7 @@ export type ModelSource = Uint8Array | ArrayBuffer | ByteSource | Graph;
 
 export interface ImportOptions extends Omit<LowerOptions, 'fold'> {
   readonly readExternal?: ExternalReader;
+  readonly maxFoldedElements?: number;
 }
 
 /** The model, verified, with all the shapes that can be inferred. */
@@ -28,7 +29,8 @@ export function importModel(input: ModelSource, options: ImportOptions): Model {
   if (isOnnxSource(source)) return importOnnx(source.read(), options);
   return lowerProgram(readProgram(source, options.warn), {
     ...options,
-    fold: (node) => foldNode(node, { maxElements: 1 }),
+    // The spellings of float arithmetic begin with these, and must stay whole.
+    fold: (node) => (/^(ABS|RECIPROCAL)$/.test(node.op) ? undefined : foldNode(node, { maxElements: 1 })),
   });
 }
 

@@ -1,97 +1,179 @@
 /**
- * Narrows f32 to f16. Each value is kept in whichever of the two types its users want, with a CAST where they differ, so
- * integers, custom operators and operators that have no f16 form (the FFTs) are left as they are.
+ * Moves operators between f32 and f16. Each value is kept in whichever of the two types its users want, with a CAST where
+ * they differ, so integers, custom operators and operators that have no f16 form (the FFTs) are left as they are.
  */
 import type { ElementType } from '../../base/element.js';
 import { decodeElements, encodeElements } from '../../base/elements.js';
+import { UnsupportedError } from '../../base/errors.js';
 import { largestFinite, roundToFloat } from '../../base/float.js';
-import type { Node, Value } from '../../graph/ir.js';
-import { operatorRow } from '../../graph/operators.js';
-import type { Model, ModelNode } from '../tosa/model.js';
+import { elementCount } from '../../base/shape.js';
+import { FixedValues } from '../../graph/dataflow.js';
+import { type AnyNode, type Dataflow, type Node, type Value } from '../../graph/ir.js';
+import { NodeBuilder } from '../../graph/node-builder.js';
+import { isOperator, operatorRow } from '../../graph/operators.js';
+import { categoryOf, choosePrecision, isFloatCast, isHalfOrSingle, type Precision } from './precision.js';
 
 export const TYPE_NARROWINGS = ['none', 'full', 'partial', 'full_preserve_io'] as const;
 
-/** `partial` keeps accumulators in f32; `full_preserve_io` keeps the model's inputs and outputs. */
+/** `partial` keeps the accumulators of products in f32; `full_preserve_io` keeps the model's inputs and outputs. */
 export type TypeNarrowing = (typeof TYPE_NARROWINGS)[number];
+
+type Retypable = Dataflow<AnyNode> & { readonly constants?: readonly Value[] };
+
+export interface NarrowOptions {
+  /** A larger constant is not read, but gets a CAST. */
+  readonly maxElements?: number;
+  /** Is told of each value of the given graph that is rounded to f16. */
+  readonly onRounded?: (value: Value) => void;
+}
+
+interface Retyping extends NarrowOptions, Precision {
+  readonly mode: TypeNarrowing;
+}
+
+const LARGEST_HALF = largestFinite('f16');
 
 function narrow(element: ElementType): ElementType {
   return element === 'f32' ? 'f16' : element;
 }
 
-export function narrowTypes(model: Model, mode: TypeNarrowing): Model {
-  if (mode === 'none') return model;
-  const nodes: ModelNode[] = [];
-  /** For each original value, its forms so far. The first is the one that was defined. */
+function widen(element: ElementType): ElementType {
+  return element === 'f16' ? 'f32' : element;
+}
+
+/** Narrows f32 to f16, but for sums and what follows from them. */
+export function narrowTypes<G extends Retypable>(graph: G, mode: TypeNarrowing, options: NarrowOptions = {}): G {
+  return mode === 'none' ? graph : retype(graph, { ...options, ...choosePrecision(graph, () => false), mode });
+}
+
+/** Gives a graph that is in f16 already the f32 statistics that a narrowed one has. */
+export function widenStatistics<G extends Retypable>(graph: G, mustRound: (cast: AnyNode) => boolean): G {
+  const hasHalves = graph.nodes.some(({ outputs }) => outputs[0].type.element === 'f16');
+  return hasHalves ? retype(graph, { ...choosePrecision(graph, mustRound), mode: 'none' }) : graph;
+}
+
+/** Computes in f32 whatever is not a cast. `onWidened` is told what stands for each input and result. */
+export function widenAll<G extends Retypable>(graph: G, onWidened: (value: Value, original: Value) => void): G {
+  const wide = new Set(graph.nodes.filter((node) => node.op !== 'CAST' && node.op !== 'CUSTOM'));
+  const unrounded = new Set([...wide].flatMap(({ outputs }) => outputs));
+  return retype(graph, { wide, unrounded, masks: new Set(), mode: 'none', maxElements: 0 }, onWidened);
+}
+
+function retype<G extends Retypable>(graph: G, plan: Retyping, onDefined?: (form: Value, original: Value) => void): G {
+  const { mode, wide, unrounded, masks, maxElements = Infinity, onRounded } = plan;
+  const usual = (element: ElementType): ElementType => (mode === 'none' ? element : narrow(element));
+  const b = new NodeBuilder();
+  const fixed = new FixedValues(graph.nodes);
+  /** For each original value, its forms so far. The first is the one from which others are cast. */
   const forms = new Map<Value, Value[]>();
+  /** The f32 results of wide operators, which an output may take before they are rounded. */
+  const exact = new Map<Value, Value>();
 
   function define(value: Value, element: ElementType): Value {
     const form = { name: value.name, type: { ...value.type, element } };
     forms.set(value, [form]);
+    onDefined?.(form, value);
+    if (element === 'f16') onRounded?.(value);
     return form;
   }
 
   function use(value: Value, element: ElementType): Value {
-    const known = forms.get(value) ?? [value];
-    let form = known.find(({ type }) => type.element === element);
-    if (form) return form;
-    form = known[0].constant ? convertConstant(known[0], element) : { type: { ...value.type, element } };
-    if (!form.constant) nodes.push({ op: 'CAST', attributes: {}, inputs: [known[0]], outputs: [form] });
-    forms.set(value, [...known, form]);
+    if (!forms.has(value)) forms.set(value, [value]);
+    const known = forms.get(value)!;
+    const found = known.find(({ type }) => type.element === element);
+    if (found) return found;
+    const [source] = known;
+    const isMask = element === 'f16' && masks.has(value);
+    const isRead = source.constant && elementCount(source.type.shape) <= maxElements;
+    if (element === 'f16' && !isMask) onRounded?.(value);
+    const form = isRead
+      ? convertConstant(source, element, isMask, b.location)
+      : cast(isMask && (fixed.has(value) || unrounded.has(value)) ? saturated(b, source) : source, element);
+    known.push(form);
     return form;
   }
 
+  function cast(x: Value, element: ElementType): Value {
+    const outputs = [{ type: { ...x.type, element } }];
+    return b.append({ op: 'CAST', attributes: {}, inputs: [x], outputs, location: b.location })[0];
+  }
+
   const atInterface = ({ type }: Value): ElementType =>
-    mode === 'full_preserve_io' ? type.element : narrow(type.element);
-  const inputs = model.inputs.map((value) => define(value, atInterface(value)));
-  for (const node of model.nodes) {
-    if (node.op === 'CAST' && narrow(node.inputs[0].type.element) === narrow(node.outputs[0].type.element)) {
-      forms.set(node.outputs[0], [use(node.inputs[0], narrow(node.inputs[0].type.element))]);
+    mode === 'full_preserve_io' ? type.element : usual(type.element);
+  const inputs = graph.inputs.map((value) => define(value, atInterface(value)));
+  for (const node of graph.nodes) {
+    const [[operand], [result], isWide] = [node.inputs, node.outputs, wide.has(node)];
+    b.location = node.location;
+    if (isFloatCast(node) && (isWide || mode !== 'none')) {
+      forms.set(result, [use(operand, isWide && unrounded.has(operand) ? 'f32' : usual(operand.type.element))]);
       continue;
     }
-    const narrows = node.op !== 'CUSTOM' && hasNarrowForm(node);
-    const elementOf = ({ type }: Value): ElementType => (narrows ? narrow(type.element) : type.element);
-    nodes.push({
-      ...(narrows ? narrowAttributes(node, mode) : node),
-      inputs: node.inputs.map((value) => use(value, elementOf(value))),
-      outputs: node.outputs.map((value) => define(value, elementOf(value))),
+    // Weights are worked out in their own type, and rounded once.
+    const isWeightArithmetic = fixed.has(result) && categoryOf(node) !== 'view';
+    const wanted = isWide ? widen : isWeightArithmetic ? undefined : usual;
+    const change = wanted && hasForm(node, wanted) ? wanted : (element: ElementType): ElementType => element;
+    b.append({
+      ...node,
+      ...(change(operand?.type.element) === 'f16' &&
+        mode !== 'none' &&
+        isOperator(node) &&
+        narrowAttributes(node, mode)),
+      inputs: node.inputs.map((value) => use(value, change(value.type.element))),
+      outputs: node.outputs.map((value) => define(value, change(value.type.element))),
     });
+    if (isWide && !unrounded.has(result) && isHalfOrSingle(result)) {
+      exact.set(result, forms.get(result)![0]);
+      forms.set(result, [use(result, usual(result.type.element))]);
+    }
   }
-  const outputs = model.outputs.map((value) => use(value, atInterface(value)));
-  const constants = model.constants?.flatMap((value) => forms.get(value) ?? value);
-  return { ...model, inputs, outputs, nodes, constants };
+  const outputs = graph.outputs.map((value) => {
+    const element = atInterface(value);
+    return (element === 'f32' ? exact.get(value) : undefined) ?? use(value, element);
+  });
+  const constants = graph.constants?.flatMap((value) => forms.get(value) ?? value);
+  return { ...graph, inputs, outputs, nodes: b.all, constants };
 }
 
-function hasNarrowForm({ op, inputs, outputs }: Node): boolean {
+function hasForm(node: AnyNode, change: (element: ElementType) => ElementType): boolean {
+  if (!isOperator(node)) return node.op === 'DIVIDE' || node.op === 'SQRT';
   const agree = (elements: readonly ElementType[], values: readonly Value[]): boolean =>
-    values.every(({ type }, index) => narrow(type.element) === elements[Math.min(index, elements.length - 1)]);
-  return operatorRow(op).signatures.some((form) => agree(form.inputs, inputs) && agree(form.outputs, outputs));
+    values.every(({ type }, index) => change(type.element) === elements[Math.min(index, elements.length - 1)]);
+  const { signatures } = operatorRow(node.op);
+  return signatures.some((form) => agree(form.inputs, node.inputs) && agree(form.outputs, node.outputs));
 }
 
-function narrowAttributes(node: Node, mode: TypeNarrowing): Node {
+function narrowAttributes(node: Node, mode: TypeNarrowing): { attributes: object } {
   const attributes: Record<string, unknown> = { ...node.attributes };
-  const element = node.inputs[0].type.element;
-  // bf16 has no narrower accumulator.
-  if (mode !== 'partial' && narrow(element) === 'f16' && attributes.accumulator === 'f32')
+  if (mode !== 'partial' && node.op !== 'AVG_POOL2D' && attributes.accumulator === 'f32')
     attributes.accumulator = 'f16';
   for (const operand of operatorRow(node.op).operands) {
-    if (element !== 'f32' || !('of' in operand) || operand.of !== 0) continue;
-    attributes[operand.key] = roundToFloat('f16', attributes[operand.key] as number);
+    if ('of' in operand && operand.of === 0)
+      attributes[operand.key] = roundToFloat('f16', attributes[operand.key] as number);
   }
-  return { ...node, attributes } as Node;
+  return { attributes };
 }
 
-function convertConstant({ type, name, constant }: Value, element: ElementType): Value {
+/** A finite mask stays finite: transformers multiply theirs by the lowest f32, and 0 × ∞ is NaN. */
+function saturated(b: NodeBuilder, x: Value): Value {
+  const clamped = b.elementwise('CLAMP', { min: -LARGEST_HALF, max: LARGEST_HALF, nanMode: 'propagate' }, [x]);
+  const isHidden = b.elementwise('EQUAL', {}, [x, b.literal('f32', x.type.shape.length, -Infinity)], 'bool');
+  return b.elementwise('SELECT', {}, [isHidden, x, clamped]);
+}
+
+function convertConstant({ type, name, constant }: Value, element: ElementType, isMask: boolean, user?: string): Value {
   let bytes: Uint8Array | undefined;
-  const read = (): Uint8Array =>
-    (bytes ??= encodeElements(element, saturate(decodeElements(type.element, constant!.read()), element)));
-  return { type: { ...type, element }, name, constant: { read } };
-}
-
-/** A finite constant stays finite: transformers multiply their masks by the lowest f32, and 0 × ∞ is NaN. */
-function saturate(values: Float64Array, element: ElementType): Float64Array {
-  const largest = element === 'f16' ? largestFinite('f16') : Infinity;
-  for (let i = 0; i < values.length; i++) {
-    if (Math.abs(values[i]) > largest && Number.isFinite(values[i])) values[i] = Math.sign(values[i]) * largest;
-  }
-  return values;
+  const convert = (): Uint8Array => {
+    const values = decodeElements(type.element, constant!.read());
+    for (let i = 0; element === 'f16' && i < values.length; i++) {
+      if (!(Math.abs(values[i]) > LARGEST_HALF && Number.isFinite(values[i]))) continue;
+      if (!isMask) {
+        throw new UnsupportedError(
+          `${user ?? 'the model'} has the weight ${values[i]}, which overflows f16: do not narrow it`,
+        );
+      }
+      values[i] = Math.sign(values[i]) * LARGEST_HALF;
+    }
+    return encodeElements(element, values);
+  };
+  return { type: { ...type, element }, name, constant: { read: () => (bytes ??= convert()) } };
 }

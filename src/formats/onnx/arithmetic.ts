@@ -3,9 +3,10 @@ import { ELEMENT_BYTES, isFloat } from '../../base/element.js';
 import { roundToFloat } from '../../base/float.js';
 import { elementCount, formatShape, type Shape } from '../../base/shape.js';
 import type { Attributes, OperatorName } from '../../graph/attributes.js';
+import { type ArithmeticName, isArithmeticName } from '../../graph/idioms/arithmetic.js';
 import { check } from './call.js';
-import type { Tensor } from './tensor.js';
-import { BOOL, type DataType, FLOAT, INT32, INT8, isFloatType } from './types.js';
+import { Tensor } from './tensor.js';
+import { BOOL, type DataType, FLOAT, INT32, INT64, INT8, isFloatType } from './types.js';
 
 export type Operand = Tensor | number;
 export type Unary = (x: Tensor) => Tensor;
@@ -29,7 +30,7 @@ export function broadcastShapes(a: Shape, b: Shape): Shape {
 }
 
 export function elementwise<Op extends OperatorName>(
-  op: Op,
+  op: Op | ArithmeticName,
   attributes: Attributes[Op],
   operands: readonly Tensor[],
   type: DataType = operands[0].type,
@@ -41,7 +42,11 @@ export function elementwise<Op extends OperatorName>(
   const ranked = operands.map((x) => x.withRank(rank));
   const leader = leaderOf(ranked);
   const values = ranked.map((x) => x.arranged(leader.order));
-  return leader.with(leader.emitter.emit(op, attributes, values, type.element), type);
+  const { emitter } = leader;
+  const result = isArithmeticName(op)
+    ? emitter.arithmetic(op, values)
+    : emitter.emit(op, attributes, values, type.element);
+  return leader.with(result, type);
 }
 
 export function asTensor(operand: Operand, like: Tensor): Tensor {
@@ -49,7 +54,7 @@ export function asTensor(operand: Operand, like: Tensor): Tensor {
 }
 
 /** TOSA does integer arithmetic in 32 bits only. */
-function widened(x: Tensor): Tensor {
+export function widened(x: Tensor): Tensor {
   return isFloatType(x.type) || x.type.element === 'i32' ? x : cast(x, INT32);
 }
 
@@ -65,9 +70,40 @@ function unary<Op extends OperatorName>(op: Op, attributes: Attributes[Op]): Una
   return (x) => cast(elementwise(op, attributes, [widened(x)]), x.type);
 }
 
-export const add = binary('ADD', {});
-export const sub = binary('SUB', {});
-export const mul = binary('MUL', { shift: 0 });
+/** The largest float that a rounded estimate of a 32-bit integer's magnitude can safely be. */
+const SAFE_MAGNITUDE = 2 ** 31 - 256;
+
+/** Requires that int64 results fit 32 bits, given a float estimate of them. */
+export function requireFit(estimate: Tensor, most: number = SAFE_MAGNITUDE): void {
+  if (estimate.size === 0) return;
+  const value = estimate.type.element === 'i32' ? estimate.value : elementwise('CAST', {}, [estimate], INT32).value;
+  const bits = Math.round(Math.log2(most)) + 1;
+  estimate.emitter.guard(
+    value,
+    [-most, most],
+    'integer',
+    () => `a result needs more than the ${bits} bits in which devices compute it`,
+  );
+}
+
+/** Requires that no element is at an end of the 32-bit range, where it may stand for a larger number. */
+export function requireUnsaturated(x: Tensor): void {
+  requireFit(x, 2 ** 31 - 2);
+}
+
+/** Guards an operation against overflow in int64, by doing it in floats too. */
+function fitting<Rest extends unknown[]>(operate: (x: Tensor, ...rest: Rest) => Tensor): typeof operate {
+  return (x, ...rest) => {
+    const y = operate(x, ...rest);
+    const inFloats = (operand: unknown): unknown => (operand instanceof Tensor ? cast(operand, FLOAT) : operand);
+    if (x.type === INT64) requireFit(operate(cast(x, FLOAT), ...(rest.map(inFloats) as Rest)));
+    return y;
+  };
+}
+
+export const add = fitting(binary('ADD', {}));
+export const sub = fitting(binary('SUB', {}));
+export const mul = fitting(binary('MUL', { shift: 0 }));
 export const max = binary('MAXIMUM', PROPAGATE);
 export const min = binary('MINIMUM', PROPAGATE);
 export const pow = binary('POW', {});
@@ -83,8 +119,8 @@ export const less: Binary = (a, b) => greater(asTensor(b, a), a);
 export const atMost: Binary = (a, b) => atLeast(asTensor(b, a), a);
 const integerDivide = binary('INTDIV', {});
 
-export const abs = unary('ABS', {});
-export const neg = unary('NEGATE', { inputZp: 0, outputZp: 0 });
+export const abs = fitting(unary('ABS', {}));
+export const neg = fitting(unary('NEGATE', { inputZp: 0, outputZp: 0 }));
 export const bitNot = unary('BITWISE_NOT', {});
 export const floor = unary('FLOOR', {});
 export const ceil = unary('CEIL', {});
@@ -106,30 +142,34 @@ export function select(condition: Tensor, then: Tensor, otherwise: Operand): Ten
   return elementwise('SELECT', {}, [condition, then, asTensor(otherwise, then)], then.type);
 }
 
-/** Undoes a reciprocal, so that dividing by a square root is one RSQRT. */
-export function reciprocal(x: Tensor): Tensor {
-  const original = x.emitter.undo('RECIPROCAL', x.value);
-  return original ? x.with(original) : elementwise('RECIPROCAL', {}, [x]);
+function isPowerOfTwo(value: number = NaN): boolean {
+  const exponent = Math.round(Math.log2(Math.abs(value)));
+  return Math.abs(exponent) < 126 && Math.abs(value) === 2 ** exponent;
 }
 
-/** Computes on small float constants directly. Shapes come from them, and TOSA's two-step forms can fall just short. */
-function exactly(a: Tensor, b: Tensor, compute: (a: number, b: number) => number): Tensor | undefined {
-  const shaped = a.size >= b.size ? a : b;
-  const [left, right] = [a, b].map((x) => (x.size <= 64 && x.rank <= 1 ? x.values() : undefined));
-  if (!left || !right || (a.size !== b.size && Math.min(a.size, b.size) !== 1)) return undefined;
-  const values = shaped.values()!.map((_, i) => compute(left[i % a.size], right[i % b.size]));
-  return a.like(a.rank + b.rank > 0 ? [shaped.size] : [], values);
+function divideIntegers(a: Tensor, b: Tensor): Tensor {
+  if (b.size > 0) {
+    const isZero = cast(equal(b, 0), INT32);
+    b.emitter.guard(isZero.value, [0, 0], 'integer', () => 'it divides an integer by zero');
+  }
+  // The lowest integer over -1 is the one quotient that overflows.
+  if (a.type === INT64 && !(b.scalar()! > 0)) requireUnsaturated(a);
+  return integerDivide(a, b);
 }
 
+/** The quotient, rounded once. 16-bit floats divide in f32, as the spelling takes a reciprocal, which they may not hold. */
 export const div: Binary = (a, b) => {
-  if (!isFloatType(a.type)) return integerDivide(a, b);
-  const divisor = asTensor(b, a);
-  const exact = exactly(a, divisor, (x, y) => x / y);
-  // The reciprocal of a 16-bit float may overflow, and has too few digits.
-  return exact ?? inFloat32(a, (wide) => mul(wide, reciprocal(cast(divisor, wide.type))));
+  if (!isFloatType(a.type)) return divideIntegers(a, asTensor(b, widened(a)));
+  return inFloat32(a, (wide) => {
+    const divisor = cast(asTensor(b, wide), wide.type);
+    const known = divisor.scalar();
+    if (isPowerOfTwo(known)) return mul(wide, divisor.like(divisor.shape, [1 / known!]));
+    return elementwise<'POW'>('DIVIDE', {}, [wide, divisor]);
+  });
 };
 
-export const sqrt: Unary = (x) => exactly(x, x, Math.sqrt) ?? reciprocal(rsqrt(x));
+export const reciprocal: Unary = (x) => div(asTensor(1, x), x);
+export const sqrt: Unary = (x) => inFloat32(x, (wide) => elementwise<'RSQRT'>('SQRT', {}, [wide]));
 export const square: Unary = (x) => mul(x, x);
 export const truncate: Unary = (x) => select(less(x, 0), ceil(x), floor(x));
 
@@ -152,7 +192,9 @@ export function clamp(x: Tensor, low: number, high: number): Tensor {
 
 /** Runs `compute` in 32-bit floats, and returns to the type of `x`. */
 export function inFloat32(x: Tensor, compute: Unary): Tensor {
-  return cast(compute(x.type.element === 'f32' ? x : cast(x, FLOAT)), x.type);
+  const y = compute(x.type.element === 'f32' ? x : cast(x, FLOAT));
+  if (x.type.element === 'i32') requireFit(y, 2 ** 24);
+  return cast(y, x.type);
 }
 
 /** ONNX's Cast: floats truncate to integers, and integers wrap. */
@@ -166,7 +208,10 @@ export function cast(x: Tensor, to: DataType): Tensor {
   if (to.offset !== 0) return direct(sub(cast(x, INT32), to.offset), to);
   if (isFloatType(from) && !isFloatType(to)) {
     const wide = cast(x, FLOAT);
-    return to === BOOL ? not(equal(wide, 0)) : cast(direct(truncate(wide), INT32), to);
+    if (to === BOOL) return not(equal(wide, 0));
+    const whole = direct(truncate(wide), INT32);
+    if (to === INT64) requireUnsaturated(whole);
+    return cast(whole, to);
   }
   if (from === BOOL && isFloatType(to)) return cast(direct(x, INT8), to);
   const needsFloat32 = isFloatType(to) && to.element !== 'f32' && from.element !== 'f32';
@@ -184,7 +229,10 @@ function reducer<Op extends OperatorName>(
     if (x.size === 0) {
       const shape = x.shape.map((extent, axis) => (axes.includes(axis) ? 1 : extent));
       emitter.reserve(elementCount(shape));
-      return x.like(shape, new Float64Array(elementCount(shape)).fill(saturate(identity, x.type)));
+      return x.like(
+        shape,
+        new Float64Array(elementCount(shape)).fill(x.type === INT64 ? identity : saturate(identity, x.type)),
+      );
     }
     const reduced = x.order.map((axis) => axes.includes(axis));
     let value = x.value;
@@ -202,7 +250,7 @@ function reducer<Op extends OperatorName>(
   };
 }
 
-export const sumOver = reducer('REDUCE_SUM', {}, 0);
+export const sumOver = fitting(reducer('REDUCE_SUM', {}, 0));
 export const productOver = reducer('REDUCE_PRODUCT', {}, 1);
 export const maxOver = reducer('REDUCE_MAX', PROPAGATE, -Infinity);
 export const minOver = reducer('REDUCE_MIN', PROPAGATE, Infinity);

@@ -1,9 +1,14 @@
 /** ONNX import: a model becomes a graph of TOSA operators, for fixed input shapes. */
 import { FormatError } from '../../base/errors.js';
 import type { TensorType } from '../../base/shape.js';
-import type { Graph, Value } from '../../graph/ir.js';
+import { removeDeadNodes } from '../../graph/dataflow.js';
+import { type Guards, unprovenGuards } from '../../graph/guards.js';
+import { spellArithmetic } from '../../graph/idioms/arithmetic.js';
+import type { Graph, Node, Value } from '../../graph/ir.js';
 import { verifyGraph } from '../../graph/verify.js';
+import { widenStatistics } from '../convert/narrow.js';
 import { type InputShapes, shapesByPosition } from '../tosa/input-shapes.js';
+import { cheapenDivisions } from './cheap-division.js';
 import { Emitter } from './emitter.js';
 import { declareInput, inputPorts, outputValue, portType, requireStatic, resolveShapes } from './interface.js';
 import { Lowering } from './lower.js';
@@ -20,6 +25,12 @@ export interface OnnxOptions {
   readonly inputShapes?: InputShapes;
   /** Needed where the weights are in files of their own. */
   readonly readExternal?: ExternalReader;
+  /** Operators on larger constants stay in the graph, and those constants are views of the file's bytes. */
+  readonly maxFoldedElements?: number;
+}
+
+export interface GuardedGraph extends Graph {
+  readonly guards: Guards;
 }
 
 export interface OnnxInput {
@@ -38,11 +49,12 @@ export function onnxInputs(bytes: Uint8Array): OnnxInput[] {
   });
 }
 
-export function importOnnx(bytes: Uint8Array, options: OnnxOptions = {}): Graph {
+export function importOnnx(bytes: Uint8Array, options: OnnxOptions = {}): GuardedGraph {
   return lowerModel(decodeModel(bytes), options);
 }
 
-export function lowerModel(model: OnnxModel, { inputShapes, readExternal }: OnnxOptions = {}): Graph {
+export function lowerModel(model: OnnxModel, options: OnnxOptions = {}): GuardedGraph {
+  const { inputShapes, readExternal, maxFoldedElements = Infinity } = options;
   if (model.graph.outputs.length === 0) throw new FormatError('the ONNX model has no output');
   const emitter = new Emitter();
   const ports = inputPorts(model.graph);
@@ -61,7 +73,28 @@ export function lowerModel(model: OnnxModel, { inputShapes, readExternal }: Onnx
     emitter.location = name;
     return emitter.named(outputValue(result), name);
   });
-  const graph = emitter.finish(inputs, outputs);
+  return finishGraph(emitter, inputs, outputs, maxFoldedElements);
+}
+
+/** The guards' values go through the last passes as further outputs. */
+function finishGraph(emitter: Emitter, inputs: Value[], outputs: Value[], maxFoldedElements: number): GuardedGraph {
+  const { list } = unprovenGuards({ list: emitter.guards, nodes: emitter.all });
+  const emitted = emitter.finish(inputs, [...outputs, ...list.map(({ value }) => value)]);
+  const widened = widenStatistics(emitter.unfold(emitted, maxFoldedElements), (cast) =>
+    emitter.rounded.has(cast.outputs[0]),
+  );
+  const whole = cheapenDivisions(widened);
+  const nodes = spellArithmetic<Node>(whole.nodes);
+  const results = outputs.map(({ name }, index) => {
+    const value = whole.outputs[index];
+    if (value.name === name) return value;
+    // A cast that widening added or took away has left the output without its name.
+    const copy = { type: value.type, name };
+    nodes.push({ op: 'RESHAPE', attributes: { shape: value.type.shape }, inputs: [value], outputs: [copy] });
+    return copy;
+  });
+  const graph = removeDeadNodes({ inputs: whole.inputs, outputs: results, nodes });
   verifyGraph(graph);
-  return graph;
+  const guards = list.map((guard, index) => ({ ...guard, value: whole.outputs[outputs.length + index] }));
+  return { ...graph, guards: { list: guards, nodes } };
 }

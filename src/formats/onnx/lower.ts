@@ -5,7 +5,7 @@
 import { FormatError, LimitError, UnsupportedError } from '../../base/errors.js';
 import { range } from '../../base/math.js';
 import { sameShape } from '../../base/shape.js';
-import { select } from './arithmetic.js';
+import { and, not, select } from './arithmetic.js';
 import { Call, check } from './call.js';
 import type { Emitter } from './emitter.js';
 import {
@@ -21,6 +21,8 @@ import { Problems } from './problems.js';
 import { RULES } from './rules/index.js';
 import { storedShape, Tensor } from './tensor.js';
 import { type ExternalReader, readTensorData } from './tensor-data.js';
+import { BOOL } from './types.js';
+import { applyRule, requireHeld } from './wide-types.js';
 
 /** Counts a function's nodes once for each call. */
 const MAX_NODES = 500_000;
@@ -65,6 +67,11 @@ export class Lowering {
       outer.names.set(name, this.problems.attempt('input', name, () => input(index)) ?? FAILED);
     });
     const outputs = this.graph(this.model.graph, outer);
+    outputs.forEach((y, index) => {
+      if (y === FAILED) return;
+      const [op, name] = [y.source?.op ?? 'output', this.model.graph.outputs[index].name];
+      outputs[index] = this.problems.attempt(op, name, () => (requireHeld(y), y)) ?? FAILED;
+    });
     if (outputs.includes(FAILED) || [...outer.names.values()].includes(FAILED)) throw this.problems.toError();
     return outputs as Tensor[];
   }
@@ -108,9 +115,17 @@ export class Lowering {
 
   private load(proto: OnnxTensor): Tensor {
     if (!this.loaded.has(proto)) {
-      const { type, bytes } = readTensorData(proto, this.readExternal);
-      const value = this.emitter.weights({ element: type.element, shape: storedShape(proto.dims) }, bytes);
-      this.loaded.set(proto, new Tensor(this.emitter, type, value, range(proto.dims.length)));
+      const { emitter } = this;
+      const { type, bytes, exact } = readTensorData(proto, this.readExternal);
+      let value = emitter.weights({ element: type.element, shape: storedShape(proto.dims) }, bytes);
+      if (type.offset !== 0 && bytes.length > 0) {
+        // Subtracting half the range flips the top bit.
+        value = emitter.emit('BITWISE_XOR', {}, [
+          value,
+          emitter.literal(type.element, value.type.shape.length, type.offset),
+        ]);
+      }
+      this.loaded.set(proto, Object.assign(new Tensor(emitter, type, value, range(proto.dims.length)), { exact }));
     }
     return this.loaded.get(proto)!;
   }
@@ -134,9 +149,10 @@ export class Lowering {
     };
     const call = new Call(node.op, inputs as (Tensor | undefined)[], node.outputs, attributes, context);
     this.emitter.location = label;
+    this.emitter.subject = `${node.op} ${JSON.stringify(label)}`;
     return this.problems.attempt(node.op, label, () => {
       if (!rule) return this.branch(call, label, scope);
-      const results = [rule(call)].flat();
+      const results = applyRule(rule, call);
       const unmade = node.outputs.findIndex((name, index) => name !== '' && index >= results.length);
       if (unmade >= 0) throw new UnsupportedError(`its output ${unmade} is not supported`);
       if (results.length > 0 && !inputs.includes(results[0])) results[0].source = call;
@@ -169,12 +185,22 @@ export class Lowering {
     const condition = call.input(0).reshape([]);
     const known = condition.scalar();
     if (known !== undefined) return lower(known ? 'then_branch' : 'else_branch');
-    const [thens, elses] = [lower('then_branch'), lower('else_branch')];
+    const outer = this.emitter.condition;
+    const lowerUnder = (isTaken: Tensor, name: string): Outcome[] => {
+      this.emitter.condition = (outer ? and(isTaken, isTaken.with(outer, BOOL, [])) : isTaken).value;
+      try {
+        return lower(name);
+      } finally {
+        this.emitter.condition = outer;
+      }
+    };
+    const [thens, elses] = [lowerUnder(condition, 'then_branch'), lowerUnder(not(condition), 'else_branch')];
     this.emitter.location = label;
     return thens.map((then, index) => {
       const otherwise = elses[index];
       if (then === FAILED || otherwise === FAILED) return FAILED;
       if (!sameShape(then.shape, otherwise.shape)) throw new UnsupportedError('its branches differ in shape');
+      [then, otherwise].forEach(requireHeld);
       return select(condition, then, otherwise);
     });
   }

@@ -1,6 +1,7 @@
 /** Slicing, joining and indexing, in whatever order a tensor's axes are held. */
 import { range } from '../../base/math.js';
 import { elementCount, sameShape, type Shape } from '../../base/shape.js';
+import { explainIndex } from '../../graph/guards.js';
 import { MOST_RUNS, REMAP, type Run, runsOf } from '../../graph/idioms/remap.js';
 import { LEVEL } from '../../graph/rules.js';
 import { add, broadcastShapes, cast, leaderOf, less, mul, select, sumOver } from './arithmetic.js';
@@ -93,15 +94,19 @@ export function removeAxes(x: Tensor, axes: readonly number[]): Tensor {
   return x.reshape(x.shape.filter((_, axis) => !axes.includes(axis)));
 }
 
-/** Resolves indices that count from the back. Constant ones are checked; a kernel clamps the others. */
+/** Resolves indices that count from the back. Constant ones are checked now, and the others in each run. */
 export function resolveIndices(indices: Tensor, extent: number): Tensor {
   check(indices.type.element === 'i32', `indices must be int32 or int64, not ${indices.type.name}`);
   const known = indices.values();
-  if (!known) return select(less(indices, 0), add(indices, extent), indices);
+  if (!known) {
+    indices.emitter.guard(indices.value, [-extent, extent - 1], 'index', explainIndex(extent));
+    const narrow = cast(indices, INT32);
+    return select(less(narrow, 0), add(narrow, extent), narrow);
+  }
   const stray = known.find((index) => index < -extent || index >= extent);
-  check(stray === undefined, `index ${stray} is outside an axis of extent ${extent}`);
+  check(stray === undefined, explainIndex(extent)(stray!));
   const resolved = known.map((index) => (index < 0 ? index + extent : index));
-  return indices.like(indices.shape, resolved);
+  return indices.like(indices.shape, resolved, INT32);
 }
 
 /** Replaces `axis` with the axes of `indices`, none of which is negative. */

@@ -1,5 +1,6 @@
 /** Turns the elements of a `TensorProto`, wherever they are kept, into the bytes of a TOSA constant. */
-import { viewOf } from '../../base/byte-source.js';
+import { bytesOf } from '../../base/byte-source.js';
+import { storedValues } from '../../base/convert-values.js';
 import { encodeElements } from '../../base/elements.js';
 import { FormatError, LimitError, ScoriaError, UnsupportedError } from '../../base/errors.js';
 import { sum } from '../../base/math.js';
@@ -14,13 +15,21 @@ export type ExternalReader = (location: string, offset: number, length: number) 
 const MAX_OVERLAP = 4;
 const INT32_MAX = 2 ** 31 - 1;
 
-/** Exporters write the ends of the int64 range for "no bound", as in the `ends` of a Slice. */
-const UNBOUNDED = 2 ** 62;
+/** An element of an int64 or double constant. */
+export type Exact = bigint | number;
 
-export function readTensorData(
-  tensor: OnnxTensor,
-  readExternal?: ExternalReader,
-): { type: DataType; bytes: Uint8Array } {
+/** Larger 64-bit constants are weights, of which only the 32-bit form is kept. */
+export const MOST_EXACT_ELEMENTS = 1 << 16;
+
+export interface TensorData {
+  readonly type: DataType;
+  /** Unsigned elements are as the file has them, without their type's offset. */
+  readonly bytes: Uint8Array;
+  /** The elements of a double tensor, or of an int64 one that `bytes` cannot hold. */
+  readonly exact?: readonly Exact[];
+}
+
+export function readTensorData(tensor: OnnxTensor, readExternal?: ExternalReader): TensorData {
   const type = dataTypeOf(tensor.dataType, 'weights');
   if (tensor.dims.length > 64 || tensor.dims.some((extent) => extent < 0 || extent > INT32_MAX)) {
     throw new FormatError('its shape is malformed');
@@ -34,10 +43,11 @@ export function readTensorData(
   // A list of floats is laid out just as raw data is.
   if (raw || tensor.list?.encoding !== 'varint') {
     if (stored.length !== size) throw unfilled();
-    return { type, bytes: fromRaw(stored, type, count) };
+    return type.bits === 64 ? fromWide(stored, type) : { type, bytes: fromRaw(stored, type, count) };
   }
   const numbers = decodeVarints(stored, type.bits < 8 ? size : count);
   if (!numbers) throw unfilled();
+  if (type === INT64) return fromWide(bytesOf(BigInt64Array.from(numbers, listedInteger)), type);
   if (type.bits >= 32) return { type, bytes: fromNumbers(numbers, type) };
   // Narrower types are listed as their bit patterns.
   return { type, bytes: fromRaw(encodeElements(type.bits === 16 ? 'i16' : 'i8', numbers), type, count) };
@@ -77,21 +87,33 @@ function readOutside(entries: ReadonlyMap<string, string>, size: number, read?: 
 }
 
 function fromRaw(raw: Uint8Array, type: DataType, count: number): Uint8Array {
-  if (type.bits === 64) return fromNumbers(readWide(raw, type), type);
-  if (type.bits === 4) return unpackNibbles(raw, count, type.name === 'int4');
-  if (type.offset === 0) return raw;
-  // Subtracting half the range flips the top bit.
-  const width = type.bits / 8;
-  return raw.map((byte, at) => (at % width === width - 1 ? byte ^ 0x80 : byte));
+  return type.bits === 4 ? unpackNibbles(raw, count, type.name === 'int4') : raw;
 }
 
-function readWide(raw: Uint8Array, type: DataType): Float64Array {
-  const view = viewOf(raw);
-  return new Float64Array(raw.length / 8).map((_, i) =>
-    type === INT64
-      ? view.getInt32(8 * i + 4, true) * 2 ** 32 + view.getUint32(8 * i, true)
-      : view.getFloat64(8 * i, true),
-  );
+/** Lists are decoded as doubles. Those tell the ends of the int64 range, but not the last digits of other huge numbers. */
+export function listedInteger(value: number): bigint {
+  if (Math.abs(value) >= 2 ** 62) return value > 0 ? 2n ** 63n - 1n : -(2n ** 63n);
+  if (!Number.isSafeInteger(value)) throw tooWide(INT64, value);
+  return BigInt(value);
+}
+
+function fromWide(raw: Uint8Array, type: DataType): TensorData {
+  const values = storedValues(raw, { element: type === INT64 ? 'i64' : 'f64' });
+  if (values.length <= MOST_EXACT_ELEMENTS) {
+    const { numbers, exact } = nearest32(Array.from(values), type);
+    return { type, bytes: fromNumbers(numbers, type), exact };
+  }
+  const numbers = Float64Array.from(values, Number);
+  const stray = numbers.find((value) => Number.isFinite(value) && !Number.isFinite(Math.fround(value)));
+  if (stray !== undefined) throw tooWide(type, stray);
+  return { type, bytes: fromNumbers(numbers, type) };
+}
+
+/** The nearest numbers that 32 bits hold, and the given ones if those may differ. */
+export function nearest32(values: readonly Exact[], type: DataType): { numbers: number[]; exact?: readonly Exact[] } {
+  if (type !== INT64) return { numbers: values as number[], exact: values };
+  const numbers = values.map((value) => Math.min(Math.max(Number(value), -INT32_MAX - 1), INT32_MAX));
+  return { numbers, exact: numbers.every((number, at) => number === Number(values[at])) ? undefined : values };
 }
 
 function unpackNibbles(raw: Uint8Array, count: number, signed: boolean): Uint8Array {
@@ -109,6 +131,9 @@ export function fromNumbers(values: ArrayLike<number>, type: DataType): Uint8Arr
 
 function narrow(value: number): number {
   if ((value | 0) === value) return value;
-  if (Math.abs(value) >= UNBOUNDED) return value > 0 ? INT32_MAX : -INT32_MAX - 1;
-  throw new UnsupportedError(`TOSA's integers have 32 bits, too few for ${value}`);
+  throw tooWide(INT64, value);
+}
+
+function tooWide({ name }: DataType, value: number): UnsupportedError {
+  return new UnsupportedError(`${name} runs in 32 bits, too few for ${value}`);
 }

@@ -10,7 +10,7 @@ import { elementCount, formatShape, sameShape, type Shape } from '../../base/sha
 import { constantValue, type Value } from '../../graph/ir.js';
 import type { Call } from './call.js';
 import type { Emitter } from './emitter.js';
-import { fromNumbers } from './tensor-data.js';
+import { type Exact, fromNumbers } from './tensor-data.js';
 import type { DataType } from './types.js';
 
 /** The tensor's axis at each axis of the value. NHWC is `[0, 2, 3, 1]`. */
@@ -29,6 +29,10 @@ export class Tensor {
   readonly shape: Shape;
   /** The node that made it, through which a rule can fuse with its producer. */
   source: Call | undefined;
+  /** In row-major order, the elements of a double constant, or of an int64 one that the value cannot hold. */
+  exact: readonly Exact[] | undefined;
+  /** The tensor of which it is a reshaped copy. Reshaping it back moves nothing. */
+  private original: Tensor | undefined;
 
   constructor(
     readonly emitter: Emitter,
@@ -124,10 +128,13 @@ export class Tensor {
     }
     if (this.size === 0) return this.like(shape, []);
     if (sameShape(shape, this.shape)) return this;
+    if (this.original && sameShape(shape, this.original.shape)) return this.original.with(this.original.value);
     const kept = this.orderAfterReshape(shape);
     const order = kept ?? range(shape.length);
     const stored = storedShape(order.map((axis) => shape[axis]));
-    return this.with(this.emitter.reshape(kept ? this.value : this.packed(), stored), this.type, order);
+    const result = this.with(this.emitter.reshape(kept ? this.value : this.packed(), stored), this.type, order);
+    result.original = this;
+    return result;
   }
 
   /** Adds leading axes, as broadcasting does. */

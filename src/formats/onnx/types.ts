@@ -24,6 +24,7 @@ export const UINT8 = dataType('uint8', 'i8', 8, 0x80);
 export const INT32 = dataType('int32', 'i32', 32);
 export const INT64 = dataType('int64', 'i32', 64);
 export const FLOAT = dataType('float', 'f32', 32);
+export const DOUBLE = dataType('double', 'f32', 64);
 
 /** By `TensorProto.DataType`. A name alone is a type that TOSA cannot hold. */
 const DATA_TYPES: readonly (DataType | string)[] = [
@@ -38,7 +39,7 @@ const DATA_TYPES: readonly (DataType | string)[] = [
   'string',
   BOOL,
   dataType('float16', 'f16', 16),
-  dataType('double', 'f32', 64),
+  DOUBLE,
   'uint32',
   'uint64',
   'complex64',

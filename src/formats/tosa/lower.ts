@@ -141,20 +141,25 @@ class Lowering {
     const type = narrowType(tensor);
     checkTensorType(type);
     if (type.element === tensor.type.element) return { type, name, constant: { read } };
-    let narrowed: Uint8Array | undefined;
-    return { type, name, constant: { read: () => (narrowed ??= encodeElements(type.element, this.numbers(tensor))) } };
+    const narrowed = encodeElements(type.element, this.numbers(tensor));
+    return { type, name, constant: { read: () => narrowed } };
   }
 
-  /** The elements of a 64-bit constant, fit for 32 bits. */
+  /** The elements of a 64-bit constant, which must fit 32 bits. */
   private numbers({ type, read, name }: TosaTensor): Float64Array {
     const view = viewOf(read!());
     const numbers = new Float64Array(view.byteLength / 8);
-    if (type.element === 'f64') return numbers.map((_, i) => view.getFloat64(8 * i, true));
-    const exact = numbers.map((_, i) => Number(view.getBigInt64(8 * i, true)));
-    if (exact.some((value) => value !== saturate(value))) {
-      this.options.warn?.(`the 64-bit constant ${name ?? formatShape(type.shape)} was saturated to 32 bits`);
-    }
-    return exact.map(saturate);
+    const isDouble = type.element === 'f64';
+    const exact = numbers.map((_, i) =>
+      isDouble ? view.getFloat64(8 * i, true) : Number(view.getBigInt64(8 * i, true)),
+    );
+    const stray = exact.find((value) =>
+      isDouble ? Number.isFinite(value) && !Number.isFinite(Math.fround(value)) : value !== saturate(value),
+    );
+    if (stray === undefined) return exact;
+    throw new UnsupportedError(
+      `the constant ${name ?? formatShape(type.shape)} holds ${stray}, but ${type.element} runs in 32 bits`,
+    );
   }
 
   private custom({ attributes, inputs, outputs, location }: TosaOperation): void {

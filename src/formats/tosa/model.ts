@@ -1,3 +1,4 @@
+import type { Guards } from '../../graph/guards.js';
 import type { Graph, Node, Value } from '../../graph/ir.js';
 
 /** TOSA's CUSTOM operator, whose meaning its domain gives. */
@@ -18,6 +19,7 @@ export interface Model extends Omit<Graph, 'nodes'> {
   readonly nodes: readonly ModelNode[];
   /** The source's constants, in its order, which a VGF keeps. Passes may leave some unused, and add others. */
   readonly constants?: readonly Value[];
+  readonly guards?: Guards;
   readonly inputNames?: readonly string[];
   readonly outputNames?: readonly string[];
 }

@@ -16,6 +16,8 @@ export interface Idiom<Attributes extends object> {
   readonly category: 'elementwise' | 'view' | 'other';
   /** The operators with which a spelling can end. */
   readonly endsIn: readonly OperatorName[];
+  /** One element of the result, in doubles, where the reference must be more exact than the spelling is. */
+  readonly evaluate?: (...operands: number[]) => number;
   /** Adds operators that compute it, and returns the result. */
   spell(b: NodeBuilder, inputs: readonly Value[], attributes: Attributes): Value;
   /**

@@ -3,11 +3,14 @@ import { nodesBetween } from '../dataflow.js';
 import type { AnyNode, Dataflow, Node, Source, Value } from '../ir.js';
 import { OPERATORS } from '../operators.js';
 import { rewrite, type Rule } from '../rewrite.js';
+import { DIVIDE } from './division.js';
 import { GROUPED_CONV2D } from './grouped-convolution.js';
 import type { Idiom } from './idiom.js';
+import { REMAINDER } from './remainder.js';
 import { REMAP } from './remap.js';
+import { SQRT } from './root.js';
 
-export const IDIOMS = { GROUPED_CONV2D, REMAP };
+export const IDIOMS = { DIVIDE, GROUPED_CONV2D, REMAINDER, REMAP, SQRT };
 
 export type IdiomName = keyof typeof IDIOMS;
 

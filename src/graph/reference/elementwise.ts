@@ -8,7 +8,7 @@ import { roundToEven } from '../../base/float.js';
 import type { Attributes, OperatorName } from '../attributes.js';
 import { broadcastTo } from './indexing.js';
 import { outputType, type Evaluator, type Evaluators } from './evaluator.js';
-import { clamp, erf, maximum, minimum, saturationRange, scaleRounded } from './scalar.js';
+import { clamp, erf, maximum, minimum, power, saturationRange, scaleRounded } from './scalar.js';
 
 type ScalarFunction = (a: number, b: number, c: number) => number;
 
@@ -100,7 +100,7 @@ export const ELEMENTWISE_EVALUATORS = {
   MAXIMUM: configured((attributes) => (a, b) => maximum(a, b, attributes.nanMode)),
   MINIMUM: configured((attributes) => (a, b) => minimum(a, b, attributes.nanMode)),
   MUL: configured(multiply),
-  POW: plain(Math.pow),
+  POW: plain(power),
   SUB: plain((a, b) => a - b),
   TABLE: table,
   ABS: plain(Math.abs),

@@ -2,15 +2,20 @@
  * The CPU reference: a plain interpreter of verified, shaped graphs that shares no arithmetic with the kernels.
  * It is the tests' oracle, folds constants, and runs models where there is no Vulkan device.
  */
+import { type ElementType, isFloat } from '../../base/element.js';
 import { tensorOf, tensorValues } from '../../base/elements.js';
 import { GraphError, invariant } from '../../base/errors.js';
 import { byteSize, formatType, isShaped, sameShape } from '../../base/shape.js';
 import type { HostTensor } from '../../base/tensor.js';
 import type { OperatorName } from '../attributes.js';
-import type { Graph, Node, NodeOf, Value } from '../ir.js';
+import { removeDeadNodes } from '../dataflow.js';
+import { type ArithmeticNode, isArithmetic, joinArithmetic } from '../idioms/arithmetic.js';
+import { IDIOMS } from '../idioms/index.js';
+import type { AnyNode, Graph, Node, NodeOf, Value } from '../ir.js';
 import { DOT_PRODUCT_EVALUATORS } from './dot-product.js';
 import { ELEMENTWISE_EVALUATORS } from './elementwise.js';
 import { FOURIER_EVALUATORS } from './fourier.js';
+import { broadcastTo } from './indexing.js';
 import { matchBlocks } from './motion-engine.js';
 import { MOVEMENT_EVALUATORS } from './movement.js';
 import { REDUCTION_EVALUATORS } from './reduction.js';
@@ -29,7 +34,7 @@ const EVALUATORS: Evaluators<TosaOperator> = {
   RESIZE: resize,
 };
 
-export type NodeObserver = (node: Node, outputs: readonly HostTensor[], inputs: readonly HostTensor[]) => void;
+export type NodeObserver = (node: Node, outputs: readonly HostTensor[]) => void;
 
 export function toOperand(tensor: HostTensor): Operand {
   return { element: tensor.element, shape: tensor.shape, values: tensorValues(tensor) };
@@ -47,32 +52,63 @@ export function evaluateUnrounded<Op extends TosaOperator>(
   return EVALUATORS[node.op](node, inputs);
 }
 
-/** The outputs of one node, given a tensor for each of its inputs. */
-export function evaluateNode(node: Node, inputs: readonly HostTensor[]): HostTensor[] {
+/** The outputs of one node, given a tensor for each of its inputs. `elementOf` gives the type in which each is kept. */
+export function evaluateNode(
+  node: Node | ArithmeticNode,
+  inputs: readonly HostTensor[],
+  elementOf: (element: ElementType) => ElementType = (element) => element,
+): HostTensor[] {
   if (node.op === 'MIN_SAD' || node.op === 'MIN_SAD_COST' || node.op === 'RAW_SAD') {
     return matchBlocks(node, inputs[0], inputs[1]);
   }
-  const results = evaluateUnrounded<TosaOperator>(node, inputs.map(toOperand));
-  return node.outputs.map(({ type }, index) => tensorOf(type.element, type.shape, results[index]));
+  const operands = inputs.map((input, index) => ({ ...toOperand(input), element: node.inputs[index].type.element }));
+  const results = isArithmetic(node)
+    ? evaluateArithmetic(node, operands)
+    : evaluateUnrounded<TosaOperator>(node, operands);
+  return node.outputs.map(({ type }, index) => tensorOf(elementOf(type.element), type.shape, results[index]));
 }
 
-/** The outputs of a graph. `observe` sees each node's results as they are made. */
+function evaluateArithmetic({ op, outputs }: ArithmeticNode, operands: readonly Operand[]): Float64Array[] {
+  const [a, b = a] = operands.map((operand) => broadcastTo(outputs[0].type.shape, operand));
+  const evaluate = IDIOMS[op].evaluate!;
+  return [a.map((value, i) => evaluate(value, b[i]))];
+}
+
+/** Fused kernels keep 16-bit floats in f32, and the judge of a kernel must not overflow or round where it does not. */
+function carrierOf(element: ElementType): ElementType {
+  return element === 'f16' || element === 'bf16' ? 'f32' : element;
+}
+
+/** Whether the last bit of an operand can change the result by a whole step. Such operators see rounded values. */
+function isDiscontinuous({ op, outputs }: Node | ArithmeticNode): boolean {
+  return op === 'FLOOR' || op === 'CEIL' || !isFloat(outputs[0].type.element);
+}
+
+/** A result of the reference, as a tensor of the value's own type holds it. */
+export function asStored(tensor: HostTensor, { type }: Value): HostTensor {
+  return tensor.element === type.element ? tensor : tensorOf(type.element, type.shape, tensorValues(tensor));
+}
+
+/** The outputs of a graph. `observe` sees each node's results as they are made, with 16-bit floats still in f32. */
 export function evaluateGraph(graph: Graph, inputs: readonly HostTensor[], observe?: NodeObserver): HostTensor[] {
   checkInputs(graph, inputs);
+  const joined = joinArithmetic(graph);
+  const { nodes } = observe ? joined : removeDeadNodes(joined);
   const live = new Map<Value, HostTensor>(graph.inputs.map((value, index) => [value, inputs[index]]));
   const read = (value: Value): HostTensor => live.get(value) ?? readConstant(value);
-  const lastReader = new Map<Value, Node>();
-  for (const node of graph.nodes) for (const value of node.inputs) lastReader.set(value, node);
+  const stored = (value: Value): HostTensor => asStored(read(value), value);
+  const lastReader = new Map<Value, AnyNode>();
+  for (const node of nodes) for (const value of node.inputs) lastReader.set(value, node);
   for (const value of graph.outputs) lastReader.delete(value);
 
-  for (const node of graph.nodes) {
-    const operands = node.inputs.map(read);
-    const results = evaluateNode(node, operands);
-    observe?.(node, results, operands);
+  nodes.forEach((node, position) => {
+    const operands = node.inputs.map(isDiscontinuous(node) ? stored : read);
+    const results = evaluateNode(node, operands, node.op === 'CAST' ? undefined : carrierOf);
+    observe?.(graph.nodes[position], results);
     node.outputs.forEach((value, index) => live.set(value, results[index]));
     for (const value of node.inputs) if (lastReader.get(value) === node) live.delete(value);
-  }
-  return graph.outputs.map(read);
+  });
+  return graph.outputs.map(stored);
 }
 
 function checkInputs(graph: Graph, inputs: readonly HostTensor[]): void {

@@ -7,7 +7,7 @@ import type { Graph, Node, Value } from '../../../src/graph/ir.js';
 import { printGraph } from '../../../src/graph/print.js';
 import { removeDeadNodes } from '../../../src/graph/fold.js';
 import type { DeviceProfile } from '../../../src/compiler/plan/device.js';
-import { evaluateGraph } from '../../../src/graph/reference/evaluate.js';
+import { asStored, evaluateGraph } from '../../../src/graph/reference/evaluate.js';
 import type { TestCase } from './draft.js';
 import { runGuarded, type Variant } from './guarded-run.js';
 import { boundGraph, findViolation } from './intervals.js';
@@ -64,7 +64,9 @@ export function byValidity(profile: DeviceProfile, variant: Variant): Judge {
 /** The cases that are one step smaller: with fewer outputs, with an earlier one, or with a result made an input. */
 function* reductions({ graph, inputs }: TestCase): Generator<TestCase> {
   const tensors = new Map(graph.inputs.map((value, i) => [value, inputs[i]]));
-  evaluateGraph(graph, inputs, (node, results) => node.outputs.forEach((value, i) => tensors.set(value, results[i])));
+  evaluateGraph(graph, inputs, (node, results) =>
+    node.outputs.forEach((value, i) => tensors.set(value, asStored(results[i], value))),
+  );
   const reduced = (nodes: readonly Node[], outputs: readonly Value[]): TestCase => {
     const live = removeDeadNodes({ inputs: [], nodes, outputs }).nodes;
     const made = new Set(live.flatMap((node) => node.outputs));

@@ -66,11 +66,18 @@ describe.for([
       [448, -0.125],
       [-Infinity, 1.5],
       [-5, 2 ** 31 - 1],
-      [Math.fround(0.1), -Infinity],
+      [Math.fround(0.1), Math.fround(-2e30)],
       [65504, 65504, 65504, 65504],
     ]);
-    expect(warnings).toEqual([expect.stringContaining('saturated')]);
+    expect(warnings).toEqual([]);
   });
+});
+
+test.for([
+  ['dense<[1, 2147483648]>', 'tensor<2xi64>', 'holds 2147483648, but i64 runs in 32 bits'],
+  ['dense<[1.0, -2.0e+300]>', 'tensor<2xf64>', 'holds -2e+300, but f64 runs in 32 bits'],
+])('%s does not fit, and is refused', ([values, type, message]) => {
+  expect(() => read(constant(values, type))).toThrow(message);
 });
 
 test('every operator survives printing and parsing', () => {
@@ -150,7 +157,7 @@ test.for([
   [constant('dense<"0x01ZZ">', 'tensor<2xi8>'), /expected hexadecimal digits/],
   [text.slice(0, 900), /MLIR line 12, column \d+: .*the text ends/],
   ['module {}', /holds no function/],
-  ['{"model": 1}', /line 1, column 1: expected an operation/],
+  ['{"model": 1}', /this is JSON/],
 ] as const)('refusal %#', ([source, message]) => {
   expect(() => encodeVgf(convertModel(encodeUtf8(source)))).toThrow(message);
 });

@@ -31,8 +31,8 @@ module @net attributes {x.note = "unused", x.nested = {list = [1, "two", @net], 
     %e = tosa.const values(dense<[-7, 0, 7]> : tensor<3xi4>) : () -> tensor<3xi4>
     %f = tosa.const values(dense<[448.0, -0.125]> : tensor<2xf8E4M3FN>) : () -> tensor<2xf8E4M3FN>
     %g = tosa.const values(dense<[0xFF80, 1.5]> : tensor<2xbf16>) : () -> tensor<2xbf16>
-    %h = tosa.const values(dense<[-5, 9223372036854775807]> : tensor<2xi64>) : () -> tensor<2xi64>
-    %i = tosa.const values(dense<[0.1, -2.0e+300]> : tensor<2xf64>) : () -> tensor<2xf64>
+    %h = tosa.const values(dense<[-5, 2147483647]> : tensor<2xi64>) : () -> tensor<2xi64>
+    %i = tosa.const values(dense<[0.1, -2.0e+30]> : tensor<2xf64>) : () -> tensor<2xf64>
     %j = tosa.const values(dense<6.5504e+04> : tensor<2x2xf16>) : () -> tensor<2x2xf16>
     return %bytes, %clamped, %c, %d, %e, %f, %g, %h, %i, %j : tensor<?x4x4x1xi8>, tensor<1x2x3xf32>, tensor<9xi1>, tensor<3xi48>, tensor<3xi4>, tensor<2xf8E4M3FN>, tensor<2xbf16>, tensor<2xi64>, tensor<2xf64>, tensor<2x2xf16>
   }

@@ -1,5 +1,6 @@
 /** Runs cases in the form that `node_cases.py` writes: a model, its inputs, and the expected outputs as doubles. */
 import { tensorValues } from '../../../src/base/elements.js';
+import { UnsupportedError } from '../../../src/base/errors.js';
 import { sameShape } from '../../../src/base/shape.js';
 import type { HostTensor } from '../../../src/base/tensor.js';
 import { lowerModel } from '../../../src/formats/onnx/index.js';
@@ -48,8 +49,9 @@ export function importCase(testCase: NodeCase): { graph: Graph; inputs: HostTens
 }
 
 function toInput(proto: ReturnType<typeof decodeTensor>): HostTensor {
-  const { type, bytes } = readTensorData(proto);
-  return { element: type.element, shape: storedShape(proto.dims), bytes: type.offset ? proto.raw! : bytes };
+  const { type, bytes, exact } = readTensorData(proto);
+  if (exact && type.name === 'int64') throw new UnsupportedError('int64 runs in 32 bits');
+  return { element: type.element, shape: storedShape(proto.dims), bytes };
 }
 
 /** Describes each output that is wrong, by the case's own tolerances. */

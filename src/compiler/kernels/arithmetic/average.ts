@@ -2,6 +2,7 @@
 import { integerRange, isInteger } from '../../../base/element.js';
 import type { Node } from '../../../graph/ir.js';
 import type { Expr } from '../../../spirv/shader/expr.js';
+import { quotient } from './exact.js';
 import { applyScale, type Scale } from './fixed-point.js';
 import type { Lane, Target } from './lane.js';
 
@@ -36,7 +37,11 @@ export function finishAverage(target: Target, node: Node<'AVG_POOL2D'>, sum: Lan
   const { element } = node.outputs[0].type;
   if (!isInteger(element)) {
     const total = sum as Expr<'f32'>;
-    return count.constant === undefined ? total.div(count.to('f32')) : total.mul(1 / count.constant);
+    const divisor = count.constant === undefined ? count.to('f32') : target.shader.constant('f32', count.constant);
+    const isPowerOfTwo = Number.isInteger(Math.log2(count.constant ?? 3));
+    // Rounding to a narrower type makes the product with a reciprocal exact.
+    if (element === 'f32' && !isPowerOfTwo) return quotient(total, divisor);
+    return count.constant === undefined ? total.div(divisor) : total.mul(1 / count.constant);
   }
   const { kernel, outputZp } = node.attributes;
   const average = applyScale(sum as Expr<'i32'>, 32, reciprocalScale(target, count, kernel[0] * kernel[1]));

@@ -32,6 +32,6 @@ export function cast(target: Target, from: ElementType, to: ElementType, x: Lane
     const isExact = from === 'i8' && ELEMENT_BYTES[to] > 1;
     return isExact ? source.to('f32') : narrowLane(target, to, source.to('f32'));
   }
-  if (x.type === 'f32') return floatToInteger(target, x, to);
+  if (x.type === 'f32') return floatToInteger(target, narrowLane(target, from, x), to);
   return ELEMENT_BYTES[to] < ELEMENT_BYTES[from] ? narrowLane(target, to, x) : x.to('i32');
 }

@@ -82,5 +82,10 @@ export function packLanes(target: Target, element: ElementType, lanes: readonly 
 /** What a lane becomes if it is stored as `element` and loaded again. */
 export function narrowLane<L extends Lane>(target: Target, element: ElementType, lane: L): L {
   if (ELEMENT_BYTES[element] >= 4) return lane;
+  if (element === 'f16' && roundsHalvesNatively(target.features)) {
+    declareFloatControls(target);
+    // Drivers drop a conversion there and back, unless it is marked as exact.
+    return (lane as Expr<'f32'>).to('f16').exact().to('f32').exact() as L;
+  }
   return unpackLane(element, packLanes(target, element, [lane]), 0) as L;
 }

@@ -6,6 +6,7 @@
 import type { ElementType } from '../../../base/element.js';
 import { smallestNormal } from '../../../base/float.js';
 import type { Expr } from '../../../spirv/shader/expr.js';
+import { isNormal, positivePower } from './exact.js';
 import { isFinite, withSignOf } from './float-controls.js';
 import type { Target } from './lane.js';
 
@@ -140,7 +141,13 @@ const SIMPLE_POWERS = new Map<number | undefined, (x: Float) => Float>([
 export function pow(target: FloatTarget, x: Float, y: Float): Float {
   const simple = SIMPLE_POWERS.get(y.constant);
   if (simple) return simple(x);
-  const magnitude = exp(target, y.mul(log(target, x.abs())));
+  // The device's own logarithm does for 16-bit results, and for zeros, infinities and NaNs.
+  const rough = y.mul(log({ ...target, element: 'f16' }, x.abs())).call('exp');
+  const precise = (): Float => isNormal(x).and(isFinite(y)).select(positivePower(x.abs(), y), rough);
+  const magnitude = x
+    .abs()
+    .eq(1)
+    .select(float(x, 1), target.element === 'f32' ? precise() : rough);
   const ofNegative = y.call('floor').eq(y).select(isOdd(y).select(magnitude.neg(), magnitude), NaN);
   return y.ne(0).select(x.lt(0).select(ofNegative, magnitude), 1);
 }

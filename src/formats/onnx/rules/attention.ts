@@ -1,4 +1,6 @@
 /** The fused operators of transformers, spelled out as exporters did before operator set 23. */
+import type { FloatType } from '../../../base/element.js';
+import { largestFinite } from '../../../base/float.js';
 import * as m from '../arithmetic.js';
 import { type Call, check, type OnnxRules } from '../call.js';
 import * as move from '../movement.js';
@@ -63,7 +65,9 @@ function attention(call: Call): Tensor[] {
   const bias = maskBias(call, scores);
   const masked = bias ? m.add(capped, bias) : capped;
   const shares = softmax(masked, 3);
-  const weights = bias ? m.select(m.greater(m.maxOver(bias, [3]), -Infinity), shares, 0) : shares;
+  // As in ONNX Runtime, the type's lowest number hides a key as minus infinity does.
+  const lowest = -largestFinite(query.type.element as FloatType);
+  const weights = bias ? m.select(m.greater(m.maxOver(bias, [3]), lowest), shares, 0) : shares;
 
   const y = m.cast(matmul({ x: m.cast(weights, values.type), weight: shareHeads(values, heads) }), query.type);
   const exposed = [scores, capped, masked, weights][call.number('qk_matmul_output_mode', 0)];

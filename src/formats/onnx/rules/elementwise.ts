@@ -6,7 +6,7 @@ import * as m from '../arithmetic.js';
 import { type Call, type OnnxRule, type OnnxRules } from '../call.js';
 import * as f from '../functions.js';
 import type { Tensor } from '../tensor.js';
-import { type DataType, dataTypeOf, FLOAT, INT32, isFloatType, requireWhole } from '../types.js';
+import { type DataType, dataTypeOf, FLOAT, INT32, INT64, isFloatType, requireWhole } from '../types.js';
 
 /** Exporters guard against masks that hide everything. With a constant mask, such a guard falls away. */
 function where(call: Call): Tensor {
@@ -39,6 +39,17 @@ function variadic(apply: m.Binary): OnnxRule {
   return (call) => call.allInputs().reduce((a, b) => apply(a, b));
 }
 
+function mean(call: Call): Tensor {
+  const terms = call.allInputs().map((x) => m.cast(x, FLOAT));
+  return m.cast(
+    m.div(
+      terms.reduce((a, b) => m.add(a, b)),
+      terms.length,
+    ),
+    call.input(0).type,
+  );
+}
+
 /** By squaring, for the exponents that models use. */
 function smallPower(x: Tensor, exponent: number): Tensor {
   if (exponent < 0) return m.reciprocal(smallPower(x, -exponent));
@@ -50,12 +61,14 @@ function smallPower(x: Tensor, exponent: number): Tensor {
 /** TOSA's POW is defined for positive bases only. */
 function floatPower(x: Tensor, y: Tensor): Tensor {
   const known = y.scalar() ?? 0;
-  if (Math.abs(known) === 0.5 || (Number.isInteger(known) && known !== 0 && Math.abs(known) <= 16)) {
+  if (Math.abs(known) === 0.5 || (Number.isInteger(known) && known >= -1 && known <= 4 && known !== 0)) {
     return smallPower(x, known).withRank(Math.max(x.rank, y.rank));
   }
-  const ofZero = m.select(m.less(y, 0), m.asTensor(Infinity, x), 0);
+  if (x.scalar()! > 0) return m.pow(x, y);
+  const ofZero = m.select(m.less(y, 0), m.asTensor(Infinity, x), m.select(m.greater(y, 0), m.asTensor(0, x), NaN));
   const magnitude = m.select(m.equal(x, 0), ofZero, m.pow(m.abs(x), y));
-  const ofNegative = m.select(m.equal(m.floor(y), y), m.select(f.isOdd(y), m.neg(magnitude), magnitude), NaN);
+  const isReal = m.or(m.equal(m.floor(y), y), m.equal(x, -Infinity));
+  const ofNegative = m.select(isReal, m.select(f.isOdd(y), m.neg(magnitude), magnitude), NaN);
   return m.select(m.equal(y, 0), m.asTensor(1, x), m.select(m.less(x, 0), ofNegative, magnitude));
 }
 
@@ -70,24 +83,16 @@ function integerPower(x: Tensor, y: Tensor): Tensor {
 }
 
 function power(x: Tensor, y: Tensor): Tensor {
-  if (!isFloatType(x.type) && !isFloatType(y.type)) return integerPower(x, m.cast(y, INT32));
-  const result = floatPower(m.cast(x, FLOAT), m.cast(y, FLOAT));
-  if (isFloatType(x.type)) return m.cast(result, x.type);
-  // POW may fall just short of a whole number, which truncation would then miss.
-  const nearest = f.roundToEven(result);
-  const isWhole = m.atMost(m.abs(m.sub(result, nearest)), m.mul(m.abs(nearest), 2 ** -18));
-  return m.cast(m.select(isWhole, nearest, result), x.type);
+  const exponent = m.cast(y, FLOAT);
+  const isWhole = !isFloatType(y.type) || (y.size <= 64 && y.values()?.every(Number.isInteger));
+  if (isFloatType(x.type) || !isWhole) return m.inFloat32(x, (base) => floatPower(base, exponent));
+  if (x.type === INT64) m.requireFit(floatPower(m.cast(x, FLOAT), m.max(exponent, 0)));
+  return m.cast(integerPower(m.cast(x, INT32), m.cast(y, INT32)), x.type);
 }
 
 /** The remainder with the sign of `a`. */
 function truncatedRemainder(a: Tensor, b: Tensor): Tensor {
-  if (!isFloatType(a.type)) return m.sub(a, m.mul(m.div(a, b), b));
-  const [dividend, divisor] = [m.abs(a), m.abs(b)];
-  // The quotient comes from a reciprocal, so it may be off by one either way.
-  let rest = m.sub(dividend, m.mul(m.floor(m.div(dividend, divisor)), divisor));
-  rest = m.select(m.less(rest, 0), m.add(rest, divisor), rest);
-  rest = m.select(m.atLeast(rest, divisor), m.sub(rest, divisor), rest);
-  return m.select(m.less(dividend, divisor), a, m.select(m.less(a, 0), m.neg(rest), rest));
+  return isFloatType(a.type) ? m.elementwise<'POW'>('REMAINDER', {}, [a, b]) : m.sub(a, m.mul(m.div(a, b), b));
 }
 
 function modulo(call: Call): Tensor {
@@ -127,6 +132,12 @@ export function saturatingCast(call: Call, x: Tensor, to: DataType): Tensor {
   const { element } = to;
   if ((element !== 'fp8e4m3' && element !== 'fp8e5m2') || !call.flag('saturate', true)) return m.cast(x, to);
   return m.cast(m.clamp(m.cast(x, FLOAT), -largestFinite(element), largestFinite(element)), to);
+}
+
+function castAsAsked(call: Call, to: DataType): Tensor {
+  const y = saturatingCast(call, call.input(0), to);
+  if (y.value !== call.input(0).value && to.element === 'f16') y.emitter.rounded.add(y.value);
+  return y;
 }
 
 function isInfinite(call: Call): Tensor {
@@ -188,6 +199,7 @@ export const FUNCTION_RULES: OnnxRules = {
   HardSigmoid: composite((x, call) => hardSigmoid(x, call.number('alpha', 0.2), call.number('beta', 0.5))),
   HardSwish: composite((x) => m.mul(x, hardSigmoid(x, 1 / 6, 0.5))),
   LeakyRelu: (call) => leaky(call.input(0), call.number('alpha', 0.01)),
+  Log: unary(m.log),
   Log1p: composite(f.log1p),
   Mish: composite((x) => m.mul(x, m.tanh(f.softplus(x)))),
   Neg: unary(m.neg),
@@ -201,7 +213,7 @@ export const FUNCTION_RULES: OnnxRules = {
   Sinh: composite(f.sinh),
   Softplus: composite(f.softplus),
   Softsign: composite((x) => m.div(x, m.add(m.abs(x), 1))),
-  Sqrt: composite(m.sqrt),
+  Sqrt: unary(m.sqrt),
   Swish: composite((x, call) => m.mul(x, m.sigmoid(m.mul(x, call.number('alpha', 1))))),
   Tan: composite((x) => m.div(m.sin(x), m.cos(x))),
   Tanh: unary(m.tanh),
@@ -218,8 +230,8 @@ export const ELEMENTWISE_RULES: OnnxRules = {
   BitwiseNot: unary(m.bitNot),
   BitwiseOr: binary(m.bitOr),
   BitwiseXor: binary(m.bitXor),
-  Cast: (call) => saturatingCast(call, call.input(0), dataTypeOf(call.number('to'))),
-  CastLike: (call) => saturatingCast(call, call.input(0), requireWhole(call.input(1).type)),
+  Cast: (call) => castAsAsked(call, dataTypeOf(call.number('to'))),
+  CastLike: (call) => castAsAsked(call, requireWhole(call.input(1).type)),
   Clip: clip,
   Div: binary(m.div),
   Dropout: dropout,
@@ -232,7 +244,7 @@ export const ELEMENTWISE_RULES: OnnxRules = {
   Less: binary(m.less),
   LessOrEqual: binary(m.atMost),
   Max: variadic(m.max),
-  Mean: (call) => m.div(variadic(m.add)(call) as Tensor, call.inputs.length),
+  Mean: mean,
   Min: variadic(m.min),
   Mod: modulo,
   Mul: binary(m.mul),

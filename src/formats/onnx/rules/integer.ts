@@ -17,11 +17,12 @@ import { GEMM, isRow, MATRIX_PRODUCT } from './matrix.js';
 import { isNativePool, nativePool, POOLING_RULES, poolSweeps, spatialAxes } from './pooling.js';
 import type { Product } from './product.js';
 import {
-  isRescalable,
+  isTieProne,
   perTensor,
   type Quantization,
   quantizedType,
   quantizeInFloats,
+  requantizeSums,
   rescale,
   uniformZeroPoint,
 } from './quantization.js';
@@ -41,6 +42,12 @@ const WIDE = { type: INT32, zeroPoint: 0 };
 /** Operands of a sum are widened to this many more bits than the coarser of them has. */
 const SUM_BITS = 19;
 
+/** A sum is in floats if its unit would be more than this share of a step of the result, as beside a mask of -1e9. */
+const COARSEST_UNIT = 2 ** -12;
+
+/** A product is in floats if rounding its bias to the sums' unit would move it by more than this share of a step. */
+const MOST_BIAS_ERROR = 2 ** -6;
+
 function dequantization(x: Tensor | undefined): Call | undefined {
   return x?.source?.op === 'DequantizeLinear' ? x.source : undefined;
 }
@@ -55,13 +62,24 @@ function behind(x: Tensor | undefined): Quantized | undefined {
 /** Brings integers in units of `scales` to the target. */
 function finish(sums: Tensor, scales: readonly number[], target: Quantization, axis?: number): Tensor | undefined {
   const factors = scales.map((scale) => scale / target.scale);
-  return factors.every(isRescalable) ? rescale(sums, factors, target, { axis }) : undefined;
+  return requantizeSums(sums, factors, target, axis);
 }
 
 function requantize(x: Quantized | undefined, target: Quantization): Tensor | undefined {
-  if (!x || !isRescalable(x.scale / target.scale)) return undefined;
+  if (!x) return undefined;
   if (x.scale === target.scale && x.zeroPoint === target.zeroPoint) return x.stored.with(x.stored.value, target.type);
-  return rescale(x.stored, [x.scale / target.scale], target, { inputZp: x.zeroPoint });
+  return lookUp(x.stored, realsOf(x), target);
+}
+
+/** What each of the 256 stored values stands for. */
+function realsOf({ scale, zeroPoint }: Quantization): number[] {
+  return range(256).map((index) => Math.fround((index - 128 - zeroPoint) * scale));
+}
+
+function lookUp(stored: Tensor, reals: ArrayLike<number>, target: Quantization): Tensor {
+  const entries = Array.from(reals, (real) => store(real, target) + target.type.offset);
+  const table = stored.like([256], entries, target.type);
+  return stored.with(table.emitter.emit('TABLE', {}, [stored.value, table.value]), target.type);
 }
 
 function widen(x: Quantized, factor: number = 1): Tensor {
@@ -69,7 +87,8 @@ function widen(x: Quantized, factor: number = 1): Tensor {
 }
 
 function store(real: number, { scale, zeroPoint }: Quantization): number {
-  return Math.min(Math.max((Number.isFinite(real) ? roundToEven(real / scale) : real) + zeroPoint, -128), 127);
+  // ONNX Runtime stores NaN as the lowest value.
+  return Number.isNaN(real) ? -128 : Math.min(Math.max(roundToEven(Math.fround(real / scale)) + zeroPoint, -128), 127);
 }
 
 function productRule(product: Product): IntegerRule {
@@ -89,7 +108,12 @@ function productRule(product: Product): IntegerRule {
     if (!reals || (bias && !isRow(bias))) return undefined;
     const channels = Math.max(reals.length, scales.length);
     const addends = range(channels).map((i) => Math.round(reals[i % reals.length] / scales[i % scales.length]));
-    if (!addends.every((addend) => Math.abs(addend) < 2 ** 31)) return undefined;
+    const isFaithful = (addend: number, i: number): boolean => {
+      const real = reals[i % reals.length];
+      const error = Math.abs(addend * scales[i % scales.length] - real) - Math.abs(real) * 2 ** -22;
+      return Math.abs(addend) < 2 ** 30 && error <= MOST_BIAS_ERROR * target.scale;
+    };
+    if (!addends.every(isFaithful)) return undefined;
     const sums = product.multiply(call, {
       x: x.stored,
       weight,
@@ -101,19 +125,19 @@ function productRule(product: Product): IntegerRule {
   };
 }
 
-function pairRule(combine: (a: Quantized, b: Quantized) => { sums: Tensor; scale: number }): IntegerRule {
+function pairRule(combine: (a: Quantized, b: Quantized, target: Quantization) => Tensor | undefined): IntegerRule {
   return (call, target) => {
     const [a, b] = [behind(call.inputs[0]), behind(call.inputs[1])];
-    if (!a || !b) return undefined;
-    const { sums, scale } = combine(a, b);
-    return finish(sums, [scale], target);
+    return a && b && combine(a, b, target);
   };
 }
 
 function sumRule(combine: m.Binary): IntegerRule {
-  return pairRule((a, b) => {
-    const scale = Math.max(a.scale, b.scale) / 2 ** SUM_BITS;
-    return { sums: combine(widen(a, a.scale / scale), widen(b, b.scale / scale)), scale };
+  return pairRule((a, b, target) => {
+    const unit = Math.max(a.scale, b.scale) / 2 ** SUM_BITS;
+    const meetsTies = [a, b].some(({ scale }) => isTieProne(scale / target.scale));
+    if (meetsTies || unit > COARSEST_UNIT * target.scale) return undefined;
+    return rescale(combine(widen(a, a.scale / unit), widen(b, b.scale / unit)), [unit / target.scale], target);
   });
 }
 
@@ -130,12 +154,8 @@ function tableRule(rule: OnnxRule): IntegerRule {
   return (call, target) => {
     const x = behind(call.inputs[0]);
     if (!x) return undefined;
-    const reals = range(256).map((index) => (index - 128 - x.zeroPoint) * x.scale);
-    const results = (rule(call.on([x.stored.like([256], reals, FLOAT)])) as Tensor).values();
-    if (!results) return undefined;
-    const entries = results.map((real) => store(real, target) + target.type.offset);
-    const table = x.stored.like([256], entries, target.type);
-    return x.stored.with(table.emitter.emit('TABLE', {}, [x.stored.value, table.value]), target.type);
+    const results = (rule(call.on([x.stored.like([256], realsOf(x), FLOAT)])) as Tensor).values();
+    return results && lookUp(x.stored, results, target);
   };
 }
 
@@ -150,10 +170,11 @@ function meanRule(rule: (reduce: (x: Tensor, axes: readonly number[]) => Tensor)
   };
 }
 
+/** An integer pool rounds ties away from zero, so it serves only where every window has an odd number of elements. */
 const averagePool: IntegerRule = (call, target) => {
   const [x, sweeps] = [behind(call.inputs[0]), poolSweeps(call)];
-  const countsPadding = call.flag('count_include_pad') && sweeps.some(({ before, after }) => before + after > 0);
-  if (x?.scale !== target.scale || !isNativePool(sweeps) || countsPadding) return undefined;
+  const isOdd = sweeps.every(({ kernel, before, after }) => kernel % 2 === 1 && before + after === 0);
+  if (x?.scale !== target.scale || !isNativePool(sweeps) || !isOdd || call.flag('ceil_mode')) return undefined;
   return requantize({ ...x, stored: nativePool('average', x.stored, sweeps, x.zeroPoint) }, target);
 };
 
@@ -182,7 +203,7 @@ const INTEGER_RULES: Readonly<Partial<Record<string, IntegerRule>>> = {
   Gemm: productRule(GEMM),
   GlobalAveragePool: meanRule((reduce) => (call) => reduce(call.input(0), spatialAxes(call.input(0)))),
   MatMul: productRule(MATRIX_PRODUCT),
-  Mul: pairRule((a, b) => ({ sums: m.mul(widen(a), widen(b)), scale: a.scale * b.scale })),
+  Mul: pairRule((a, b, target) => finish(m.mul(widen(a), widen(b)), [a.scale * b.scale], target)),
   ReduceMean: meanRule(reduction),
   Resize: resize,
   Sub: sumRule(m.sub),

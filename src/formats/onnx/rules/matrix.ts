@@ -10,8 +10,6 @@ import { type DataType, FLOAT, INT32, isFloatType } from '../types.js';
 import { addRule } from './elementwise.js';
 import { biasValue, dotProductAttributes, type Factors, type Product, resultType } from './product.js';
 
-const MATRIX_DEPTH = 16;
-
 function dense(factors: Factors): Tensor {
   const { x, weight } = factors;
   const [[depth, features], last] = [weight.shape, x.rank - 1];
@@ -48,15 +46,6 @@ function batched({ x: a, weight: b, inputZp = 0, weightZp = 0 }: Factors, type: 
   return m.cast(product, type).reshape(shape);
 }
 
-/** Rounding to f16 pays only on matrix units. A sum too short to fill them takes its factor as it was before. */
-function unrounded(factors: Factors): Factors {
-  const { x, weight } = factors;
-  const wide =
-    x.type.element === 'f16' && x.shape.at(-1)! < MATRIX_DEPTH && x.size > 0 && x.emitter.undo('CAST', x.value);
-  if (!wide || wide.type.element !== 'f32' || x.source?.op === 'Cast') return factors;
-  return { ...factors, x: x.with(wide, FLOAT), weight: m.cast(weight, FLOAT) };
-}
-
 /** NumPy's matmul, plus the bias. */
 export function matmul(factors: Factors, type: DataType = resultType(factors)): Tensor {
   const { x, weight, bias } = factors;
@@ -72,7 +61,7 @@ export function matmul(factors: Factors, type: DataType = resultType(factors)): 
   check(x.shape.at(-1) === weight.shape.at(-2), `${x} and ${weight} cannot be multiplied`);
   const isDense = weight.isConstant && weight.rank === 2 && x.type.element !== 'i32' && x.size * weight.size > 0;
   if (isDense) return m.cast(dense(factors), type);
-  const y = batched(unrounded(factors), type);
+  const y = batched(factors, type);
   return bias ? m.add(y, bias) : y;
 }
 

@@ -2,7 +2,7 @@
 import { range } from '../../../base/math.js';
 import * as m from '../arithmetic.js';
 import { type Call, check, resolveAxes, type OnnxRules } from '../call.js';
-import { resample } from '../movement.js';
+import { resample, tile } from '../movement.js';
 import type { Tensor } from '../tensor.js';
 import { FLOAT } from '../types.js';
 import { CONVOLUTION, TRANSPOSED_CONVOLUTION } from './convolution.js';
@@ -87,12 +87,53 @@ function rmsNormalization(call: Call): Tensor {
   return m.cast(m.mul(y, wide(call, 1)), call.input(1).type);
 }
 
+/** Repeats each group's number for its channels, which lie along axis 1. */
+function perChannel(perGroup: Tensor, channels: number): Tensor {
+  const [batch, groups] = perGroup.shape;
+  const copies = tile(perGroup.reshape([batch, groups, 1]), [1, 1, channels / groups]);
+  return copies.reshape(perGroup.shape.with(1, channels));
+}
+
+/** Sums over the pixels first, and then over each group's channels, so `x` stays in the order in which it is. */
+function standardizeGroups(call: Call, x: Tensor, groups: number): Tensor {
+  const [batch, channels] = x.shape;
+  check(channels % groups === 0, `the channels of ${x} do not divide into ${groups} groups`);
+  const groupMean = (terms: Tensor): Tensor => {
+    const sums = m.sumOver(terms, spatialAxes(x));
+    const totals = m.sumOver(sums.reshape([batch, groups, channels / groups]), [2]);
+    return m.div(totals, x.size / batch / groups).reshape(sums.shape.with(1, groups));
+  };
+  const centred = m.sub(x, perChannel(groupMean(x), channels));
+  return m.mul(centred, perChannel(m.rsqrt(m.add(groupMean(m.square(centred)), epsilon(call))), channels));
+}
+
+/** Applies inputs 1 and 2, a scale and a bias for each group. PyTorch makes them ones and zeros. */
+function scaleGroups(call: Call, y: Tensor): Tensor {
+  const step = (z: Tensor, index: number, apply: m.Binary, identity: number): Tensor => {
+    const given = wide(call, index);
+    return given.values()?.every((value) => value === identity)
+      ? z
+      : apply(z, perChannel(given.along(1, y.rank), y.shape[1]));
+  };
+  return step(step(y, 1, m.mul, 1), 2, m.add, 0);
+}
+
 function groupNormalization(x: Tensor, call: Call): Tensor {
-  const groups = call.number('num_groups');
-  const grouped = x.reshape([x.shape[0], groups, x.shape[1] / groups, m.countOver(x, spatialAxes(x))]);
-  const { y } = standardize(call, grouped, [2, 3]);
   // Before operator set 21, the scale and the bias were per group.
-  return call.context.opset < 21 ? scaleChannels(call, y).reshape(x.shape) : scaleChannels(call, y.reshape(x.shape));
+  return (call.context.opset < 21 ? scaleGroups : scaleChannels)(
+    call,
+    standardizeGroups(call, x, call.number('num_groups')),
+  );
+}
+
+/** PyTorch exports a group normalization as this operator on a tensor that it reshapes to `[batch, groups, rest]`. */
+function instanceNormalization(call: Call): Tensor {
+  const x = call.input(0);
+  const whole = x.source?.op === 'Reshape' ? x.source.input(0) : undefined;
+  if (!whole || whole.rank < 3 || x.size === 0 || whole.shape[0] !== x.shape[0] || whole.shape[1] % x.shape[1] !== 0) {
+    return m.inFloat32(x, (y) => scaleChannels(call, standardize(call, y, spatialAxes(x)).y));
+  }
+  return m.inFloat32(whole, (y) => scaleGroups(call, standardizeGroups(call, y, x.shape[1]))).reshape(x.shape);
 }
 
 function localResponse(x: Tensor, call: Call): Tensor {
@@ -121,7 +162,7 @@ function meanVarianceNormalization(x: Tensor, call: Call): Tensor {
 export const NORMALIZATION_RULES: OnnxRules = {
   BatchNormalization: batchNormalization,
   GroupNormalization: composite(groupNormalization),
-  InstanceNormalization: composite((x, call) => scaleChannels(call, standardize(call, x, spatialAxes(x)).y)),
+  InstanceNormalization: instanceNormalization,
   LayerNormalization: layerNormalization,
   LpNormalization: composite(lpNormalization),
   LRN: composite(localResponse),

@@ -6,7 +6,7 @@ import * as m from '../arithmetic.js';
 import { type Call, check, type OnnxRules } from '../call.js';
 import * as move from '../movement.js';
 import { channelsLast, type Tensor } from '../tensor.js';
-import { FLOAT, INT32, INT64, isFloatType } from '../types.js';
+import { FLOAT, INT64, isFloatType } from '../types.js';
 import { fitWindow, readSweeps, STILL, type Sweep, withOutputShape } from './window.js';
 
 export function poolSweeps(call: Call): Sweep[] {
@@ -69,7 +69,17 @@ function averagePool(call: Call): Tensor {
     sweeps = sweeps.map((sweep) => ({ ...sweep, before: 0, after: 0 }));
   }
   if (isNativePool(sweeps)) return nativePool('average', x, sweeps);
-  return m.inFloat32(x, (wide) => filter(wide, sweeps, (count) => 1 / count));
+  const counts = sweeps.map((sweep, i) => {
+    const taps = windowTaps(x, i + 2, sweep, () => 1);
+    return move.tabulate(x, FLOAT, taps.length, (at) => taps[at].length).along(i + 2, x.rank);
+  });
+  const count = counts.reduce((a, b) => m.mul(a, b));
+  return m.inFloat32(x, (wide) =>
+    m.div(
+      filter(wide, sweeps, () => 1),
+      count,
+    ),
+  );
 }
 
 function maxPool(call: Call): Tensor[] {
@@ -104,7 +114,7 @@ export function averageOver(x: Tensor, axes: readonly number[]): Tensor {
     const sweeps = x.shape.slice(2).map((kernel) => ({ ...STILL, kernel }));
     if (isNativePool(sweeps)) return nativePool('average', x, sweeps);
   }
-  return m.cast(m.meanOver(m.cast(x, isFloatType(x.type) ? FLOAT : INT32), axes), x.type);
+  return m.cast(m.meanOver(isFloatType(x.type) ? m.cast(x, FLOAT) : m.widened(x), axes), x.type);
 }
 
 export function spatialAxes(x: Tensor): number[] {

@@ -39,6 +39,43 @@ export function isRescalable(factor: number): boolean {
   return factor >= 0 && factor <= 2 ** 22;
 }
 
+/** Whether a factor is a simple fraction, by which many integers land exactly halfway between two results. */
+export function isTieProne(factor: number): boolean {
+  const isWhole = (x: number): boolean => x >= 0.5 && Math.abs(x - Math.round(x)) <= x * 2 ** -22;
+  return (
+    !isWhole(factor) && (isWhole(0.5 / factor) || (factor < 256 && isWhole(factor * 1024)) || isWhole(factor * 60))
+  );
+}
+
+/**
+ * Brings int32 sums to a quantized type. RESCALE rounds ties up where ONNX rounds them to even, so factors that meet
+ * ties are applied in floats. Undefined where RESCALE has no such factor.
+ */
+export function requantizeSums(
+  sums: Tensor,
+  factors: readonly number[],
+  target: Quantization,
+  axis?: number,
+): Tensor | undefined {
+  if (!factors.every(isRescalable)) return undefined;
+  if (factors.every(isTieProne)) {
+    const steps = sums
+      .like(
+        [factors.length],
+        factors.map((factor) => 1 / factor),
+        FLOAT,
+      )
+      .along(axis ?? -1, sums.rank);
+    const zero = sums.like([], [target.zeroPoint + target.type.offset], target.type);
+    return roundInto(m.div(m.cast(sums, FLOAT), steps), target.type, zero);
+  }
+  // RESCALE wraps a product that leaves 32 bits. Any sum past this bound saturates the result anyway.
+  const largest = factors.reduce((a, b) => Math.max(a, b));
+  const bound = Math.floor(2 ** 30 / largest);
+  if (largest > 1 && factors.some((factor) => factor * bound < 512)) return undefined;
+  return rescale(largest > 1 ? m.clamp(sums, -bound, bound) : sums, factors, target, { axis });
+}
+
 /** Multiplies integers by `factors`: one, or one for each index of `axis`. */
 export function rescale(
   x: Tensor,
@@ -92,7 +129,7 @@ export function quantizeInFloats(call: Call): Tensor {
   const [x, type] = [m.cast(call.input(0), FLOAT), quantizedType(call)];
   const scale = spreadOver(call, x, call.input(1));
   const zeroPoint = call.inputs[2] && spreadOver(call, x, call.inputs[2]);
-  if (isInteger(type.element)) return roundInto(preciseQuotient(x, scale), type, zeroPoint);
+  if (isInteger(type.element)) return roundInto(m.div(x, scale), type, zeroPoint);
   const scaled = m.div(x, scale);
   return saturatingCast(call, zeroPoint ? m.add(scaled, zeroPoint) : scaled, type);
 }
@@ -108,19 +145,8 @@ function dynamicQuantize(call: Call): Tensor[] {
   const x = call.input(0);
   const [low, high] = [m.min(m.minOver(x, range(x.rank)), 0), m.max(m.maxOver(x, range(x.rank)), 0)];
   const scale = m.select(m.greater(high, low), m.div(m.sub(high, low), 255), 1).reshape([]);
-  const zeroPoint = roundInto(preciseQuotient(m.neg(low).reshape([]), scale), UINT8, undefined);
-  return [roundInto(preciseQuotient(x, scale), UINT8, zeroPoint), scale, zeroPoint];
-}
-
-/**
- * TOSA divides by way of a reciprocal, whose rounding would decide near ties. This measures the quotient from the
- * nearest tie instead, with the divisor split into halves whose products with the tie are exact.
- */
-function preciseQuotient(a: Tensor, b: Tensor): Tensor {
-  const tie = m.add(m.floor(m.clamp(m.div(a, b), -(2 ** 20), 2 ** 20)), 0.5);
-  const spread = m.mul(b, 2 ** 12 + 1);
-  const high = m.sub(spread, m.sub(spread, b));
-  return m.add(tie, m.div(m.sub(m.sub(a, m.mul(tie, high)), m.mul(tie, m.sub(b, high))), b));
+  const zeroPoint = roundInto(m.div(m.neg(low).reshape([]), scale), UINT8, undefined);
+  return [roundInto(m.div(x, scale), UINT8, zeroPoint), scale, zeroPoint];
 }
 
 /** A zero point or a scale of the left operand: a vector has an element for each row. */
@@ -164,7 +190,8 @@ function linearRule(product: Product): OnnxRule {
     const [step, weightSteps] = [xScale.scalar(), weightScale.rank <= 1 ? weightScale.values() : undefined];
     if (target && step !== undefined && weightSteps) {
       const factors = Array.from(weightSteps, (weightStep) => (step * weightStep) / target.scale);
-      if (factors.every(isRescalable)) return rescale(sums, factors, target, { axis: product.outputAxis(sums) });
+      const y = requantizeSums(sums, factors, target, product.outputAxis(sums));
+      if (y) return y;
     }
     const steps = m.mul(m.cast(perRow(xScale), FLOAT), m.cast(perChannel(product, sums, weightScale), FLOAT));
     return roundInto(m.mul(m.cast(sums, FLOAT), m.div(steps, m.cast(yScale, FLOAT))), yZero.type, yZero);

@@ -22,7 +22,7 @@ export function reduction(reduce: Reduce): (call: Call) => Tensor {
 
 /** Sums in 32 bits. */
 function wide(reduce: Reduce): Reduce {
-  return (x, axes) => m.cast(reduce(m.cast(x, isFloatType(x.type) ? FLOAT : INT32), axes), x.type);
+  return (x, axes) => m.cast(reduce(isFloatType(x.type) ? m.cast(x, FLOAT) : m.widened(x), axes), x.type);
 }
 
 function inFloat32(reduce: Reduce): Reduce {
@@ -96,7 +96,7 @@ function acrossClasses(apply: (x: Tensor, axis: number) => Tensor): OnnxRule {
 
 export function softmax(x: Tensor, axis: number): Tensor {
   const weights = m.exp(m.sub(x, m.maxOver(x, [axis])));
-  return m.div(weights, m.sumOver(weights, [axis]));
+  return m.mul(weights, m.elementwise('RECIPROCAL', {}, [m.sumOver(weights, [axis])]));
 }
 
 /** The sum of `exp(x)`, less 1. The ones that zeros give stay out of the sum, which would swallow small terms beside them. */
@@ -108,17 +108,6 @@ function excessOfExponentials(x: Tensor, axes: readonly number[]): Tensor {
 function logSoftmax(x: Tensor, axis: number): Tensor {
   const shifted = m.sub(x, m.maxOver(x, [axis]));
   return m.sub(shifted, log1p(excessOfExponentials(shifted, [axis])));
-}
-
-/** Where LogSoftmax is spelled out, a confident class keeps its small logarithm too. */
-function log(call: Call): Tensor {
-  const total = call.input(0);
-  const powers = total.source?.op === 'ReduceSum' ? total.source.input(0) : undefined;
-  if (powers?.source?.op !== 'Exp' || powers.size === 0) return m.log(total);
-  const exponents = powers.source.input(0);
-  const precisely = inFloat32((x, axes) => log1p(excessOfExponentials(x, axes)));
-  const nearOne = reduction((_, axes) => precisely(exponents, axes))(total.source!);
-  return m.select(m.less(total, 1), m.log(total), nearOne);
 }
 
 /** Ranks every element by counting those that beat it, so the work is quadratic in the axis. */
@@ -146,7 +135,6 @@ export const REDUCTION_RULES: OnnxRules = {
   CumProd: cumulative(m.mul, 1),
   CumSum: cumulative(m.add, 0),
   Hardmax: acrossClasses((x, axis) => m.cast(m.equal(indexOfExtreme(x, axis, true), move.positions(x, axis)), x.type)),
-  Log: log,
   LogSoftmax: acrossClasses(logSoftmax),
   ReduceL1: reduction(wide((x, axes) => m.sumOver(m.abs(x), axes))),
   ReduceL2: reduction(inFloat32((x, axes) => m.sqrt(m.sumOver(m.square(x), axes)))),

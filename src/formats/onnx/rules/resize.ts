@@ -21,17 +21,28 @@ interface AxisPlan {
 
 type Mode = 'nearest' | 'linear' | 'cubic';
 
-/** Where in the input each output position lies. */
+const f32 = Math.fround;
+
+function centreOf(at: number, scale: number): number {
+  return f32(f32((at + 0.5) / scale) - 0.5);
+}
+
+/**
+ * Where in the input each output position lies. Each step rounds to f32 as ONNX Runtime's does, since that decides which
+ * pixel is the nearest: 1 over the f32 that is nearest to 1/3 is exactly 3 only then.
+ */
 const COORDINATES = {
-  half_pixel: (at, { scale }) => (at + 0.5) / scale - 0.5,
+  half_pixel: (at, { scale }) => centreOf(at, scale),
   half_pixel_symmetric: (at, { input, output, scale }) =>
-    (input / 2) * (1 - output / (scale * input)) + (at + 0.5) / scale - 0.5,
-  pytorch_half_pixel: (at, { output, scale }) => (output > 1 ? (at + 0.5) / scale - 0.5 : 0),
-  align_corners: (at, { input, output }) => (output > 1 ? (at * (input - 1)) / (output - 1) : 0),
-  asymmetric: (at, { scale }) => at / scale,
-  tf_half_pixel_for_nn: (at, { scale }) => (at + 0.5) / scale,
-  tf_crop_and_resize: (at, { input, output, crop: [start, end] }) =>
-    (start + (end - start) * (output > 1 ? at / (output - 1) : 0.5)) * (input - 1),
+    f32(f32((input / 2) * f32(1 - f32(output / f32(scale * input)))) + (at + 0.5) / scale - 0.5),
+  pytorch_half_pixel: (at, { output, scale }) => (output > 1 ? centreOf(at, scale) : 0),
+  align_corners: (at, { input, output }) => (output > 1 ? f32(f32(at * (input - 1)) / (output - 1)) : 0),
+  asymmetric: (at, { scale }) => f32(at / scale),
+  tf_half_pixel_for_nn: (at, { scale }) => f32((at + 0.5) / scale),
+  tf_crop_and_resize(at, { input, output, crop: [start, end] }) {
+    if (output === 1) return f32(0.5 * f32(start + end) * (input - 1));
+    return f32(f32(start * (input - 1)) + f32(f32(f32(at * f32(end - start)) * (input - 1)) / (output - 1)));
+  },
 } satisfies Record<string, (at: number, plan: AxisPlan) => number>;
 
 const ROUNDINGS = {
@@ -40,9 +51,6 @@ const ROUNDINGS = {
   floor: Math.floor,
   ceil: Math.ceil,
 };
-
-/** Coordinates closer than this are the same one, told apart only by rounding. */
-const COORDINATE_GRAIN = 2 ** -24;
 
 function keysOf<Table extends object>(table: Table): (keyof Table & string)[] {
   return Object.keys(table) as (keyof Table & string)[];
@@ -65,7 +73,8 @@ export function coordinateMode(call: Call): keyof typeof COORDINATES {
 function planAxes(call: Call, x: Tensor): AxisPlan[] {
   const axes = resolveAxes(call.numbers('axes') ?? range(x.rank), x.rank);
   const sizes = call.inputs[3]?.size ? call.constant(3) : undefined;
-  let scales = sizes?.map((size, i) => size / x.shape[axes[i]]) ?? call.requiredList('scales', isEarly(call) ? 1 : 2);
+  let scales =
+    sizes?.map((size, i) => f32(size / x.shape[axes[i]])) ?? call.requiredList('scales', isEarly(call) ? 1 : 2);
   check(
     scales.length === axes.length && scales.every((scale) => scale > 0),
     'each axis needs a positive scale or size',
@@ -78,7 +87,7 @@ function planAxes(call: Call, x: Tensor): AxisPlan[] {
   return x.shape.map((input, axis) => {
     const i = axes.indexOf(axis);
     if (i < 0) return { input, output: input, scale: 1, crop: [0, 1] };
-    const output = sizes ? Math.round(scales[i] * input) : Math.floor(Math.fround(scales[i] * input));
+    const output = (sizes ? Math.round : Math.floor)(f32(scales[i] * input));
     check(output >= 1, `axis ${axis} would be empty`);
     x.emitter.reserve(32 * (output + input));
     return { input, output, scale: scales[i], crop: [region[i] ?? 0, region[i + axes.length] ?? 1] };
@@ -92,7 +101,9 @@ function cubic(distance: number, a: number): number {
 
 function coordinates(call: Call, plan: AxisPlan): number[] {
   const place = COORDINATES[coordinateMode(call)];
-  const all = range(plan.output).map((at) => Math.round(place(at, plan) / COORDINATE_GRAIN) * COORDINATE_GRAIN);
+  const all = range(plan.output).map((at) =>
+    plan.scale === 1 && coordinateMode(call) !== 'tf_crop_and_resize' ? at : place(at, plan),
+  );
   check(all.every(Number.isFinite), 'the region of interest is not finite');
   return all;
 }
@@ -101,7 +112,8 @@ function tapsOf(call: Call, plan: AxisPlan): Tap[][] {
   const inside = (index: number): number => Math.min(Math.max(index, 0), plan.input - 1);
   const mode = resizeMode(call);
   if (mode === 'nearest') {
-    const round = ROUNDINGS[isEarly(call) ? 'floor' : call.choice('nearest_mode', keysOf(ROUNDINGS))];
+    const round =
+      ROUNDINGS[isEarly(call) ? (plan.scale < 1 ? 'ceil' : 'floor') : call.choice('nearest_mode', keysOf(ROUNDINGS))];
     return coordinates(call, plan).map((at) => [{ index: inside(round(at)), weight: 1 }]);
   }
   const stretch = call.flag('antialias') ? Math.max(1 / plan.scale, 1) : 1;
@@ -132,7 +144,7 @@ function findNativeAxis({ input, output }: AxisPlan, taps: readonly Tap[][], mod
   const agrees = ({ numerator, denominator, offset }: NativeAxis): boolean =>
     centres.every((centre, i) => {
       const at = Math.min(Math.max((i * denominator + offset) / numerator, 0), input - 1);
-      return Math.abs((mode === 'nearest' ? Math.round(at) : at) - centre) < 1e-5;
+      return Math.abs((mode === 'nearest' ? Math.round(at) : at) - centre) < 1e-5 + at * 2 ** -22;
     });
   const isLegal = ({ numerator: n, denominator: d, offset, border }: NativeAxis): boolean =>
     d > 0 && n <= 2048 && d < 16 * n && n <= LEVEL.scale * d && offset >= -n && border >= -16 * n && border < n;

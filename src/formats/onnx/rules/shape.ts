@@ -6,7 +6,9 @@ import { add, atLeast, atMost, cast, equal, select } from '../arithmetic.js';
 import { type Call, check, resolveAxes, type OnnxRules } from '../call.js';
 import * as move from '../movement.js';
 import { Tensor } from '../tensor.js';
+import { listedInteger, nearest32 } from '../tensor-data.js';
 import { BOOL, dataTypeOf, FLOAT, INT32, INT64 } from '../types.js';
+import { requireHeld } from '../wide-types.js';
 
 function constant(call: Call): Tensor {
   const { emitter, load } = call.context;
@@ -14,8 +16,10 @@ function constant(call: Call): Tensor {
   if (tensor) return load(tensor);
   for (const [name, type] of [['value_float', FLOAT] as const, ['value_int', INT64] as const]) {
     const list = call.attribute(`${name}s`)?.numbers;
-    if (list) return Tensor.constant(emitter, type, [list.length], list);
-    if (call.attribute(name)) return Tensor.constant(emitter, type, [], [call.number(name)]);
+    if (!list && !call.attribute(name)) continue;
+    const values = list ?? [call.number(name)];
+    const { numbers, exact } = type === INT64 ? nearest32(values.map(listedInteger), type) : { numbers: values };
+    return Object.assign(Tensor.constant(emitter, type, list ? [list.length] : [], numbers), { exact });
   }
   throw new UnsupportedError('it holds a string or a sparse tensor');
 }
@@ -23,6 +27,7 @@ function constant(call: Call): Tensor {
 function constantOfShape(call: Call): Tensor {
   const tensor = call.attribute('value')?.tensor;
   const element = tensor ? call.context.load(tensor) : call.input(0).like([], [0], FLOAT);
+  requireHeld(element);
   return move.expand(element.reshape([]), call.constant(0));
 }
 

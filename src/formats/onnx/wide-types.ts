@@ -1,0 +1,126 @@
+/**
+ * Devices compute int64 and double in 32 bits. Around each rule, this sees to it that the result is what 64 bits would
+ * give, or that an error names the node: at import where constants decide it, and otherwise through a guard.
+ * Overflow in integer arithmetic is guarded where that is emitted.
+ */
+import { UnsupportedError } from '../../base/errors.js';
+import { range } from '../../base/math.js';
+import * as m from './arithmetic.js';
+import type { Call, OnnxRule } from './call.js';
+import { isNotANumber } from './functions.js';
+import { tabulate } from './movement.js';
+import type { Tensor } from './tensor.js';
+import { MOST_EXACT_ELEMENTS } from './tensor-data.js';
+import { DOUBLE, FLOAT, INT32, isFloatType } from './types.js';
+import { foldExactly, PICKERS } from './wide-constants.js';
+
+const setOf = (names: string): ReadonlySet<string> => new Set(names.split(' '));
+
+/** These give one of their operands, so a constant that was cut to 32 bits does no harm unless it is chosen. */
+const CHOOSERS = setOf('Clip Max Min Where');
+const COMPARISONS = setOf('Equal Greater GreaterOrEqual Less LessOrEqual');
+const SHAPE_READERS = setOf('Shape Size');
+/** These never magnify an operand's relative error. */
+const STABLE = setOf('Abs Clip Div Max Min Mul Neg Pad Reciprocal ReduceMax ReduceMin Relu Shape Size Sqrt');
+/** These can leave the range of f32 with operands that are inside it. */
+const GROWING = setOf('Cosh Div Exp Mul Pow Reciprocal ReduceProd Sinh');
+
+/** By how many units in the last place operands are nudged. Neighbours differ, so that no nudges cancel. */
+const NUDGES = [1, -2, 3, -1, 2, -3, 1.5];
+/** The share of the largest result by which a nudge may move any. Rounding moves them several times less. */
+const MOST_SENSITIVITY = 2 ** -11;
+
+export function applyRule(rule: OnnxRule, call: Call): Tensor[] {
+  const folded = foldExactly(call, rule);
+  if (folded) return [folded].flat();
+  const oversized = call.inputs.filter((x, index) => x && isOversized(x) && !ignoresValue(call, index)) as Tensor[];
+  const isTolerated =
+    !isFloatType(call.inputs.at(-1)?.type ?? FLOAT) && (CHOOSERS.has(call.op) || COMPARISONS.has(call.op));
+  if (oversized.length > 0 && !isTolerated) requireHeld(oversized[0]);
+  const results = [rule(call)].flat();
+  if (oversized.length > 0) {
+    const others = call.allInputs().filter((x) => !oversized.includes(x));
+    for (const x of CHOOSERS.has(call.op) ? results : others) m.requireUnsaturated(x);
+  }
+  if (call.inputs.some((x) => x?.type === DOUBLE)) guardDoubles(rule, call, results[0]);
+  return results;
+}
+
+/** Exporters write the ends of the int64 range for "no bound" in a Slice, which cuts any bound to the axis. */
+function ignoresValue({ op }: Call, index: number): boolean {
+  return SHAPE_READERS.has(op) || (op === 'Slice' && index > 0) || (op === 'CastLike' && index === 1);
+}
+
+function strayValue({ exact }: Tensor): bigint | number | undefined {
+  return exact?.find((value) => {
+    if (typeof value === 'bigint') return BigInt.asIntN(32, value) !== value;
+    const rounded = Math.fround(value);
+    return Number.isFinite(value) && !Number.isFinite(rounded);
+  });
+}
+
+function isOversized(x: Tensor): boolean {
+  return strayValue(x) !== undefined;
+}
+
+/** Refuses a constant that 32 bits cannot hold. */
+export function requireHeld(x: Tensor): void {
+  if (isOversized(x)) throw new UnsupportedError(`${x.type.name} runs in 32 bits, too few for ${strayValue(x)}`);
+}
+
+/** Whether f32 may hold the tensor with fewer digits than the model has. */
+function isRounded(x: Tensor | undefined): x is Tensor {
+  if (x?.type !== DOUBLE || x.size === 0) return false;
+  if (x.exact) return x.exact.some((value) => Math.fround(value as number) !== value);
+  const from = x.source?.op === 'Cast' ? x.source.input(0).type : DOUBLE;
+  return from === DOUBLE || from.element === 'i32';
+}
+
+function nudged(x: Tensor, sign: number): Tensor {
+  const shape = x.size <= MOST_EXACT_ELEMENTS ? x.shape : x.shape.slice(-1);
+  const count = shape.reduce((a, b) => a * b, 1);
+  const factors = tabulate(x, FLOAT, count, (at) => 1 + sign * NUDGES[at % NUDGES.length] * 2 ** -23);
+  return m.mul(x, factors.reshape(shape));
+}
+
+function largest(x: Tensor): Tensor {
+  return m.maxOver(x, range(x.rank)).reshape([]);
+}
+
+function forbid(fault: Tensor, why: string): void {
+  const explain = (): string => `${why}, and devices compute double in float32`;
+  if (fault.size > 0) fault.emitter.guard(m.cast(fault, INT32).value, [0, 0], 'double', explain);
+}
+
+/** Runs the rule again on operands that are off by about what rounding took from them, and compares. */
+function guardDoubles(rule: OnnxRule, call: Call, y: Tensor): void {
+  const { op, inputs } = call;
+  if (y.size === 0) return;
+  if (GROWING.has(op))
+    guardRange(
+      call.inputs.filter((x): x is Tensor => x?.type === DOUBLE),
+      y,
+    );
+  const keepsFloats = (op === 'Cast' || op === 'CastLike') && isFloatType(y.type);
+  if (STABLE.has(op) || Object.hasOwn(PICKERS, op) || keepsFloats || !inputs.some(isRounded)) return;
+  if (inputs.every((x) => !x || x.isConstant) && op === 'Range') return;
+  const result = m.cast(y, FLOAT);
+  const magnitude = m.select(m.less(m.abs(result), Infinity), m.abs(result), 0);
+  const allowed = isFloatType(y.type) ? m.mul(largest(magnitude), MOST_SENSITIVITY) : 0;
+  for (const sign of [1, -1]) {
+    const operands = inputs.map((x, index) => (isRounded(x) ? nudged(x, index % 2 === 0 ? sign : -sign) : x));
+    const other = m.cast([rule(call.on(operands))].flat()[0], FLOAT);
+    forbid(m.greater(m.abs(m.sub(other, result)), allowed), 'its result depends on more than seven digits of its data');
+  }
+}
+
+function guardRange(operands: readonly Tensor[], y: Tensor): void {
+  const all = (test: m.Unary): Tensor =>
+    operands.map((x) => m.allOver(test(m.abs(x)), range(x.rank)).reshape([])).reduce(m.and);
+  const isOrdinary = all((x) => m.and(m.greater(x, 0), m.less(x, Infinity)));
+  const top = largest(m.select(isNotANumber(y), m.asTensor(1, y), m.abs(y)));
+  forbid(
+    m.and(isOrdinary, m.or(m.equal(top, Infinity), m.less(top, 2 ** -126))),
+    'its result is too large or too small',
+  );
+}

@@ -1,0 +1,60 @@
+/** Wraps a runner, so that data which a model cannot take ends in an error and not in a wrong result. */
+import { ValueError } from '../../base/convert-values.js';
+import { decodeElements } from '../../base/elements.js';
+import type { RunChecks } from '../../formats/convert/checks.js';
+import type { MeasureOptions, Timings } from '../../gpu/compute/batch.js';
+import type { Pending, Runner, RunnerInput } from '../runner.js';
+import type { Session } from '../session.js';
+import type { Workload } from '../workload.js';
+import { checksOf, faultOf, HostGuards } from './guards.js';
+import { OverflowWatch } from './overflow.js';
+
+/** `create` makes a runner on the model's device, also for the f32 graph that finds an overflow. */
+export function checkedRunner(workload: Workload, create: (workload: Workload) => Runner): Runner {
+  const checks = checksOf(workload);
+  const runner = create(workload);
+  const isNeeded = checks && (checks.onHost.list.length > 0 || checks.onDevice.length > 0 || checks.probe);
+  return isNeeded ? new CheckedRunner(runner, checks, create) : runner;
+}
+
+class CheckedRunner implements Runner {
+  readonly workload: Workload;
+  readonly session?: Session;
+  private readonly guards: HostGuards;
+  private readonly watch?: OverflowWatch;
+
+  constructor(
+    private readonly runner: Runner,
+    private readonly checks: RunChecks,
+    create: (workload: Workload) => Runner,
+  ) {
+    this.workload = runner.workload;
+    this.session = runner.session;
+    this.guards = new HostGuards(checks, runner.workload);
+    this.watch = checks.probe && new OverflowWatch(runner.workload, checks.probe, checks.dividesByHalves, create);
+  }
+
+  start(inputs: readonly RunnerInput[]): Pending<Uint8Array[]> {
+    this.guards.check(inputs);
+    const pending = this.runner.start(inputs);
+    const finish = (outputs: Uint8Array[]): Uint8Array[] => {
+      const { onDevice } = this.checks;
+      const bounds = onDevice.length > 0 ? decodeElements('i32', outputs[outputs.length - 1]) : [];
+      onDevice.forEach((guard, at) => {
+        const fault = faultOf(guard, [bounds[2 * at], bounds[2 * at + 1]]);
+        if (fault) throw new ValueError(fault);
+      });
+      this.watch?.check(inputs, outputs);
+      return outputs;
+    };
+    return {
+      result: () => finish(pending.result()),
+      then: (onFulfilled, onRejected) => pending.then(finish).then(onFulfilled, onRejected),
+    };
+  }
+
+  measure(inputs: readonly RunnerInput[], options: MeasureOptions): Timings {
+    this.guards.check(inputs);
+    return this.runner.measure(inputs, options);
+  }
+}

@@ -1,0 +1,96 @@
+/** Checks a model's guards on the host, before a run. */
+import { storedValues, ValueError } from '../../base/convert-values.js';
+import { tensorOf, tensorValues } from '../../base/elements.js';
+import type { HostTensor } from '../../base/tensor.js';
+import { GUARD_OUTPUT, guardsOf, type RunChecks, splitGuards } from '../../formats/convert/checks.js';
+import type { CheckedModel } from '../../formats/convert/convert.js';
+import { type Guard, guardGraph, strayBound } from '../../graph/guards.js';
+import type { Graph, Value } from '../../graph/ir.js';
+import { OPERATORS } from '../../graph/operators.js';
+import { inferRanges, type Range, rangeOfValues } from '../../graph/ranges.js';
+import { evaluateGraph } from '../../graph/reference/evaluate.js';
+import { Op } from '../../spirv/generated/grammar.js';
+import { portOf } from '../ports.js';
+import { readSegmentGraph } from '../reference-runner.js';
+import type { WorkloadResource } from '../resource.js';
+import type { RunnerInput } from '../runner.js';
+import type { Workload } from '../workload.js';
+
+const SPIRV_HEADER_WORDS = 5;
+
+/** The outputs that are the model's own, without the one that reports on its guards. */
+export function visibleOutputs({ outputs, model }: Workload): readonly WorkloadResource[] {
+  const isReported = (model as CheckedModel).checks?.onDevice.length && outputs.at(-1)?.name === GUARD_OUTPUT;
+  return isReported ? outputs.slice(0, -1) : outputs;
+}
+
+/** The converter's checks or, for a VGF of one graph, those of its indices that the host can make. */
+export function checksOf(workload: Workload): RunChecks | undefined {
+  const { model, executables } = workload;
+  const { checks } = model as CheckedModel;
+  if (checks || executables.length !== 1 || executables[0].type !== 'graph' || !workload.isShaped) return checks;
+  const { code } = executables[0].module;
+  if (!(code instanceof Uint32Array) || !mayIndex(code)) return undefined;
+  const { graph, inputs } = readSegmentGraph(executables[0]);
+  const inOrder = workload.inputs.map((resource) => graph.inputs[inputs.indexOf(resource)]);
+  if (inputs.length !== inOrder.length || inOrder.some((value) => !value)) return undefined;
+  return { inputs: inOrder, onHost: splitGuards(guardsOf(graph)).onHost, onDevice: [], dividesByHalves: false };
+}
+
+/** A look at the opcodes spares most models the reading of their whole graph. */
+function mayIndex(words: Uint32Array): boolean {
+  const opcodes = [OPERATORS.GATHER.opcode, OPERATORS.SCATTER.opcode];
+  for (let at = SPIRV_HEADER_WORDS; at < words.length; at += Math.max(words[at] >>> 16, 1)) {
+    if ((words[at] & 0xffff) === Op.ExtInst && opcodes.includes(words[at + 4])) return true;
+  }
+  return false;
+}
+
+export function faultOf(guard: Guard, range: Range): string | undefined {
+  const stray = strayBound(guard, range);
+  return stray === undefined ? undefined : `${guard.subject}: ${guard.explain(stray)}`;
+}
+
+/** An input's bytes as `value` has them. Narrowing may have made an f32 input f16. */
+export function operandOf(resource: WorkloadResource, bytes: Uint8Array, { type }: Value): HostTensor {
+  const given = { element: portOf(resource).element, shape: type.shape, bytes };
+  return given.element === type.element ? given : tensorOf(type.element, type.shape, tensorValues(given));
+}
+
+export class HostGuards {
+  private readonly graph: Graph;
+  /** The positions of the inputs on which any guard depends. */
+  private readonly needed: readonly number[];
+
+  constructor(
+    private readonly checks: RunChecks,
+    private readonly workload: Workload,
+  ) {
+    const { nodes, outputs } = guardGraph([], checks.onHost);
+    const read = new Set([...nodes.flatMap(({ inputs }) => inputs), ...outputs]);
+    this.needed = checks.inputs.flatMap((value, at) => (read.has(value) ? at : []));
+    this.graph = { inputs: this.needed.map((at) => checks.inputs[at]), nodes, outputs };
+  }
+
+  /** The inputs' ranges settle most guards. Only the rest are computed. */
+  check(inputs: readonly RunnerInput[]): void {
+    const { graph, needed } = this;
+    // Data that is already on the device stays there.
+    if (graph.outputs.length === 0 || !needed.every((at) => inputs[at] instanceof Uint8Array)) return;
+    const operands = needed.map((at, i) =>
+      operandOf(this.workload.inputs[at], inputs[at] as Uint8Array, graph.inputs[i]),
+    );
+    const ranges = operands.map((operand) => rangeOfValues(numbersIn(operand)));
+    const rangeOf = inferRanges(graph.nodes, new Map(graph.inputs.map((value, i) => [value, ranges[i]])));
+    const open = this.checks.onHost.list.filter((guard) => faultOf(guard, rangeOf(guard.value)));
+    if (open.length === 0) return;
+    evaluateGraph({ ...graph, outputs: open.map(({ value }) => value) }, operands).forEach((result, at) => {
+      const fault = faultOf(open[at], rangeOfValues(numbersIn(result)));
+      if (fault) throw new ValueError(fault);
+    });
+  }
+}
+
+function numbersIn(tensor: HostTensor): ArrayLike<number> {
+  return tensor.element === 'i48' ? tensorValues(tensor) : (storedValues(tensor.bytes, tensor) as ArrayLike<number>);
+}
