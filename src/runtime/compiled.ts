@@ -86,7 +86,7 @@ export class CompiledWorkload extends DeviceObject {
     return this.specs.get(resource) as AliasSpec;
   }
 
-  /** The description that a `VkTensorARM` for this resource must have. */
+  /** @internal The description that a `VkTensorARM` for this resource must have. */
   tensorLayoutOf(resource: WorkloadResource): TensorLayout {
     return tensorLayout((this.specOf(resource) as { tensor: TensorSpec }).tensor);
   }

@@ -96,6 +96,7 @@ export class Workload extends Owned {
     return this.extras.identifier ? [] : this.modules.filter(({ code }) => code === undefined);
   }
 
+  /** @internal */
   get isShaped(): boolean {
     return [...this.resources, ...this.intermediates].every(({ shape }) => !shape.includes(DYNAMIC));
   }

@@ -12,9 +12,9 @@ import {
   encodeVgfChunks,
   scenarioTemplate,
   toByteSource,
-  VGF_VERSIONS,
   type VgfModel,
 } from '../../src/formats/vgf/index.js';
+import { VGF_VERSIONS } from '../../src/formats/vgf/layout.js';
 import { openFileSource, openVgf, saveVgf } from '../../src/host/vgf-file.js';
 import { alternatingModel, quantizedModel, withShaders } from './convert/models.js';
 import { randomVgf, toPlain } from '../native/vgf/random-vgf.js';

@@ -1,5 +1,6 @@
 import { afterAll, describe, expect, it } from 'vitest';
-import { Device, Shader, toSpirv } from '../../src/gpu/compute/index.js';
+import { Device, Shader } from '../../src/gpu/compute/index.js';
+import { toSpirv } from '../../src/gpu/compute/shader-code.js';
 import { guardStores } from '../../src/spirv/guard-stores.js';
 import { glsl, validatedDevice } from '../support/device.js';
 import { assemble, spirvProblems } from '../support/spirv.js';

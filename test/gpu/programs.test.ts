@@ -1,14 +1,7 @@
 import { describe, expect, it, vi } from 'vitest';
-import {
-  Device,
-  Filter,
-  Format,
-  FragmentProgram,
-  reflectShader,
-  Shader,
-  ShaderCompileError,
-  toSpirv,
-} from '../../src/gpu/compute/index.js';
+import { Device, Filter, Format, FragmentProgram, Shader, ShaderCompileError } from '../../src/gpu/compute/index.js';
+import { toSpirv } from '../../src/gpu/compute/shader-code.js';
+import { reflectShader } from '../../src/spirv/reflection.js';
 import { fuzzBytes } from '../support/fuzz.js';
 import { glsl, validatedDevice } from '../support/device.js';
 

@@ -8,7 +8,8 @@ import type { Section } from './section.js';
 
 const DIST = join(PACKAGE_ROOT, 'dist');
 
-export function declarationReport(): Section[] {
+/** `values` are the exports that exist at run time: functions, classes and constants. */
+export function declarationReport(): { sections: Section[]; values: string[] } {
   const entries = Object.entries(manifest.exports)
     .filter(([, file]) => file.endsWith('.js'))
     .map(([path, file]) => [manifest.name + path.slice(1), join(PACKAGE_ROOT, file.replace(/js$/, 'd.ts'))])
@@ -19,8 +20,10 @@ export function declarationReport(): Section[] {
   const checker = program.getTypeChecker();
   const reached = new Set<ts.Node>();
 
+  const resolve = (symbol: ts.Symbol | undefined): ts.Symbol | undefined =>
+    symbol && symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol;
   const reach = (symbol: ts.Symbol | undefined): void => {
-    const target = symbol && symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol;
+    const target = resolve(symbol);
     for (const declaration of target?.declarations ?? []) {
       if (!isOurs(declaration) || reached.has(declaration)) continue;
       if (ts.isSourceFile(declaration)) {
@@ -38,15 +41,20 @@ export function declarationReport(): Section[] {
     else ts.forEachChild(node, visit);
   };
 
+  const values = new Set<string>();
   const exports = entries.map(([name, file]): Section => {
     const source = program.getSourceFile(file);
     const module = source && checker.getSymbolAtLocation(source);
     if (!module) throw new ScoriaError(`the entry point ${name} does not exist`);
     const symbols = checker.getExportsOfModule(module);
     symbols.forEach(reach);
+    for (const symbol of symbols) {
+      const isType = symbol.declarations?.some(ts.isTypeOnlyExportDeclaration);
+      if (!isType && (resolve(symbol)?.flags ?? 0) & ts.SymbolFlags.Value) values.add(symbol.name);
+    }
     return [`Exports of ${name}`, symbols.map((symbol) => symbol.name).sort()];
   });
-  return [...exports, ['Declarations', [...reached].map(print).sort()]];
+  return { sections: [...exports, ['Declarations', [...reached].map(print).sort()]], values: [...values] };
 }
 
 /** Tables generated from a registry follow that registry, and would drown the rest. */

@@ -9,8 +9,6 @@ import { raiseModel } from './raise.js';
 import { readTosaProgram } from './read.js';
 import { writeTosaProgram } from './write.js';
 
-export { isTosa } from './read.js';
-
 /** The verified graph. Its values keep the file's tensor names. */
 export function readTosa(data: Uint8Array | ByteSource, options?: LowerOptions): Graph {
   return withOneLineErrors(() => plainGraph(lowerProgram(readTosaProgram(data), options)));

@@ -3,6 +3,6 @@ export { type ByteSource, toByteSource } from '../../base/byte-source.js';
 export { decodeVgf, isVgf } from './decode.js';
 export { describeVgf, scenarioTemplate, type ScenarioTemplateOptions } from './describe.js';
 export { encodeVgf, encodeVgfChunks, type VgfEncodeOptions } from './encode.js';
-export { LATEST_VGF_VERSION, VGF_VERSIONS, type VgfVersionName } from './layout.js';
+export type { VgfVersionName } from './layout.js';
 export { type VulkanEnum, vulkanName, vulkanValue } from './names.js';
 export type * from './model.js';

@@ -131,6 +131,7 @@ export class Batch extends DeviceObject {
     return this.add({ uses, record });
   }
 
+  /** @internal */
   add(...commands: readonly Command[]): this {
     this.assertLive();
     const needs = commands.flatMap(({ uses, objects = [] }) => [...uses.map(({ resource }) => resource), ...objects]);

@@ -72,10 +72,11 @@ export interface GraphPipelineOptions extends PipelineOptions {
 const LATER = Symbol('later');
 
 export class GraphPipeline extends DeviceObject {
+  /** @internal */
   readonly layout: PipelineLayout;
   private pipeline = 0n;
 
-  /** `later` is for `createAsync` alone. */
+  /** @internal `later` is for `createAsync` alone. */
   constructor(device: Device, options: GraphPipelineOptions, later?: typeof LATER) {
     device.assertMl();
     super('graph pipeline', device);
@@ -124,10 +125,12 @@ export class GraphPipeline extends DeviceObject {
     return queryProperty(this.device, this.handle, property);
   }
 
+  /** @internal */
   textProperty(property: number): string {
     return textOf(this.property(property));
   }
 
+  /** @internal */
   creationLog(): string {
     return this.textProperty(DataGraphPipelineProperty.CREATION_LOG);
   }
@@ -258,6 +261,7 @@ export class GraphSession extends DeviceObject implements Dispatchable<GraphDisp
   readonly handle: bigint;
   readonly memories: readonly SessionMemory[];
 
+  /** @internal */
   constructor(
     readonly pipeline: GraphPipeline,
     options: GraphSessionOptions = {},

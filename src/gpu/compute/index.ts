@@ -1,6 +1,5 @@
 /** `scoria/compute`: arrays, tensors, images and kernels on any Vulkan 1.3 device. */
 export { FormatError, GraphError, LimitError, ScoriaError, UnsupportedError } from '../../base/errors.js';
-export { ceilDiv } from '../../base/math.js';
 export { DeviceLostError, NoDeviceError, OutOfMemoryError, UsageError, VulkanError } from '../vulkan/errors.js';
 export { BorderColor, Filter, Format, SamplerAddressMode, SamplerMipmapMode } from '../vulkan/generated/constants.js';
 export * as vulkan from '../vulkan/generated/constants.js';
@@ -21,18 +20,10 @@ export { CacheMissError, PipelineCache } from './pipeline-cache.js';
 export type { Binding } from './pipeline-layout.js';
 export * from './primitives/index.js';
 export { Program, type Dispatch, type Grid, type ProgramOptions } from './program.js';
-export { reflectShader, type ShaderInterface, type ShaderSlot } from '../../spirv/reflection.js';
 export { Resource, type Placement, type ResourceOptions } from './resource.js';
 export type { SamplerSpec } from './sampler.js';
 export type { Bindings, Params } from './shader-bindings.js';
-export {
-  canCompile,
-  readSpirv,
-  ShaderCompileError,
-  toSpirv,
-  type ShaderCode,
-  type ShaderSource,
-} from './shader-code.js';
+export { canCompile, ShaderCompileError, type ShaderCode, type ShaderSource } from './shader-code.js';
 export type { Specialization } from '../../spirv/specialization.js';
 export { Task } from './task.js';
 export { Tensor, type TensorSpec, type Tiling, type WrappedTensor } from './tensor.js';

@@ -76,7 +76,7 @@ export class Memory extends DeviceObject {
   readonly handle: bigint;
   readonly offset: number;
   readonly byteLength: number;
-  /** Unknown for the application's memory. */
+  /** @internal Unknown for the application's memory. */
   readonly typeIndex?: number;
   /** @internal */
   readonly span: Span;

@@ -38,9 +38,9 @@ export class Submission {
 export class Queue {
   readonly handle: bigint;
   readonly family: number;
-  /** Oldest first. */
+  /** @internal Oldest first. */
   readonly inFlight: Submission[] = [];
-  /** Settles when no thread waits on this queue any more. */
+  /** @internal Settles when no thread waits on this queue any more. */
   threadWait?: Promise<void>;
   private readonly pool: bigint;
   private readonly spareFences: bigint[] = [];
@@ -53,6 +53,7 @@ export class Queue {
   private waitNatively?: ReturnType<typeof nativeCommand>;
   private readonly waitArguments = new Arguments();
 
+  /** @internal */
   constructor(
     private readonly device: Device,
     { handle, family }: QueueChoice,

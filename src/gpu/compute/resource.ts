@@ -22,9 +22,9 @@ export interface ResourceOptions extends MemoryOptions {
 
 /** What a kernel or a graph can be bound to: an array, a tensor or an image. */
 export abstract class Resource extends DeviceObject {
-  /** Absent for a wrapped object. */
+  /** @internal Absent for a wrapped object. */
   placement?: Required<Placement>;
-  /** Present for a wrapped object whose memory was given. */
+  /** @internal Present for a wrapped object whose memory was given. */
   wrappedMemory?: WrappedMemory;
   /** @internal */
   span!: Span;
@@ -38,11 +38,12 @@ export abstract class Resource extends DeviceObject {
   /** @internal */
   leave(_commandBuffer: bigint): void {}
 
+  /** @internal */
   protected get hasOwnMemory(): boolean {
     return this.ownMemory !== undefined;
   }
 
-  /** Finds memory, and returns the `VkDeviceMemory` and offset to bind. */
+  /** @internal Finds memory, and returns the `VkDeviceMemory` and offset to bind. */
   protected place(needs: MemoryRequirements, options: ResourceOptions, poolClass: PoolClass): [bigint, number] {
     const chosen = options.at ?? options.allocator?.(needs);
     if (chosen === undefined) this.ownMemory = new Memory(this.device, needs, options, poolClass);
@@ -55,12 +56,14 @@ export abstract class Resource extends DeviceObject {
     return [memory.handle, memory.offset + offset];
   }
 
+  /** @internal */
   protected wrapped(handle: bigint, memory?: WrappedMemory): void {
     this.wrappedMemory = memory;
     const { handle: space = handle, offset = 0, size = Infinity } = memory ?? {};
     this.span = { space, start: offset, end: offset + size, crossesQueues: false };
   }
 
+  /** @internal */
   protected assertHostMayCopy(): void {
     this.assertLive();
     if (this.placement?.memory.kind === 'deviceOnly') {

@@ -46,11 +46,14 @@ const STAGE_BITS = {
 export abstract class ShaderPipeline extends DeviceObject {
   /** The `VkPipeline`. */
   readonly handle: bigint;
+  /** @internal */
   readonly layout: PipelineLayout;
-  /** The descriptors that the shaders declare. */
+  /** @internal The descriptors that the shaders declare. */
   readonly slots: readonly ShaderSlot[];
+  /** @internal */
   readonly pushConstants?: DataLayout;
 
+  /** @internal */
   protected constructor(
     device: Device,
     shaders: readonly ShaderInterface[],
@@ -70,7 +73,7 @@ export abstract class ShaderPipeline extends DeviceObject {
     this.handle = orDispose(this, () => explained(device, () => this.create(shaders, options, create)));
   }
 
-  /** Checks the arguments. `bind` then records the pipeline, its descriptors and its push constants. */
+  /** @internal Checks the arguments. `bind` then records the pipeline, its descriptors and its push constants. */
   protected bindArguments({ bindings, params }: ShaderArguments, owner: Owned): BoundSets {
     this.assertLive();
     const { layout, handle } = this;

@@ -159,7 +159,7 @@ export class Tensor extends Resource {
     return this.read().result();
   }
 
-  /** The same memory as an array, where the tensor is linear, packed and not wrapped. */
+  /** @internal The same memory as an array, where the tensor is linear, packed and not wrapped. */
   asBytes(): DeviceArray<Uint8Array> | undefined {
     const { placement, layout, device } = this;
     if (placement === undefined || layout.strides !== undefined || layout.tiling !== 'linear') return undefined;

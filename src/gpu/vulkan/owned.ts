@@ -9,8 +9,9 @@ export class Owned implements Disposable {
   private readonly cleanups: (() => void)[] = [];
   private live = true;
 
+  /** @internal */
   constructor(
-    /** What messages call this object. */
+    /** @internal What messages call this object. */
     readonly noun: string,
     owner?: Owned,
   ) {
@@ -21,11 +22,12 @@ export class Owned implements Disposable {
     return !this.live;
   }
 
+  /** @internal */
   assertLive(): void {
     if (!this.live) throw new UsageError(`this ${this.noun} has been disposed`);
   }
 
-  /** Makes `part` end no later than this object does. */
+  /** @internal Makes `part` end no later than this object does. */
   own<Part extends Owned>(part: Part): Part {
     this.assertLive();
     this.parts.add(part);
@@ -33,12 +35,12 @@ export class Owned implements Disposable {
     return part;
   }
 
-  /** Cleanups run newest first, after the parts are gone. */
+  /** @internal Cleanups run newest first, after the parts are gone. */
   onDispose(cleanup: () => void): void {
     this.cleanups.push(cleanup);
   }
 
-  /** Runs `action` after every cleanup. */
+  /** @internal Runs `action` after every cleanup. */
   afterDispose(action: () => void): void {
     this.cleanups.unshift(action);
   }

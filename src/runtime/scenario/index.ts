@@ -3,4 +3,3 @@ export { readDds, writeDds, type DdsImage } from '../../formats/dds/index.js';
 export { ScenarioBuilder, type CommandInfo, type Id, type MemoryId, type ResourceInfo } from './builder.js';
 export type { PipelineCacheOptions, ScenarioLog, ScenarioOptions } from './options.js';
 export { loadScenario, Scenario, type ResourceData, type ResourceSummary, type RunOptions } from './scenario.js';
-export { scenarioJsonSchema } from './schema.js';

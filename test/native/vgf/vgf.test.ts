@@ -1,7 +1,8 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
-import { decodeVgf, encodeVgf, VGF_VERSIONS, type VgfModel } from '../../../src/formats/vgf/index.js';
+import { decodeVgf, encodeVgf, type VgfModel } from '../../../src/formats/vgf/index.js';
+import { VGF_VERSIONS } from '../../../src/formats/vgf/layout.js';
 import { findTool } from '../../../src/host/cache.js';
 import { findPython } from '../../../tools/setup/programs.js';
 import { fuzzRandom, fuzzRuns, mutateBytes } from '../../support/fuzz.js';

@@ -18,7 +18,19 @@ const glsl =
 /** Past this, tanh is 1 in f32. Some drivers divide two infinities further out. */
 const TANH_SATURATES = 10;
 
-export const FUNCTIONS = {
+export type FunctionName =
+  | 'sqrt'
+  | 'rsqrt'
+  | `exp${'' | 2}`
+  | `log${'' | 2 | 10}`
+  | `${'' | 'a'}${'sin' | 'cos' | 'tan'}${'' | 'h'}`
+  | 'floor'
+  | 'ceil'
+  | 'trunc'
+  | 'roundEven'
+  | 'fract';
+
+export const FUNCTIONS: Readonly<Record<FunctionName, (x: Raw) => Raw>> = {
   sqrt: glsl(Glsl.Sqrt),
   rsqrt: glsl(Glsl.InverseSqrt),
   exp: glsl(Glsl.Exp),
@@ -43,9 +55,7 @@ export const FUNCTIONS = {
   trunc: glsl(Glsl.Trunc),
   roundEven: glsl(Glsl.RoundEven),
   fract: glsl(Glsl.Fract),
-} as const;
-
-export type FunctionName = keyof typeof FUNCTIONS;
+};
 
 /** Comparisons keep a NaN, which `min` and `max` may drop. */
 function saturated(x: Raw): Raw {
