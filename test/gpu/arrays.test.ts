@@ -137,3 +137,23 @@ it.each([
   expect(await tensor.readValues()).toEqual(values);
   expect(() => tensor.readValues(Float64Array)).toThrow(`come as a ${values.constructor.name}`);
 });
+
+it.each([
+  [Int32Array, 1.9],
+  [Int32Array, NaN],
+  [Uint8Array, 256],
+  [Uint32Array, -1],
+  [Float32Array, 1e39],
+  [Float32Array, '1'],
+  [Float32Array, [1]],
+  [BigInt64Array, 2n ** 63n],
+])('a list for %o refuses %s', (type, value) => {
+  expect(() => device.array(type, [1, value])).toThrow(/^element 1 is .* cannot hold$/);
+});
+
+it('a list may hold booleans, and integers of either kind', () => {
+  expect(device.array(BigInt64Array, [true, -2, 2n ** 60n + 1n]).readSync()).toEqual(
+    BigInt64Array.of(1n, -2n, 2n ** 60n + 1n),
+  );
+  expect(device.array(Float32Array, [0.1, NaN, 2n]).readSync()).toEqual(Float32Array.of(0.1, NaN, 2));
+});

@@ -7,6 +7,7 @@ import { BufferUsage, DescriptorType, ObjectType, SharingMode } from '../vulkan/
 import type { VkBufferCreateInfo, VkWriteDescriptorSet } from '../vulkan/generated/types.js';
 import { orDispose } from '../vulkan/owned.js';
 import type { Command } from './batch.js';
+import { show } from './builder/types.js';
 import type { Device } from './device.js';
 import { subSpan, type Access } from './hazard.js';
 import type { MemoryRequirements, WrappedMemory } from './memory.js';
@@ -294,8 +295,25 @@ function expectType(type: ArrayType<TypedArray>, values: ArrayBufferView): void 
     throw new UsageError(`expected a ${type.name}, but got ${name ? `a ${name}` : typeof values}`);
 }
 
+/** A fraction rounds to a float type. Any other value is kept exactly, or refused. */
+function listToArray<T extends TypedArray>(type: ArrayType<T>, values: readonly unknown[]): T {
+  const array = new type(new ArrayBuffer(values.length * type.BYTES_PER_ELEMENT));
+  const [isFloat, isBig] = ['Float', 'Big'].map((prefix) => type.name.startsWith(prefix));
+  for (let i = 0; i < values.length; i++) {
+    const value = values[i];
+    const number = ['number', 'bigint', 'boolean'].includes(typeof value) ? Number(value) : undefined;
+    if (number !== undefined && (isFloat || Number.isInteger(number))) {
+      const given = isBig ? BigInt(value as bigint) : number;
+      array[i] = given;
+      if (isFloat ? Number.isFinite(array[i]) === Number.isFinite(number) : array[i] === given) continue;
+    }
+    throw new UsageError(`element ${i} is ${show(value)}, which a ${type.name} cannot hold`);
+  }
+  return array as T;
+}
+
 export function toTypedArray<T extends TypedArray>(type: ArrayType<T>, values: T | readonly T[number][]): T {
-  if (Array.isArray(values)) return (type as unknown as { from(values: unknown[]): T }).from(values);
+  if (Array.isArray(values)) return listToArray(type, values);
   expectType(type, values as T);
   return values as T;
 }

@@ -22,13 +22,13 @@ import type { Resource } from './resource.js';
 import { Task } from './task.js';
 import { Timestamps } from './timestamps.js';
 
-export interface Use {
+export interface ResourceUse {
   readonly resource: Resource;
   readonly access: Access;
 }
 
 export interface Command {
-  readonly uses: readonly Use[];
+  readonly uses: readonly ResourceUse[];
   /** Other objects that must be alive whenever the command runs. */
   readonly objects?: readonly DeviceObject[];
   /** Memory that it reads and writes besides its resources. */
@@ -127,7 +127,7 @@ export class Batch extends DeviceObject {
   }
 
   /** Adds raw commands, made with `device.vk`. `record` may be called more than once. Images are in GENERAL layout. */
-  record(uses: readonly Use[], record: (commandBuffer: bigint) => void): this {
+  record(uses: readonly ResourceUse[], record: (commandBuffer: bigint) => void): this {
     return this.add({ uses, record });
   }
 

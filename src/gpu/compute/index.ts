@@ -9,7 +9,7 @@ export type { Log, LogMessage, Severity } from '../vulkan/messenger.js';
 export type { DeviceKind, DeviceSelector, PhysicalDevice } from '../vulkan/physical-device.js';
 export type { AliasSpec } from './aliasing.js';
 export { DeviceArray, type ArrayOptions, type ArrayType, type TypedArray, type WrappedBuffer } from './array.js';
-export { Batch, type MeasureOptions, type Timings, type Use } from './batch.js';
+export { Batch, type MeasureOptions, type Timings, type ResourceUse } from './batch.js';
 export * from './builder/index.js';
 export { Device, type DeviceOptions } from './device.js';
 export { FragmentProgram, type Draw, type FragmentProgramOptions } from './fragment-program.js';

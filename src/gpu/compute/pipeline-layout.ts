@@ -7,7 +7,7 @@ import { nameIn } from '../vulkan/format.js';
 import { DescriptorType } from '../vulkan/generated/constants.js';
 import type { VkWriteDescriptorSet } from '../vulkan/generated/types.js';
 import { orDispose, type Owned } from '../vulkan/owned.js';
-import type { Command, Use } from './batch.js';
+import type { Command, ResourceUse } from './batch.js';
 import { DeviceObject } from './device-object.js';
 import type { Device } from './device.js';
 import { Resource } from './resource.js';
@@ -57,7 +57,7 @@ export class PipelineLayout extends DeviceObject {
   bind(bindings: readonly Binding[], owner: Owned): BoundSets {
     const key = (set: number, binding: number, element: number = 0): string => `${set}/${binding}/${element}`;
     const byPlace = new Map(bindings.map((each) => [key(each.set, each.binding, each.arrayElement), each.resource]));
-    const uses: Use[] = [];
+    const uses: ResourceUse[] = [];
     const writes = this.slots.flatMap((slot) =>
       range(slot.count ?? 1).map((element) => {
         const resource = byPlace.get(key(slot.set, slot.binding, element));

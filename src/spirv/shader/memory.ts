@@ -168,7 +168,7 @@ export class StorageBuffer<T extends Storable> extends MemoryArray<T> {
 }
 
 /** An array at a device address, which must be a multiple of the element's size. */
-export class DeviceArray<T extends Storable> extends MemoryArray<T> {
+export class AddressedArray<T extends Storable> extends MemoryArray<T> {
   constructor(
     private readonly address: Expr<'u32x2'>,
     type: T,

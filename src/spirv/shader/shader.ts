@@ -18,7 +18,7 @@ import { Index } from './indexing.js';
 import {
   type Access,
   type BufferBinding,
-  DeviceArray,
+  AddressedArray,
   SharedArray,
   type Storable,
   StorageBuffer,
@@ -175,8 +175,8 @@ export class Shader {
   }
 
   /** The array at a device address, given as its low and high word. */
-  arrayAt<T extends Storable>(address: Expr<'u32x2'>, type: T, access: Access = 'readWrite'): DeviceArray<T> {
-    return new DeviceArray(address, type, access);
+  arrayAt<T extends Storable>(address: Expr<'u32x2'>, type: T, access: Access = 'readWrite'): AddressedArray<T> {
+    return new AddressedArray(address, type, access);
   }
 
   /** Waits for the whole workgroup, or subgroup, and makes its stores to shared memory visible. */

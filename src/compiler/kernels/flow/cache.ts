@@ -6,7 +6,7 @@
 import { roundUp } from '../../../base/math.js';
 import { REGION_ALIGNMENT } from '../../plan/plan.js';
 import type { Expr, Operand } from '../../../spirv/shader/expr.js';
-import type { DeviceArray } from '../../../spirv/shader/memory.js';
+import type { AddressedArray } from '../../../spirv/shader/memory.js';
 import type { Shader } from '../../../spirv/shader/shader.js';
 import type { FlowConfiguration } from './configuration.js';
 import type { Address } from './parameters.js';
@@ -56,7 +56,7 @@ export function layOutCache({ levels, finest }: FlowConfiguration): CacheLayout 
 /** One level of one frame: a byte for each pixel, in rows of whole words. */
 export class LumaPlane {
   constructor(
-    private readonly words: DeviceArray<'i32'>,
+    private readonly words: AddressedArray<'i32'>,
     private readonly start: Int,
     readonly extent: Extent,
   ) {}
@@ -87,8 +87,8 @@ export interface Assignment {
 }
 
 export class Cache {
-  private readonly reader: DeviceArray<'i32'>;
-  private readonly writer: DeviceArray<'i32'>;
+  private readonly reader: AddressedArray<'i32'>;
+  private readonly writer: AddressedArray<'i32'>;
 
   constructor(
     s: Shader,

@@ -31,8 +31,7 @@ export class Handle<T extends ValueType> extends WithFunctions {
     this.type = raw.type as T;
     this.#raw = raw;
     this.#origin = draft.origin;
-    const isCondition = raw.type === 'bool' && raw.constant === undefined;
-    if (isCondition) draft.unusedConditions.set(this, new UsageError(UNUSED_CONDITION));
+    if (raw.type === 'bool') draft.unusedConditions.set(this, new UsageError(UNUSED_CONDITION));
   }
 
   /** @internal */
