@@ -36,6 +36,7 @@ export class Program extends ShaderPipeline implements Dispatchable<Dispatch> {
     device.assertLive();
     if (code instanceof Shader) {
       checkSharedMemory(device, code);
+      checkLoops(device, code);
       // It carries its own checks, or was built without them on purpose.
       options = { ...options, boundsChecks: false };
     }
@@ -104,6 +105,15 @@ function checkSharedMemory({ limits, name }: Device, { sharedBytes }: Shader): v
   const most = limits.maxComputeSharedMemorySize;
   if (sharedBytes <= most) return;
   throw new UnsupportedError(`the kernel's shared arrays take ${sharedBytes} bytes, but ${name} allows ${most}`);
+}
+
+const MOST_LOOP_ITERATIONS = 65_535;
+
+/** Lavapipe ends a thread's loops early, and says nothing. */
+function checkLoops({ name }: Device, { leastIterations }: Shader): void {
+  if (!name.startsWith('llvmpipe') || leastIterations <= MOST_LOOP_ITERATIONS) return;
+  const limit = `${name} stops at ${MOST_LOOP_ITERATIONS}: divide the work among more threads or dispatches`;
+  throw new UnsupportedError(`each thread of the kernel loops ${leastIterations} times, but ${limit}`);
 }
 
 function checkWorkgroup({ limits, name }: Device, { workgroupSize }: ShaderInterface): void {
