@@ -7,12 +7,18 @@ export function inputShapeOption(): Option {
   return new Option('--input-shape <shape>', description).argParser(addInputShape);
 }
 
-function addInputShape(text: string, previous: InputShapes = new Map()): InputShapes {
+/** The input that a value of `--input-shape` names, if it names one, and its shape. */
+export function parseInputShape(text: string): { key?: string | number; shape: number[] } {
   // Names from TensorFlow hold colons, so the last separator counts.
-  const [, key = String(previous.size), list] = /^(?:(.+)[=:])?\s*\[?([^=:]*?)\]?\s*$/.exec(text) ?? [];
+  const [, key, list]: (string | undefined)[] = /^(?:(.+)[=:])?\s*\[?([^=:]*?)\]?\s*$/.exec(text) ?? [];
   const extents = list?.split(/[,x×]/i).map((extent) => (/^\s*\d{1,10}\s*$/.test(extent) ? Number(extent) : 0));
   if (!extents || extents.includes(0)) {
     throw new InvalidArgumentError('Expected positive extents, as in 1,224,224,3 or image=1x224x224x3.');
   }
-  return new Map(previous).set(/^\d+$/.test(key) ? Number(key) : key, extents);
+  return { key: key !== undefined && /^\d+$/.test(key) ? Number(key) : key, shape: extents };
+}
+
+function addInputShape(text: string, previous: InputShapes = new Map()): InputShapes {
+  const { key = previous.size, shape } = parseInputShape(text);
+  return new Map(previous).set(key, shape);
 }

@@ -10,7 +10,8 @@ import type { CompiledPlan, Plan } from './plan/plan.js';
 import type { CompileReply, CompileRequest, CompilerHost } from './plan/request.js';
 import { rewriteTensorShader } from './tensor-shaders/index.js';
 import { compileGraph } from './compile-graph.js';
-import { maskedDevice, readOptions } from './settings.js';
+import { planIntermediates } from './intermediates.js';
+import { maskedDevice, readOptions, storedChoices } from './settings.js';
 
 function planReply({ plan, blobs }: CompiledPlan): CompileReply {
   return { json: JSON.stringify(plan), blobs };
@@ -33,10 +34,17 @@ function withDumps({ module, dump }: CompilerHost, answer: () => CompileReply): 
 function serve(request: CompileRequest, host: CompilerHost): CompileReply {
   const device = maskedDevice(request);
   switch (request.kind) {
-    case 'graph':
-      return planReply(
-        compileGraph(loadPipelineGraph(request, host), request.resources, readOptions(request), host.dump),
+    case 'graph': {
+      const { plan, blobs } = compileGraph(
+        loadPipelineGraph(request, host),
+        request.resources,
+        readOptions(request),
+        host.dump,
       );
+      return planReply({ plan: { ...plan, tuningFault: storedChoices(request.tuning).fault }, blobs });
+    }
+    case 'intermediates':
+      return planReply(planIntermediates(request, host));
     case 'flow':
       return planReply(planOpticalFlow({ ...request, device }));
     case 'copy':

@@ -36,12 +36,15 @@ export function maskedDevice(request: CompileRequest): DeviceProfile {
   return { ...device, features, matrixShapes: keeps('matrices') ? device.matrixShapes : [] };
 }
 
-/** A table that cannot be read costs only speed, so it must not stop an application. `scoria tune` reports it. */
-function storedChoices(table: string | undefined): Readonly<Record<string, string>> {
+/** A table that cannot be read costs only speed, so it must not stop an application. The layer reports the fault. */
+export function storedChoices(table: string | undefined): {
+  choices?: Readonly<Record<string, string>>;
+  fault?: string;
+} {
   try {
-    return table === undefined ? {} : parseTuningTable(table).choices;
+    return table === undefined ? {} : { choices: parseTuningTable(table, 'it').choices };
   } catch (error) {
-    if (error instanceof FormatError) return {};
+    if (error instanceof FormatError) return { fault: error.message };
     throw error;
   }
 }
@@ -54,6 +57,6 @@ export function readOptions(request: GraphRequest): Options {
     machine: describeMachine(maskedDevice(request), listed(request, 'SCORIA_SCHEDULE', ['gpu', 'cpu'])[0]),
     disabled: new Set(listed(request, 'SCORIA_DISABLE', OPTIMIZATIONS)),
     planner: planner === 'linear' ? 'linear' : planner === 'bestfit' ? 'best-fit' : 'smallest',
-    tuned: new Map(Object.entries({ ...storedChoices(request.tuning), ...forced })),
+    tuned: new Map(Object.entries({ ...storedChoices(request.tuning).choices, ...forced })),
   };
 }

@@ -16,6 +16,9 @@ const GRAPHS: [Extension; 3] =
     [("VK_ARM_data_graph", 1), ("VK_ARM_data_graph_instruction_set_tosa", 1), (OPTICAL_FLOW, 1)];
 const DEPENDENCIES: [Extension; 3] = [(DEFERRED_OPERATIONS, 4), (MAINTENANCE5, 1), (REPLICATED_COMPOSITES, 1)];
 
+/// The instance extensions of both layers.
+pub const OF_INSTANCES: [Extension; 1] = [("VK_EXT_layer_settings", 2)];
+
 /// A driver's own versions of these would be handed the layer's objects.
 const HIDDEN: [&str; 3] =
     ["VK_ARM_tensor_controls", "VK_ARM_data_graph_neural_accelerator_statistics", "VK_QCOM_data_graph_model"];

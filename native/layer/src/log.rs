@@ -1,6 +1,7 @@
 //! Messages on standard output (logcat on Android), filtered by `VMEL_{GRAPH,TENSOR,COMMON}_SEVERITY`.
 
 use std::fmt::Display;
+use std::io;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 #[derive(Clone, Copy, Debug)]
@@ -38,6 +39,14 @@ impl Topic {
         self.log(Severity::Error, &message);
     }
 
+    /// A warning that the user must see. It shows wherever errors do, but on standard error, since the application goes
+    /// on and its output may be data.
+    pub fn notice(self, message: impl Display) {
+        if Severity::Error as u8 <= THRESHOLDS[self as usize].load(Relaxed) {
+            emit(Severity::Warning, &format!("[Scoria][{self:?}][warning] {message}\n"), io::stderr());
+        }
+    }
+
     pub fn warning(self, message: impl Display) {
         self.log(Severity::Warning, &message);
     }
@@ -52,20 +61,23 @@ impl Topic {
 
     fn log(self, severity: Severity, message: &dyn Display) {
         if severity as u8 <= THRESHOLDS[self as usize].load(Relaxed) {
-            emit(severity, &format!("[Scoria][{self:?}][{}] {message}\n", SEVERITY_NAMES[severity as usize]));
+            emit(
+                severity,
+                &format!("[Scoria][{self:?}][{}] {message}\n", SEVERITY_NAMES[severity as usize]),
+                io::stdout(),
+            );
         }
     }
 }
 
 #[cfg(not(target_os = "android"))]
-fn emit(_: Severity, line: &str) {
-    use std::io::Write;
-    // A closed standard output is no reason to fail.
-    let _ = std::io::stdout().write_all(line.as_bytes());
+fn emit(_: Severity, line: &str, mut stream: impl io::Write) {
+    // A closed stream is no reason to fail.
+    let _ = stream.write_all(line.as_bytes());
 }
 
 #[cfg(target_os = "android")]
-fn emit(severity: Severity, line: &str) {
+fn emit(severity: Severity, line: &str, _: impl io::Write) {
     use std::ffi::{CString, c_char, c_int};
     #[link(name = "log")]
     unsafe extern "C" {

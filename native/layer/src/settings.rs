@@ -1,4 +1,5 @@
-//! The environment's variables, read when a device is created. A pipeline's vendor options can override them.
+//! A device's settings: those that its instance was created with, overridden by the environment's variables when the
+//! device is created. A pipeline's vendor options can override both.
 
 use crate::log::Topic;
 use std::collections::BTreeMap;
@@ -6,17 +7,32 @@ use std::env;
 use std::path::PathBuf;
 
 /// The layer acts on these itself. All others go to the compiler, and so join the cache key.
-const LAYER_SETTINGS: [&str; 9] = [
+const LAYER_SETTINGS: [&str; 11] = [
     "SCORIA_CACHE",
     "SCORIA_CACHE_MB",
     "SCORIA_CAPTURE",
+    "SCORIA_CAPTURE_TENSORS",
     "SCORIA_COMPILER",
     "SCORIA_DUMP",
     "SCORIA_HOME",
+    "SCORIA_PLANS",
     "SCORIA_PROFILE",
     "SCORIA_TUNING",
     "VMEL_GRAPH_PROFILING",
 ];
+
+/// These make the compiler depart from what it would do for a shipped file.
+const STEERING: [&str; 6] = [
+    "SCORIA_COMPILER",
+    "SCORIA_DISABLE",
+    "SCORIA_MASK",
+    "SCORIA_SCHEDULE",
+    "SCORIA_TUNING_CHOICES",
+    "VMEL_MEMORY_PLANNER",
+];
+
+/// The shipped file that is looked for beside the application's executable.
+const PLANS_FILE: &str = "scoria.plans";
 
 const DEFAULT_CACHE_MB: u64 = 256;
 
@@ -35,20 +51,40 @@ fn is_off(value: &str) -> bool {
     ["0", "false", "off", "no"].iter().any(|word| word.eq_ignore_ascii_case(value))
 }
 
-fn find_home() -> Option<PathBuf> {
-    let folder = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    folder("SCORIA_HOME").or_else(|| {
-        let local = if cfg!(windows) { folder("LOCALAPPDATA") } else { None };
-        let caches = local.or_else(|| folder("XDG_CACHE_HOME")).or_else(|| Some(folder("HOME")?.join(".cache")));
-        Some(caches?.join("scoria"))
-    })
+/// An Android application has no home folder, but it has one for caches, which is named after its user and package.
+#[cfg(target_os = "android")]
+fn system_caches() -> Option<PathBuf> {
+    const IDS_PER_USER: u32 = 100_000;
+    unsafe extern "C" {
+        safe fn getuid() -> u32;
+    }
+    // The process is named PACKAGE, or PACKAGE:SERVICE.
+    let command = std::fs::read_to_string("/proc/self/cmdline").ok()?;
+    let package = command.split(['\0', ':']).next()?;
+    let own = PathBuf::from(format!("/data/user/{}/{package}/cache", getuid() / IDS_PER_USER));
+    // A program that is run from a shell belongs to no package.
+    own.is_dir().then_some(own).or_else(|| folder_in("TMPDIR"))
+}
+
+#[cfg(not(target_os = "android"))]
+fn system_caches() -> Option<PathBuf> {
+    let local = if cfg!(windows) { folder_in("LOCALAPPDATA") } else { None };
+    local.or_else(|| folder_in("XDG_CACHE_HOME")).or_else(|| Some(folder_in("HOME")?.join(".cache")))
+}
+
+fn folder_in(variable: &str) -> Option<PathBuf> {
+    env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
 impl Settings {
-    pub fn from_environment() -> Self {
-        let text =
+    pub fn new(of_instance: &[(String, String)]) -> Self {
+        let variables =
             env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-        Self { values: text.filter(|(name, _)| is_setting(name)).collect(), home: find_home() }
+        let values: BTreeMap<_, _> =
+            of_instance.iter().cloned().chain(variables).filter(|(name, _)| is_setting(name)).collect();
+        let chosen = values.get("SCORIA_HOME").filter(|value| !value.is_empty()).map(PathBuf::from);
+        let home = folder_in("SCORIA_HOME").or(chosen).or_else(|| Some(system_caches()?.join("scoria")));
+        Self { values, home }
     }
 
     /// Applies `pVendorOptions`. Options that are not ours may be meant for another implementation, so they only warn.
@@ -62,7 +98,7 @@ impl Settings {
         settings
     }
 
-    fn get(&self, name: &str) -> Option<&str> {
+    pub fn get(&self, name: &str) -> Option<&str> {
         self.values.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
     }
 
@@ -79,6 +115,18 @@ impl Settings {
     /// As `path`, but an unset variable means a folder in the user's cache.
     pub fn path_or_default(&self, name: &str, default: &str) -> Option<PathBuf> {
         if self.get(name).is_some() { self.path(name) } else { Some(self.home.as_ref()?.join(default)) }
+    }
+
+    /// The files of precompiled plans to look in.
+    pub fn shipped_files(&self) -> Vec<PathBuf> {
+        match self.get("SCORIA_PLANS") {
+            _ if STEERING.iter().any(|name| self.get(name).is_some()) => Vec::new(),
+            Some(list) if is_off(list) => Vec::new(),
+            Some(list) => env::split_paths(list).collect(),
+            None => Vec::from_iter(
+                env::current_exe().ok().map(|program| program.with_file_name(PLANS_FILE)).filter(|path| path.exists()),
+            ),
+        }
     }
 
     pub fn cache_bytes(&self) -> u64 {

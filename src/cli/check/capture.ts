@@ -50,7 +50,8 @@ export function findCaptures(folder: string): string[] {
   throw new ScoriaError(`${folder} holds no capture: make one with \`scoria launch --capture ${folder} -- PROGRAM\``);
 }
 
-export function parseDescription(text: string): z.infer<typeof REQUEST> {
+/** The request in a `capture.json`, which may be of any kind. */
+export function parseCapture(text: string): unknown {
   let description: { version?: unknown; request?: unknown } | null;
   try {
     description = JSON.parse(text) as typeof description;
@@ -58,7 +59,11 @@ export function parseDescription(text: string): z.infer<typeof REQUEST> {
     throw new FormatError('it is not valid JSON');
   }
   if (description?.version !== CAPTURE_VERSION) throw new UnsupportedError(`it is not of version ${CAPTURE_VERSION}`);
-  const { data, error } = REQUEST.safeParse(description.request);
+  return description.request;
+}
+
+export function parseDescription(text: string): z.infer<typeof REQUEST> {
+  const { data, error } = REQUEST.safeParse(parseCapture(text));
   if (!data) throw new FormatError(`${JSON.stringify(['request', ...error.issues[0].path].join('.'))} is malformed`);
   return data;
 }

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { constants } from 'node:os';
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
+import { UsageError } from '../../base/errors.js';
 import { programEnvironment } from '../../gpu/vulkan/program-environment.js';
 import { addExamples, printable } from '../frame.js';
 
@@ -20,6 +21,7 @@ const FROM_KEYBOARD = ['SIGINT', 'SIGQUIT'] as const;
 export function define(command: Command): void {
   command.argument('<program>').argument('[arguments...]').passThroughOptions().action(launch);
   for (const [name, [, help]] of Object.entries(FOLDER_OPTIONS)) command.option(`--${name} <folder>`, help);
+  command.option('--tensors <list>', 'with --capture, also save the results of these operators: names or positions');
   addExamples(command, '-- ./my-application --fullscreen', '--capture captures -- python3 infer.py');
 }
 
@@ -27,6 +29,8 @@ async function launch(program: string, args: string[], flags: Readonly<Record<st
   const env = { ...process.env, ...programEnvironment() };
   for (const [name, [variable]] of Object.entries(FOLDER_OPTIONS))
     if (flags[name]) env[variable] = resolve(flags[name]);
+  if (flags.tensors && !env.SCORIA_CAPTURE) throw new UsageError('--tensors needs --capture, which says where they go');
+  if (flags.tensors) env.SCORIA_CAPTURE_TENSORS = flags.tensors;
   // Listening comes first, or an early signal would leave the program running alone.
   for (const signal of FORWARDED) process.on(signal, () => child.kill(signal));
   for (const signal of FROM_KEYBOARD) process.on(signal, () => process.stdin.isTTY || child.kill(signal));

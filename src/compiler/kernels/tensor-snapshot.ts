@@ -7,7 +7,7 @@ import { ELEMENT_BYTES } from '../../base/element.js';
 import { ceilDiv, range, roundUp } from '../../base/math.js';
 import { elementCount, packedStrides } from '../../base/shape.js';
 import { elementOfFormat } from '../../base/vk-format.js';
-import { type CompiledPlan, type Plan, PLAN_VERSION, REGION_ALIGNMENT, type Step } from '../plan/plan.js';
+import { type CapturePlan, type CompiledPlan, PLAN_VERSION, REGION_ALIGNMENT, type Step } from '../plan/plan.js';
 import type { ResourceDescription, SnapshotRequest } from '../plan/request.js';
 import { VIEW_RECORD } from '../plan/view-record.js';
 import { type Expr, vector } from '../../spirv/shader/expr.js';
@@ -17,11 +17,6 @@ import { loadFrom } from './tensor-copy.js';
 const THREADS = 128;
 const WORD = 4;
 const MAX_GROUPS = 65535;
-
-interface SnapshotPlan extends Plan {
-  /** Where each tensor is left, under the name that the capture gives it. */
-  readonly files: readonly { readonly name: string; readonly offset: number; readonly size: number }[];
-}
 
 /** Each thread gathers one word. `byteShape` has an element's bytes as its last axis. */
 function snapshotKernel(resource: ResourceDescription, byteShape: readonly number[]): Uint32Array {
@@ -55,7 +50,7 @@ function snapshotKernel(resource: ResourceDescription, byteShape: readonly numbe
 export function planTensorSnapshot({ resources }: SnapshotRequest): CompiledPlan {
   const blobs: Uint8Array[] = [];
   const steps: Step[] = [];
-  const files: SnapshotPlan['files'][number][] = [];
+  const files: CapturePlan['files'][number][] = [];
   let offset = 0;
   for (const resource of resources) {
     const { set, binding, arrayElement, tensor } = resource;
@@ -76,6 +71,6 @@ export function planTensorSnapshot({ resources }: SnapshotRequest): CompiledPlan
   }
   const kernels = files.map(({ name }, blob) => ({ name, blob }));
   const regionBytes = { staging: 0, weights: 0, transient: offset, persistent: 0 };
-  const plan: SnapshotPlan = { version: PLAN_VERSION, kernels, regionBytes, uploads: [], setup: [], steps, files };
+  const plan: CapturePlan = { version: PLAN_VERSION, kernels, regionBytes, uploads: [], setup: [], steps, files };
   return { plan, blobs };
 }

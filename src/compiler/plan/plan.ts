@@ -99,8 +99,16 @@ export interface Plan {
   readonly steps: readonly Step[];
   /** Where the outputs that have no descriptor are left in `transient`. */
   readonly unboundOutputs?: readonly Block[];
+  /** Why the request's tuning table was not used. It is kept with the plan, so that a cached one still tells. */
+  readonly tuningFault?: string;
   /** For inspection only. */
   readonly arena?: readonly ArenaBlock[];
+}
+
+/** A plan that leaves tensors in `transient` for the layer to save. */
+export interface CapturePlan extends Plan {
+  /** `header` is a blob that goes before the block's bytes. */
+  readonly files: readonly (Block & { readonly name: string; readonly header?: number })[];
 }
 
 export interface CompiledPlan {

@@ -77,12 +77,19 @@ export interface SnapshotRequest extends BaseRequest {
   readonly resources: readonly ResourceDescription[];
 }
 
+/** Plans the computing of some of a graph's tensors, for `SCORIA_CAPTURE_TENSORS`, whose value `operators` is. */
+export interface IntermediatesRequest extends Omit<GraphRequest, 'kind'> {
+  readonly kind: 'intermediates';
+  readonly operators: string;
+}
+
 /** Rewrites an application's `SPV_ARM_tensors` shader. The reply's only blob is the new module. */
 export interface RewriteRequest extends BaseRequest {
   readonly kind: 'rewrite';
 }
 
-export type CompileRequest = GraphRequest | FlowRequest | CopyRequest | SnapshotRequest | RewriteRequest;
+export type CompileRequest =
+  GraphRequest | FlowRequest | CopyRequest | SnapshotRequest | IntermediatesRequest | RewriteRequest;
 
 export interface CompilerHost {
   /** The request's SPIR-V module; empty for the kinds that have none. */

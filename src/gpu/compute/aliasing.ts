@@ -1,5 +1,5 @@
 /** Makes arrays, tensors and images that share one piece of memory. */
-import { roundUp } from '../../base/math.js';
+import { roundUp, sum } from '../../base/math.js';
 import { packedStrides } from '../../base/shape.js';
 import { expectInteger, UsageError } from '../vulkan/errors.js';
 import { formatInfo } from '../vulkan/format.js';
@@ -9,7 +9,8 @@ import { arrayRequirements, type DeviceArray, type ArrayType, type TypedArray } 
 import type { Device } from './device.js';
 import { planImage, type ImageSpec } from './image-spec.js';
 import { type Image, imageRequirements } from './image.js';
-import { Memory, type MemoryOptions, type MemoryRequirements } from './memory.js';
+import { Memory, type MemoryOptions, type MemoryRequirements, selectMemoryTypes } from './memory.js';
+import { aliasesInReplayableMemory } from './memory-pool.js';
 import type { Resource, ResourceOptions } from './resource.js';
 import { type Tensor, tensorLayout, tensorRequirements, type TensorSpec, type Tiling } from './tensor.js';
 import { clearMemory } from './transfer.js';
@@ -46,8 +47,15 @@ export function planAliases(device: Device, specs: readonly AliasSpec[]): AliasS
   });
 }
 
+/** On an application's device with neither the layers nor capture and replay, only mappable memory is left to alias in. */
+function uncompressed(device: Device, needs: MemoryRequirements): MemoryRequirements {
+  if (!device.physical.compressesLinearImages || device.supportsMl || aliasesInReplayableMemory(device)) return needs;
+  const mappable = selectMemoryTypes(device, needs.memoryTypeBits, { memory: 'host' });
+  return { ...needs, memoryTypeBits: sum(mappable.map((index) => 2 ** index)) || needs.memoryTypeBits };
+}
+
 export function requirementsOf(device: Device, spec: AliasSpec): MemoryRequirements {
-  if ('image' in spec) return imageRequirements(device, planImage(device, spec.image, true));
+  if ('image' in spec) return uncompressed(device, imageRequirements(device, planImage(device, spec.image, true)));
   if ('tensor' in spec) return tensorRequirements(device, spec.tensor);
   expectInteger(spec.length, "an array's length", 1);
   return arrayRequirements(device, spec.length * spec.array.BYTES_PER_ELEMENT);

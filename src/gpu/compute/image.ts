@@ -28,7 +28,7 @@ import { recordLayoutChange } from './barrier.js';
 import type { Command } from './batch.js';
 import type { Device } from './device.js';
 import { aspectOf, planImage, type ImagePlan, type ImageSpec, type ImageUse } from './image-spec.js';
-import { type MemoryRequirements, selectMemoryTypes, type WrappedMemory } from './memory.js';
+import { type MemoryRequirements, type WrappedMemory } from './memory.js';
 import { Resource, type ResourceOptions } from './resource.js';
 import { createSampler, type SamplerSpec } from './sampler.js';
 import type { Task } from './task.js';
@@ -58,15 +58,6 @@ type Source =
   | { readonly wrap: WrappedImage }
   | { readonly viewOf: Image; readonly options: ImageViewOptions };
 
-const NVIDIA = 0x10de;
-
-/** NVIDIA's driver compresses even linear images that shaders write, unless the host can map their memory. */
-function plainTypes(device: Device, { tiling, usage = 0 }: ImagePlan['createInfo'], typeBits: number): number {
-  const isWritten = usage & (ImageUsage.STORAGE | ImageUsage.COLOR_ATTACHMENT);
-  if (device.physical.properties.vendorID !== NVIDIA || tiling !== ImageTiling.LINEAR || !isWritten) return typeBits;
-  return sum(selectMemoryTypes(device, typeBits, { memory: 'host' }).map((index) => 2 ** index)) || typeBits;
-}
-
 /** What an image needs of its memory, and the distance between its rows there if it is linear. */
 export function imageRequirements(
   device: Device,
@@ -78,7 +69,7 @@ export function imageRequirements(
   const subresource = { aspectMask: aspectOf(createInfo.format ?? 0) };
   const rowPitch = tiling === 'linear' ? vk.getImageSubresourceLayout(handle, image, subresource).rowPitch : undefined;
   vk.destroyImage(handle, image);
-  return { ...needs, memoryTypeBits: plainTypes(device, createInfo, needs.memoryTypeBits), rowPitch };
+  return { ...needs, rowPitch };
 }
 
 /** A two-dimensional image, or some of its mip levels. The host reads and writes its texels tightly packed. */

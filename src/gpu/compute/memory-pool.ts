@@ -32,6 +32,10 @@ export interface Allocation {
   readonly size: number;
 }
 
+export function aliasesInReplayableMemory({ physical, features }: Device): boolean {
+  return physical.compressesLinearImages && features.has('bufferDeviceAddressCaptureReplay');
+}
+
 export class MemoryPool {
   private readonly blocks = new Set<Block>();
 
@@ -77,7 +81,10 @@ export class MemoryPool {
 
   private newBlock(typeIndex: number, poolClass: PoolClass, size: number): Block {
     const { vk, handle: device, memoryProperties, hasAddresses } = this.device;
-    const pNext = { VkMemoryAllocateFlagsInfo: hasAddresses ? { flags: MemoryAllocate.DEVICE_ADDRESS } : undefined };
+    // Only a block of its own can hold aliased resources.
+    const isReplayable = poolClass === 'dedicated' && aliasesInReplayableMemory(this.device);
+    const flags = MemoryAllocate.DEVICE_ADDRESS | (isReplayable ? MemoryAllocate.DEVICE_ADDRESS_CAPTURE_REPLAY : 0);
+    const pNext = { VkMemoryAllocateFlagsInfo: hasAddresses ? { flags } : undefined };
     const handle = vk.allocateMemory(device, { pNext, allocationSize: size, memoryTypeIndex: typeIndex });
     const coherent = MemoryProperty.HOST_VISIBLE | MemoryProperty.HOST_COHERENT;
     const isVisible = (memoryProperties.memoryTypes[typeIndex].propertyFlags & coherent) === coherent;

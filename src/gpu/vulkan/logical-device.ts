@@ -134,6 +134,7 @@ function planDevice(
   const checksAll = options.robustness || !featureNames(features).has('pipelineRobustness');
   for (const set of Object.values(features)) {
     for (const name of Object.keys(set)) {
+      if (name === 'bufferDeviceAddressCaptureReplay' && physical.compressesLinearImages) continue;
       if (COSTLY.test(name) || (!checksAll && DEVICE_WIDE_CHECKS.test(name))) set[name] = false;
     }
   }

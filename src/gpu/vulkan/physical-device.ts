@@ -1,5 +1,5 @@
 import { ScoriaError } from '../../base/errors.js';
-import { PhysicalDeviceType } from './generated/constants.js';
+import { DriverId, PhysicalDeviceType } from './generated/constants.js';
 import type {
   VkPhysicalDeviceMemoryProperties,
   VkPhysicalDeviceProperties,
@@ -33,11 +33,19 @@ export interface PhysicalDevice {
   readonly memoryProperties: Filled<VkPhysicalDeviceMemoryProperties>;
   readonly queueFamilies: readonly Filled<VkQueueFamilyProperties>[];
   readonly extensions: ReadonlySet<string>;
+  /**
+   * NVIDIA's driver compresses even linear images, so that an array or tensor on the same memory sees other bytes.
+   * It does not in memory that the host can map, or that is allocated for capture and replay.
+   */
+  readonly compressesLinearImages: boolean;
 }
 
 export function describePhysicalDevice(vk: VulkanCommands, handle: bigint, index: number): PhysicalDevice {
   const properties = vk.getPhysicalDeviceProperties(handle);
+  const pNext = { VkPhysicalDeviceVulkan12Properties: {} };
+  const more = properties.apiVersion >= VULKAN_1_3 ? vk.getPhysicalDeviceProperties2(handle, { pNext }) : undefined;
   return {
+    compressesLinearImages: more?.pNext.VkPhysicalDeviceVulkan12Properties?.driverID === DriverId.NVIDIA_PROPRIETARY,
     handle,
     index,
     name: properties.deviceName,

@@ -7,11 +7,12 @@ import { evaluateGraph } from '../../../src/graph/reference/evaluate.js';
 import { assembleGraph, BAD_BROADCAST, SPECIALIZED_SHIFT, UNSET_OUTPUT } from '../../support/graph-assembly.js';
 import { repoPath } from '../../support/paths.js';
 import { Random } from '../../support/random.js';
+import { frameGraph, modelFiles } from './models.js';
 import { assemble, compileShaderFile } from '../../support/spirv.js';
 
 const ELEMENTS = 'bool int8_t uint16_t float16_t bfloat16_t floate4m3_t floate5m2_t float int64_t double'.split(' ');
 const SHADERS =
-  'add.comp functions.comp ranks.comp plain.comp replicated.comp specialized.spvasm corners.vert paint.frag';
+  'add.comp functions.comp ranks.comp plain.comp replicated.comp specialized.spvasm corners.vert paint.frag texels.comp';
 
 function graphOf(element, shape, define) {
   const g = new GraphBuilder();
@@ -74,6 +75,7 @@ function graphs() {
     'bad-broadcast.spv': assembleGraph(BAD_BROADCAST),
     'unset-output.spv': assembleGraph(UNSET_OUTPUT),
     ...deep(),
+    ...modelFiles('frame', frameGraph()),
   };
 }
 

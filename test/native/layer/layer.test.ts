@@ -2,11 +2,29 @@
 import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { tensorToNpy, writeNpy } from '../../../src/formats/npy/index.js';
+import { evaluateGraph } from '../../../src/graph/reference/evaluate.js';
 import { fuzzRandom, fuzzRuns, mutateBytes } from '../../support/fuzz.js';
 import { tempFolder } from '../../support/paths.js';
+import { denseFiles, frameGraph } from './models.js';
 import { CaseProgram } from './program.js';
 
 const program = new CaseProgram();
+
+/** Set with a GPU's driver in VK_DRIVER_FILES. Only then may a case be skipped, for a feature that the driver lacks. */
+const isOnGpu = Boolean(process.env.SCORIA_TEST_GPU);
+
+/** What validation 1.4.341 forbids or cannot follow when it is above the layers. These cases run with it beneath. */
+const BEYOND_VALIDATION = {
+  'it forbids asking for the layout, as the specification does': /^layout_of_an_optimal_image/,
+  'it allows no unshaped graph': /^neural_graphics_sdk/,
+  'it crashes on a template that holds tensors': /^(update_template|push_template|second_forms_of_binding)/,
+  'it wants every stage named': /^graph_bindings_without_stages/,
+  'it takes array elements for duplicates': /^graph_with_arrays_of_tensors/,
+  'it wants resources, which the specification forbids with an identifier': /^pipeline_from_identifier/,
+  'it allows no deferred graph': /^deferred_/,
+  'it takes a specialized rank for 1': /^specialized_rank/,
+};
 
 function describeCases(title, validation, names, variables = {}) {
   describe(title, () => {
@@ -16,7 +34,7 @@ function describeCases(title, validation, names, variables = {}) {
     });
     test.for(names)('%s', (name, { skip }) => {
       const { verdict, output } = results.get(name);
-      skip(verdict === 'skipped', output.split('\n')[0]);
+      if (isOnGpu) skip(verdict === 'skipped', output.split('\n')[0]);
       expect(verdict, output).toBe('passed');
     });
   });
@@ -25,7 +43,11 @@ function describeCases(title, validation, names, variables = {}) {
 // Validation above the layers judges the application's calls and the answers, and not what a shader becomes.
 const elementCases = program.names.filter((name) => name.startsWith('elements_'));
 const bufferCases = program.names.filter((name) => name.startsWith('descriptor_buffer'));
-const otherCases = program.names.filter((name) => ![...elementCases, ...bufferCases].includes(name));
+const otherCases = program.names.filter(
+  (name) =>
+    ![...elementCases, ...bufferCases].includes(name) &&
+    !Object.values(BEYOND_VALIDATION).some((pattern) => pattern.test(name)),
+);
 describeCases('with validation above the layers', 'above', [...otherCases, 'elements_int8']);
 // Validation 1.4.341 wraps tensor views, and passes its wrappers on to vkGetDescriptorEXT.
 describeCases('with validation above, wrapping no handles', 'above', bufferCases, { VK_LAYER_UNIQUE_HANDLES: '0' });
@@ -38,6 +60,28 @@ describeCases(
     SCORIA_MASK: 'storage8,storage16,int64',
   },
 );
+
+const FRAME_CASES = ['frame_in_memory_of_its_own', 'frame_in_pooled_memory'];
+
+if (isOnGpu) {
+  describeCases('on a GPU', 'beneath', ['elements_bfloat16', 'elements_float8', 'opaque_capture_data', ...FRAME_CASES]);
+} else {
+  const card = program.mockCard();
+  const nvidia = { ...card, MOCK_NVIDIA: '1' };
+  const aliasing = program.names.filter((name) => /alias|_images?($|_)/.test(name));
+  describeCases("over a discrete NVIDIA card's memory types", 'beneath', [...aliasing, ...FRAME_CASES], nvidia);
+  describeCases('over a card that captures and replays', 'none', ['opaque_capture_data'], nvidia);
+
+  program.addAssets({ ...denseFiles('long', 4, 12), ...denseFiles('short', 3, 12) });
+  const sharing = [
+    'shapes_share_their_weights',
+    'weights_outlive_a_pipeline_that_never_ran',
+    'one_changed_byte_repacks_one_tensor',
+    'threads_that_race_share_weights_and_kernels',
+  ];
+  describeCases('sharing, in memory that the host maps', 'beneath', sharing, card);
+  describeCases('sharing, on a discrete card', 'beneath', sharing, nvidia);
+}
 
 // The times mean something on a GPU: name its driver in VK_DRIVER_FILES.
 test('tensor shaders give the same bytes as their twins on storage buffers', () => {
@@ -107,6 +151,40 @@ test('the disk cache serves a second start, and a damaged entry is a miss', () =
     );
   }
   expect([isHit(), isHit()]).toEqual([false, true]);
+});
+
+test.for([
+  ['{ "version": 1, "choices": {}, }', 'it is not JSON'],
+  ['{ "version": 1, "choices": [] }', '"choices" in it must map'],
+  [Buffer.from('\ufeff{}', 'utf16le'), 'it is not saved as UTF-8'],
+] as const)('a damaged tuning table is reported by default, also on a cache hit: %#', ([content, fault]) => {
+  const variables = { SCORIA_TUNING: tempFolder(), SCORIA_CACHE: tempFolder() };
+  const [, name] = /^table (.*)/m.exec(program.output('print_tuning_name'));
+  const path = join(variables.SCORIA_TUNING, name);
+  writeFileSync(path, content);
+  for (const origin of ['plan compiled', 'found in the disk cache']) {
+    const { output, stderr } = program.run('none', ['print_creation_log'], variables).get('print_creation_log');
+    expect(output).toContain(origin);
+    expect(stderr).toContain(`ignoring the tuning table ${path}: ${fault}`);
+  }
+});
+
+test('tensors inside a graph are saved by position and by kind, and the application is none the wiser', () => {
+  const folder = tempFolder();
+  const variables = { MODEL: 'frame', SCORIA_CAPTURE: folder, SCORIA_CAPTURE_TENSORS: '0, rescale, of another graph' };
+  const { verdict, output } = program.run('beneath', ['print_model_log'], variables).get('print_model_log');
+  expect(verdict, output).toBe('passed');
+  const graph = frameGraph();
+  const input = { ...graph.inputs[0].type, bytes: readFileSync(join(program.assets, 'frame-input.bin')) };
+  const expected = [];
+  evaluateGraph(graph, [input], (_, [result]) => expected.push(Buffer.from(writeNpy(tensorToNpy(result)))));
+  const capture = join(folder, readdirSync(folder)[0]);
+  const names = readdirSync(capture).filter((name) => name.endsWith('.npy'));
+  expect(names).toEqual(['operator-0-CONV2D.npy', 'operator-1-RESCALE.npy', 'operator-3-RESCALE.npy']);
+  expect(names.map((name) => readFileSync(join(capture, name)))).toEqual([0, 1, 3].map((at) => expected[at]));
+  expect(program.output('print_model_log', { ...variables, SCORIA_CAPTURE_TENSORS: '9' })).toContain(
+    'names none of its 4 operators',
+  );
 });
 
 test.each([

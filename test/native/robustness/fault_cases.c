@@ -80,28 +80,3 @@ CASE(the_device_is_lost_at_each_point, ALONE) {
         if (faults->victim) printf("lost at %s\n", faults->victim);
     }
 }
-
-static bool may_be_unmappable(VkImageTiling tiling, VkImageUsageFlags usage) {
-    VkMemoryRequirements needs;
-    unbound_image(VK_FORMAT_R8G8B8A8_UNORM, (VkExtent3D){300, 2, 1}, tiling, usage, &needs);
-    VkPhysicalDeviceMemoryProperties types;
-    vkGetPhysicalDeviceMemoryProperties(physical, &types);
-    for (uint32_t i = 0; i < types.memoryTypeCount; i++) {
-        const bool is_mappable = types.memoryTypes[i].propertyFlags & VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
-        if (needs.memoryTypeBits >> i & 1 && !is_mappable) return true;
-    }
-    return false;
-}
-
-CASE(images_that_nvidia_would_compress_need_mappable_memory, ALONE) {
-    open_faulty_instance();
-    faults->vendor = 0x10de;
-    disguise_memory();
-    open_small_device();
-    CHECK(!may_be_unmappable(VK_IMAGE_TILING_LINEAR, VK_IMAGE_USAGE_STORAGE_BIT));
-    CHECK(!may_be_unmappable(VK_IMAGE_TILING_OPTIMAL,
-                             VK_IMAGE_USAGE_STORAGE_BIT | VK_IMAGE_USAGE_TENSOR_ALIASING_BIT_ARM));
-    CHECK(may_be_unmappable(VK_IMAGE_TILING_LINEAR, VK_IMAGE_USAGE_SAMPLED_BIT));
-    CHECK(may_be_unmappable(VK_IMAGE_TILING_OPTIMAL, VK_IMAGE_USAGE_STORAGE_BIT));
-    close_device();
-}

@@ -1,22 +1,11 @@
 // A layer that goes beneath Scoria's, fails the call that a test chooses, and counts the objects that are alive.
-// It serves one instance and one device at a time.
-#define VK_NO_PROTOTYPES
+#include "../layer/mocks/passthrough.h"
 #include "faults.h"
-#include <stdbool.h>
-#include <string.h>
-#include <vulkan/vk_layer.h>
 
 Faults faults;
 
-static PFN_vkGetInstanceProcAddr next_instance_command;
-static PFN_vkGetDeviceProcAddr next_device_command;
-static VkInstance instance;
-static VkDevice device;
 static atomic_int alive;
 static atomic_bool is_lost;
-
-#define NEXT(name) ((PFN_vk##name)next_device_command(device, "vk" #name))
-#define NEXT_OF_INSTANCE(name) ((PFN_vk##name)next_instance_command(instance, "vk" #name))
 
 static bool fails(const char *call, bool uses_queue) {
     if (faults.error == VK_ERROR_DEVICE_LOST && !uses_queue) return false;
@@ -127,47 +116,12 @@ static void GetBufferMemoryRequirements2(VkDevice owner, const VkBufferMemoryReq
     GetBufferMemoryRequirements(owner, info->buffer, &out->memoryRequirements);
 }
 
-static void GetImageMemoryRequirements(VkDevice owner, VkImage image, VkMemoryRequirements *out) {
-    NEXT(GetImageMemoryRequirements)(owner, image, out);
-    out->memoryTypeBits = 3;
-}
-
-static void GetPhysicalDeviceProperties(VkPhysicalDevice physical, VkPhysicalDeviceProperties *out) {
-    NEXT_OF_INSTANCE(GetPhysicalDeviceProperties)(physical, out);
-    if (faults.vendor) out->vendorID = faults.vendor;
-}
-
-static void *loader_link(const void *chain, VkStructureType type) {
-    const VkLayerDeviceCreateInfo *node = chain;
-    while (node->sType != type || node->function != VK_LAYER_LINK_INFO) node = node->pNext;
-    return (void *)node;
-}
-
-static VkResult CreateInstance(const VkInstanceCreateInfo *info, const VkAllocationCallbacks *allocator,
-                               VkInstance *out) {
-    VkLayerInstanceCreateInfo *link = loader_link(info->pNext, VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO);
-    next_instance_command = link->u.pLayerInfo->pfnNextGetInstanceProcAddr;
-    link->u.pLayerInfo = link->u.pLayerInfo->pNext;
-    instance = VK_NULL_HANDLE;
-    const VkResult result = NEXT_OF_INSTANCE(CreateInstance)(info, allocator, out);
-    instance = *out;
-    return result;
-}
-
 static VkResult CreateDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
                              const VkAllocationCallbacks *allocator, VkDevice *out) {
-    VkLayerDeviceCreateInfo *link = loader_link(info->pNext, VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO);
-    next_device_command = link->u.pLayerInfo->pfnNextGetDeviceProcAddr;
-    link->u.pLayerInfo = link->u.pLayerInfo->pNext;
     alive = is_lost = 0;
-    if (fails("CreateDevice", false)) return faults.error;
-    const VkResult result = NEXT_OF_INSTANCE(CreateDevice)(physical, info, allocator, out);
-    device = *out;
-    return result;
+    return fails("CreateDevice", false) ? faults.error : create_next_device(physical, info, allocator, out);
 }
 
-#define OFFER(command, ...)                                                                                            \
-    if (strcmp(name, "vk" #command) == 0) return (PFN_vkVoidFunction)command;
 #define OFFER_OBJECT(create, destroy, type) OFFER(create) OFFER(destroy)
 
 static PFN_vkVoidFunction GetDeviceProcAddr(VkDevice owner, const char *name) {
@@ -175,7 +129,6 @@ static PFN_vkVoidFunction GetDeviceProcAddr(VkDevice owner, const char *name) {
         if (strcmp(name, "vkAllocateMemory") == 0) return (PFN_vkVoidFunction)allocate_split;
         OFFER(GetBufferMemoryRequirements)
         OFFER(GetBufferMemoryRequirements2)
-        OFFER(GetImageMemoryRequirements)
     }
     OBJECTS(OFFER_OBJECT)
     CALLS(OFFER)
@@ -190,15 +143,6 @@ static PFN_vkVoidFunction GetInstanceProcAddr(VkInstance owner, const char *name
     OFFER(CreateInstance)
     OFFER(CreateDevice)
     OFFER(GetPhysicalDeviceMemoryProperties)
-    OFFER(GetPhysicalDeviceProperties)
     OFFER(GetInstanceProcAddr)
     return next_instance_command(owner, name);
-}
-
-VkResult vkNegotiateLoaderLayerInterfaceVersion(VkNegotiateLayerInterface *interface) {
-    interface->loaderLayerInterfaceVersion = 2;
-    interface->pfnGetInstanceProcAddr = GetInstanceProcAddr;
-    interface->pfnGetDeviceProcAddr = GetDeviceProcAddr;
-    interface->pfnGetPhysicalDeviceProcAddr = NULL;
-    return VK_SUCCESS;
 }

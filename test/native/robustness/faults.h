@@ -14,6 +14,4 @@ typedef struct {
     int leaked;
     // Whether memory is to look like a discrete GPU's, where what the host can map is not device-local.
     int is_discrete;
-    // If not 0, the vendor that the device claims.
-    int vendor;
 } Faults;

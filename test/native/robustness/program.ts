@@ -7,6 +7,7 @@ import { repoPath, tempFolder } from '../../support/paths.js';
 import { type Outcome, runProgram } from '../../support/process.js';
 import { compileShaderFile } from '../../support/spirv.js';
 import { compileC, LAYER_NAMES, layerEnvironment } from '../../support/vulkan.js';
+import { buildMockLayer } from '../layer/mocks/build.js';
 
 const FAULT_LAYER = 'VK_LAYER_SCORIA_faults';
 
@@ -33,7 +34,7 @@ export class LoadProgram {
   /** Shared by all runs that name no other, so that few have to compile. */
   private readonly cache = tempFolder();
   readonly program: string;
-  readonly faultLayer = compileC([here('fault_layer.c')], ['-shared', '-fPIC']);
+  readonly faultLayer = buildMockLayer(FAULT_LAYER, here('fault_layer.c'), this.folder);
 
   constructor() {
     const harness = repoPath('test/native/layer/harness');
@@ -42,15 +43,6 @@ export class LoadProgram {
     this.program = compileC([...sources, ...shared.map((name) => join(harness, name))], ['-I', harness]);
     writeFileSync(join(this.folder, 'graph.spv'), graphModule());
     writeFileSync(join(this.folder, 'shader.spv'), compileShaderFile(here('shader.comp')));
-    const layer = {
-      name: FAULT_LAYER,
-      type: 'GLOBAL',
-      library_path: this.faultLayer,
-      api_version: '1.4.0',
-      implementation_version: '1',
-      description: 'Fails calls on demand',
-    };
-    writeFileSync(join(this.folder, 'faults.json'), JSON.stringify({ file_format_version: '1.2.0', layer }));
   }
 
   command(name: string, { beneath, env, under = [] }: RunOptions = {}) {
@@ -78,10 +70,10 @@ export class LoadProgram {
     return runProgram(program, args, { env });
   }
 
-  /** What a case prints. It must pass. */
+  /** What a case prints. It must say that it passed. */
   output(name: string, options?: RunOptions): string {
     const { status, signal, stdout, stderr } = this.attempt(name, options);
-    if (status !== 0)
+    if (status !== 0 || !stdout.endsWith('end passed\n'))
       throw new Error(`${name} failed (${signal ?? status}):\n${stdout.slice(-3000)}${stderr.slice(-9000)}`);
     return stdout;
   }

@@ -5,6 +5,7 @@
 
 mod engine;
 pub mod plan;
+mod shipped;
 
 pub use engine::spawn;
 
@@ -28,6 +29,16 @@ pub struct Job<'a> {
     pub module: &'a [u32],
     pub constants: &'a Constants<'a>,
     pub settings: &'a Settings,
+    pub limits: Limits,
+}
+
+fn limits_of(device: &Device) -> Limits {
+    let driver = &device.capabilities;
+    Limits {
+        buffer_bytes: driver.max_buffer_bytes().saturating_sub(4 * REGION_ALIGNMENT),
+        groups: driver.properties.limits.max_compute_work_group_count,
+        subgroup_sizes: driver.properties13.min_subgroup_size..=driver.properties13.max_subgroup_size,
+    }
 }
 
 impl<'a> Job<'a> {
@@ -36,7 +47,7 @@ impl<'a> Job<'a> {
         static NONE: Constants = Constants::new();
         request["device"] = device.profile.clone();
         request["settings"] = json!(settings.for_compiler());
-        Self { request, module: &[], constants: &NONE, settings }
+        Self { request, module: &[], constants: &NONE, settings, limits: limits_of(device) }
     }
 
     /// Writes all that is needed to compile this again, as `scoria check` reads it.
@@ -44,6 +55,19 @@ impl<'a> Job<'a> {
         files::report(folder, "module.spv", ffi::bytes_of(self.module));
         self.constants.iter().for_each(|(id, bytes)| files::report(folder, &format!("constant-{id}.bin"), bytes));
         files::report(folder, "capture.json", json!({ "version": 1, "request": self.request }).to_string().as_bytes());
+    }
+
+    fn kind(&self) -> &str {
+        self.request["kind"].as_str().unwrap_or_default()
+    }
+
+    fn find_shipped(&self) -> Option<Compiled> {
+        let check = |parts: &Entry| match (self.kind(), &**parts) {
+            ("rewrite", [_, _]) => Ok(()),
+            (_, [json, blobs @ ..]) => Plan::parse(json, blobs, &self.limits).map(drop).map_err(|error| error.message),
+            _ => Err("a reply is empty".into()),
+        };
+        shipped::find(self, check).map(|(key, parts)| Compiled { key, origin: Origin::Shipped, parts })
     }
 
     fn request_key(&self, program: &Program, request: &str) -> Key {
@@ -71,6 +95,7 @@ pub enum Origin {
     Compiler,
     ApplicationCache,
     DiskCache,
+    Shipped,
 }
 
 pub struct Compiled {
@@ -96,31 +121,30 @@ impl Compiled {
     }
 
     pub fn plan(&self, device: &Device) -> Fallible<Plan> {
-        let driver = &device.capabilities;
-        let limits = Limits {
-            buffer_bytes: driver.max_buffer_bytes().saturating_sub(4 * REGION_ALIGNMENT),
-            groups: driver.properties.limits.max_compute_work_group_count,
-            subgroup_sizes: driver.properties13.min_subgroup_size..=driver.properties13.max_subgroup_size,
-        };
-        Plan::parse(self.json(), self.blobs(), &limits)
+        Plan::parse(self.json(), self.blobs(), &limits_of(device))
     }
 }
 
 /// The job's reply, if the caches have it.
 pub fn look_up(job: &Job, stores: &Stores) -> Fallible<Option<Compiled>> {
     let program = Program::load(job.settings.path("SCORIA_COMPILER"))?;
-    Ok(job.find(job.request_key(&program, &job.request.to_string()), stores))
+    let compiled = job.find(job.request_key(&program, &job.request.to_string()), stores);
+    Ok(compiled.or_else(|| Compiled::find(job.find_shipped()?.key, stores)))
 }
 
 pub fn compile(job: &Job, stores: &Stores) -> Fallible<Compiled> {
     let program = Program::load(job.settings.path("SCORIA_COMPILER"))?;
     let request = job.request.to_string();
     let request_key = job.request_key(&program, &request);
-    let kind = job.request["kind"].as_str().unwrap_or_default();
+    let kind = job.kind();
     let dump = job.settings.path("SCORIA_DUMP").map(|folder| folder.join(format!("{kind}-{}", files::unique_name())));
     match &dump {
         Some(folder) => job.save(folder),
         None => {
+            if let Some(shipped) = job.find_shipped() {
+                stores.without_disk().put(shipped.key, shipped.parts.clone());
+                return Ok(shipped);
+            }
             if let Some(cached) = job.find(request_key, stores) {
                 return Ok(cached);
             }

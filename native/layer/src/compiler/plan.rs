@@ -133,12 +133,14 @@ pub struct Plan {
     pub weight_blocks: Vec<Block>,
     pub setup: Vec<Step>,
     pub steps: Vec<Step>,
+    pub tuning_fault: Option<String>,
     /// The uploads that go to staging, each with its index.
     #[serde(skip)]
     staged: Vec<(usize, Block)>,
 }
 
 /// The device's limits that a plan must keep to.
+#[derive(Clone)]
 pub struct Limits {
     pub buffer_bytes: u64,
     pub groups: [u32; 3],

@@ -161,7 +161,7 @@ impl DriverRequest {
             subgroup_size_control, compute_full_subgroups);
         enable!(self, v13, PhysicalDeviceVulkan13Features | [PhysicalDeviceShaderIntegerDotProductFeatures]:
             shader_integer_dot_product);
-        if replays_addresses(&self.original, driver) {
+        if replays_addresses(&self.original, driver) || driver.aliases_in_replayable_memory() {
             enable!(self, v12, PhysicalDeviceVulkan12Features | [PhysicalDeviceBufferDeviceAddressFeatures]:
                 buffer_device_address_capture_replay);
         }

@@ -100,7 +100,7 @@ pub unsafe fn create(
         physical,
         requested,
         supplied,
-        settings: Settings::from_environment(),
+        settings: Settings::new(&instance.settings),
         profile,
         private_data: PrivateData::default(),
     };

@@ -144,6 +144,13 @@ impl Capabilities {
             == heap_with(Memory::DEVICE_LOCAL | Memory::HOST_VISIBLE | Memory::HOST_COHERENT)
     }
 
+    /// NVIDIA's driver compresses even linear images, where a tensor on the same memory would see other bytes. It does
+    /// not do so in memory that is allocated for capture and replay, which is open to every memory type.
+    pub fn aliases_in_replayable_memory(&self) -> bool {
+        self.properties12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY
+            && self.features12.buffer_device_address_capture_replay == vk::TRUE
+    }
+
     pub fn max_tensor_bytes(&self) -> u64 {
         self.max_buffer_bytes().min(MAX_TENSOR_BYTES)
     }

@@ -28,6 +28,8 @@ pub struct Instance {
     pub handle: vk::Instance,
     pub next: InstanceCommands,
     pub link: InstanceLink,
+    /// What the application set through `VK_EXT_layer_settings`, as names and values.
+    pub settings: Vec<(String, String)>,
     /// Asked late, since the Graph layer may be above this one and so be created after it.
     pub has_graph_layer: unsafe fn(vk::Instance) -> bool,
     pub capabilities: Table<vk::PhysicalDevice, Capabilities>,

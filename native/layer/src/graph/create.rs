@@ -1,14 +1,14 @@
-//! `vkCreateDataGraphPipelinesARM`: find or compile the plan, then build its kernels while its weights are staged.
+//! Creates one pipeline: find or compile the plan, then build its kernels while its weights are staged.
 
 use super::capture::Capture;
 use super::program::{self, Program};
-use super::{GraphDevice, Pipeline, identifier, profile::Profile, request::Request};
+use super::{GraphDevice, Pipeline, identifier, profile::Profile, request::Request, tuning};
 use crate::cache::{Stores, application::ApplicationCache, hex};
 use crate::compiler::{self, Compiled, Job, Origin, plan::Plan};
 use crate::descriptor::layout::PipelineLayout;
 use crate::error::{Error, Fallible};
-use crate::ffi::{self, chain, vk, vk::Handle};
-use crate::{kernels::Interface, log::Topic, settings::Settings, table::lock, weights::Contents};
+use crate::ffi::{self, chain, vk};
+use crate::{kernels::Interface, log::Topic, settings::Settings, weights::Contents};
 use std::sync::Arc;
 use std::time::Instant;
 use vk::PipelineCreateFlags2 as Flags;
@@ -65,6 +65,7 @@ impl<'a> Creation<'a> {
             None => compiler::compile(&job, &self.stores)?,
         };
         let plan = compiled.plan(self.device)?;
+        plan.tuning_fault.iter().for_each(|fault| tuning::report(self.device, &self.settings, fault));
         let contents = program::contents_of(&plan, &compiled, &constants)?;
         let resources = ffi::slice(self.info.resource_infos, self.info.resource_info_count);
         let mut sets: Vec<_> = resources.iter().map(|resource| resource.descriptor_set).collect();
@@ -72,7 +73,7 @@ impl<'a> Creation<'a> {
         sets.dedup();
 
         let mut pipeline = self.build(plan, &compiled, &contents, sets)?;
-        pipeline.capture = Capture::start(self.device, &job, &self.interface(), &self.stores);
+        pipeline.captures = Capture::start(self.device, &job, &self.interface(), &self.stores);
         Ok((pipeline, is_hit))
     }
 
@@ -103,6 +104,7 @@ impl<'a> Creation<'a> {
         let origin = match compiled.origin {
             Origin::Compiler => "compiled",
             Origin::ApplicationCache => "found in the pipeline cache",
+            Origin::Shipped => "found in a shipped file",
             Origin::DiskCache => "found in the disk cache",
         };
         let log = format!("pipeline {}: plan {origin} in {planned:.1} ms; {}", hex(&identifier), program.summary);
@@ -119,12 +121,12 @@ impl<'a> Creation<'a> {
                 .settings
                 .profiles()
                 .then(|| Profile::new(self.device, plan, self.settings.path("SCORIA_PROFILE"))),
-            capture: None,
+            captures: Vec::new(),
         })
     }
 }
 
-unsafe fn create_one(
+pub unsafe fn create_one(
     device: &GraphDevice,
     cache: vk::PipelineCache,
     info: &vk::DataGraphPipelineCreateInfoARM,
@@ -145,42 +147,6 @@ unsafe fn create_one(
         ffi::slice_mut(feedback.pipeline_creation_feedback, 1).fill(overall);
         ffi::slice_mut(feedback.pipeline_stage_creation_feedbacks, feedback.pipeline_stage_creation_feedback_count)
             .fill(Default::default());
-    }
-    result
-}
-
-/// The work is never deferred, which leaves a deferred operation complete.
-pub unsafe fn create(
-    device: &GraphDevice,
-    _: vk::DeferredOperationKHR,
-    cache: vk::PipelineCache,
-    count: u32,
-    infos: *const vk::DataGraphPipelineCreateInfoARM,
-    _: *const vk::AllocationCallbacks,
-    out: *mut vk::Pipeline,
-) -> vk::Result {
-    let out = ffi::slice_mut(out, count);
-    out.fill(Handle::null());
-    let mut result = vk::Result::SUCCESS;
-    for (info, out) in ffi::slice(infos, count).iter().zip(out) {
-        match create_one(device, cache, info) {
-            Ok(handle) => *out = handle,
-            Err(Error { code, message }) => {
-                match code {
-                    vk::Result::PIPELINE_COMPILE_REQUIRED => Topic::Graph.info(&message),
-                    _ => Topic::Graph.error(format_args!("vkCreateDataGraphPipelinesARM: {message}")),
-                }
-                *lock(&device.last_failure) = message;
-                device.forget_unused();
-                // An error outranks a miss.
-                if result.as_raw() >= 0 {
-                    result = code;
-                }
-                if info.flags.contains(Flags::EARLY_RETURN_ON_FAILURE) {
-                    break;
-                }
-            }
-        }
     }
     result
 }

@@ -14,7 +14,7 @@ use std::sync::{Arc, Weak};
 struct Dispatch {
     pipeline: Weak<Pipeline>,
     timing: Option<Arc<Timing>>,
-    snapshot: Option<Arc<Snapshot>>,
+    snapshots: Vec<Arc<Snapshot>>,
 }
 
 fn destroyed() -> Error {
@@ -27,18 +27,19 @@ impl command::Dispatch for Dispatch {
         if let (Some(profile), Some(timing)) = (&pipeline.profile, &self.timing) {
             profile.rearm(timing);
         }
+        pipeline.captures.iter().try_for_each(|capture| capture.prepare(device, queue, family))?;
         pipeline.program.prepare(device, queue, family)
     }
 
     fn is_observed(&self) -> bool {
-        self.timing.is_some() || self.snapshot.is_some()
+        self.timing.is_some() || !self.snapshots.is_empty()
     }
 
     fn after_submit(&self, device: &CommandDevice, submission: u64) {
         if let (Some(pipeline), Some(timing)) = (self.pipeline.upgrade(), &self.timing) {
             pipeline.profile.iter().for_each(|profile| profile.expect(timing, submission));
         }
-        self.snapshot.iter().for_each(|snapshot| device.running.add(snapshot.clone()));
+        self.snapshots.iter().for_each(|snapshot| device.running.add(snapshot.clone()));
     }
 }
 
@@ -85,7 +86,7 @@ pub unsafe fn dispatch(
         let environment = environment(&pipeline, session, info)?;
         let dispatch = recording.state.lend(device, commands, || -> Fallible<_> {
             bind_sets(device, commands, &pipeline, &recording.state)?;
-            let snapshot = pipeline.capture.as_ref().and_then(|capture| capture.record(device, commands));
+            let snapshots = pipeline.captures.iter().filter_map(|capture| capture.record(device, commands)).collect();
             let timing = pipeline
                 .profile
                 .as_ref()
@@ -94,7 +95,7 @@ pub unsafe fn dispatch(
                 .flatten();
             let timestamps = timing.as_ref().map(|timing| timing.pool.handle);
             kernels::record(device, commands, &pipeline.program.launches, &environment, timestamps);
-            Ok(Dispatch { pipeline: session.pipeline.clone(), timing, snapshot })
+            Ok(Dispatch { pipeline: session.pipeline.clone(), timing, snapshots })
         })?;
         recording.dispatches.push(Arc::new(dispatch));
         Ok(())

@@ -1,7 +1,9 @@
 //! `VK_ARM_data_graph`. A pipeline is a plan with its kernels and weights; a session is the plan's scratch memory.
 
+pub mod batch;
 mod capture;
-pub mod create;
+mod create;
+pub mod deferred;
 pub mod dispatch;
 mod identifier;
 mod profile;
@@ -9,17 +11,22 @@ mod program;
 pub mod properties;
 mod request;
 pub mod session;
+mod tuning;
 
 use crate::cache::Key;
 use crate::descriptor::layout::PipelineLayout;
 use crate::device::extends;
 use crate::ffi::vk;
 use crate::{table::Table, weights::WeightDevice};
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
 extends! {
     GraphDevice(WeightDevice) {
         pipelines: Table<vk::Pipeline, Pipeline>,
+        deferred: Table<vk::DeferredOperationKHR, deferred::Deferred>,
+        /// The messages about tuning tables that have been given, since every pipeline would give them again.
+        tuning_faults: Mutex<HashSet<String>>,
         /// Why the last graph pipeline could not be created. It has no handle to ask.
         last_failure: Mutex<String>,
     }
@@ -36,7 +43,7 @@ pub struct Pipeline {
     is_in_cache: bool,
     log: String,
     profile: Option<profile::Profile>,
-    capture: Option<capture::Capture>,
+    captures: Vec<capture::Capture>,
 }
 
 impl GraphDevice {

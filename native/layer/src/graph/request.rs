@@ -1,11 +1,10 @@
 //! Restates a `VkDataGraphPipelineCreateInfoARM` as a request to the compiler.
 
-use super::GraphDevice;
+use super::{GraphDevice, tuning};
 use crate::compiler::Constants;
 use crate::descriptor::layout::PipelineLayout;
 use crate::error::{Error, Fallible, require};
 use crate::ffi::{self, chain, vk, vk::Handle};
-use crate::log::Topic;
 use crate::settings::Settings;
 use crate::shader;
 use crate::tensor::layout::Layout;
@@ -65,18 +64,6 @@ unsafe fn describe_specialization(info: *const vk::SpecializationInfo) -> Fallib
     ffi::slice(info.map_entries, info.map_entry_count).iter().map(describe).collect()
 }
 
-/// The user's tuning table for this device.
-fn read_tuning(device: &GraphDevice, settings: &Settings) -> Option<String> {
-    let properties = &device.capabilities.properties;
-    let name = format!("{:04x}-{:04x}.json", properties.vendor_id, properties.device_id);
-    let path = settings.path_or_default("SCORIA_TUNING", "tuning")?.join(name);
-    let text = std::fs::read_to_string(&path);
-    if let Some(error) = text.as_ref().err().filter(|error| error.kind() != std::io::ErrorKind::NotFound) {
-        Topic::Graph.warning(format_args!("ignoring the tuning table {}: {error}", path.display()));
-    }
-    text.ok()
-}
-
 impl Request<'_> {
     pub unsafe fn new(
         device: &GraphDevice,
@@ -132,7 +119,7 @@ impl Request<'_> {
             "specialization": describe_specialization(graph.specialization_info)?,
             "constants": descriptions,
         });
-        if let Some(table) = read_tuning(device, settings) {
+        if let Some(table) = tuning::read(device, settings) {
             fields["tuning"] = table.into();
         }
         Ok(Self { fields, module, constants })

@@ -50,7 +50,7 @@ commands! {
 
 commands! {
     fn graphs(Graph, device_of) {
-        PFN_vkCreateDataGraphPipelinesARM => graph::create::create(deferred, cache, count, infos, allocator, out),
+        PFN_vkCreateDataGraphPipelinesARM => graph::batch::create(deferred, cache, count, infos, allocator, out),
         PFN_vkGetDataGraphPipelineAvailablePropertiesARM => graph::properties::available(info, count, out),
         PFN_vkGetDataGraphPipelinePropertiesARM => graph::properties::get(info, count, out),
         PFN_vkCreateDataGraphPipelineSessionARM => graph::session::create(info, allocator, out),
@@ -65,10 +65,15 @@ commands! {
 commands! {
     fn deferred_operations(Common, device_of) {
         PFN_vkCreateDeferredOperationKHR => supplied::deferred::create(allocator, out),
-        PFN_vkDestroyDeferredOperationKHR => supplied::deferred::destroy(handle, allocator),
-        PFN_vkGetDeferredOperationMaxConcurrencyKHR => supplied::deferred::concurrency(handle),
-        PFN_vkGetDeferredOperationResultKHR => supplied::deferred::result(handle),
-        PFN_vkDeferredOperationJoinKHR => supplied::deferred::result(handle),
+    }
+}
+
+commands! {
+    fn deferred_work(Graph, device_of) {
+        PFN_vkDestroyDeferredOperationKHR => graph::deferred::destroy(handle, allocator),
+        PFN_vkGetDeferredOperationMaxConcurrencyKHR => graph::deferred::concurrency(handle),
+        PFN_vkGetDeferredOperationResultKHR => graph::deferred::result(handle),
+        PFN_vkDeferredOperationJoinKHR => graph::deferred::join(handle),
     }
 }
 
@@ -111,8 +116,6 @@ commands! {
         PFN_vkCreateImageView => tensor::image::create_view(info, allocator, out),
         PFN_vkBindImageMemory => tensor::image::bind(image, memory, offset),
         PFN_vkBindImageMemory2 => tensor::image::bind2(count, infos),
-        PFN_vkGetImageMemoryRequirements => tensor::compression::requirements(image, out),
-        PFN_vkGetImageMemoryRequirements2 => tensor::compression::requirements2(info, out),
         PFN_vkGetDeviceImageMemoryRequirements => tensor::image::requirements(info, out),
         PFN_vkGetDeviceImageSubresourceLayout => tensor::image::subresource_layout(info, out),
 
@@ -216,15 +219,16 @@ pub fn own_device(name: &str) -> vk::PFN_vkVoidFunction {
 }
 
 pub fn supplied(name: &str) -> vk::PFN_vkVoidFunction {
-    deferred_operations(name).or_else(|| maintenance5(name))
+    deferred_operations(name).or_else(|| deferred_work(name)).or_else(|| maintenance5(name))
 }
 
 /// The commands of the extensions that the layer gives `device`.
 pub fn added_to(device: &Device, name: &str) -> vk::PFN_vkVoidFunction {
-    let groups: [Group; 4] = [
+    let groups: [Group; 5] = [
         (device.requested.tensors || device.requested.graphs, tensors),
         (device.requested.graphs, graphs),
         (device.supplied.deferred_operations, deferred_operations),
+        (device.supplied.deferred_operations, deferred_work),
         (device.supplied.maintenance5, maintenance5),
     ];
     find(&groups, name)
@@ -233,12 +237,13 @@ pub fn added_to(device: &Device, name: &str) -> vk::PFN_vkVoidFunction {
 /// The driver's commands that need the layer's help on `device`.
 pub fn replaced_on(device: &Device, name: &str) -> vk::PFN_vkVoidFunction {
     let machine_learning = device.requested.machine_learning();
-    let groups: [Group; 6] = [
+    let groups: [Group; 7] = [
         (true, shaders),
         (device.supplied.maintenance5, maintenance5_flags),
         (machine_learning, resources),
         (machine_learning, recording),
         (device.requested.graphs, pipelines),
+        (device.requested.graphs, deferred_work),
         (device.requested.graphs, waits),
     ];
     find(&groups, name)

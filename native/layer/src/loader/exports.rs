@@ -75,10 +75,10 @@ unsafe extern "system" fn vkEnumerateDeviceLayerProperties(
 unsafe extern "system" fn vkEnumerateInstanceExtensionProperties(
     layer: *const c_char,
     count: &mut u32,
-    _: *mut vk::ExtensionProperties,
+    out: *mut vk::ExtensionProperties,
 ) -> vk::Result {
-    *count = 0;
-    extensions::of_layer(&ffi::text(layer)).map_or(vk::Result::ERROR_LAYER_NOT_PRESENT, |_| vk::Result::SUCCESS)
+    extensions::of_layer(&ffi::text(layer))
+        .map_or(vk::Result::ERROR_LAYER_NOT_PRESENT, |_| extensions::answer(&extensions::OF_INSTANCES, count, out))
 }
 
 #[unsafe(no_mangle)]

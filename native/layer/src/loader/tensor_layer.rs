@@ -10,7 +10,7 @@ use crate::error::{Check, Fallible};
 use crate::ffi::entry::{Next, Outcome, commands, guard};
 use crate::ffi::vk::{self, DispatchableHandle, Handle};
 use crate::log::{self, Topic};
-use crate::{ffi, table::Table};
+use crate::{extensions, ffi, table::Table};
 use std::ffi::c_char;
 use std::sync::{Arc, LazyLock};
 
@@ -28,6 +28,23 @@ pub unsafe fn instance_of(handle: impl DispatchableHandle) -> Arc<Instance> {
 
 unsafe fn link_of(device: vk::Device) -> Arc<DeviceLink> {
     LINKS.get(dispatch_key(device)).expect("the device is alive")
+}
+
+/// The settings that the application gives either of the layers.
+unsafe fn settings_in(info: &vk::InstanceCreateInfo) -> Vec<(String, String)> {
+    let lists =
+        ffi::chain::walk(info.next).filter(|&node| (*node).s_type == vk::StructureType::LAYER_SETTINGS_CREATE_INFO_EXT);
+    let lists = lists.map(|node| &*node.cast::<vk::LayerSettingsCreateInfoEXT>());
+    let all = lists.flat_map(|list| ffi::slice(list.settings, list.setting_count));
+    let read = |setting: &vk::LayerSettingEXT| {
+        let name = ffi::text(setting.setting_name).into_owned();
+        if setting.type_ != vk::LayerSettingTypeEXT::STRING || setting.value_count != 1 {
+            Topic::Common.error(format_args!("the layer setting {name} is ignored; give it one string"));
+            return None;
+        }
+        Some((name, ffi::text(*setting.values.cast()).into_owned()))
+    };
+    all.filter(|setting| extensions::of_layer(&ffi::text(setting.layer_name)).is_some()).filter_map(read).collect()
 }
 
 unsafe extern "system" fn create_instance(
@@ -51,8 +68,14 @@ unsafe extern "system" fn create_instance(
             let name = "vkGetPhysicalDeviceCooperativeMatrixProperties";
             next.get_matrix_properties = Next::load(name, &|name| resolve(handle, name.as_ptr()));
         }
-        let instance =
-            Instance { handle, next, link, has_graph_layer: graph_layer::is_enabled, capabilities: Table::default() };
+        let instance = Instance {
+            handle,
+            next,
+            link,
+            settings: settings_in(&*info),
+            has_graph_layer: graph_layer::is_enabled,
+            capabilities: Table::default(),
+        };
         INSTANCES.insert(dispatch_key(handle), instance);
         Topic::Common.info(concat!("Scoria ", env!("CARGO_PKG_VERSION"), " is in the layer chain"));
         Ok(())

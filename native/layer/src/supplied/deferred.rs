@@ -1,11 +1,13 @@
-//! `VK_KHR_deferred_host_operations`. Nothing is ever deferred, so every operation is always complete.
+//! `VK_KHR_deferred_host_operations`, for a driver that lacks it. Only graph pipelines are ever deferred then, and
+//! `graph/deferred.rs` keeps their state, so these operations are mere handles.
 
 use crate::device::Device;
 use crate::error::Fallible;
 use crate::ffi::{object::Object, vk};
 
 impl Object for vk::DeferredOperationKHR {
-    type Value = vk::Result;
+    /// An object needs an address of its own.
+    type Value = u8;
 }
 
 pub unsafe fn create(
@@ -13,19 +15,11 @@ pub unsafe fn create(
     allocator: *const vk::AllocationCallbacks,
     out: &mut vk::DeferredOperationKHR,
 ) -> Fallible {
-    *out = Object::create(vk::Result::SUCCESS, allocator)?;
+    *out = Object::create(0, allocator)?;
     Ok(())
 }
 
 pub unsafe fn destroy(device: &Device, handle: vk::DeferredOperationKHR, allocator: *const vk::AllocationCallbacks) {
     device.private_data.forget(handle);
     handle.destroy(allocator);
-}
-
-pub fn concurrency(_: &Device, _: vk::DeferredOperationKHR) -> u32 {
-    0
-}
-
-pub unsafe fn result(_: &Device, handle: vk::DeferredOperationKHR) -> Fallible<vk::Result> {
-    handle.value().copied()
 }

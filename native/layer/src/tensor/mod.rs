@@ -2,7 +2,6 @@
 //! shape and its strides. A view's descriptor is a storage buffer over its tensor's record.
 
 pub mod aliasing;
-pub mod compression;
 mod copy_kernel;
 pub mod image;
 pub mod layout;
@@ -17,7 +16,7 @@ use crate::error::{Error, Fallible, require};
 use crate::ffi::{chain, object::Object, vk};
 use crate::kernels::KernelDevice;
 use crate::log::Topic;
-use crate::table::{Table, lock};
+use crate::table::lock;
 use layout::Layout;
 use records::Record;
 use std::ptr;
@@ -27,8 +26,6 @@ extends! {
     TensorDevice(KernelDevice) {
         pub records: records::Records,
         aliases: aliasing::Aliases,
-        /// For the images that the driver would compress in other memory types.
-        plain_types: Table<vk::Image, u32>,
         pub copy_kernel: copy_kernel::CopyKernel,
     }
 }

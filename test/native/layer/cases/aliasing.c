@@ -59,7 +59,7 @@ static Alias make_alias(Picture picture, bool is_image_first) {
     requirements = fit_both(requirements, tensor.requirements);
     const VkDeviceSize offset = requirements.alignment;
     requirements.size += offset;
-    Memory memory = allocate(requirements, NULL);
+    Memory memory = getenv("MOCK_NVIDIA") ? allocate_unmappable(requirements) : allocate(requirements, NULL);
     if (is_image_first) OK(vkBindImageMemory(device, image, memory.handle, offset));
     bind_tensor(&tensor, memory, offset);
     if (!is_image_first)
@@ -122,7 +122,6 @@ TEST(copies_of_optimal_images_of_each_rank) {
 
 // As Arm's Neural Graphics SDK does, which finds the pitch of an OPTIMAL image by asking for it.
 TEST(layout_of_an_optimal_image) {
-    skip_under_validation("forbids the question, as the specification does");
     Alias alias = make_alias(rgba(VK_FORMAT_R8G8B8A8_SNORM, VK_IMAGE_TILING_OPTIMAL), true);
     VkSubresourceLayout layout;
     vkGetImageSubresourceLayout(device, alias.image, &(VkImageSubresource){VK_IMAGE_ASPECT_COLOR_BIT}, &layout);
@@ -136,4 +135,18 @@ TEST(layout_of_an_optimal_image) {
     for (int i = 0; i < 364; i++) source.bytes[i] = i % 241;
     run(graph_subject(graph_info("invert.spv", packed, alias.tensor.shape)), source, target);
     for (int y = 0; y < 7; y++) CHECK_EACH(target.bytes + y * layout.rowPitch, 52, 255 - (y * 52 + i) % 241);
+}
+
+static uint32_t types_for(VkImageTiling tiling, VkImageUsageFlags usage) {
+    VkMemoryRequirements requirements;
+    unbound_image(VK_FORMAT_R8G8B8A8_UNORM, (VkExtent3D){300, 2, 1}, tiling, usage, &requirements);
+    return requirements.memoryTypeBits;
+}
+
+TEST(memory_types_of_images_are_not_narrowed) {
+    const VkImageUsageFlags aliasing = VK_IMAGE_USAGE_TENSOR_ALIASING_BIT_ARM, storage = VK_IMAGE_USAGE_STORAGE_BIT;
+    const uint32_t linear = types_for(VK_IMAGE_TILING_LINEAR, 0), optimal = types_for(VK_IMAGE_TILING_OPTIMAL, 0);
+    CHECK_EQUAL(types_for(VK_IMAGE_TILING_LINEAR, storage), linear);
+    CHECK_EQUAL(types_for(VK_IMAGE_TILING_OPTIMAL, aliasing | storage), types_for(VK_IMAGE_TILING_OPTIMAL, aliasing));
+    CHECK_EQUAL(types_for(VK_IMAGE_TILING_OPTIMAL, aliasing | storage) & optimal, optimal);
 }

@@ -113,7 +113,6 @@ CASE(executorch, ALONE) {
 // Its models are unshaped, its tensors lack the shader usage, and it allocates the session's size unchecked.
 // The aliasing that it relies on is in aliasing.c.
 TEST(neural_graphics_sdk) {
-    skip_under_validation("allows no unshaped graph");
     for (int width = 3; width < 30; width *= 5) {
         const Shape shape = {VK_FORMAT_R8_SINT, 4, {1, 2, width, 4}, .usage = VK_TENSOR_USAGE_DATA_GRAPH_BIT_ARM};
         Subject subject = graph_subject(graph_info("unshaped.spv", shape, shape));

@@ -40,7 +40,6 @@ typedef struct {
 } TemplateItem;
 
 static VkDescriptorUpdateTemplate make_template(Subject subject, VkDescriptorUpdateTemplateType type) {
-    skip_under_validation("crashes on a template that holds tensors");
     const VkDescriptorUpdateTemplateEntry both = {
         0, 0, 2, VK_DESCRIPTOR_TYPE_TENSOR_ARM, offsetof(TemplateItem, view), sizeof(TemplateItem)};
     const VkDescriptorUpdateTemplateCreateInfo info = {ST(DESCRIPTOR_UPDATE_TEMPLATE_CREATE_INFO),
@@ -194,7 +193,6 @@ TEST(sparse_sets_and_unordered_bindings) {
 
 // A graph is no shader stage, so its bindings need name none.
 TEST(graph_bindings_without_stages) {
-    skip_under_validation("wants every stage named");
     const VkDescriptorSetLayoutBinding bindings[] = {
         {0, VK_DESCRIPTOR_TYPE_TENSOR_ARM, 1, 0}, {1, VK_DESCRIPTOR_TYPE_TENSOR_ARM, 1, VK_SHADER_STAGE_FRAGMENT_BIT}};
     GraphInfo *graph = scale_info("scale.spv");
@@ -207,7 +205,6 @@ TEST(graph_bindings_without_stages) {
 
 // Outputs 0 and 1 are the difference and the sum of inputs 0 and 1.
 TEST(graph_with_arrays_of_tensors) {
-    skip_under_validation("takes array elements for duplicates");
     const VkDescriptorSetLayoutBinding bindings[] = {{0, VK_DESCRIPTOR_TYPE_TENSOR_ARM, 2, VK_SHADER_STAGE_ALL},
                                                      {1, VK_DESCRIPTOR_TYPE_TENSOR_ARM, 2, VK_SHADER_STAGE_ALL}};
     GraphInfo *graph = graph_info("arrays.spv", EIGHT_INTS, EIGHT_INTS);

@@ -1,4 +1,4 @@
-// Creating graph pipelines: modules, constants, caches, identifiers, deferral and properties.
+// Creating graph pipelines: modules, constants, caches, identifiers and properties.
 #include "harness.h"
 
 static const VkPipelineCreateFlags2 FAIL_ON_MISS = VK_PIPELINE_CREATE_2_FAIL_ON_PIPELINE_COMPILE_REQUIRED_BIT;
@@ -172,7 +172,6 @@ TEST(fail_on_miss_and_early_return) {
 }
 
 TEST(pipeline_from_identifier) {
-    skip_under_validation("wants resources, which the specification forbids here");
     VkPipelineCache cache = make_cache((Bytes){0});
     GraphInfo *graph = scale_info("scale.spv");
     VkPipeline pipeline;
@@ -186,20 +185,6 @@ TEST(pipeline_from_identifier) {
     CHECK_EQUAL(try_graph(make_cache((Bytes){0}), graph, &pipeline), VK_PIPELINE_COMPILE_REQUIRED);
     *(uint8_t *)identifier.data ^= 1;
     CHECK_EQUAL(try_graph(cache, graph, &pipeline), VK_PIPELINE_COMPILE_REQUIRED);
-}
-
-TEST(deferred_creation) {
-    skip_under_validation("allows no deferred graph");
-    VkDeferredOperationKHR operation;
-    OK(vkCreateDeferredOperationKHR(device, NULL, &operation));
-    KEEP(vkDestroyDeferredOperationKHR, operation);
-    GraphInfo *graph = scale_info("scale.spv");
-    VkPipeline pipeline;
-    VkResult result = vkCreateDataGraphPipelinesARM(device, operation, NULL, 1, &graph->info, NULL, &pipeline);
-    CHECK(result == VK_SUCCESS || result == VK_OPERATION_DEFERRED_KHR || result == VK_OPERATION_NOT_DEFERRED_KHR);
-    if (result == VK_OPERATION_DEFERRED_KHR) OK(vkDeferredOperationJoinKHR(device, operation));
-    OK(vkGetDeferredOperationResultKHR(device, operation));
-    check_scales(adopt_graph(graph, KEEP(vkDestroyPipeline, pipeline)));
 }
 
 TEST(properties_with_short_buffers) {
@@ -234,4 +219,18 @@ CASE(print_profile, ON_REQUEST) {
     Subject subject = make_subject(true, 0);
     for (int i = 0; i < 2; i++) check_scales(subject);
     puts(pipeline_property(subject.pipeline, 0x7ffffffe).data);
+}
+
+CASE(print_model_log, ON_REQUEST) {
+    const Model model = read_model(getenv("MODEL"));
+    VkPipeline pipeline;
+    const double start = microseconds();
+    OK(try_graph(NULL, model.graph, &pipeline));
+    printf("created in %.1f ms\n", (microseconds() - start) / 1e3);
+    CHECK(gives_expected_output(getenv("MODEL"), model, pipeline));
+    puts(pipeline_property(pipeline, VK_DATA_GRAPH_PIPELINE_PROPERTY_CREATION_LOG_ARM).data);
+}
+
+CASE(print_tuning_name, ON_REQUEST) {
+    printf("table %04x-%04x.json\n", driver_properties().vendorID, driver_properties().deviceID);
 }

@@ -66,12 +66,12 @@ TEST(elements_float64) {
     check_elements("elements-double.spv", VK_FORMAT_R64_SFLOAT, 8, 0x3ff0000000000000);
 }
 
-TEST(elements_bfloat16) {
+CASE(elements_bfloat16, ON_REQUEST) {
     skip_unless(extension_revision("VK_KHR_shader_bfloat16"), "a driver with bf16");
     check_elements("elements-bfloat16_t.spv", FORMAT_BFLOAT16, 2, 0x3f80);
 }
 
-TEST(elements_float8) {
+CASE(elements_float8, ON_REQUEST) {
     skip_unless(extension_revision("VK_EXT_shader_float8"), "a driver with fp8");
     check_elements("elements-floate4m3_t.spv", FORMAT_FLOAT8E4M3, 1, 0x38);
     check_elements("elements-floate5m2_t.spv", FORMAT_FLOAT8E5M2, 1, 0x3c);
@@ -118,7 +118,6 @@ TEST(rank_six_and_size_queries) {
 }
 
 TEST(specialized_rank_and_wide_coordinates) {
-    skip_under_validation("takes a specialized rank for 1");
     Tensor source = make_tensor((Shape){VK_FORMAT_R32_SINT, 3, {2, 3, 5}}), target = counting(0);
     for (int i = 0; i < 30; i++) source.ints[i] = i;
     VkDescriptorSetLayout tensors = tensor_layout(2, 0);

@@ -114,7 +114,7 @@ TEST(external_memory) {
     CHECK_EACH(target.ints, 8, SCALED(15, i) + ADDEND);
 }
 
-TEST(opaque_capture_data) {
+CASE(opaque_capture_data, ON_REQUEST) {
     VkPhysicalDeviceDescriptorBufferFeaturesEXT features = {ST(PHYSICAL_DEVICE_DESCRIPTOR_BUFFER_FEATURES_EXT)};
     if (vkGetDescriptorEXT) query_features(&features);
     skip_unless(features.descriptorBufferCaptureReplay, "capture and replay of descriptor buffers");

@@ -44,22 +44,34 @@ void open_instance(const char *upper, const char *lower, Validation where) {
     vkGetInstanceProcAddr = (PFN_vkGetInstanceProcAddr)dlsym(loader, "vkGetInstanceProcAddr");
     PFN_vkCreateInstance create = (PFN_vkCreateInstance)vkGetInstanceProcAddr(NULL, "vkCreateInstance");
 
-    const char *layers[3];
+    const char *layers[4];
     uint32_t count = 0;
     if (where == VALIDATION_ABOVE) layers[count++] = VALIDATION_LAYER;
     if (upper) layers[count++] = upper;
     if (lower) layers[count++] = lower;
     if (where == VALIDATION_BENEATH) layers[count++] = VALIDATION_LAYER;
+    if (getenv("MOCK_LAYER")) layers[count++] = getenv("MOCK_LAYER");
 
     const VkBool32 on = VK_TRUE;
-    const VkLayerSettingEXT synchronization = {VALIDATION_LAYER, "validate_sync", VK_LAYER_SETTING_TYPE_BOOL32_EXT, 1,
-                                               &on};
-    const VkLayerSettingsCreateInfoEXT settings = {ST(LAYER_SETTINGS_CREATE_INFO_EXT), NULL, 1, &synchronization};
+    char name[4096];
+    snprintf(name, sizeof name, "%s", getenv("LAYER_SETTING") ? getenv("LAYER_SETTING") : "");
+    char *value = strchr(name, '=');
+    if (value) *value++ = 0;
+    const VkLayerSettingEXT given[] = {{VALIDATION_LAYER, "validate_sync", VK_LAYER_SETTING_TYPE_BOOL32_EXT, 1, &on},
+                                       {GRAPH_LAYER, name, VK_LAYER_SETTING_TYPE_STRING_EXT, 1, &value}};
+    const VkLayerSettingsCreateInfoEXT settings = {ST(LAYER_SETTINGS_CREATE_INFO_EXT), NULL, value ? 2 : 1, given};
+    const bool has_settings = where || value;
     const char *extensions[] = {"VK_EXT_debug_utils", "VK_EXT_layer_settings"};
     // Devices count as 1.3 unless they offer more, and then the core names of 1.4 are tested too.
     const VkApplicationInfo application = {ST(APPLICATION_INFO), .apiVersion = VK_API_VERSION_1_4};
-    const VkInstanceCreateInfo info = {
-        ST(INSTANCE_CREATE_INFO), where ? &settings : NULL, 0, &application, count, layers, where ? 2 : 1, extensions};
+    const VkInstanceCreateInfo info = {ST(INSTANCE_CREATE_INFO),
+                                       has_settings ? &settings : NULL,
+                                       0,
+                                       &application,
+                                       count,
+                                       layers,
+                                       has_settings ? 2 : 1,
+                                       extensions};
     OK(create(&info, NULL, &instance));
     INSTANCE_FUNCTIONS(FROM_INSTANCE)
 

@@ -44,7 +44,8 @@
     X(CmdCopyImageToBuffer) X(CmdBeginRendering) X(CmdEndRendering) X(CmdDraw) X(CreateEvent) X(DestroyEvent) \
     X(GetEventStatus) X(CmdSetEvent2) X(CmdSetEvent2KHR) X(CmdWaitEvents2) X(CmdWaitEvents2KHR) X(CmdResetEvent2) \
     X(CmdResetEvent2KHR) X(CreateQueryPool) X(DestroyQueryPool) X(CmdResetQueryPool) X(CmdWriteTimestamp2) \
-    X(CmdCopyBuffer) X(CmdWriteTimestamp2KHR) X(GetQueryPoolResults) X(CreateSemaphore) X(DestroySemaphore)
+    X(CmdCopyBuffer) X(CmdWriteTimestamp2KHR) X(GetQueryPoolResults) X(CreateSemaphore) X(DestroySemaphore) \
+    X(CmdClearColorImage) X(GetDeferredOperationMaxConcurrencyKHR)
 // clang-format on
 
 #define DECLARE_FUNCTION(name) extern PFN_vk##name vk##name;

@@ -30,11 +30,8 @@ void add_case(const char *name, CaseKind kind, void (*run)(void));
     static void name(bool is_graph)
 
 _Noreturn void fail(const char *file, int line, const char *format, ...);
-// Ends the case, for a driver that lacks what it needs.
+// Ends the case, for a driver that lacks what it needs. On the tests' own driver, that counts as a failure.
 void skip_unless(bool condition, const char *needed);
-
-// Ends the case, if validation is above the layers: for what version 1.4.341 forbids or cannot follow.
-void skip_under_validation(const char *reason);
 
 #define CHECK(condition) ((condition) ? (void)0 : fail(__FILE__, __LINE__, "%s", #condition))
 #define CHECK_EQUAL(actual, expected)                                                                                  \
@@ -82,7 +79,7 @@ extern VkQueue queues[2];
 #define GRAPH_LAYER "VK_LAYER_ML_Graph_Emulation"
 #define TENSOR_LAYER "VK_LAYER_ML_Tensor_Emulation"
 
-// Either layer may be NULL.
+// Either layer may be NULL. MOCK_LAYER names one more, to go beneath all. LAYER_SETTING is NAME=VALUE, for ours.
 void open_instance(const char *upper, const char *lower, Validation where);
 // The revision, or 0.
 uint32_t extension_revision(const char *name);
@@ -107,6 +104,8 @@ typedef struct {
 #define POISON 0xCD
 // Mapped, coherent and filled with POISON.
 Memory allocate(VkMemoryRequirements requirements, const void *chain);
+// Takes memory as Arm's Neural Graphics SDK does: the last type that is the device's own and that the host cannot map.
+Memory allocate_unmappable(VkMemoryRequirements requirements);
 VkMemoryRequirements fit_both(VkMemoryRequirements a, VkMemoryRequirements b);
 
 typedef struct {
@@ -261,3 +260,18 @@ void run(Subject subject, Tensor source, Tensor target);
 // A shader whose one binding is a buffer of eight integers, and a set for it.
 Subject buffer_subject(const char *name, VkDescriptorType type);
 VkDescriptorSet buffer_set(Subject subject, VkDescriptorType type, Buffer buffer);
+
+// Models (models.c)
+
+typedef struct {
+    Shape input, output;
+    GraphInfo *graph;
+    // All of its constants.
+    Bytes weights;
+} Model;
+
+Model read_model(const char *name);
+// The part is "input" or "output".
+Bytes model_file(const char *model, const char *part);
+// Runs the pipeline on the model's input, and compares with the reference's output.
+bool gives_expected_output(const char *name, Model model, VkPipeline pipeline);

@@ -43,12 +43,6 @@ void skip_unless(bool condition, const char *needed) {
     longjmp(skipped, 1);
 }
 
-void skip_under_validation(const char *reason) {
-    if (validation != VALIDATION_ABOVE) return;
-    printf("validation %s\n", reason);
-    longjmp(skipped, 1);
-}
-
 void *keep(Destructor destroy, void *handle) {
     CHECK(kept_count < COUNT(kept));
     kept[kept_count++] = (typeof(*kept)){destroy, handle};

@@ -51,8 +51,9 @@ VkDescriptorPool descriptor_pool(uint32_t sets, uint32_t descriptors, VkDescript
 VkDescriptorSet allocate_set(VkDescriptorPool pool, VkDescriptorSetLayout layout) {
     const VkDescriptorPoolSize sizes[] = {{VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 3},
                                           {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER_DYNAMIC, 1},
+                                          {VK_DESCRIPTOR_TYPE_STORAGE_IMAGE, 1},
                                           {VK_DESCRIPTOR_TYPE_TENSOR_ARM, 8}};
-    if (!pool) pool = pool_of(1, vkCreateTensorARM ? 3 : 2, sizes, 0);
+    if (!pool) pool = pool_of(1, vkCreateTensorARM ? 4 : 3, sizes, 0);
     const VkDescriptorSetAllocateInfo info = {ST(DESCRIPTOR_SET_ALLOCATE_INFO), NULL, pool, 1, &layout};
     VkDescriptorSet set;
     OK(vkAllocateDescriptorSets(device, &info, &set));

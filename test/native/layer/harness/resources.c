@@ -25,6 +25,18 @@ Memory allocate(VkMemoryRequirements requirements, const void *chain) {
     return memory;
 }
 
+Memory allocate_unmappable(VkMemoryRequirements requirements) {
+    VkPhysicalDeviceMemoryProperties types;
+    vkGetPhysicalDeviceMemoryProperties(physical, &types);
+    const VkMemoryPropertyFlags telling = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT | VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
+    uint32_t type = types.memoryTypeCount;
+    do CHECK(type-- > 0);
+    while (!(requirements.memoryTypeBits >> type & 1) ||
+           (types.memoryTypes[type].propertyFlags & telling) != VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
+    requirements.memoryTypeBits = 1u << type;
+    return allocate(requirements, NULL);
+}
+
 VkMemoryRequirements fit_both(VkMemoryRequirements a, VkMemoryRequirements b) {
     return (VkMemoryRequirements){a.size > b.size ? a.size : b.size,
                                   a.alignment > b.alignment ? a.alignment : b.alignment,
