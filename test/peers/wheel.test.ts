@@ -69,7 +69,10 @@ it('holds the C++ scenario API, whose server ends with its client', () => {
   const prefix = runOk(python, ['-c', 'import mlworkloadlib as m; print(m.get_cmake_prefix(), end="")']);
   const build = tempFolder();
   const cmake = findTool('cmake')!;
-  const flags = [`-DCMAKE_PREFIX_PATH=${prefix}`, '-DCMAKE_CXX_FLAGS=-Wall -Wextra -Werror'];
+  // Most of the time would go to the parts of vulkan.hpp that the API does not use.
+  const unused = ['DISABLE_ENHANCED_MODE', 'NO_TO_STRING', 'NO_SETTERS', 'NO_SMART_HANDLE'];
+  const options = `-Wall -Wextra -Werror ${unused.map((part) => `-DVULKAN_HPP_${part}`).join(' ')}`;
+  const flags = [`-DCMAKE_PREFIX_PATH=${prefix}`, `-DCMAKE_CXX_FLAGS=${options}`, '-DCMAKE_UNITY_BUILD=ON'];
   runOk(cmake, ['-S', repoPath('test/native/scenario'), '-B', build, ...flags]);
   runOk(cmake, ['--build', build]);
   const server = runOk(join(build, 'client'), [], { cwd: fixtures, env });

@@ -34,20 +34,26 @@ interface CondaPackage {
   readonly link: { readonly source: string };
 }
 
-/** `bin/`, `lib/` and `licences/`, below `prefix`. There are none for a platform that conda-forge does not serve. */
-export async function privatePrograms(platform: Platform, prefix: string): Promise<FileTree> {
-  const subdir = platform.libc === 'musl' ? undefined : CONDA_PLATFORMS[`${platform.os}-${platform.cpu}`];
-  if (!subdir) {
-    console.error(`package: conda-forge has no Node for ${platform.triple}, so commands will need one on PATH`);
-    return {};
+/**
+ * `bin/`, `lib/` and `licences/`, below `prefix`. conda-forge does not serve every platform, and its mirrors often hold
+ * few packages for other platforms than their users' own. So a package for another platform says what it goes without.
+ */
+export async function privatePrograms({ os, cpu, libc, triple }: Platform, prefix: string): Promise<FileTree> {
+  const subdir = libc === 'musl' ? undefined : CONDA_PLATFORMS[`${os}-${cpu}`];
+  const both = { ...NODE, ...GLSLANG };
+  if (subdir && os === process.platform && cpu === process.arch) return readTree(await cached(subdir, both), prefix);
+  for (const [programs, name] of [
+    [both, 'glslang'],
+    [NODE, 'Node'],
+  ] as const) {
+    try {
+      if (subdir) return readTree(await cached(subdir, programs), prefix);
+    } catch (error) {
+      if (!(error instanceof ScoriaError)) throw error;
+    }
+    console.error(`package: conda-forge gives no ${name} for ${triple}, so this package needs one on its users' PATH`);
   }
-  const folder = await cached(subdir, { ...NODE, ...GLSLANG }).catch((error: unknown) => {
-    // Mirrors of conda-forge often hold few packages for other platforms than their users' own.
-    if (platform.os === process.platform && platform.cpu === process.arch) throw error;
-    console.error(`package: glslang for ${subdir} cannot be had, so GLSL will need one on PATH`);
-    return cached(subdir, NODE);
-  });
-  return readTree(folder, prefix);
+  return {};
 }
 
 async function cached(subdir: string, programs: Programs): Promise<string> {

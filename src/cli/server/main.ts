@@ -30,10 +30,10 @@ const SERVICES: Readonly<Record<string, () => Promise<{ FUNCTIONS: Calls }>>> = 
 
 /** A call may block this thread for as long as a device likes, so another one sees that the client has died. */
 const WATCHDOG = `
-  const { workerData: client } = require('node:worker_threads');
+  const { client, parent } = require('node:worker_threads').workerData;
   setInterval(() => {
     try {
-      if (process.ppid === client) return process.kill(client, 0);
+      if (process.ppid === parent) return process.kill(client, 0);
     } catch {}
     process.kill(process.pid, 'SIGKILL');
   }, 200);`;
@@ -79,7 +79,9 @@ async function answer([json, ...given]: readonly Uint8Array[]): Promise<Uint8Arr
 }
 
 const channel = new Channel();
-new Worker(WATCHDOG, { eval: true, stdout: true, stderr: true, workerData: Number(process.argv[2]) }).unref();
+// A client that has died but is not yet reaped still answers to its id. The change of parent shows its death.
+const workerData = { client: Number(process.argv[2]), parent: process.ppid };
+new Worker(WATCHDOG, { eval: true, stdout: true, stderr: true, workerData }).unref();
 for (let request; (request = channel.receive());) {
   if (!channel.send(await answer(request))) break;
 }
