@@ -1,12 +1,12 @@
 /** Turns waves of groups into the steps of a plan. */
 import type { Argument, Step, StepInfo } from './plan/plan.js';
-import type { Group } from './schedule/group.js';
-import type { KernelLibrary, SharedProgram } from './library.js';
+import type { TiledGroup } from './schedule/form.js';
+import type { KernelLibrary, SharedKernels } from './library.js';
 import { describeGroup } from './step-info.js';
 import type { Storage } from './storage.js';
 
 function dispatchesOf(
-  { passes }: SharedProgram,
+  { passes }: SharedKernels,
   info: StepInfo,
   startsWave: boolean,
   addressOf: (operand: number) => Argument,
@@ -28,20 +28,24 @@ function dispatchesOf(
   return steps;
 }
 
-export function assembleSteps(waves: readonly (readonly Group[])[], library: KernelLibrary, storage: Storage): Step[] {
+export function assembleSteps(
+  waves: readonly (readonly TiledGroup[])[],
+  library: KernelLibrary,
+  storage: Storage,
+): Step[] {
   const steps: Step[] = [];
   waves.forEach((groups, wave) =>
     groups.forEach((group, position) => {
       const info = describeGroup(group);
       const stored = [...group.inputs, ...group.outputs];
-      const program = library.programFor(
+      const kernels = library.kernelsFor(
         group,
         stored.map((value) => storage.memoryOf(value)),
         info,
       );
-      const operands = [...stored, ...program.scratch.map((type) => ({ type }))];
+      const operands = [...stored, ...kernels.scratch.map((type) => ({ type }))];
       const moment = { setup: group.constant, wave, step: steps.length };
-      for (const step of dispatchesOf(program, info, wave > 0 && position === 0, (i) =>
+      for (const step of dispatchesOf(kernels, info, wave > 0 && position === 0, (i) =>
         storage.addressOf(operands[i], moment),
       ))
         steps.push(step);

@@ -1,30 +1,30 @@
 /** The compiler's passes, in order: from a verified graph to a plan. */
 import type { BoundGraph, Graph } from '../graph/ir.js';
 import { printGraph } from '../graph/print.js';
-import { type AssembledGraph, assembleConcats } from './passes/concat.js';
-import { foldConstants } from '../graph/fold.js';
-import { joinFollowers } from './passes/followers.js';
-import { fuse } from './passes/fuse.js';
-import { lower } from './passes/lower/index.js';
-import { tileChooser } from './passes/tiles/choose.js';
-import { formWaves } from './passes/waves.js';
-import { type CompiledPlan, PLAN_VERSION } from './plan/plan.js';
-import type { CompilerHost, ResourceDescription } from './plan/request.js';
-import type { Group } from './schedule/group.js';
-import { printWaves } from './schedule/print.js';
 import { assembleSteps } from './assemble.js';
 import { KernelLibrary } from './library.js';
+import { canonicalize } from './passes/canonicalize/index.js';
+import type { PassContext } from './passes/context.js';
+import type { AssembledGraph } from './passes/fuse/concat.js';
+import { fuse } from './passes/fuse/index.js';
+import { lower } from './passes/lower/index.js';
+import { formWaves } from './passes/order.js';
+import { pack } from './passes/pack.js';
+import { recognize } from './passes/recognize/index.js';
+import { TileChooser } from './passes/tile/choose.js';
+import { tile } from './passes/tile/index.js';
+import { type CompiledPlan, PLAN_VERSION } from './plan/plan.js';
+import type { CompilerHost, ResourceDescription } from './plan/request.js';
+import type { TiledGroup } from './schedule/form.js';
+import { printGroups, printLowered } from './schedule/print.js';
 import type { Options } from './settings.js';
 import { Storage } from './storage.js';
-
-/** Larger constants are left to set-up kernels, as byte loops are slow in the layer's JavaScript. */
-const MOST_FOLDED_ELEMENTS = 256;
 
 export interface Schedule {
   readonly graph: AssembledGraph;
   /** What depends on constants alone, and so runs once. */
-  readonly setup: readonly (readonly Group[])[];
-  readonly waves: readonly (readonly Group[])[];
+  readonly setup: readonly (readonly TiledGroup[])[];
+  readonly waves: readonly (readonly TiledGroup[])[];
 }
 
 export function scheduleGraph(
@@ -32,18 +32,32 @@ export function scheduleGraph(
   { machine, disabled, tuned }: Options,
   dump?: CompilerHost['dump'],
 ): Schedule {
-  dump?.('1-graph.txt', printGraph(source));
-  const folded = foldConstants(source, { maxElements: disabled.has('folding') ? 0 : MOST_FOLDED_ELEMENTS });
-  dump?.('2-folded.txt', printGraph(folded));
-  const chains = machine.style === 'gpu' && !disabled.has('fusion') && !disabled.has('chains');
-  const graph = assembleConcats(lower(folded, machine, tileChooser(machine, tuned), chains));
-  const groups = joinFollowers(fuse(graph, !disabled.has('fusion')));
+  const context: PassContext = {
+    machine,
+    disabled,
+    tiles: new TileChooser(machine, tuned),
+    applied: dump && new Map(),
+  };
+  const dumped = <T>(name: string, result: T, print: (result: T) => string): T => {
+    const rules = [...(context.applied ?? [])].map(([rule, count]) => `# ${rule}: ${count}\n`);
+    context.applied?.clear();
+    dump?.(`${name}.txt`, rules.join('') + print(result));
+    return result;
+  };
+  dumped('1-graph', source, printGraph);
+  const canonical = dumped('2-canonicalize', canonicalize(source, context), printLowered);
+  const recognized = dumped('3-recognize', recognize(canonical, context), printLowered);
+  const lowered = dumped('4-lower', lower(recognized, context), printLowered);
+  const { graph, groups } = dumped('5-fuse', fuse(lowered, context), (fused) => printGroups([fused.groups]));
+  const tiled = dumped('6-tile', tile(groups, graph, context), (each) => printGroups([each]));
+  const packed = dumped('7-pack', pack(tiled, graph, context), (each) => printGroups([each]));
   const [setup, waves] = [true, false].map((constant) => {
-    const own = groups.filter((group) => group.constant === constant);
+    const own = packed.filter((group) => group.constant === constant);
     return disabled.has('waves') ? own.map((group) => [group]) : formWaves(own, graph);
   });
-  dump?.('3-setup.txt', printWaves(setup));
-  dump?.('4-waves.txt', printWaves(waves));
+  dumped('8-order', [setup, waves], (lists) =>
+    lists.map((list) => printGroups(list, (wave) => `wave ${wave}: `)).join(''),
+  );
   return { graph, setup, waves };
 }
 

@@ -11,7 +11,9 @@ import type { CompileReply, CompileRequest, CompilerHost } from './plan/request.
 import { rewriteTensorShader } from './tensor-shaders/index.js';
 import { compileGraph } from './compile-graph.js';
 import { planIntermediates } from './intermediates.js';
-import { maskedDevice, readOptions, storedChoices } from './settings.js';
+import type { DeviceProfile } from './plan/device.js';
+import type { Machine } from './schedule/machine.js';
+import { forcedStyle, maskedDevice, readOptions, storedChoices } from './settings.js';
 
 function planReply({ plan, blobs }: CompiledPlan): CompileReply {
   return { json: JSON.stringify(plan), blobs };
@@ -31,6 +33,11 @@ function withDumps({ module, dump }: CompilerHost, answer: () => CompileReply): 
   return reply;
 }
 
+/** Optical flow tells a CPU driver by the device's kind. */
+function inStyle(device: DeviceProfile, style: Machine['style'] | undefined): DeviceProfile {
+  return style ? { ...device, kind: style === 'cpu' ? 'cpu' : 'discrete' } : device;
+}
+
 function serve(request: CompileRequest, host: CompilerHost): CompileReply {
   const device = maskedDevice(request);
   switch (request.kind) {
@@ -46,7 +53,7 @@ function serve(request: CompileRequest, host: CompilerHost): CompileReply {
     case 'intermediates':
       return planReply(planIntermediates(request, host));
     case 'flow':
-      return planReply(planOpticalFlow({ ...request, device }));
+      return planReply(planOpticalFlow({ ...request, device: inStyle(device, forcedStyle(request)) }));
     case 'copy':
       return planReply(planTensorCopy(device));
     case 'snapshot':

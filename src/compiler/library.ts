@@ -2,14 +2,17 @@
 import { bytesOf } from '../base/byte-source.js';
 import type { TensorType } from '../base/shape.js';
 import type { Value } from '../graph/ir.js';
-import { Program, type WrittenKernel } from './kernels/core/program.js';
+import { isLiteral } from '../graph/node-builder.js';
+import { formatAttributes } from '../graph/print.js';
+import { KernelSet, type WrittenKernel } from './kernels/core/kernel-set.js';
 import { writeKernels } from './kernels/index.js';
 import type { Kernel, StepInfo } from './plan/plan.js';
-import type { Group, Memory } from './schedule/group.js';
+import type { TiledGroup } from './schedule/form.js';
+import { type Memory, resultsOf } from './schedule/group.js';
 import type { Machine } from './schedule/machine.js';
-import { isLiteral, type Operation } from './schedule/operation.js';
+import type { Operation } from './schedule/operation.js';
 
-export interface SharedProgram {
+export interface SharedKernels {
   readonly passes: readonly (Omit<WrittenKernel, 'words'> & { readonly kernel: number })[];
   readonly scratch: readonly TensorType[];
 }
@@ -21,18 +24,31 @@ function knownShifts(node: Operation): unknown {
 }
 
 /** All that a group's kernels depend on. */
-function structureOf(group: Group, memories: readonly Memory[]): string {
+function structureOf(group: TiledGroup, memories: readonly Memory[]): string {
   const numbers = new Map<Value, number>(group.inputs.map((input, i) => [input, i]));
   const operand = (value: Value): unknown =>
     isLiteral(value) ? [value.type, value.constant!.read().join()] : numbers.get(value);
-  const nodes = group.nodes.map((node) => {
-    const operands = node.inputs.map(operand);
-    for (const output of node.outputs) numbers.set(output, numbers.size);
-    return [node.op, node.attributes, operands, node.outputs.map(({ type }) => type), knownShifts(node)];
+  const stages = group.stages.map((stage) => {
+    const nodes = stage.nodes.map((node) => {
+      const operands = node.inputs.map(operand);
+      for (const output of node.outputs) if (!numbers.has(output)) numbers.set(output, numbers.size);
+      return [
+        node.op,
+        formatAttributes(node.attributes),
+        operands,
+        node.outputs.map(({ type }) => type),
+        knownShifts(node),
+      ];
+    });
+    return [stage.kind, nodes, resultsOf(stage).map(operand), 'shape' in stage && stage.shape];
   });
-  const exact = (_: string, value: unknown): unknown =>
-    typeof value === 'number' && (!Number.isFinite(value) || Object.is(value, -0)) ? `${1 / value} ${value}` : value;
-  return JSON.stringify([memories, group.inputs.map(({ type }) => type.shape), nodes], exact);
+  return JSON.stringify([
+    memories,
+    group.inputs.map(({ type }) => type.shape),
+    stages,
+    group.outputs.map(operand),
+    group.form,
+  ]);
 }
 
 function sameWords(a: Uint32Array, b: Uint32Array): boolean {
@@ -43,23 +59,23 @@ function sameWords(a: Uint32Array, b: Uint32Array): boolean {
 export class KernelLibrary {
   readonly kernels: Kernel[] = [];
   readonly blobs: Uint8Array[] = [];
-  private readonly programs = new Map<string, SharedProgram>();
+  private readonly written = new Map<string, SharedKernels>();
   /** The last few modules of each length, as different structures may still give the same code. */
   private readonly recent = new Map<number, { words: Uint32Array; kernel: number }[]>();
 
   constructor(private readonly machine: Machine) {}
 
-  programFor(group: Group, memories: readonly Memory[], info: StepInfo): SharedProgram {
+  kernelsFor(group: TiledGroup, memories: readonly Memory[], info: StepInfo): SharedKernels {
     const key = structureOf(group, memories);
-    let shared = this.programs.get(key);
+    let shared = this.written.get(key);
     if (!shared) {
-      const program = new Program(this.machine, group, memories, info.operations ?? 0);
-      writeKernels(program);
-      const passes = program.kernels.map(({ words, ...pass }) => ({
+      const set = new KernelSet(this.machine, group, memories, info.operations ?? 0);
+      writeKernels(set, group.form);
+      const passes = set.kernels.map(({ words, ...pass }) => ({
         ...pass,
         kernel: this.add(words, info.operators[0], pass.subgroupSize),
       }));
-      this.programs.set(key, (shared = { passes, scratch: program.scratch.map(({ type }) => type) }));
+      this.written.set(key, (shared = { passes, scratch: set.scratch.map(({ type }) => type) }));
     }
     return shared;
   }

@@ -1,13 +1,11 @@
 /** The variables that steer the compiler. None of them changes what a graph means. */
 import { FormatError, ScoriaError } from '../base/errors.js';
 import type { ArenaPlanner } from './passes/arena.js';
+import { type Optimization, OPTIMIZATIONS } from './passes/context.js';
 import type { DeviceProfile } from './plan/device.js';
 import type { CompileRequest, GraphRequest } from './plan/request.js';
 import { describeMachine, type Machine } from './schedule/machine.js';
 import { parseChoices, parseTuningTable } from './schedule/tuning-table.js';
-
-const OPTIMIZATIONS = ['fusion', 'chains', 'folding', 'waves'] as const;
-export type Optimization = (typeof OPTIMIZATIONS)[number];
 
 export interface Options {
   readonly machine: Machine;
@@ -36,6 +34,11 @@ export function maskedDevice(request: CompileRequest): DeviceProfile {
   return { ...device, features, matrixShapes: keeps('matrices') ? device.matrixShapes : [] };
 }
 
+/** The kind of kernels that `SCORIA_SCHEDULE` asks for, in place of the target's own. */
+export function forcedStyle(request: CompileRequest): Machine['style'] | undefined {
+  return listed(request, 'SCORIA_SCHEDULE', ['gpu', 'cpu'])[0];
+}
+
 /** A table that cannot be read costs only speed, so it must not stop an application. The layer reports the fault. */
 export function storedChoices(table: string | undefined): {
   choices?: Readonly<Record<string, string>>;
@@ -54,7 +57,7 @@ export function readOptions(request: GraphRequest): Options {
   const forced = SCORIA_TUNING_CHOICES ? parseChoices(SCORIA_TUNING_CHOICES, 'SCORIA_TUNING_CHOICES') : {};
   const planner = VMEL_MEMORY_PLANNER?.toLowerCase();
   return {
-    machine: describeMachine(maskedDevice(request), listed(request, 'SCORIA_SCHEDULE', ['gpu', 'cpu'])[0]),
+    machine: describeMachine(maskedDevice(request), forcedStyle(request)),
     disabled: new Set(listed(request, 'SCORIA_DISABLE', OPTIMIZATIONS)),
     planner: planner === 'linear' ? 'linear' : planner === 'bestfit' ? 'best-fit' : 'smallest',
     tuned: new Map(Object.entries({ ...storedChoices(request.tuning).choices, ...forced })),

@@ -1,11 +1,11 @@
 /** Where each stored value lives: behind the application's descriptor, with the pipeline's weights, or in the arena. */
 import { ELEMENT_BYTES } from '../base/element.js';
 import { LimitError } from '../base/errors.js';
-import { gcd, roundUp } from '../base/math.js';
+import { gcd, roundUp, sum } from '../base/math.js';
 import { byteSize, elementCount, formatType, packedStrides } from '../base/shape.js';
 import type { Slot, Value } from '../graph/ir.js';
 import { ARENA_ALIGNMENT, type ArenaPlanner, planArena } from './passes/arena.js';
-import type { AssembledGraph } from './passes/concat.js';
+import type { AssembledGraph } from './passes/fuse/concat.js';
 import type { ArenaBlock, Block, Region, Upload } from './plan/plan.js';
 import type { ResourceDescription } from './plan/request.js';
 import { TENSOR_ALIGNMENT } from './plan/view-record.js';
@@ -28,7 +28,7 @@ export interface Moment {
 }
 
 interface Transient {
-  readonly address: Address;
+  readonly addresses: Address[];
   readonly size: number;
   readonly first: Moment;
   last: Moment;
@@ -82,16 +82,30 @@ export class Storage {
   }
 
   private upload(region: Upload['region'], value: Value): number {
-    const { id } = value.constant!;
-    const source = id === undefined ? { blob: this.blobs.push(value.constant!.read()) - 1 } : { constant: id };
+    const place = ({ type, constant }: Value, offset: number): number => {
+      const { id, parts } = constant!;
+      if (parts) return parts.reduce((start, part) => place(part, start), offset);
+      const source = id === undefined ? { blob: this.blobs.push(constant!.read()) - 1 } : { constant: id };
+      this.uploads.push({ ...source, region, offset, size: byteSize(type) });
+      return offset + byteSize(type);
+    };
     const offset = this.reserve(region, value);
-    this.uploads.push({ ...source, region, offset, size: byteSize(value.type) });
+    place(value, offset);
     return offset;
   }
 
   private stage(value: Value): number {
     if (!this.staged.has(value)) this.staged.set(value, this.upload('staging', value));
     return this.staged.get(value)!;
+  }
+
+  /** The bytes by which a part's address lies past its tensor's, where that keeps it aligned. Parts then share kernels. */
+  private displacement(value: Value): number | undefined {
+    const { tensor, origin } = this.graph.placements.get(value) ?? {};
+    if (!tensor || this.descriptors.has(tensor)) return undefined;
+    const strides = packedStrides(tensor.type.shape, ELEMENT_BYTES[tensor.type.element]);
+    const bytes = sum(origin!.map((start, axis) => start * strides[axis]));
+    return bytes % TENSOR_ALIGNMENT === 0 ? bytes : undefined;
   }
 
   memoryOf(value: Value): Memory {
@@ -102,30 +116,41 @@ export class Storage {
         `${formatType(tensor.type)} has more than the ${MOST_ELEMENTS} elements that a tensor may have`,
       );
     }
-    return { element, shape, origin, descriptor: this.descriptors.get(tensor) };
+    return {
+      element,
+      shape,
+      origin: this.displacement(value) === undefined ? origin : undefined,
+      descriptor: this.descriptors.get(tensor),
+    };
   }
 
   addressOf(value: Value, moment: Moment): Address {
     const tensor = this.graph.placements.get(value)?.tensor ?? value;
-    if (tensor.constant && moment.setup) return { region: 'staging', offset: this.stage(tensor) };
+    const past = this.displacement(value) ?? 0;
+    // Only a block of `weights` can take several uploads.
+    if (tensor.constant?.parts && !this.weights.has(tensor)) this.weights.set(tensor, this.upload('weights', tensor));
+    if (tensor.constant && !tensor.constant.parts && moment.setup)
+      return { region: 'staging', offset: this.stage(tensor) };
     if (moment.setup && !this.weights.has(tensor)) this.weights.set(tensor, this.reserve('weights', tensor));
-    if (this.weights.has(tensor)) return { region: 'weights', offset: this.weights.get(tensor)! };
+    if (this.weights.has(tensor)) return { region: 'weights', offset: this.weights.get(tensor)! + past };
     let transient = this.transients.get(tensor);
     transient ??= {
-      address: { region: 'transient', offset: 0 },
+      addresses: [],
       size: byteSize(tensor.type),
       first: moment,
       last: moment,
     };
     transient.last = moment;
     this.transients.set(tensor, transient);
-    return transient.address;
+    const address: Address = { region: 'transient', offset: past };
+    transient.addresses.push(address);
+    return address;
   }
 
   /** Their offsets are known once the arena is laid out. */
   unboundOutputs(): Block[] {
     return this.unbound.map((output) => ({
-      offset: this.transients.get(output)!.address.offset,
+      offset: this.transients.get(output)!.addresses[0].offset,
       size: byteSize(output.type),
     }));
   }
@@ -142,8 +167,8 @@ export class Storage {
       planner,
     );
     this.regionBytes.transient = size;
-    return transients.map(({ address, size, first, last }, i) => {
-      address.offset = offsets[i];
+    return transients.map(({ addresses, size, first, last }, i) => {
+      for (const address of addresses) address.offset += offsets[i];
       return { offset: offsets[i], size, firstStep: first.step, lastStep: last.step };
     });
   }

@@ -58,11 +58,11 @@ export class FixedValues {
   }
 }
 
-/** The nodes between `inputs` and `output`, each after those that it reads. */
+/** The nodes between `inputs` and `outputs`, each after those that it reads. */
 export function nodesBetween<N extends AnyNode>(
   producerOf: (value: Value) => N | undefined,
   inputs: readonly Value[],
-  output: Value,
+  outputs: readonly Value[],
 ): N[] {
   const ends = new Set(inputs);
   const nodes = new Set<N>();
@@ -72,6 +72,6 @@ export function nodesBetween<N extends AnyNode>(
     node.inputs.forEach(collect);
     nodes.add(node);
   };
-  collect(output);
+  outputs.forEach(collect);
   return [...nodes];
 }

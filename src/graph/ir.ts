@@ -11,6 +11,8 @@ export interface ConstantData {
   readonly id?: number;
   /** The axis along which the data is 2:4 sparse, if it is known to be. */
   readonly sparseAxis?: number;
+  /** The constants whose bytes, one after the other, are this one's. */
+  readonly parts?: readonly Value[];
   read(): Uint8Array;
 }
 
@@ -28,13 +30,18 @@ export interface NodeOf<Op extends OperatorName> {
   readonly outputs: readonly Value[];
   /** Where the operator came from, for messages: a name in the source model, or a SPIR-V id. */
   readonly location?: string;
+  /** The operators that a pass replaced by this one. */
+  readonly sources?: readonly Source[];
 }
 
 /** A tagged union: testing `op` narrows `attributes`. */
 export type Node<Op extends OperatorName = OperatorName> = { [Name in Op]: NodeOf<Name> }[Op];
 
 /** An operator of the source model. */
-export type Source = Pick<Node, 'op' | 'location'>;
+export interface Source {
+  readonly op: OperatorName;
+  readonly location?: string;
+}
 
 /** What the nodes of all stages have in common: TOSA's operators, custom ones, idioms and lowered operations. */
 export interface AnyNode {

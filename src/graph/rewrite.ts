@@ -27,13 +27,16 @@ export function rule<N extends AnyNode, Op extends N['op']>(
 const MOST_NESTED_RULES = 24;
 
 export class Rewriter<N extends AnyNode> extends NodeBuilder<N> {
-  /** How often each rule applied. */
-  readonly applied = new Map<string, number>();
   private readonly rules = new Map<string, Rule<N>[]>();
   private readonly uses = new Map<Value, number>();
+  private readonly replaced = new Map<Value, Value>();
   private depth = 0;
 
-  constructor(rules: readonly Rule<N>[]) {
+  /** `applied` counts the uses of each rule. */
+  constructor(
+    rules: readonly Rule<N>[],
+    private readonly applied?: Map<string, number>,
+  ) {
     super();
     for (const each of rules) for (const op of each.ops) this.rules.set(op, [...(this.rules.get(op) ?? []), each]);
   }
@@ -41,6 +44,11 @@ export class Rewriter<N extends AnyNode> extends NodeBuilder<N> {
   /** How many operands and outputs of the original graph the value serves. One that a rule made serves one. */
   usesOf(value: Value): number {
     return this.uses.get(value) ?? 1;
+  }
+
+  /** What stands for a value of the original graph that has been reached. */
+  current(value: Value): Value {
+    return this.replaced.get(value) ?? value;
   }
 
   protected override simplify(node: N): readonly Value[] | undefined {
@@ -54,7 +62,7 @@ export class Rewriter<N extends AnyNode> extends NodeBuilder<N> {
       const found = rules[i].apply(node, this);
       if (!found || found === node.outputs[0]) continue;
       results = 'type' in found ? [found] : found;
-      this.applied.set(rules[i].name, (this.applied.get(rules[i].name) ?? 0) + 1);
+      this.applied?.set(rules[i].name, (this.applied.get(rules[i].name) ?? 0) + 1);
     }
     this.depth--;
     this.location = outer;
@@ -63,8 +71,8 @@ export class Rewriter<N extends AnyNode> extends NodeBuilder<N> {
 
   run(graph: Dataflow<N>): Dataflow<N> {
     const counts = useCounts(graph);
-    const replaced = new Map<Value, Value>();
-    const current = (value: Value): Value => replaced.get(value) ?? value;
+    const { replaced } = this;
+    const current = (value: Value): Value => this.current(value);
     for (const input of graph.inputs) this.uses.set(input, counts.get(input) ?? 0);
     for (const node of graph.nodes) {
       const changed = node.inputs.some((value) => replaced.has(value));
@@ -87,8 +95,5 @@ export function rewrite<N extends AnyNode>(
   rules: readonly Rule<N>[],
   applied?: Map<string, number>,
 ): Dataflow<N> {
-  const rewriter = new Rewriter(rules);
-  const result = rewriter.run(graph);
-  for (const [name, count] of rewriter.applied) applied?.set(name, (applied.get(name) ?? 0) + count);
-  return result;
+  return new Rewriter(rules, applied).run(graph);
 }

@@ -4,29 +4,10 @@ import { compileGraph, scheduleGraph } from '../../src/compiler/compile-graph.js
 import { readOptions } from '../../src/compiler/settings.js';
 import type { DeviceProfile } from '../../src/compiler/plan/device.js';
 import type { GraphRequest } from '../../src/compiler/plan/request.js';
-import { printWaves } from '../../src/compiler/schedule/print.js';
+import { nodesOf } from '../../src/compiler/schedule/group.js';
+import { namedDevice } from '../../src/compiler/targets/devices.js';
 
-const FEATURES = (
-  'int8 int16 int64 float16 storage8 storage16 dotProduct vulkanMemoryModel subgroupArithmetic subgroupSizeControl ' +
-  'preserveSpecials32 preserveSpecials16 roundToEven16 imageWriteWithoutFormat workgroupMatrices replicatedComposites'
-).split(' ');
-
-export const LARGE_GPU: DeviceProfile = {
-  name: 'a large GPU',
-  vendorId: 1,
-  deviceId: 1,
-  kind: 'discrete',
-  computeUnits: 132,
-  subgroupSize: 32,
-  maxWorkgroupInvocations: 1024,
-  maxWorkgroupCount: [2 ** 31 - 1, 65535, 65535],
-  maxSharedBytes: 49152,
-  features: Object.fromEntries(FEATURES.map((name) => [name, true])) as never,
-  matrixShapes: [
-    { m: 16, n: 16, k: 16, operand: 'f16', accumulator: 'f32' },
-    { m: 16, n: 16, k: 32, operand: 'i8', accumulator: 'i32' },
-  ],
-};
+export const LARGE_GPU: DeviceProfile = namedDevice('nvidia-h100');
 
 /** The least that Vulkan 1.3 allows. */
 export const SMALL_GPU: DeviceProfile = {
@@ -60,10 +41,17 @@ export function compileFor(graph: Graph, options = optionsFor()) {
   return compileGraph(bound, slots, options);
 }
 
-/** The printed schedule, cut down to each kernel's wave and operators. Reshapes cost nothing, and are left out. */
+/** Each kernel's wave and operators. Reshapes cost nothing, and the views of packed weights are left out with them. */
 export function outline(graph: Graph, options = optionsFor()): string[] {
-  const kernels = printWaves(scheduleGraph(graph, options).waves).split('wave ').slice(1);
-  return kernels.map((text) =>
-    [/^\d+/.exec(text)![0], ...[...text.matchAll(/ = (?!RESHAPE)(\w+)\(/g)].map(([, op]) => op)].join(' '),
+  const isShown = ({ op, outputs }) => op !== 'RESHAPE' && outputs[0].type.shape.length <= 6;
+  return scheduleGraph(graph, options).waves.flatMap((groups, wave) =>
+    groups.map((group) =>
+      [
+        wave,
+        ...nodesOf(group)
+          .filter(isShown)
+          .map(({ op }) => op),
+      ].join(' '),
+    ),
   );
 }

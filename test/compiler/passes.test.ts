@@ -28,8 +28,8 @@ describe('fusion', () => {
 
   test('independent producers share a wave and write into a CONCAT', () => {
     const g = new Fixture();
-    const x = g.transpose(g.given('f16', [1, 3, 8, 8]), [0, 2, 3, 1]);
-    const graph = g.build(conv(g, g.concat([conv(g, x, 8), conv(g, x, 24)], 3), 8));
+    const x = () => g.transpose(g.given('f16', [1, 3, 8, 8]), [0, 2, 3, 1]);
+    const graph = g.build(conv(g, g.concat([conv(g, x(), 8), conv(g, x(), 24)], 3), 8));
     expect(outline(graph)).toEqual(['0 TRANSPOSE PRODUCT', '0 TRANSPOSE PRODUCT', '1 PRODUCT']);
     const { plan } = compileFor(graph);
     expect(plan.steps.map(({ barrier }) => barrier)).toEqual([false, false, true]);
@@ -45,9 +45,9 @@ describe('fusion', () => {
     expect(outline(graph, optionsFor({ SCORIA_DISABLE: 'fusion' })).length).toBeGreaterThanOrEqual(6);
   });
 
-  test('an encoder layer is seven kernels, of which attention is one', () => {
+  test('an encoder layer is five kernels, of which attention is one', () => {
     const kernels = outline(buildWorkload('vit-fp16', { small: true, layers: 1 }).graph);
-    expect(kernels).toHaveLength(7 + 1);
+    expect(kernels).toHaveLength(5 + 1);
     expect(kernels.filter((kernel) => kernel.includes('ATTENTION'))).toHaveLength(1);
   });
 

@@ -8,12 +8,12 @@ import { buildWorkload, WORKLOAD_NAMES } from '../../bench/workloads/index.js';
 import { importModel } from '../../src/formats/convert/import.js';
 import type { Graph } from '../../src/graph/ir.js';
 import { foldConstants } from '../../src/graph/fold.js';
-import { PROFILES } from './numerics/profiles.js';
+import { namedDevice } from '../../src/compiler/targets/devices.js';
 import { encodeModel } from '../formats/onnx/encode.js';
 import { CLASSIFIER, ENCODER, QUANTIZED, UPSCALER } from '../formats/onnx/models.js';
 import { compileFor, optionsFor } from './compile.js';
 
-const DEVICES = [...PROFILES, { ...PROFILES[2], name: 'a CPU driver', kind: 'cpu', subgroupSize: 8 } as const];
+const DEVICES = ['nvidia-h100', 'lavapipe', 'vulkan-minimum'].map(namedDevice);
 
 const IMPORTED = {
   classifier: [CLASSIFIER, [2, 3, 16, 16]],

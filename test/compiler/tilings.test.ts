@@ -4,7 +4,7 @@ import type { ElementType } from '../../src/base/element.js';
 import { range } from '../../src/base/math.js';
 import { deviceProfile } from '../../src/gpu/compute/graph-pipeline.js';
 import type { Value } from '../../src/graph/ir.js';
-import { laddersFor, tryTiling } from '../../src/compiler/passes/tiles/space.js';
+import { laddersFor, tryTiling } from '../../src/compiler/passes/tile/space.js';
 import { formatTiling, parseProductKey } from '../../src/compiler/schedule/spelling.js';
 import type { Engine, Tiling } from '../../src/compiler/schedule/tiling.js';
 import { Fixture } from './numerics/fixture.js';
@@ -53,7 +53,7 @@ function randomTiling(engine: Engine, key: string, random: Random): string {
     ]);
     const tiling = { engine, ...Object.fromEntries(counts) } as Tiling;
     const isAffordable = engine !== 'matrix' || tiling.fragmentsM * tiling.fragmentsN * tiling.steps <= MOST_UNROLLED;
-    if (isAffordable && tryTiling(shape, tiling, profile)) return formatTiling(tiling);
+    if (isAffordable && tryTiling(shape, tiling, optionsFor({}, profile).machine)) return formatTiling(tiling);
   }
 }
 

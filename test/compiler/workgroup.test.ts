@@ -6,7 +6,7 @@ import { GraphBuilder } from '../../src/graph/builder.js';
 import { Fixture } from './numerics/fixture.js';
 import { device, expectConformant } from './numerics/on-device.js';
 import { spirvProblems } from '../support/spirv.js';
-import { compileFor, optionsFor, outline } from './compile.js';
+import { compileFor, optionsFor } from './compile.js';
 
 const TILING = 'workgroup w4x1x1 f2x2 s1 direct p0';
 const settings = { SCORIA_TUNING_CHOICES: JSON.stringify({ 'f16 b2 o128 k1 s1 d1 c96 f64': TILING }) };
@@ -20,14 +20,15 @@ function products() {
   return g.returning(product(), clamped, joined);
 }
 
-test('a product on workgroup matrices fuses only a cast, and is valid SPIR-V', () => {
-  const [graph] = products();
-  const options = optionsFor(settings);
-  expect(
-    outline(graph, options).filter((kernel) => /PRODUCT/.test(kernel) && !/PRODUCT( CAST)?$/.test(kernel)),
-  ).toEqual([]);
-  const { plan, blobs } = compileFor(graph, options);
-  expect(plan.steps.filter(({ info }) => info.tuning?.choice === TILING)).toHaveLength(4);
+test('workgroup matrices serve a product with at most a cast after it, and are valid SPIR-V', () => {
+  const { plan, blobs } = compileFor(products()[0], optionsFor(settings));
+  const isWorkgroup = ({ info }) => info.tuning?.choice === TILING;
+  expect(plan.steps.filter(isWorkgroup).map(({ info }) => info.operators.join())).toEqual([
+    'MATMUL',
+    'MATMUL,CAST',
+    'MATMUL,CAST',
+  ]);
+  expect(plan.steps.find(({ info }) => info.operators.includes('CLAMP'))!.info.tuning!.choice).toMatch(/^matrix/);
   for (const { blob } of plan.kernels) expect(spirvProblems(wordsOf(blobs[blob]))).toBe('');
 });
 

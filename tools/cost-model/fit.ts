@@ -1,5 +1,5 @@
 /**
- * Fits the cost model to the times that `sweep.ts` took, and prints the constants for `passes/tiles/rates.ts`:
+ * Fits the cost model to the times that `sweep.ts` took, and prints the constants for `targets/rates.ts`:
  *
  *     tsx tools/cost-model/fit.ts samples.jsonl …
  *
@@ -7,13 +7,14 @@
  */
 import { readFileSync } from 'node:fs';
 import { sum } from '../../src/base/math.js';
-import { estimateCycles } from '../../src/compiler/passes/tiles/cost.js';
-import { RATES, type Rates } from '../../src/compiler/passes/tiles/rates.js';
-import { type Tiled, tryTiling } from '../../src/compiler/passes/tiles/space.js';
+import { estimateCycles } from '../../src/compiler/passes/tile/cost.js';
+import { RATES, type Rates } from '../../src/compiler/targets/rates.js';
+import { type Candidate, tryStaged } from '../../src/compiler/passes/tile/space.js';
 import type { DeviceProfile } from '../../src/compiler/plan/device.js';
 import { describeMachine, type Machine } from '../../src/compiler/schedule/machine.js';
 import { parseProductKey, parseTiling } from '../../src/compiler/schedule/spelling.js';
-import type { ProductShape } from '../../src/compiler/schedule/tiling.js';
+import type { ProductShape } from '../../src/compiler/schedule/product-shape.js';
+import type { StagedTiling } from '../../src/compiler/schedule/tiling.js';
 
 interface Line {
   readonly device?: DeviceProfile;
@@ -26,7 +27,7 @@ interface Line {
 
 interface Product {
   readonly shape: ProductShape;
-  readonly samples: { readonly tiled: Tiled; readonly microseconds: number }[];
+  readonly samples: { readonly tiled: Candidate; readonly microseconds: number }[];
 }
 
 const CYCLES_PER_MICROSECOND = 1980;
@@ -38,12 +39,12 @@ const INERTIA = 2e-5;
 const ABSOLUTE_WEIGHT = 0.1;
 const STEPS = [0.7, 0.7, 0.5, 0.5, 0.3, 0.3, 0.3, 0.15, 0.15, 0.15, 0.07];
 
-function productsOf(lines: readonly Line[], engine: string, device: DeviceProfile): Product[] {
+function productsOf(lines: readonly Line[], engine: string, machine: Machine): Product[] {
   const products = new Map<string, Product>();
   for (const { job, key, choice, microseconds, slowdown } of lines) {
     if (!choice?.startsWith(engine) || slowdown > MOST_SLOWDOWN) continue;
     const product = products.get(job + key) ?? { shape: parseProductKey(key), samples: [] };
-    const tiled = tryTiling(product.shape, parseTiling(choice)!, device);
+    const tiled = tryStaged(product.shape, parseTiling(choice) as StagedTiling, machine);
     if (tiled)
       products
         .set(job + key, product)
@@ -54,9 +55,9 @@ function productsOf(lines: readonly Line[], engine: string, device: DeviceProfil
   return [...products.values()];
 }
 
-function predict({ shape, samples }: Product, machine: Machine, rates: Rates): number[] {
+function predict({ samples }: Product, machine: Machine, rates: Rates): number[] {
   return samples.map(
-    ({ tiled }) => DISPATCH_MICROSECONDS + estimateCycles(shape, tiled, machine, rates) / CYCLES_PER_MICROSECOND,
+    ({ tiled }) => DISPATCH_MICROSECONDS + estimateCycles(tiled, machine, rates) / CYCLES_PER_MICROSECOND,
   );
 }
 
@@ -112,7 +113,7 @@ const lines = process.argv.slice(2).flatMap((file) =>
 );
 const machine = describeMachine(lines.find((line) => line.device)!.device!);
 for (const [engine, start] of Object.entries(RATES)) {
-  const products = productsOf(lines, engine, machine.device);
+  const products = productsOf(lines, engine, machine);
   const rates = fit(products, machine, start);
   const samples = sum(products.map((product) => product.samples.length));
   console.error(

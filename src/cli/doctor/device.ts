@@ -18,6 +18,7 @@ const PATHS: Readonly<Record<Engine, string>> = {
   workgroup: 'workgroup matrices',
   register: 'register tiles',
   cpu: 'SIMD loops',
+  vector: 'vector products',
 };
 
 /** A convolution in each type that has a path of its own, just large enough to take it. */

@@ -15,7 +15,7 @@ import type { Matrix } from '../../spirv/shader/types.js';
 import { packLanes } from './arithmetic/formats.js';
 import { Bundle } from './core/bundle.js';
 import { Kernel } from './core/kernel.js';
-import type { Program } from './core/program.js';
+import type { KernelSet } from './core/kernel-set.js';
 import { joinWords } from './core/stored-tensor.js';
 
 type Float = Expr<'f32'>;
@@ -38,13 +38,13 @@ class AttentionKernel {
   private readonly sums: Variable<'f32'>[][];
 
   constructor(
-    program: Program,
+    set: KernelSet,
     private readonly node: AttentionNode,
   ) {
     const { threads, rows, cells, width } = (this.layout = node.attributes.layout);
     const [batches, queries] = node.outputs[0].type.shape;
     const tiles = ceilDiv(queries, rows);
-    this.k = new Kernel(program, { threads, workgroups: batches * tiles, subgroups: true, matrices: true });
+    this.k = new Kernel(set, { threads, workgroups: batches * tiles, subgroups: true, matrices: true });
     const { shader, thread, workgroup, machine } = this.k;
     this.shared = shader.shared('u32x4', cells);
     [this.batch, this.firstQuery] = [workgroup.div(tiles), workgroup.mod(tiles).mul(rows)];
@@ -246,6 +246,6 @@ class AttentionKernel {
   }
 }
 
-export function writeAttention(program: Program, node: AttentionNode): void {
-  new AttentionKernel(program, node).write();
+export function writeAttention(set: KernelSet, node: AttentionNode): void {
+  new AttentionKernel(set, node).write();
 }

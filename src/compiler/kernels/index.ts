@@ -1,44 +1,40 @@
-/** Picks the kernel for a group. */
-import { UnsupportedError } from '../../base/errors.js';
+/** Writes the kernels of a group, in the form that was chosen for it. */
+import type { Node } from '../../graph/ir.js';
+import type { Form } from '../schedule/form.js';
+import type { Stage } from '../schedule/group.js';
 import { writeAttention } from './attention.js';
-import type { Program } from './core/program.js';
-import { writeProduct } from './gemm/index.js';
+import type { KernelSet } from './core/kernel-set.js';
+import { writeTiles } from './gemm/index.js';
 import { writeMap } from './map.js';
+import { writeMoments } from './moments.js';
+import type { MotionNode } from './motion/candidates.js';
 import { writeMotion } from './motion/index.js';
-import { writeArgmax, writeRows } from './rows.js';
 import { writeFourier } from './special/fourier.js';
 import { writeScatter } from './special/scatter.js';
-import { findTransposition, writeTransposition } from './transpose.js';
-import { writeWindows } from './windows.js';
+import { writeTeams } from './teams.js';
+import { writeTransposition } from './transpose.js';
 
-export function writeKernels(program: Program): void {
-  const { anchor, rows } = program.group;
-  if (rows) return writeRows(program, rows);
-  if (!anchor) {
-    const transposition = findTransposition(program.group);
-    return transposition ? writeTransposition(program, transposition) : writeMap(program);
-  }
-  switch (anchor.op) {
-    case 'PRODUCT':
-      return writeProduct(program, anchor);
-    case 'ATTENTION':
-      return writeAttention(program, anchor);
-    case 'ARGMAX':
-      return writeArgmax(program, anchor);
-    case 'DEPTHWISE_CONV2D':
-    case 'AVG_POOL2D':
-    case 'MAX_POOL2D':
-      return writeWindows(program, anchor);
-    case 'FFT2D':
-    case 'RFFT2D':
-      return writeFourier(program, anchor);
-    case 'SCATTER':
-      return writeScatter(program, anchor);
-    case 'MIN_SAD':
-    case 'MIN_SAD_COST':
-    case 'RAW_SAD':
-      return writeMotion(program, anchor);
-    default:
-      throw new UnsupportedError(`${anchor.op} has no kernel`);
+export function writeKernels(set: KernelSet, form: Form): void {
+  const [stage] = set.group.stages;
+  const { anchor } = stage as Stage<'special'>;
+  switch (form.kind) {
+    case 'map':
+      return writeMap(set, stage as Stage<'map'>, form);
+    case 'transposition':
+      return writeTransposition(set, stage, form);
+    case 'teams':
+      return writeTeams(set, form);
+    case 'tiles':
+      return writeTiles(set, form);
+    case 'moments':
+      return writeMoments(set, stage as Stage<'moments'>, form);
+    case 'attention':
+      return writeAttention(set, (stage as Stage<'attention'>).anchor);
+    case 'fourier':
+      return writeFourier(set, anchor as Node<'FFT2D' | 'RFFT2D'>);
+    case 'scatter':
+      return writeScatter(set, anchor as Node<'SCATTER'>, form.copyWidth, form.updateWidth);
+    case 'motion':
+      return writeMotion(set, anchor as MotionNode, form.sharers);
   }
 }

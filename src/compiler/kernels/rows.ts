@@ -4,63 +4,38 @@
  */
 import { isFloat } from '../../base/element.js';
 import { range } from '../../base/math.js';
-import { elementCount, type Shape } from '../../base/shape.js';
+import type { Shape } from '../../base/shape.js';
 import type { Node, Value } from '../../graph/ir.js';
-import type { Rows } from '../schedule/group.js';
-import type { ReductionNode } from '../schedule/operation.js';
+import type { Stage } from '../schedule/group.js';
+import { REDUCTION_KINDS } from '../schedule/reduction.js';
 import type { Expr } from '../../spirv/shader/expr.js';
 import { Index } from '../../spirv/shader/indexing.js';
 import { isNan } from './arithmetic/float-controls.js';
 import { narrowLane } from './arithmetic/formats.js';
 import type { Lane, Target } from './arithmetic/lane.js';
-import { reducer, type ReductionKind } from './arithmetic/reduction.js';
+import { reducer } from './arithmetic/reduction.js';
 import { Bundle } from './core/bundle.js';
 import type { Coordinates } from './core/coordinates.js';
-import type { Program } from './core/program.js';
-import { type Fold, Team } from './core/team.js';
-import { bundleWidth } from './core/width.js';
+import type { Fold, Team } from './core/team.js';
 
 type Int = Expr<'i32'>;
 
-const KINDS: Readonly<Record<ReductionNode['op'], ReductionKind>> = {
-  REDUCE_ALL: 'all',
-  REDUCE_ANY: 'any',
-  REDUCE_MAX: 'max',
-  REDUCE_MIN: 'min',
-  REDUCE_PRODUCT: 'product',
-  REDUCE_SUM: 'sum',
-};
-
-/** Elements of a row that one thread keeps in registers. */
-const KEPT_ELEMENTS = 16;
-
 class RowWalk {
-  readonly team: Team;
   readonly width: number;
-  /** Rows in a task. */
+  /** The rows in a task. */
   readonly rows: number;
   /** The place of the task's rows, without the axis. */
   readonly others: Coordinates;
 
   constructor(
-    program: Program,
+    private readonly team: Team,
     shape: Shape,
     private readonly axis: number,
+    task: Index,
   ) {
-    const [length, inner, elements] = [shape[axis], elementCount(shape.slice(axis + 1)), elementCount(shape)];
-    const contiguous = inner === 1;
-    this.width = bundleWidth(program, contiguous ? length : inner, elements);
-    this.rows = contiguous ? 1 : this.width;
-    const tasks = elements / length / this.rows;
-    const unrolled = program.machine.style === 'cpu' ? 2 : Math.min(8, KEPT_ELEMENTS / this.width);
-    this.team = new Team(
-      program,
-      { tasks, length: (length * this.rows) / this.width, contiguous, unrolled },
-      2 * this.rows,
-    );
-    this.others = Index.lane(this.rows)
-      .add(this.team.task, this.rows)
-      .unflatten(shape.filter((_, i) => i !== axis));
+    this.width = team.teams.width;
+    this.rows = team.teams.contiguous ? 1 : this.width;
+    this.others = Index.lane(this.rows).add(task, this.rows).unflatten(shape.toSpliced(axis, 1));
   }
 
   /** The position along the row of a bundle's elements. */
@@ -90,16 +65,21 @@ class RowWalk {
   }
 }
 
-export function writeRows(program: Program, { shape, axis, reductions, collapsed }: Rows): void {
-  const walk = new RowWalk(program, shape, axis);
-  const { team, width } = walk;
+/** `task` is the team's own, unless its tasks are only some of the rows. */
+export function writeRows(
+  team: Team,
+  { shape, axis, reductions, collapsed }: Stage<'rows'>,
+  task: Index = team.task,
+): void {
+  const walk = new RowWalk(team, shape, axis, task);
+  const { width } = walk;
   const k = team.kernel;
   const results = new Map<Value, Bundle>();
   for (const node of reductions) {
     const { element } = node.outputs[0].type;
     const { identity, combine } = reducer(
       k,
-      KINDS[node.op],
+      REDUCTION_KINDS[node.op],
       element,
       'nanMode' in node.attributes ? node.attributes.nanMode : undefined,
     );
@@ -115,7 +95,6 @@ export function writeRows(program: Program, { shape, axis, reductions, collapsed
   }
   if (collapsed) k.emit(walk.place(Index.ZERO), walk.rows, results, team.leads);
   else team.each((bundle, real) => k.emit(walk.place(walk.along(bundle)), width, results, team.active.and(real)));
-  k.finish();
 }
 
 /** An integer that is larger wherever ARGMAX prefers the element. */
@@ -129,10 +108,10 @@ function rankOf(target: Target, node: Node<'ARGMAX'>, lane: Lane): Int {
   return isNan(target, x).select(nanRank, ordered);
 }
 
-export function writeArgmax(program: Program, node: Node<'ARGMAX'>): void {
+export function writeArgmax(team: Team, node: Node<'ARGMAX'>): void {
   const [x] = node.inputs;
-  const walk = new RowWalk(program, x.type.shape, node.attributes.axis);
-  const k = walk.team.kernel;
+  const walk = new RowWalk(team, x.type.shape, node.attributes.axis, team.task);
+  const k = team.kernel;
   const firstOfLargest: Fold = {
     identity: [k.shader.constant('i32', -(2 ** 31)), k.shader.constant('i32', 2 ** 31 - 1)],
     combine: (mine, theirs) => {
@@ -152,6 +131,5 @@ export function writeArgmax(program: Program, node: Node<'ARGMAX'>): void {
     'i32',
     states.map(([, position]) => position),
   );
-  k.emit(walk.others, walk.rows, new Map([[node.outputs[0], positions]]), walk.team.leads);
-  k.finish();
+  k.emit(walk.others, walk.rows, new Map([[node.outputs[0], positions]]), team.leads);
 }

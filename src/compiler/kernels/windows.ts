@@ -1,13 +1,18 @@
 /**
- * Depthwise convolution and the pools, which fold a window of each channel on its own. A thread takes a bundle of
+ * Pools, and convolutions that are depthwise or in narrow groups: each result folds a small window. A thread takes a bundle of
  * channels at a few neighbouring pixels; as their windows overlap, the reader loads each input once.
  */
 import { integerRange, isInteger } from '../../base/element.js';
 import { gcd, range } from '../../base/math.js';
-import { elementCount } from '../../base/shape.js';
 import type { Node } from '../../graph/ir.js';
-import { accumulatorFor } from '../schedule/tiling.js';
-import { type DepthwiseNode, type WindowNode, windowSize } from '../schedule/operation.js';
+import { accumulatorFor } from '../schedule/product-shape.js';
+import {
+  type AveragePoolNode,
+  type DepthwiseNode,
+  type NarrowGroupsNode,
+  type WindowNode,
+  windowSize,
+} from '../schedule/operation.js';
 import type { Expr } from '../../spirv/shader/expr.js';
 import { Index } from '../../spirv/shader/indexing.js';
 import { finishAverage } from './arithmetic/average.js';
@@ -17,14 +22,9 @@ import { toLane, widen } from './arithmetic/wide.js';
 import { Bundle } from './core/bundle.js';
 import { broadcastTo, type Coordinates } from './core/coordinates.js';
 import type { Kernel } from './core/kernel.js';
-import type { Program } from './core/program.js';
-import { Team } from './core/team.js';
-import { bundleWidth } from './core/width.js';
+import type { Team } from './core/team.js';
 
 type Int = Expr<'i32'>;
-
-/** Larger windows are looped over, or shared by a team. */
-const MOST_UNROLLED_TAPS = 25;
 
 /** What one operator does with its windows. `at` is a place in the output, and `under` the tap's place in the input. */
 export interface WindowRule {
@@ -74,6 +74,50 @@ function depthwise(k: Kernel, node: DepthwiseNode, width: number): WindowRule {
   };
 }
 
+/** A bundle of results lies within one group, and each is a sum over that group's channels. */
+function narrowGroups(k: Kernel, node: NarrowGroupsNode, width: number): WindowRule {
+  const [x, weights, bias] = node.inputs;
+  const { groups, inputZp, weightZp } = node.attributes;
+  const [channels, columns] = [x, node.outputs[0]].map(({ type }) => type.shape[3] / groups);
+  const sum = reducer(k, 'sum', accumulatorFor(x.type.element));
+  /** `count` neighbouring elements, from the `piece`th run of that many on. */
+  const readRun = (count: number, piece: Index, read: (along: Index, width: number) => Bundle): Lane[] => {
+    const vector = gcd(count, 8);
+    return range(count / vector).flatMap((i) =>
+      read(
+        Index.lane(vector)
+          .add(piece, count)
+          .add(i * vector),
+        vector,
+      ).lanes(),
+    );
+  };
+  return {
+    reducer: sum,
+    term: ([batch, y, z, column], tap) => {
+      const first = column.atLane(0);
+      const inputs = less(
+        readRun(channels, first.div(columns), (along, count) =>
+          k.reader.readPadded(x, [batch, y, z, along], count, inputZp),
+        ),
+        inputZp,
+      );
+      const factors = less(
+        readRun(width * channels, first.div(width), (along, count) => k.reader.read(weights, [...tap, along], count)),
+        weightZp,
+      );
+      return range(width).map((lane) =>
+        inputs.map((input, i) => input.mul(factors[lane * channels + i])).reduce((a, b) => a.add(b)),
+      );
+    },
+    finish: (total, at) =>
+      k.reader
+        .read(bias, [at[3]], width)
+        .lanes()
+        .map((lane, i) => sum.combine(total[i], lane)),
+  };
+}
+
 function maxPool(k: Kernel, node: Node<'MAX_POOL2D'>, width: number): WindowRule {
   const [x] = node.inputs;
   const { element } = x.type;
@@ -93,9 +137,12 @@ function maxPool(k: Kernel, node: Node<'MAX_POOL2D'>, width: number): WindowRule
   };
 }
 
-function averagePool(k: Kernel, node: Node<'AVG_POOL2D'>, width: number): WindowRule {
+function averagePool(k: Kernel, node: AveragePoolNode, width: number): WindowRule {
   const [x] = node.inputs;
-  const { kernel, stride, pad, inputZp } = node.attributes;
+  const { kernel, stride, pad, inputZp, pixels } = node.attributes;
+  const whole = pixels === undefined ? node : { ...node, attributes: { ...node.attributes, kernel: [pixels, 1] } };
+  const count = (at: Coordinates): Int =>
+    pixels === undefined ? covered(at, 0).mul(covered(at, 1)) : k.shader.constant('i32', pixels);
   const covered = (at: Coordinates, axis: number): Int => {
     const start = at[axis + 1].mul(stride[axis]).add(-pad[2 * axis]);
     const inside = (index: Index): Index => index.clamp(0, x.type.shape[axis + 1]);
@@ -104,19 +151,20 @@ function averagePool(k: Kernel, node: Node<'AVG_POOL2D'>, width: number): Window
   return {
     reducer: reducer(k, 'sum', isInteger(x.type.element) ? 'i32' : 'f32'),
     term: (under) => less(k.reader.readPadded(x, under, width, inputZp).lanes(), inputZp),
-    finish: (total, at) => total.map((sum) => finishAverage(k, node, sum, covered(at, 0).mul(covered(at, 1)))),
+    finish: (total, at) => total.map((sum) => finishAverage(k, whole, sum, count(at))),
   };
 }
 
 export function ruleFor(k: Kernel, node: WindowNode, width: number): WindowRule {
   if (node.op === 'DEPTHWISE_CONV2D') return depthwise(k, node, width);
+  if (node.op === 'NARROW_GROUPS') return narrowGroups(k, node, width);
   return node.op === 'MAX_POOL2D' ? maxPool(k, node, width) : averagePool(k, node, width);
 }
 
 /** The place in the input that a tap reads for a place in the output. */
 export function placeUnder(node: WindowNode, at: Coordinates, tap: Coordinates): Coordinates {
   const { stride, pad } = node.attributes;
-  const dilation = node.op === 'DEPTHWISE_CONV2D' ? node.attributes.dilation : [1, 1];
+  const dilation = 'dilation' in node.attributes ? node.attributes.dilation : [1, 1];
   const spatial = tap.map((index, axis) =>
     at[axis + 1]
       .mul(stride[axis])
@@ -126,19 +174,11 @@ export function placeUnder(node: WindowNode, at: Coordinates, tap: Coordinates):
   return [at[0], ...spatial, at[3]];
 }
 
-export function writeWindows(program: Program, node: WindowNode): void {
-  const { machine } = program;
+export function writeWindows(team: Team, node: WindowNode): void {
   const [result] = node.outputs;
   const { shape } = result.type;
   const size = windowSize(node);
-  const [taps, elements] = [elementCount(size), elementCount(shape)];
-  const width = bundleWidth(program, shape[3], elements);
-  const isSmall = taps <= MOST_UNROLLED_TAPS;
-  let pixels = isSmall ? gcd(shape[2], taps * width > 36 ? 2 : 4) : 1;
-  while (pixels > 1 && elements / width / pixels < machine.threadsToFill) pixels /= 2;
-
-  const work = { tasks: elements / width / pixels, length: taps, contiguous: false, unrolled: isSmall ? taps : 4 };
-  const team = new Team(program, work, 2 * width * pixels);
+  const { width, results: pixels, stride } = team.teams;
   const k = team.kernel;
   const rule = ruleFor(k, node, width);
   const [batch, y, x, channels] = team.task.unflatten([shape[0], shape[1], shape[2] / pixels, shape[3] / width]);
@@ -151,16 +191,15 @@ export function writeWindows(program: Program, node: WindowNode): void {
   places.forEach((at) => k.prefetch(at, width));
 
   const { identity, combine } = rule.reducer;
-  const totals = team.fold(
-    { identity: range(width * pixels).map(() => identity), combine: (a, b) => a.map((lane, i) => combine(lane, b[i])) },
-    (element) => {
-      const tap = element.unflatten(size);
-      return places.flatMap((at) => rule.term(placeUnder(node, at, tap), tap, at));
-    },
+  const combineAll = (a: readonly Lane[], b: readonly Lane[]): Lane[] => a.map((lane, i) => combine(lane, b[i]));
+  const totals = team.fold({ identity: range(width * pixels).map(() => identity), combine: combineAll }, (step) =>
+    range(stride)
+      .map((i) => step.mul(stride).add(i).unflatten(size))
+      .map((tap) => places.flatMap((at) => rule.term(placeUnder(node, at, tap), tap, at)))
+      .reduce(combineAll),
   );
   places.forEach((at, pixel) => {
     const lanes = rule.finish(totals.slice(pixel * width, (pixel + 1) * width), at);
     k.emit(at, width, new Map([[result, Bundle.of(k, result.type.element, lanes)]]), team.leads);
   });
-  k.finish();
 }

@@ -1,26 +1,25 @@
 /** The device as scheduling sees it. */
 import type { DeviceProfile } from '../plan/device.js';
+import { targetOf } from '../targets/index.js';
+import type { Target } from '../targets/target.js';
+
+/** Lavapipe silently leaves all loops once a thread has made this many iterations in all. */
+export const MOST_LOOP_ITERATIONS = 65535;
 
 export interface Machine {
   readonly device: DeviceProfile;
-  /** CPU drivers run a workgroup as loops over SIMD lanes: barriers and shared memory cost much and gain nothing. */
-  readonly style: 'gpu' | 'cpu';
-  /** Multiprocessors, or a guess from the kind of device. */
+  readonly target: Target;
+  /** The target's own style, unless a setting overrides it. */
+  readonly style: Target['style'];
+  /** The number of multiprocessors, or the target's guess at it. */
   readonly units: number;
-  /** Threads that keep the whole device busy. */
+  /** The number of threads that keep the whole device busy. */
   readonly threadsToFill: number;
 }
 
-const TYPICAL_UNITS: Readonly<Record<DeviceProfile['kind'], number>> = {
-  discrete: 40,
-  integrated: 8,
-  virtual: 16,
-  cpu: 8,
-  other: 16,
-};
-
 export function describeMachine(device: DeviceProfile, style?: Machine['style']): Machine {
-  const units = device.computeUnits || TYPICAL_UNITS[device.kind];
-  style ??= device.kind === 'cpu' ? 'cpu' : 'gpu';
-  return { device, style, units, threadsToFill: units * (style === 'cpu' ? 8 : 512) };
+  const target = targetOf(device);
+  const units = device.computeUnits || target.typicalUnits[device.kind];
+  style ??= target.style;
+  return { device, target, style, units, threadsToFill: units * (style === 'cpu' ? 8 : 512) };
 }

@@ -1,66 +1,32 @@
 /**
- * How a matrix product is divided. Every convolution and MATMUL is the product of a `rows × depth` matrix of input
- * windows, which is never built, with a `depth × columns` matrix of weights.
- *
- * A workgroup computes one tile of the result and walks the depth in *slabs*. Its *workers* (subgroups on matrix
- * units, else single threads) share the tile's rows and columns, and may share each slab too. A worker holds a grid
- * of *fragments*, each as large as its engine multiplies in one step.
+ * How a product is divided. A workgroup computes one tile of the result and walks the depth in *slabs*. Each engine
+ * divides the tile among the threads in its own way.
  */
-import { ELEMENT_BYTES, type ElementType } from '../../base/element.js';
-import { ceilDiv, roundUp } from '../../base/math.js';
-import { elementCount, type Shape } from '../../base/shape.js';
+import { ELEMENT_BYTES } from '../../base/element.js';
+import type { Shape } from '../../base/shape.js';
 import type { DeviceProfile, MatrixShape } from '../plan/device.js';
+import type { ProductShape } from './product-shape.js';
 
-/** Channels that a thread of a follower takes at once. */
+/** The channels that a thread of a follower takes at once. */
 export const FOLLOWER_LANES = 4;
-const MOST_PATCH_TAPS = 49;
-const MOST_PATCH_STEP = 4;
-/** A patch pads each tap's channels to a whole step. */
-const FEWEST_PATCH_CHANNELS = 8;
+/** The columns and the depth of one step of a thread on a CPU driver. */
+export const CPU_STEP = 4;
+/** Workgroup matrices have sides that are multiples of this. */
+export const WORKGROUP_STEP = 32;
 
 /**
- * A depthwise convolution or a pool that the product's kernel computes too, from results that it keeps in shared
- * memory. Tiles are then rectangles that overlap as the windows do.
+ * A tile whose input passes through shared memory. Its *workers* (subgroups on matrix units, else single threads) share
+ * the rows and columns, and may share each slab too. A worker holds a grid of *fragments*, each as large as its engine
+ * multiplies in one step.
  */
-export interface Follower {
-  /** Of its input. */
-  readonly element: ElementType;
-  readonly kernel: Shape;
-  readonly stride: Shape;
-  readonly padBefore: Shape;
-  readonly output: Shape;
-}
-
-/** All that the choice of a tiling depends on. The lists have one entry for each spatial axis. */
-export interface ProductShape {
-  readonly operand: ElementType;
-  readonly accumulator: 'i32' | 'i48' | 'f32';
-  readonly images: number;
-  /** Each image has weights of its own, as in MATMUL. */
-  readonly batched: boolean;
-  readonly output: Shape;
-  readonly kernel: Shape;
-  readonly stride: Shape;
-  readonly dilation: Shape;
-  readonly channels: number;
-  readonly columns: number;
-  readonly follower?: Follower;
-}
-
-/**
- * `matrix` and `register` work from shared memory; `cpu` uses none, and gives each thread whole rows. With `workgroup`,
- * all subgroups multiply one matrix together: `workersM` is their number.
- */
-export type Engine = 'matrix' | 'register' | 'cpu' | 'workgroup';
-
-export interface Tiling {
-  readonly engine: Engine;
+export interface StagedTiling {
+  readonly engine: 'matrix' | 'register';
   readonly workersM: number;
   readonly workersN: number;
   readonly workersK: number;
   readonly fragmentsM: number;
   readonly fragmentsN: number;
-  /** Steps of the engine that each worker takes along the depth, in one slab and for one tap of a patch. */
+  /** The steps of the engine that each worker takes along the depth, in one slab and for one tap of a patch. */
   readonly steps: number;
   /** Weights pass through shared memory. Otherwise workers load them straight from where they are packed. */
   readonly stageWeights: boolean;
@@ -70,6 +36,34 @@ export interface Tiling {
    */
   readonly patchWidth: number;
 }
+
+/** Each thread has whole rows, and no shared memory is used. The columns and a slab are counted in `CPU_STEP`s. */
+export interface CpuTiling {
+  readonly engine: 'cpu';
+  readonly threads: number;
+  readonly rowsPerThread: number;
+  readonly columnSteps: number;
+  readonly depthSteps: number;
+}
+
+/** All subgroups multiply one matrix together. Its sides are counted in `WORKGROUP_STEP`s. */
+export interface WorkgroupTiling {
+  readonly engine: 'workgroup';
+  readonly subgroups: number;
+  readonly rowSteps: number;
+  readonly columnSteps: number;
+  readonly depthSteps: number;
+}
+
+/** For a few rows: a team of threads shares the depth of a few columns, and reads their weights as they lie. */
+export interface VectorTiling {
+  readonly engine: 'vector';
+  readonly team: number;
+  readonly columns: number;
+}
+
+export type Tiling = StagedTiling | CpuTiling | WorkgroupTiling | VectorTiling;
+export type Engine = Tiling['engine'];
 
 /** The rows, columns and depth of one fragment. */
 export interface Unit {
@@ -86,6 +80,8 @@ export interface Rectangle {
   /** The part of the follower's output that it gives; without a follower, its own size. */
   readonly yield: Shape;
   readonly tiles: Shape;
+  /** Each worker's fragments lie one below the other, so that taps of different lines read the same ones. */
+  readonly stacked: boolean;
 }
 
 /**
@@ -97,13 +93,12 @@ export interface Patch {
   readonly pitch: number;
 }
 
-/** What follows from a tiling. Shared memory is counted in *cells*, the widest vectors that hold operands. */
+/** What follows from a tiling. */
 export interface TileLayout {
-  readonly unit: Unit;
   readonly threads: number;
   readonly rows: number;
   readonly columns: number;
-  /** Elements of the depth in a slab, for each tap. */
+  /** The elements of the depth in a slab, for each tap. */
   readonly slab: number;
   readonly slabs: number;
   /** 1 unless there is a patch. */
@@ -111,9 +106,15 @@ export interface TileLayout {
   readonly rectangle?: Rectangle;
   readonly patch?: Patch;
   readonly rowTiles: number;
+  /** The tiles across the columns of one group. */
   readonly columnTiles: number;
+}
+
+/** Shared memory is counted in *cells*, the widest vectors that hold operands. */
+export interface StagedLayout extends TileLayout {
+  readonly unit: Unit;
   readonly cellBytes: 8 | 16;
-  /** Pixels or windows staged for each slab, and the cells from one to the next. */
+  /** The pixels or windows that are staged for each slab, and the cells from one to the next. */
   readonly inputRows: number;
   readonly inputPitch: number;
   readonly inputCells: number;
@@ -121,12 +122,35 @@ export interface TileLayout {
   readonly weightCells: number;
   /** 2 where a slab can be stored while the last is still read, which saves a barrier. */
   readonly buffers: 1 | 2;
-  /** Rows that leave through shared memory at a time, and the cells of one row there. */
+  /** Unstaged weights are loaded a slab ahead, where a worker's share of them fits its registers. */
+  readonly prefetchesWeights: boolean;
+  /** The taps of a slab are unrolled. Otherwise they are a loop. */
+  readonly unrollsTaps: boolean;
+  /** The rows that leave through shared memory at a time, and the cells of one row there. */
   readonly spilledRows: number;
   readonly resultPitch: number;
   readonly sharedBytes: number;
   /** Shared memory beyond that, for the follower's input. */
   readonly keptBytes: number;
+}
+
+interface Laid<T extends Tiling, Layout> {
+  readonly engine: T['engine'];
+  /** Unlike the node's, this shape has the follower. */
+  readonly shape: ProductShape;
+  readonly tiling: T;
+  readonly layout: Layout;
+}
+
+export type StagedProduct = Laid<StagedTiling, StagedLayout>;
+export type CpuProduct = Laid<CpuTiling, TileLayout>;
+export type WorkgroupProduct = Laid<WorkgroupTiling, TileLayout>;
+export type VectorProduct = Laid<VectorTiling, undefined>;
+/** A product with its tiling. */
+export type TiledProduct = StagedProduct | CpuProduct | WorkgroupProduct | VectorProduct;
+
+export function isStaged(product: TiledProduct): product is StagedProduct {
+  return product.engine === 'matrix' || product.engine === 'register';
 }
 
 export function matrixShapeFor(
@@ -143,132 +167,7 @@ export function matrixShapeFor(
   return matrixShapes.filter(fits).sort((a, b) => b.m * b.n * b.k - a.m * a.n * a.k)[0];
 }
 
-export function unitOf(engine: Engine, shape: ProductShape, device: DeviceProfile): Unit | undefined {
-  if (engine === 'matrix') return matrixShapeFor(shape, device);
-  if (engine === 'workgroup') {
-    // In int8 it is no faster than `matrix`, as the driver is slow to transpose bytes.
-    const isMatmul = shape.operand === 'f16' && shape.kernel.length === 1 && (shape.batched || shape.images === 1);
-    const isPossible = isMatmul && device.features.workgroupMatrices && matrixShapeFor(shape, device);
-    return isPossible ? { m: 32, n: 32, k: 32 } : undefined;
-  }
-  return { m: 1, n: 4, k: engine === 'cpu' ? 4 : 16 / ELEMENT_BYTES[shape.operand] };
-}
-
 /** An odd pitch spreads the same cell of neighbouring rows over all banks. */
 export function oddPitch(cells: number): number {
   return cells | 1;
-}
-
-export function admitsPatch({ kernel, stride, dilation, batched }: ProductShape): boolean {
-  const taps = elementCount(kernel);
-  const isDense = kernel.every(
-    (extent, axis) => stride[axis] <= Math.min(extent, MOST_PATCH_STEP) && dilation[axis] <= MOST_PATCH_STEP,
-  );
-  return kernel.length === 2 && !batched && taps > 1 && taps <= MOST_PATCH_TAPS && isDense;
-}
-
-/** How far a patch reaches beyond its rectangle, in pixels of one phase; undefined if there is none. */
-function patchMargin(shape: ProductShape): Shape | undefined {
-  const { kernel, dilation, stride, follower, channels } = shape;
-  if (!admitsPatch(shape) || (follower && channels < FEWEST_PATCH_CHANNELS)) return undefined;
-  return kernel.map((taps, axis) => Math.floor(((taps - 1) * dilation[axis]) / stride[axis]));
-}
-
-/** The tallest rectangle that `rows` hold. It is larger than that if they do not hold even one line of results. */
-function rectangleOf(shape: ProductShape, across: number, margin: number, unit: Unit, rows: number): Rectangle {
-  const { kernel, stride, output } = shape.follower ?? { kernel: [1, 1], stride: [1, 1], output: shape.output };
-  const width = (across - 1) * stride[1] + kernel[1];
-  // A fragment's rows are neighbouring pixels, so unless whole fragments fill a line they run on through its margin.
-  const rowsPerLine = width % unit.m === 0 ? width : width + margin;
-  const lines = Math.floor((rows + rowsPerLine - width) / rowsPerLine);
-  const tilesDown = ceilDiv(output[0], Math.max(1, Math.floor((lines - kernel[0]) / stride[0]) + 1));
-  const down = ceilDiv(output[0], tilesDown);
-  const size = [(down - 1) * stride[0] + kernel[0], width];
-  return { size, rowsPerLine, yield: [down, across], tiles: [tilesDown, ceilDiv(output[1], across)] };
-}
-
-/** Pixels from the start of a patch to the end of what its last row reads, dropped rows included. */
-function patchSpan({ size, rowsPerLine }: Rectangle, { lines, pitch }: Patch, phases: number, rows: number): number {
-  const lastRow = Math.floor((rows - 1) / rowsPerLine) * pitch + ((rows - 1) % rowsPerLine);
-  const lastTap = (lines - size[0]) * pitch + pitch - size[1];
-  return (phases - 1) * lines * pitch + Math.max(lines * pitch, lastRow + lastTap + 1);
-}
-
-/** It declares no shared memory. */
-function layOutWorkgroup(shape: ProductShape, tiling: Tiling, unit: Unit, device: DeviceProfile): TileLayout {
-  const single = layOut(shape, { ...tiling, engine: 'matrix', workersM: 1 }, unit, device);
-  return { ...single, threads: tiling.workersM * device.subgroupSize, sharedBytes: 0 };
-}
-
-export function layOut(shape: ProductShape, tiling: Tiling, unit: Unit, device: DeviceProfile): TileLayout {
-  const { engine, workersM, workersN, workersK, fragmentsM } = tiling;
-  if (engine === 'workgroup') return layOutWorkgroup(shape, tiling, unit, device);
-  const operandBytes = ELEMENT_BYTES[shape.operand];
-  const rows = unit.m * workersM * fragmentsM;
-  const columns = unit.n * workersN * tiling.fragmentsN;
-  const slab = unit.k * workersK * tiling.steps;
-  const margin = tiling.patchWidth ? patchMargin(shape) : undefined;
-  const rectangle = tiling.patchWidth ? rectangleOf(shape, tiling.patchWidth, margin?.[1] ?? 0, unit, rows) : undefined;
-  const patch = margin && { lines: rectangle!.size[0] + margin[0], pitch: rectangle!.size[1] + margin[1] };
-  const keptBytes =
-    shape.follower && rectangle ? elementCount(rectangle.size) * columns * ELEMENT_BYTES[shape.follower.element] : 0;
-  const room = device.maxSharedBytes - roundUp(keptBytes, 16);
-  const taps = patch ? elementCount(shape.kernel) : 1;
-  const slabs = ceilDiv((shape.channels * elementCount(shape.kernel)) / taps, slab);
-  const pixels = elementCount(shape.output);
-  const gatheredTiles = shape.batched ? shape.images * ceilDiv(pixels, rows) : ceilDiv(shape.images * pixels, rows);
-
-  const cellBytes = (unit.k * operandBytes) % 16 === 0 ? 16 : 8;
-  const slabCells = (slab * operandBytes) / cellBytes;
-  const phases = elementCount(shape.stride);
-  const inputPitch = oddPitch(slabCells);
-  const inputCells = inputPitch * (patch ? patchSpan(rectangle!, patch, phases, rows) : rows);
-  const weightPitch = engine === 'matrix' ? oddPitch(taps * slabCells) : taps * slabCells;
-  const weightCells = tiling.stageWeights ? columns * weightPitch : 0;
-  const stagedBytes = (inputCells + weightCells) * cellBytes;
-  const buffers = slabs > 1 && 2 * stagedBytes <= room ? 2 : 1;
-
-  const resultBytes = columns * ELEMENT_BYTES[shape.accumulator];
-  const resultPitch = (roundUp(resultBytes, 32) + 16) / cellBytes;
-  const spillBytes = (fragments: number): number => workersK * workersM * fragments * unit.m * resultPitch * cellBytes;
-  let spilledFragments = fragmentsM;
-  const spillRoom = Math.max(buffers * stagedBytes, Math.min(24576, room));
-  while (spilledFragments > 1 && (fragmentsM % spilledFragments || spillBytes(spilledFragments) > spillRoom)) {
-    spilledFragments--;
-  }
-
-  return {
-    unit,
-    threads: workersM * workersN * workersK * (engine === 'matrix' ? device.subgroupSize : 1),
-    rows,
-    columns,
-    slab,
-    slabs,
-    taps,
-    rectangle,
-    patch,
-    rowTiles: rectangle ? shape.images * elementCount(rectangle.tiles) : gatheredTiles,
-    columnTiles: ceilDiv(shape.columns, columns),
-    cellBytes,
-    inputRows: patch ? phases * patch.lines * patch.pitch : rows,
-    inputPitch,
-    inputCells,
-    weightPitch,
-    weightCells,
-    buffers,
-    spilledRows: spilledFragments * workersM * unit.m,
-    resultPitch,
-    sharedBytes: engine === 'cpu' ? 0 : Math.max(buffers * stagedBytes, spillBytes(spilledFragments)),
-    keptBytes: roundUp(keptBytes, 16),
-  };
-}
-
-/** Unstaged weights are loaded a slab ahead, where a worker's share of them fits its registers. */
-export function prefetchesWeights(tiling: Tiling, layout: TileLayout): boolean {
-  const fragments = layout.taps * tiling.steps * tiling.fragmentsN;
-  return !tiling.stageWeights && fragments <= (tiling.engine === 'matrix' ? 18 : 4) * (layout.slabs === 1 ? 2 : 1);
-}
-
-export function accumulatorFor(operand: ElementType): ProductShape['accumulator'] {
-  return operand === 'i8' ? 'i32' : operand === 'i16' ? 'i48' : 'f32';
 }

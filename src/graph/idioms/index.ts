@@ -43,7 +43,7 @@ export function recognitionRule<N extends AnyNode>(op: IdiomName): Rule<N | Idio
       const [result] = node.outputs;
       const guess = idiom.recognize(b, node as AnyNode as Node);
       if (!guess || idiom.spell(b, guess.inputs, guess.attributes) !== result) return undefined;
-      const sources = sourcesOf(nodesBetween((value) => b.producerOf(value), guess.inputs, result));
+      const sources = sourcesOf(nodesBetween((value) => b.producerOf(value), guess.inputs, [result]));
       return b.add({ op, ...guess, outputs: [{ ...result }], location: node.location, sources } as IdiomNode)[0];
     },
   };

@@ -3,12 +3,12 @@
  * the cost model thinks well of, and then more and more the neighbours of the fastest.
  */
 import { range } from '../../base/math.js';
-import { estimateCycles } from '../../compiler/passes/tiles/cost.js';
-import { RATES } from '../../compiler/passes/tiles/rates.js';
-import { laddersFor, movesOn, type Tiled, tryTiling } from '../../compiler/passes/tiles/space.js';
+import { estimateCycles } from '../../compiler/passes/tile/cost.js';
+import { type Candidate, laddersFor, movesOn, tryTiling } from '../../compiler/passes/tile/space.js';
 import type { Machine } from '../../compiler/schedule/machine.js';
 import { formatTiling, parseTiling } from '../../compiler/schedule/spelling.js';
-import type { ProductShape, Tiling } from '../../compiler/schedule/tiling.js';
+import type { ProductShape } from '../../compiler/schedule/product-shape.js';
+import { isStaged, type TiledProduct, type Tiling } from '../../compiler/schedule/tiling.js';
 
 const RANDOM_DRAWS = 400;
 const NEIGHBOUR_DRAWS = 3;
@@ -43,7 +43,7 @@ export class Explorer {
     const ranking = this.ranking();
     const leader = parseTiling(pick(ranking.slice(0, LEADERS)))!;
     const ladders = laddersFor(leader.engine, this.shape);
-    const neighbours = this.untried(movesOn(ladders).flatMap((move) => move(leader) ?? []));
+    const neighbours = this.untried(movesOn<Tiling>(ladders).flatMap((move) => move(leader) ?? []));
     const explores = neighbours.length === 0 || Math.random() < EXPLORING_TRIES / (EXPLORING_TRIES + ranking.length);
     const anyTiling = (): Tiling => ({
       ...leader,
@@ -56,16 +56,13 @@ export class Explorer {
     return best ? formatTiling(best.tiled.tiling) : ranking[0];
   }
 
-  private untried(tilings: readonly Tiling[]): Tiled[] {
+  private untried(tilings: readonly Tiling[]): TiledProduct[] {
     return tilings.flatMap((tiling) =>
-      this.times.has(formatTiling(tiling)) ? [] : (tryTiling(this.shape, tiling, this.machine.device) ?? []),
+      this.times.has(formatTiling(tiling)) ? [] : (tryTiling(this.shape, tiling, this.machine) ?? []),
     );
   }
 
-  private estimate(tiled: Tiled): number {
-    const { engine } = tiled.tiling;
-    return engine === 'matrix' || engine === 'register'
-      ? estimateCycles(this.shape, tiled, this.machine, RATES[engine])
-      : 0;
+  private estimate(tiled: TiledProduct): number {
+    return isStaged(tiled) ? estimateCycles(tiled as Candidate, this.machine) : 0;
   }
 }

@@ -5,7 +5,7 @@ import type { Device } from '../../../src/gpu/compute/device.js';
 import { deviceProfile } from '../../../src/gpu/compute/graph-pipeline.js';
 import type { Graph, Node, Value } from '../../../src/graph/ir.js';
 import { printGraph } from '../../../src/graph/print.js';
-import { removeDeadNodes } from '../../../src/graph/fold.js';
+import { removeDeadNodes } from '../../../src/graph/dataflow.js';
 import type { DeviceProfile } from '../../../src/compiler/plan/device.js';
 import { asStored, evaluateGraph } from '../../../src/graph/reference/evaluate.js';
 import type { TestCase } from './draft.js';

@@ -69,18 +69,92 @@ class Network {
     return this.activated(this.apply('ADD', [this.converted(x, wide), this.converted(skip, wide)]));
   }
 
-  /** A branch that keeps the shape of `x`, added to it or to another such value. */
-  bottleneck(x: Value): Value {
+  /** A convolution that keeps the height and width. */
+  convolved(x: Value, columns: number, side = 1): Value {
     const { draft, random, element } = this;
     const channels = x.type.shape[3];
-    const side = random.pick([1, 3]);
     const [weightType, biasType] = isFloat(element) ? [element, element] : ['i8', element === 'i8' ? 'i32' : 'i48'];
     const value = isFloat(element) ? () => (random.float() - 0.5) / (side * Math.sqrt(channels)) : undefined;
-    const weights = draft.fresh(weightType as ElementType, [channels, side, side, channels], { constant: 1, value });
-    const bias = draft.fresh(biasType as ElementType, [channels], { constant: 1 });
+    const weights = draft.fresh(weightType as ElementType, [columns, side, side, channels], { constant: 1, value });
+    const bias = draft.fresh(biasType as ElementType, [columns], { constant: 1 });
     const window = { pad: range(4).map(() => side >> 1), stride: [1, 1], dilation: [1, 1], localBound: false };
     const sums = { accumulator: isFloat(element) ? 'f32' : biasType, inputZp: element === 'i8' ? -7 : 0, weightZp: 0 };
-    return this.residual(this.converted(this.apply('CONV2D', [x, weights, bias], { ...window, ...sums })));
+    return this.apply('CONV2D', [x, weights, bias], { ...window, ...sums });
+  }
+
+  /** A branch that keeps the shape of `x`, added to it or to another such value. */
+  bottleneck(x: Value): Value {
+    return this.residual(this.converted(this.convolved(x, x.type.shape[3], this.random.pick([1, 3]))));
+  }
+
+  cut(x: Value, axis: number, start: number, length: number): Value {
+    const { shape } = x.type;
+    return this.apply('SLICE', [x], {
+      start: shape.map((_, at) => (at === axis ? start : 0)),
+      size: shape.with(axis, length),
+    });
+  }
+
+  grouped(x: Value): Value {
+    const { random } = this;
+    const [groups, channels] = [random.pick([2, 3]), random.pick([2, 4, 8, 12, 16])];
+    const [wide, side] = [this.converted(this.convolved(x, groups * channels)), random.pick([1, 3])];
+    const [columns, finishesApart] = [random.pick([channels, 4, 20]), random.chance(0.5)];
+    const parts = range(groups).map((group) =>
+      this.convolved(this.cut(wide, 3, group * channels, channels), columns, side),
+    );
+    const canJoin = !finishesApart && this.element !== 'i16';
+    return this.activated(
+      this.apply('CONCAT', canJoin ? parts : parts.map((part) => this.converted(part)), { axis: 3 }),
+    );
+  }
+
+  /** Several products of one input, of which all but the last are returned. */
+  siblings(x: Value): Value {
+    const side = this.random.pick([1, 3]);
+    const heads = range(this.random.between(2, 3)).map(() => this.convolved(x, this.random.pick([4, 8, 12]), side));
+    return heads.map((head) => this.activated(head)).at(-1)!;
+  }
+
+  /** Each layer reads all before it, through an activation of its own. */
+  dense(x: Value): Value {
+    const layers = [this.converted(this.convolved(x, 8))];
+    const joined = () => (layers.length > 1 ? this.apply('CONCAT', [...layers], { axis: 3 }) : layers[0]);
+    for (let count = 0; count < 2; count++)
+      layers.push(this.converted(this.convolved(this.any('CLAMP', joined()), 8, this.random.pick([1, 3]))));
+    return joined();
+  }
+
+  /** Squeeze and excite. */
+  gated(x: Value): Value {
+    const [, height, width, channels] = x.type.shape;
+    const window = { kernel: [height, width], stride: [1, 1], pad: [0, 0, 0, 0], inputZp: 0, outputZp: 0 };
+    const pooled = this.apply('AVG_POOL2D', [x], { ...window, accumulator: isFloat(this.element) ? 'f32' : 'i32' });
+    const gate = this.activated(
+      this.convolved(this.activated(this.convolved(pooled, this.random.pick([4, 6]))), channels),
+    );
+    return this.activated(this.convolved(this.converted(this.apply('MUL', [x, gate], { shift: 0 })), 8));
+  }
+
+  /** Reflects a line at each end of an axis, or rolls it. */
+  remapped(x: Value): Value {
+    const axis = this.random.between(1, 3);
+    const length = x.type.shape[axis];
+    const at = this.random.between(1, length - 1);
+    const ends = [0, length - at].map((start) => this.apply('REVERSE', [this.cut(x, axis, start, at)], { axis }));
+    const parts = this.random.chance(0.6)
+      ? [ends[0], x, ends[1]]
+      : [this.cut(x, axis, at, length - at), this.cut(x, axis, 0, at)];
+    return this.apply('CONCAT', parts, { axis });
+  }
+
+  /** Over the channels of each pixel, or over the pixels of each channel. */
+  normalized(x: Value): Value {
+    if (!isFloat(this.element)) return x;
+    if (this.random.chance(0.5)) return this.layerNorm(x);
+    const [images, height, width, channels] = x.type.shape;
+    const flat = this.apply('RESHAPE', [x], { shape: [images, height * width, channels] });
+    return this.apply('RESHAPE', [this.layerNorm(flat, 1)], { shape: x.type.shape });
   }
 
   block(x: Value): Value {
@@ -95,6 +169,13 @@ class Network {
       () => layer('DEPTHWISE_CONV2D', layer('CONV2D')),
       () => layer('CONV2D', this.converted(viewed())),
       () => this.bottleneck(x),
+      () => this.grouped(x),
+      () => this.siblings(x),
+      () => this.dense(x),
+      () => this.gated(x),
+      () => this.activated(this.convolved(this.remapped(this.activated(x)), 8, 3)),
+      () => this.bottleneck(this.normalized(this.converted(this.convolved(x, this.random.pick([16, 24, 32]))))),
+      () => this.bottleneck(this.normalized(x)),
       () => this.apply('CONCAT', [this.bottleneck(x), this.activated(x)], { axis: 3 }),
     ])();
   }
@@ -107,8 +188,7 @@ class Network {
     return this.apply('MUL', [powers, share], { shift: 0 });
   }
 
-  layerNorm(x: Value): Value {
-    const axis = x.type.shape.length - 1;
+  layerNorm(x: Value, axis = x.type.shape.length - 1): Value {
     const mean = (of: Value) => this.scaled(this.apply('REDUCE_SUM', [of], { axis }), 1 / x.type.shape[axis]);
     const wide = this.converted(x, 'f32');
     const centred = this.apply('SUB', [wide, mean(wide)]);
@@ -154,8 +234,12 @@ function grow(network: Network): void {
   } else {
     let x = start([
       random.pick([1, 1, 2]),
-      random.between(3, 20),
-      random.between(3, 20),
+      ...random.pick([
+        [random.between(3, 20), random.between(3, 20)],
+        [random.between(3, 20), random.between(3, 20)],
+        [random.between(16, 20), 17],
+        [2, 2],
+      ]),
       random.pick([3, 4, 8, 16, 24]),
     ]);
     for (let blocks = random.between(1, 2); blocks > 0; blocks--) x = network.block(x);

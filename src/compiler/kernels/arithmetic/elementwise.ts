@@ -4,10 +4,10 @@
  * count's low five bits, and division by zero gives zero.
  */
 import { INTEGER_BITS, integerRange, isFloat, type ElementType, type IntegerType } from '../../../base/element.js';
-import type { OperatorName } from '../../../graph/attributes.js';
-import type { Node, NodeOf } from '../../../graph/ir.js';
 import type { Expr } from '../../../spirv/shader/expr.js';
+import type { Operation, OperationOf } from '../../schedule/operation.js';
 import { cast } from './cast.js';
+import { quotient, remainder, root } from './exact.js';
 import { extremum } from './extrema.js';
 import { applyScale, SHIFT_LIMITS, shiftRounded } from './fixed-point.js';
 import { constantLane, narrowLane } from './formats.js';
@@ -19,16 +19,17 @@ import { fromLane, scaleWide, toLane, wideProduct } from './wide.js';
 
 type Int = Expr<'i32'>;
 type Float = Expr<'f32'>;
+type OperationName = Operation['op'];
 type LaneRule = (operands: readonly Lane[]) => Lane;
 
-interface Context<Op extends OperatorName> extends ElementwiseTarget {
-  readonly node: NodeOf<Op>;
+interface Context<Op extends OperationName> extends ElementwiseTarget {
+  readonly node: Operation & { readonly op: Op };
   /** The type of the first input. */
   readonly element: ElementType;
 }
 
 /** The verifier has checked the operands' types, so a rule names those that it expects. */
-function rule<T extends Lane['type'], Op extends OperatorName = OperatorName>(
+function rule<T extends Lane['type'], Op extends OperationName = OperationName>(
   apply: (context: Context<Op>, a: Expr<T>, b: Expr<T>) => Lane,
 ): (context: Context<Op>) => LaneRule {
   return (context) => (operands) => apply(context, operands[0] as Expr<T>, operands[1] as Expr<T>);
@@ -40,7 +41,7 @@ function generic(apply: (a: Int, b: Int) => Lane): () => LaneRule {
 }
 
 /** Comparisons see rounded values, so that a value that was fused equals a copy that went through memory. */
-function comparison(method: 'eq' | 'gt' | 'ge'): (context: Context<OperatorName>) => LaneRule {
+function comparison(method: 'eq' | 'gt' | 'ge'): (context: Context<OperationName>) => LaneRule {
   return rule<'f32'>((context, a, b) =>
     narrowLane(context, context.element, a)[method](narrowLane(context, context.element, b)),
   );
@@ -59,7 +60,7 @@ function shiftRightArithmetic({ node }: Context<'ARITHMETIC_RIGHT_SHIFT'>, x: In
   return node.attributes.round ? x.shr(bits).add(x.shl(1).shr(bits).and(1)) : x.shr(bits);
 }
 
-function shiftRightLogical(context: Context<OperatorName>, x: Int, count: Int): Int {
+function shiftRightLogical(context: Context<OperationName>, x: Int, count: Int): Int {
   const unsigned = x.as('u32').and(2 ** INTEGER_BITS[context.element as IntegerType] - 1);
   return narrowLane(context, context.element, unsigned.shr(count.and(31)).as('i32'));
 }
@@ -98,7 +99,7 @@ function select([condition, then, otherwise]: readonly Lane[]): Lane {
   return (condition as Expr<'bool'>).select(then as Int, otherwise as Int);
 }
 
-type Rules<Ops extends OperatorName> = { readonly [Op in Ops]: (context: Context<Op>) => LaneRule };
+type LaneRules<Ops extends OperationName> = { readonly [Op in Ops]: (context: Context<Op>) => LaneRule };
 
 const RULES = {
   CLAMP: rule<'f32', 'CLAMP'>(clamp),
@@ -139,21 +140,24 @@ const RULES = {
   EQUAL: comparison('eq'),
   GREATER: comparison('gt'),
   GREATER_EQUAL: comparison('ge'),
+  DIVIDE: rule<'f32'>((_, a, b) => quotient(a, b)),
+  SQRT: rule<'f32'>((_, x) => root(x)),
+  REMAINDER: rule<'f32'>((_, a, b) => remainder(a, b)),
   CAST: rule<'i32'>((context, x) => cast(context, context.element, context.node.outputs[0].type.element, x)),
   RESCALE: ({ node }: Context<'RESCALE'>): LaneRule => rescaleRule(node),
-} satisfies Partial<Rules<OperatorName>>;
+} satisfies Partial<LaneRules<OperationName>>;
 
 export type ElementwiseOperator = keyof typeof RULES;
-export type ElementwiseNode = Node<ElementwiseOperator>;
+export type ElementwiseNode = OperationOf<ElementwiseOperator>;
 
-export function isElementwise(node: Node): node is ElementwiseNode {
+export function isElementwise(node: Operation): node is ElementwiseNode {
   return node.op in RULES;
 }
 
 /** The expression for one lane. Its operands follow the node's inputs, except that TABLE looks its table up. */
-export function elementwiseRule<Op extends ElementwiseOperator>(target: ElementwiseTarget, node: NodeOf<Op>): LaneRule {
-  const rules: Rules<ElementwiseOperator> = RULES;
+export function elementwiseRule(target: ElementwiseTarget, node: ElementwiseNode): LaneRule {
+  const ruleOf = RULES[node.op] as (context: Context<ElementwiseOperator>) => LaneRule;
   const { shader, features } = target;
   const lookUp: ElementwiseTarget['lookUp'] = (values, position) => target.lookUp(values, position);
-  return rules[node.op]({ shader, features, lookUp, node, element: node.inputs[0].type.element });
+  return ruleOf({ shader, features, lookUp, node, element: node.inputs[0].type.element });
 }

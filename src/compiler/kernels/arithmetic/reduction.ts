@@ -1,23 +1,16 @@
 /** How reductions and pools combine lanes. Each rule is associative, so a kernel may fold in any order. */
-import { integerRange, isInteger, type ElementType } from '../../../base/element.js';
+import type { ElementType } from '../../../base/element.js';
 import type { NanMode } from '../../../graph/attributes.js';
 import type { Expr } from '../../../spirv/shader/expr.js';
+import { identityOf, type ReductionKind } from '../../schedule/reduction.js';
 import { extremum } from './extrema.js';
 import { constantLane } from './formats.js';
 import type { Lane, Target } from './lane.js';
 import { addWide, fromLane, toLane } from './wide.js';
 
-export type ReductionKind = 'sum' | 'product' | 'max' | 'min' | 'all' | 'any';
-
 export interface Reducer {
   readonly identity: Lane;
   combine(a: Lane, b: Lane): Lane;
-}
-
-function extremeIdentity(kind: 'max' | 'min', element: ElementType, nanMode: NanMode): number {
-  if (isInteger(element)) return integerRange(element)[kind === 'max' ? 0 : 1];
-  if (nanMode === 'ignore') return NaN;
-  return kind === 'max' ? -Infinity : Infinity;
 }
 
 export function reducer(
@@ -26,22 +19,22 @@ export function reducer(
   element: ElementType,
   nanMode: NanMode = 'propagate',
 ): Reducer {
-  const rule = <T extends Lane['type']>(identity: number, combine: (a: Expr<T>, b: Expr<T>) => Lane): Reducer => ({
-    identity: constantLane(target, element, identity),
+  const rule = <T extends Lane['type']>(combine: (a: Expr<T>, b: Expr<T>) => Lane): Reducer => ({
+    identity: constantLane(target, element, identityOf(kind, element, nanMode)),
     combine: (a, b) => combine(a as Expr<T>, b as Expr<T>),
   });
   switch (kind) {
     case 'sum':
-      if (element === 'i48') return rule<'u32x2'>(0, (a, b) => toLane(addWide(fromLane(a), fromLane(b))));
-      return rule<'f32'>(0, (a, b) => a.add(b));
+      if (element === 'i48') return rule<'u32x2'>((a, b) => toLane(addWide(fromLane(a), fromLane(b))));
+      return rule<'f32'>((a, b) => a.add(b));
     case 'product':
-      return rule<'f32'>(1, (a, b) => a.mul(b));
+      return rule<'f32'>((a, b) => a.mul(b));
     case 'max':
     case 'min':
-      return rule<'f32'>(extremeIdentity(kind, element, nanMode), (a, b) => extremum(target, kind, a, b, nanMode));
+      return rule<'f32'>((a, b) => extremum(target, kind, a, b, nanMode));
     case 'all':
-      return rule<'bool'>(1, (a, b) => a.and(b));
+      return rule<'bool'>((a, b) => a.and(b));
     case 'any':
-      return rule<'bool'>(0, (a, b) => a.or(b));
+      return rule<'bool'>((a, b) => a.or(b));
   }
 }

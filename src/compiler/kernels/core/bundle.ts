@@ -6,7 +6,7 @@ import { bytesOf } from '../../../base/byte-source.js';
 import { ELEMENT_BYTES, type ElementType } from '../../../base/element.js';
 import { encodeElements } from '../../../base/elements.js';
 import { ceilDiv, range } from '../../../base/math.js';
-import type { Expr } from '../../../spirv/shader/expr.js';
+import { type Expr, vector } from '../../../spirv/shader/expr.js';
 import { constantLane, packLanes, unpackLanes } from '../arithmetic/formats.js';
 import type { Lane, Target } from '../arithmetic/lane.js';
 
@@ -109,6 +109,21 @@ export class Bundle {
     bytesOf(words).set(bytes);
     return range(words.length).map((i) => this.target.shader.constant('u32', words[i]));
   }
+}
+
+/** A lane's bits, as they pass between threads. */
+export function wordsOfLane(lane: Lane): Word[] {
+  if (lane.type === 'u32x2') return lane.components();
+  return [lane.type === 'bool' ? lane.to('u32') : lane.as('u32')];
+}
+
+/** The inverse of `wordsOfLane`, for lanes of the same types as `like`. */
+export function lanesFromWords(words: readonly Word[], like: readonly Lane[]): Lane[] {
+  let next = 0;
+  return like.map(({ type }) => {
+    if (type === 'u32x2') return vector(type, [words[next++], words[next++]]);
+    return type === 'bool' ? words[next++].ne(0) : (words[next++].as(type) as Lane);
+  });
 }
 
 /** One bundle or the other. Only the chosen side runs, so it may load. */

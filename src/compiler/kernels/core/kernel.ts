@@ -1,11 +1,12 @@
-/** One kernel being written: its place in the grid, the tensors that it reaches, and the way to its output. */
+/** One kernel being written: its place in the grid, the tensors that it reaches, and the way to its exits. */
 import { invariant, UnsupportedError } from '../../../base/errors.js';
 import { ceilDiv } from '../../../base/math.js';
+import { sourcesOf } from '../../../graph/idioms/index.js';
 import type { Value } from '../../../graph/ir.js';
 import type { DeviceFeatures } from '../../plan/device.js';
-import type { Group } from '../../schedule/group.js';
-import type { Machine } from '../../schedule/machine.js';
-import { operatorName } from '../../schedule/operation.js';
+import type { Exit, Stage } from '../../schedule/group.js';
+import { type Machine, MOST_LOOP_ITERATIONS } from '../../schedule/machine.js';
+import { isAnchor } from '../../schedule/operation-table.js';
 import type { Expr } from '../../../spirv/shader/expr.js';
 import { Index } from '../../../spirv/shader/indexing.js';
 import { type LoopControl, Shader } from '../../../spirv/shader/shader.js';
@@ -13,12 +14,10 @@ import { declareFloatControls } from '../arithmetic/formats.js';
 import type { Target } from '../arithmetic/lane.js';
 import type { Bundle } from './bundle.js';
 import { type Bound, boundsOf, type Coordinates, destinationOf, halfOf, meets } from './coordinates.js';
-import type { Program } from './program.js';
+import type { KernelSet } from './kernel-set.js';
 import { Reader } from './reader.js';
 import { StoredTensor, type TensorStore } from './stored-tensor.js';
 
-/** Lavapipe silently leaves all loops once a thread has made this many iterations. */
-const MOST_CPU_ITERATIONS = 65535;
 /** For each multiprocessor: about a tenth of a second on a slow GPU, far below any driver's watchdog. */
 const MOST_OPERATIONS_PER_DISPATCH = 2 ** 33;
 
@@ -34,27 +33,27 @@ export class Kernel implements Target {
   readonly shader: Shader;
   readonly features: DeviceFeatures;
   readonly machine: Machine;
-  /** The group being written: the program's, or one of its stages. */
-  group: Group;
   readonly workgroup: Index;
-  /** Within the workgroup. */
+  /** This thread's number within the workgroup. */
   readonly thread: Index;
   private readonly perDispatch: number;
   private readonly tensors = new Map<Value, StoredTensor>();
   private readonly kept = new Map<Value, TensorStore>();
-  private readonly readers = new Map<Group, Reader>();
+  private readonly readers = new Map<Stage, Reader>();
   private readonly addresses: number[] = [];
   private iterations = 0;
   private repeats = 1;
 
   constructor(
-    private readonly program: Program,
+    private readonly set: KernelSet,
     readonly grid: Grid,
+    /** The stage that is being written. */
+    public stage: Stage = set.group.stages[0],
   ) {
-    const { machine, group, memories, operations } = program;
+    const { machine, group, memories, operations } = set;
     const { device } = machine;
     const shader = new Shader({ workgroupSize: grid.threads, vulkanMemoryModel: grid.matrices });
-    [this.shader, this.features, this.machine, this.group] = [shader, device.features, machine, group];
+    [this.shader, this.features, this.machine] = [shader, device.features, machine];
     declareFloatControls(this);
 
     const dispatches = ceilDiv(Math.max(operations, 1), MOST_OPERATIONS_PER_DISPATCH * machine.units);
@@ -71,12 +70,15 @@ export class Kernel implements Target {
   }
 
   get reader(): Reader {
-    const { group, readers } = this;
-    if (!readers.has(group)) {
-      const computed = group.nodes.filter((node) => node !== group.anchor);
-      readers.set(group, new Reader(this, computed, (value) => this.storeOf(value), `stage ${readers.size}`));
+    const { stage, readers } = this;
+    if (!readers.has(stage)) {
+      const computed = stage.nodes.filter((node) => !isAnchor(node));
+      readers.set(
+        stage,
+        new Reader(this, computed, (value) => this.kept.get(value) ?? this.tensor(value), `stage ${readers.size}`),
+      );
     }
-    return readers.get(group)!;
+    return readers.get(stage)!;
   }
 
   /** Gives a value that passes from one stage to the next its place. */
@@ -84,15 +86,21 @@ export class Kernel implements Target {
     this.kept.set(value, store);
   }
 
-  private storeOf(value: Value): TensorStore {
-    return this.kept.get(value) ?? this.tensor(value);
+  private store(value: Value, at: Coordinates, bundle: Bundle): void {
+    const kept = this.kept.get(value);
+    if (!kept) return this.tensor(value).store(at, bundle);
+    kept.store(at, bundle);
+    // Every workgroup has the same value, so the first stores it for other kernels.
+    if (this.set.group.outputs.includes(value)) {
+      this.shader.if(this.workgroup.within(this.shader.emitter, 1), () => this.tensor(value).store(at, bundle));
+    }
   }
 
   /** One of the group's inputs or outputs, or a temporary. */
   tensor(value: Value): StoredTensor {
     let tensor = this.tensors.get(value);
     if (!tensor) {
-      const { group, scratch, memories } = this.program;
+      const { group, scratch, memories } = this.set;
       const position = [...group.inputs, ...group.outputs, ...scratch].indexOf(value);
       invariant(position >= 0, 'a kernel reads a value that is not among its operands');
       const memory = memories[position] ?? value.type;
@@ -113,19 +121,20 @@ export class Kernel implements Target {
     const outer = this.repeats;
     this.repeats *= count;
     if (count > 1) this.iterations += this.repeats + outer;
-    if (this.iterations >= MOST_CPU_ITERATIONS && this.machine.device.kind === 'cpu') {
-      const name = operatorName(this.group.anchor ?? this.group.nodes[0]);
+    if (this.iterations >= MOST_LOOP_ITERATIONS && this.machine.device.kind === 'cpu') {
+      const [{ op: name }] = sourcesOf(['anchor' in this.stage ? this.stage.anchor : this.stage.nodes[0]]);
       throw new UnsupportedError(`${name} needs longer loops than ${this.machine.device.name} can run`);
     }
     this.shader.repeat(count, body, control);
     this.repeats = outer;
   }
 
-  /** Follows the group's path from the anchor's or the rows' coordinates to the output's. */
-  private follow(start: Coordinates): { at: Coordinates; bounds: Bound[] } {
+  /** Follows an exit's path from the coordinates of the stage's loop to its own. */
+  private follow({ path }: Exit, start: Coordinates): { at: Coordinates; bounds: Bound[] } {
     let at = start;
     const bounds: Bound[] = [];
-    for (const view of this.group.path) {
+    this.reader.pinned.clear();
+    for (const view of path) {
       this.reader.pinned.set(view, at);
       at = destinationOf(view, at);
       if (view.op === 'SLICE') bounds.push(...boundsOf(at, view.outputs[0].type.shape));
@@ -135,39 +144,58 @@ export class Kernel implements Target {
 
   /** Starts loading what `emit` will need at this place beside the anchor's result. */
   prefetch(start: Coordinates, width: number): void {
-    const { at, bounds } = this.follow(start);
-    const { outputs, anchor } = this.group;
-    if (bounds.length === 0) this.reader.prefetch(outputs[0], at, width, anchor!.outputs[0]);
+    const { stage } = this;
+    const pending = 'anchor' in stage ? stage.anchor.outputs : [];
+    for (const exit of stage.exits) {
+      const { at, bounds } = this.follow(exit, start);
+      if (bounds.length === 0) this.reader.prefetch(exit.value, at, width, new Set(pending));
+    }
   }
 
   /**
-   * Computes and stores the part of the output that follows from `results` at a place, which must be in bounds
-   * even where `active` is false.
+   * Computes and stores the parts of the exits that follow from `results` at a place, which must be in bounds even where
+   * `active` is false. Returns the first exit's elements there, unless a slice may leave them out.
    */
-  emit(start: Coordinates, width: number, results: ReadonlyMap<Value, Bundle>, active?: Expr<'bool'>): void {
-    const { shader, reader } = this;
-    const { at, bounds } = this.follow(start);
-    const kept = meets(shader.emitter, bounds, width);
-    if (!kept) {
-      for (const which of [0, 1]) {
-        const halves = [...results].map(([value, all]) => [value, all.count > 1 ? all.half(which) : all] as const);
-        this.emit(halfOf(start, width, which), width / 2, new Map(halves), active);
-      }
-      return;
-    }
-    for (const [value, bundle] of results) reader.given.set(value, bundle);
-    const [output] = this.group.outputs;
-    // The loads stay outside the test of `active`, where the driver can start them early.
-    shader.if(kept, () => {
-      const bundle = reader.read(output, at, width);
-      shader.if(active ?? shader.constant('bool', 1), () => this.storeOf(output).store(at, bundle));
-    });
+  emit(
+    start: Coordinates,
+    width: number,
+    results: ReadonlyMap<Value, Bundle>,
+    active?: Expr<'bool'>,
+  ): Bundle | undefined {
+    return this.stage.exits.map((exit) => this.emitExit(exit, start, width, results, active))[0];
   }
 
-  /** Adds the kernel to its program. */
+  private emitExit(
+    exit: Exit,
+    start: Coordinates,
+    width: number,
+    results: ReadonlyMap<Value, Bundle>,
+    active?: Expr<'bool'>,
+  ): Bundle | undefined {
+    const { shader, reader } = this;
+    const { at, bounds } = this.follow(exit, start);
+    const inside = meets(shader.emitter, bounds, width);
+    if (!inside) {
+      for (const which of [0, 1]) {
+        const halves = [...results].map(([value, all]) => [value, all.count > 1 ? all.half(which) : all] as const);
+        this.emitExit(exit, halfOf(start, width, which), width / 2, new Map(halves), active);
+      }
+      return undefined;
+    }
+    for (const [value, bundle] of results) reader.given.set(value, bundle);
+    let stored: Bundle | undefined;
+    // The loads stay outside the test of `active`, where the driver can start them early.
+    shader.if(inside, () => {
+      const bundle = (stored = reader.read(exit.value, at, width));
+      shader.if(active ?? shader.constant('bool', 1), () => this.store(exit.value, at, bundle));
+    });
+    return inside.constant ? stored : undefined;
+  }
+
+  /** Adds the kernel to its set. */
   finish(): void {
     const { workgroups, subgroups } = this.grid;
-    this.program.kernels.push({
+    this.set.kernels.push({
       words: this.shader.finish(),
       subgroupSize: subgroups ? this.machine.device.subgroupSize : undefined,
       workgroups,

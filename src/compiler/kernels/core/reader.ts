@@ -1,12 +1,14 @@
 /**
- * Computes any value of a group at any place, on demand. Reading a result reads its operands, down to the stored
+ * Computes any value of a stage at any place, on demand. Reading a result reads its operands, down to the stored
  * tensors, and that is all there is to fusion inside a kernel. What was computed once is reused while it is in scope.
  */
-import { decodeElements } from '../../../base/elements.js';
 import { invariant } from '../../../base/errors.js';
 import { range } from '../../../base/math.js';
+import { producersOf } from '../../../graph/dataflow.js';
 import type { Node, Value } from '../../../graph/ir.js';
-import { isLiteral, isOperator, isPlacingView, type Operation, producersOf } from '../../schedule/operation.js';
+import { isLiteral, literalValue } from '../../../graph/node-builder.js';
+import { roleOf } from '../../schedule/operation-table.js';
+import { isPlacingView, type Operation } from '../../schedule/operation.js';
 import type { Expr } from '../../../spirv/shader/expr.js';
 import { Index } from '../../../spirv/shader/indexing.js';
 import { type ElementwiseNode, elementwiseRule, isElementwise } from '../arithmetic/elementwise.js';
@@ -19,9 +21,14 @@ import {
   broadcastTo,
   type Coordinates,
   halfOf,
+  halfOfBounds,
   hasLane,
   meets,
+  nearestPixel,
+  nearestWithin,
+  remapped,
   sourceOf,
+  unpadded,
 } from './coordinates.js';
 import type { TensorStore } from './stored-tensor.js';
 
@@ -68,11 +75,8 @@ export class Reader {
     const { target } = this;
     const inside = meets(target.shader.emitter, [...more, ...boundsOf(at, value.type.shape)], width);
     if (!inside) {
-      const indices = more.map(([index]) => index);
-      const half = (which: number): Bundle => {
-        const bounds = halfOf(indices, width, which).map((index, i): Bound => [index, more[i][1]]);
-        return this.readPadded(value, halfOf(at, width, which), width / 2, fill, bounds);
-      };
+      const half = (which: number): Bundle =>
+        this.readPadded(value, halfOf(at, width, which), width / 2, fill, halfOfBounds(more, width, which));
       return Bundle.join([half(0), half(1)]);
     }
     const key = `${this.keyOf(value, at, width)} if ${inside.id} else ${fill}`;
@@ -82,23 +86,86 @@ export class Reader {
     );
   }
 
-  /** Starts the loads that a later `read` needs and that do not depend on `pending`, so that their latency is hidden. */
-  prefetch(value: Value, at: Coordinates, width: number, pending: Value, seen: Set<Value> = new Set()): void {
-    if (value === pending || seen.has(value)) return;
+  /**
+   * Starts the loads that a later `read` needs, so that their latency is hidden. It leaves out the values in `skipped`,
+   * which are not there yet, and adds to it those that it visits.
+   */
+  prefetch(value: Value, at: Coordinates, width: number, skipped: Set<Value> = new Set()): void {
+    if (skipped.has(value) || isLiteral(value)) return;
     const node = this.producers.get(value);
-    if (!node) return void this.read(value, at, width);
-    seen.add(value);
-    if (isPlacingView(node)) {
-      this.prefetch(node.inputs[0], this.pinned.get(node) ?? sourceOf(node, at), width, pending, seen);
-    } else if (isOperator(node) && isElementwise(node)) {
-      operandPlaces(node, at).forEach((place, i) => this.prefetch(node.inputs[i], place, width, pending, seen));
+    if (!node) return void (this.tensorOf(value).isKept || this.read(value, at, width));
+    skipped.add(value);
+    const source = this.viewedPlace(node, at);
+    if (source) this.prefetch(node.inputs[0], source, width, skipped);
+    else if (isElementwise(node))
+      operandPlaces(node, at).forEach((place, i) => this.prefetch(node.inputs[i], place, width, skipped));
+    else if (node.op === 'PAD')
+      this.readLater(node.inputs[0], unpadded(node, at), width, node.attributes.value, [], skipped);
+  }
+
+  /** Whether reading the value takes arithmetic, and not only loads. */
+  computes(value: Value): boolean {
+    const node = this.producers.get(value);
+    return node !== undefined && (roleOf(node) !== 'view' || node.inputs.some((input) => this.computes(input)));
+  }
+
+  /**
+   * As `readPadded`, in two steps: the loads start now, and the returned function computes with them. Padding reads the
+   * nearest element instead of branching, so that no load waits inside a branch for its use.
+   */
+  readLater(
+    value: Value,
+    at: Coordinates,
+    width: number,
+    fill: number,
+    more: readonly Bound[] = [],
+    skipped?: Set<Value>,
+  ): () => Bundle {
+    const { target } = this;
+    const { element, shape } = value.type;
+    const inside = meets(target.shader.emitter, [...more, ...boundsOf(at, shape)], width);
+    if (!inside) {
+      const halves = [0, 1].map((which) =>
+        this.readLater(
+          value,
+          halfOf(at, width, which),
+          width / 2,
+          fill,
+          halfOfBounds(more, width, which),
+          skipped && new Set(skipped),
+        ),
+      );
+      return () => Bundle.join(halves.map((half) => half()));
     }
+    const padding = Bundle.filled(target, element, fill, width);
+    if (inside.constant === 0) return () => padding;
+    const nearest = nearestWithin(at, shape, width);
+    this.prefetch(value, nearest, width, skipped);
+    return () => {
+      const bundle = this.read(value, nearest, width);
+      if (inside.constant) return bundle;
+      const fills = padding.words();
+      return Bundle.packed(
+        target,
+        element,
+        bundle.words().map((word, i) => inside.select(word, fills[i])),
+        width,
+      );
+    };
+  }
+
+  /** The place in its input that a view reads, unless it also pads or chooses among inputs. */
+  private viewedPlace(node: Operation, at: Coordinates): Coordinates | undefined {
+    if (isPlacingView(node)) return this.pinned.get(node) ?? sourceOf(node, at);
+    const { shape } = node.inputs[0].type;
+    if (node.op === 'TILE') return at.map((index, axis) => index.mod(shape[axis]));
+    if (node.op === 'REMAP') return remapped(this.target.shader.emitter, node.attributes, shape, at);
+    return node.op === 'RESIZE' && node.attributes.mode === 'nearest' ? nearestPixel(node, at) : undefined;
   }
 
   private compute(value: Value, at: Coordinates, width: number): Bundle {
     const { element } = value.type;
-    if (isLiteral(value))
-      return Bundle.filled(this.target, element, decodeElements(element, value.constant!.read())[0], width);
+    if (isLiteral(value)) return Bundle.filled(this.target, element, literalValue(value)!, width);
     const node = this.producers.get(value);
     if (!node) return this.tensorOf(value).load(at, width);
     const halves = (): Bundle =>
@@ -109,27 +176,19 @@ export class Reader {
   /** Undefined where the lanes would take different branches or indices. */
   private evaluate(node: Operation, at: Coordinates, width: number): Bundle | undefined {
     const [x] = node.inputs;
-    if (isPlacingView(node)) return this.read(x, this.pinned.get(node) ?? sourceOf(node, at), width);
+    const source = this.viewedPlace(node, at);
+    if (source) return this.read(x, source, width);
     switch (node.op) {
+      case 'REMAP':
+        return undefined;
       case 'PAD': {
-        const { padding, value } = node.attributes;
-        return this.readPadded(
-          x,
-          at.map((index, axis) => index.add(-padding[2 * axis])),
-          width,
-          value,
-        );
+        const [inner, { value }] = [unpadded(node, at), node.attributes];
+        return this.computes(x) ? this.readLater(x, inner, width, value)() : this.readPadded(x, inner, width, value);
       }
-      case 'TILE':
-        return this.read(
-          x,
-          at.map((index, axis) => index.mod(x.type.shape[axis])),
-          width,
-        );
       case 'CONCAT':
         return this.concat(node.inputs, node.attributes.axis, at, width);
       case 'RESIZE':
-        return this.resize(node, at, width);
+        return this.bilinear(node, at, width);
       case 'GATHER': {
         const [batch, row, channel] = at;
         if (hasLane([batch, row])) return undefined;
@@ -138,7 +197,7 @@ export class Reader {
         return this.read(x, [batch, Index.of(index.clamp(0, rows - 1), rows), channel], width);
       }
       default:
-        invariant(isOperator(node) && isElementwise(node), `${node.op} cannot be computed on demand`);
+        invariant(isElementwise(node), `${node.op} cannot be computed on demand`);
         return this.elementwise(node, at, width);
     }
   }
@@ -170,9 +229,9 @@ export class Reader {
     return from(0);
   }
 
-  private resize(node: Node<'RESIZE'>, [batch, y, x, channel]: Coordinates, width: number): Bundle | undefined {
+  private bilinear(node: Node<'RESIZE'>, [batch, y, x, channel]: Coordinates, width: number): Bundle | undefined {
     const [image] = node.inputs;
-    const { mode, scale, offset } = node.attributes;
+    const { scale, offset } = node.attributes;
     const numerators = [scale[0], scale[2]];
     const scaled = [y, x].map((index, axis) => index.mul(scale[2 * axis + 1]).add(offset[axis]));
     const pixel = (position: Coordinates): Bundle =>
@@ -181,16 +240,6 @@ export class Reader {
         [batch, ...position.map((index, axis) => index.clamp(0, image.type.shape[axis + 1] - 1)), channel],
         width,
       );
-    if (mode === 'nearest')
-      return pixel(
-        scaled.map((index, axis) =>
-          index
-            .mul(2)
-            .add(numerators[axis])
-            .div(2 * numerators[axis]),
-        ),
-      );
-
     if (hasLane([y, x])) return undefined;
     const [top, left] = scaled.map((index, axis) => index.div(numerators[axis]));
     const [dy, dx] = scaled.map((index, axis) => index.mod(numerators[axis]).value(this.target.shader.emitter));

@@ -13,6 +13,8 @@ import { type Coordinates, halfOf } from './coordinates.js';
 
 /** What a reader needs of a place that holds a tensor. */
 export interface TensorStore {
+  /** An earlier stage of the kernel fills it, so it cannot be read ahead of time. */
+  readonly isKept?: boolean;
   load(at: Coordinates, width: number): Bundle;
   store(at: Coordinates, bundle: Bundle): void;
 }

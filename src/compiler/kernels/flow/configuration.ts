@@ -42,8 +42,6 @@ export const COARSEST_LEVEL = 5;
 const SIDE = { min: 64, max: 8192 };
 const GRIDS = [1, 2, 4, 8];
 const LEVELS = ['UNKNOWN', 'SLOW', 'MEDIUM', 'FAST'];
-/** The kernels have one form for CPU drivers and one for all others. `SCORIA_SCHEDULE` overrides the choice. */
-const SCHEDULES: Readonly<Record<string, DeviceProfile['kind'] | undefined>> = { cpu: 'cpu', gpu: 'discrete' };
 const CREATE_FLAGS = { HINT: 1, COST: 2 };
 
 /** By `VkFormat`. SPIR-V can name only some of them. */
@@ -155,7 +153,7 @@ function pyramidSizes(frame: Size): Size[] {
 export function configure(request: FlowRequest): FlowConfiguration {
   checkParameters(request);
   const { width, height, outputGridSize: grid } = request;
-  const device = { ...request.device, kind: SCHEDULES[request.settings.SCORIA_SCHEDULE] ?? request.device.kind };
+  const { device } = request;
   const format = frameFormat(request);
   return {
     device,

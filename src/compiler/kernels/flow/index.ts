@@ -1,6 +1,7 @@
 /**
  * Optical flow as a plan. Two dispatches build both frames' luma pyramids (three at grid 1). Then each level, from the
- * coarsest to the one that matches the output grid, takes two: `search` and `filter`.
+ * coarsest to the one that matches the output grid, takes two: `search` and `filter`. The kernels follow the algorithm
+ * that Arm has published in its emulation layer, so that applications get the vectors that they were tuned for.
  */
 import { bytesOf } from '../../../base/byte-source.js';
 import { range, roundUp, sum } from '../../../base/math.js';

@@ -3,39 +3,47 @@
  * workgroup have the same columns, so a weight is one scalar load and only the inputs are gathered.
  */
 import { range } from '../../../base/math.js';
-import type { Expr } from '../../../spirv/shader/expr.js';
 import { Index } from '../../../spirv/shader/indexing.js';
+import { CPU_STEP, type CpuProduct } from '../../schedule/tiling.js';
 import { constantLane } from '../arithmetic/formats.js';
 import type { Lane } from '../arithmetic/lane.js';
 import { addProduct } from './register-engine.js';
 import type { Tile } from './tile.js';
 
-export function writeCpuProduct(tile: Tile): void {
-  const { kernel, node, product } = tile;
+export function writeCpuProduct(tile: Tile<CpuProduct>): void {
+  const { kernel, node, product, width } = tile;
+  const [x, weights] = node.inputs;
   const { shader } = kernel;
   const { shape, tiling, layout } = product;
-  const { columns, slabs, slab, unit } = layout;
-  const rows = range(tiling.fragmentsM).map((i) => kernel.thread.add(i * layout.threads));
+  const { columns, slabs, slab } = layout;
+  const rows = range(tiling.rowsPerThread).map((i) => kernel.thread.add(i * layout.threads));
   const zero = constantLane(kernel, shape.accumulator, 0);
   const grid = rows.map(() => range(columns).map(() => shader.variable<Lane['type']>(zero)));
-  const weights = shader.arrayAt(
-    kernel.tensor(node.inputs[1]).address,
-    shape.accumulator === 'f32' ? 'f32x4' : 'i32x4',
-    'read',
-  );
   const tileStart = tile.columnTile.add(tile.batch, layout.columnTiles).mul(slabs * slab);
 
   kernel.repeat(
     slabs,
     (number) => {
       const sums = grid.map((row) => row.map((variable) => variable.get() as Lane));
-      for (const step of range(tiling.steps)) {
-        const depth = number.mul(slab).add(step * unit.k);
-        const inputs = rows.map((row) => tile.readWindow(row, depth, unit.k).lanes());
-        for (const element of range(unit.k)) {
-          const start = tileStart.add(depth).add(element).mul(tiling.fragmentsN);
-          const factors = range(tiling.fragmentsN).flatMap((j) =>
-            (weights.load(start.add(j)) as Expr<'i32x4'>).components(),
+      for (const step of range(tiling.depthSteps)) {
+        const depth = number.mul(slab).add(step * CPU_STEP);
+        const inputs = rows
+          .map((row) => tile.windowPlace(row, depth, CPU_STEP))
+          .map(({ at, bounds }) => kernel.reader.readPadded(x, at, CPU_STEP, node.attributes.padValue, bounds).lanes());
+        for (const element of range(CPU_STEP)) {
+          const start = tileStart.add(depth).add(element).mul(columns);
+          const factors = range(tiling.columnSteps).flatMap((j) =>
+            kernel.reader
+              .read(
+                weights,
+                [
+                  Index.lane(CPU_STEP)
+                    .add(start)
+                    .add(j * CPU_STEP),
+                ],
+                CPU_STEP,
+              )
+              .lanes(),
           );
           inputs.forEach((lanes, i) =>
             factors.forEach(
@@ -49,7 +57,6 @@ export function writeCpuProduct(tile: Tile): void {
     'keep',
   );
 
-  const width = tile.resultWidth(4);
   rows.forEach((row, i) => {
     for (let column = 0; column < Math.min(columns, shape.columns); column += width) {
       tile.emit(

@@ -12,26 +12,26 @@ import type { Lane } from '../arithmetic/lane.js';
 import { reducer } from '../arithmetic/reduction.js';
 import type { Cell } from './engine.js';
 import type { Tile } from './tile.js';
+import type { TileMoments } from './tile-moments.js';
 
 /** A thread that finishes at most this many bundles loads their other operands before the product starts. */
 const MOST_PREFETCHED_RESULTS = 2;
 const MOST_UNROLLED_ROUNDS = 8;
 
 export class Epilogue {
-  /** Of a bundle of results. */
   private readonly width: number;
   private readonly passes: number;
-  /** Bundles for each thread, in each pass. */
+  /** The bundles that each thread finishes in each pass. */
   private readonly rounds: number;
 
   constructor(
     private readonly tile: Tile,
     private readonly shared: SharedArray<Cell>,
+    private readonly moments?: TileMoments,
   ) {
     const { rows, columns, spilledRows, threads } = tile.product.layout;
     const perThread = (spilledRows * columns) / threads;
-    const isNarrow = ELEMENT_BYTES[tile.kernel.group.outputs[0].type.element] < 4;
-    this.width = tile.resultWidth(isNarrow && perThread >= 8 ? 8 : 4);
+    this.width = tile.width;
     this.passes = rows / spilledRows;
     this.rounds = Math.ceil(perThread / this.width);
   }
@@ -58,17 +58,23 @@ export class Epilogue {
       shader.barrier();
       const firstRow = pass * tile.product.layout.spilledRows;
       this.eachResult(pass, (row, column, real) =>
-        tile.emit(row, column, this.sumsAt(row.add(-firstRow), column), real),
+        tile.emit(
+          row,
+          column,
+          this.sumsAt(row.add(-firstRow), column),
+          real,
+          this.moments && ((stored, isReal) => this.moments!.add(stored, isReal)),
+        ),
       );
     }
+    this.moments?.finish(this.shared);
   }
 
   /** The row within its pass, and the first column, of a bundle. */
   private placeOf(bundle: Index): Index[] {
     const { spilledRows, columns } = this.tile.product.layout;
     const across = columns / this.width;
-    const [row, column] = bundle.clamp(0, spilledRows * across - 1).unflatten([spilledRows, across]);
-    return [row, column.mul(this.width)];
+    return [bundle.div(across).clamp(0, spilledRows - 1), bundle.mod(across).mul(this.width)];
   }
 
   private eachResult(pass: number, visit: (row: Index, column: Index, real: Expr<'bool'>) => void): void {

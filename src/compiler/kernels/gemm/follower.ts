@@ -2,8 +2,7 @@
 import { ELEMENT_BYTES } from '../../../base/element.js';
 import { ceilDiv, range } from '../../../base/math.js';
 import { elementCount, packedStrides } from '../../../base/shape.js';
-import type { Group } from '../../schedule/group.js';
-import type { WindowNode } from '../../schedule/operation.js';
+import type { Stage } from '../../schedule/group.js';
 import { FOLLOWER_LANES } from '../../schedule/tiling.js';
 import { Index } from '../../../spirv/shader/indexing.js';
 import { Bundle } from '../core/bundle.js';
@@ -11,7 +10,7 @@ import { boundsOf, type Coordinates, halfOf, meets } from '../core/coordinates.j
 import { joinWords, type TensorStore, WORD_VECTORS, type WordVector } from '../core/stored-tensor.js';
 import { placeUnder, ruleFor } from '../windows.js';
 import type { Tile } from './tile.js';
-import { TiledProduct } from './tiled.js';
+import { StagedTile } from './staged.js';
 
 /** The tile's part of the follower's input, in bundles of `FOLLOWER_LANES`. */
 function keptRectangle({ kernel, product, corner, columnTile }: Tile): TensorStore {
@@ -28,14 +27,18 @@ function keptRectangle({ kernel, product, corner, columnTile }: Tile): TensorSto
     if (bundle.count === FOLLOWER_LANES) array.store(position(at), joinWords(bundle.words()));
     else for (const which of [0, 1]) store(halfOf(at, bundle.count, which), bundle.half(which));
   };
-  return { store, load: (at) => Bundle.packed(kernel, element, array.load(position(at)).components(), FOLLOWER_LANES) };
+  return {
+    isKept: true,
+    store,
+    load: (at) => Bundle.packed(kernel, element, array.load(position(at)).components(), FOLLOWER_LANES),
+  };
 }
 
-export function writeWithFollower(tile: Tile, [leader, following]: readonly [Group, Group]): void {
-  const { kernel: k, product } = tile;
+export function writeWithFollower(tile: Tile, following: Stage<'window'>): void {
+  const { kernel: k, product, stage: leader } = tile;
   const { layout, shape } = product;
   const { kernel: size, output } = shape.follower!;
-  const node = following.anchor as WindowNode;
+  const node = following.anchor;
   const [result] = node.outputs;
   const rule = ruleFor(k, node, FOLLOWER_LANES);
 
@@ -58,17 +61,16 @@ export function writeWithFollower(tile: Tile, [leader, following]: readonly [Gro
     };
   };
 
-  k.keep(leader.outputs[0], keptRectangle(tile));
-  k.group = leader;
-  new TiledProduct(tile).write(() => {
-    k.group = following;
+  k.keep(leader.exits[0].value, keptRectangle(tile));
+  new StagedTile(tile).write(() => {
+    k.stage = following;
     rule.prefetch?.(channel);
     k.prefetch(placeOf(Index.ZERO).at, FOLLOWER_LANES);
-    k.group = leader;
+    k.stage = leader;
   });
   k.shader.barrier();
 
-  k.group = following;
+  k.stage = following;
   k.repeat(ceilDiv(pixels, pixelsAtOnce), (round) => {
     const { at, wanted, number } = placeOf(round);
     const taps = range(elementCount(size)).map((tap) => Index.from(tap).unflatten(size));

@@ -1,14 +1,14 @@
 /** Multiplies on cooperative matrices. A worker is a subgroup. */
 import { ELEMENT_BYTES } from '../../../base/element.js';
 import { range } from '../../../base/math.js';
-import type { Product } from '../../schedule/operation.js';
+import type { StagedProduct } from '../../schedule/tiling.js';
 import type { Expr } from '../../../spirv/shader/expr.js';
 import { loadMatrix, matrixType, multiplyAdd, storeMatrix } from '../../../spirv/shader/matrix.js';
 import type { Shader } from '../../../spirv/shader/shader.js';
 import type { Matrix } from '../../../spirv/shader/types.js';
 import type { Engine } from './engine.js';
 
-export function matrixEngine(shader: Shader, { shape, tiling, layout }: Product): Engine {
+export function matrixEngine(shader: Shader, { shape, tiling, layout }: StagedProduct): Engine {
   const { m, n, k } = layout.unit;
   const [operand, accumulator] = shape.operand === 'i8' ? (['i8', 'i32'] as const) : (['f16', 'f32'] as const);
   const stepCells = (k * ELEMENT_BYTES[operand]) / layout.cellBytes;

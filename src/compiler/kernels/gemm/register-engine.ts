@@ -1,8 +1,8 @@
 /** Multiplies in each thread's own registers. A step takes one cell of each row, and one word of it at a time. */
 import { ELEMENT_BYTES } from '../../../base/element.js';
 import { range } from '../../../base/math.js';
-import type { Product } from '../../schedule/operation.js';
-import type { ProductShape } from '../../schedule/tiling.js';
+import type { ProductShape } from '../../schedule/product-shape.js';
+import type { StagedProduct } from '../../schedule/tiling.js';
 import { type Expr, vector } from '../../../spirv/shader/expr.js';
 import { constantLane, packLanes, unpackLanes } from '../arithmetic/formats.js';
 import type { Lane, Target } from '../arithmetic/lane.js';
@@ -17,7 +17,7 @@ export function addProduct(accumulator: ProductShape['accumulator'], sum: Lane, 
   return accumulator === 'i48' ? addProduct48(sum as Expr<'u32x2'>, x, y) : x.mulAdd(y, sum as Expr<'i32'>);
 }
 
-export function registerEngine(target: Target, { shape, tiling, layout }: Product): Engine {
+export function registerEngine(target: Target, { shape, tiling, layout }: StagedProduct): Engine {
   const { operand, accumulator } = shape;
   const columns = layout.unit.n;
   const zero = constantLane(target, accumulator, 0);

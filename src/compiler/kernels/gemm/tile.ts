@@ -1,7 +1,9 @@
 /** One workgroup's tile of a product: where its rows lie in the input and the result, and how sums become output. */
-import { ceilDiv, gcd } from '../../../base/math.js';
+import { ceilDiv } from '../../../base/math.js';
 import { elementCount } from '../../../base/shape.js';
-import type { Product, ProductNode } from '../../schedule/operation.js';
+import type { Stage } from '../../schedule/group.js';
+import type { ProductNode } from '../../schedule/operation.js';
+import { isStaged, type StagedProduct, type TiledProduct, type VectorProduct } from '../../schedule/tiling.js';
 import type { Expr } from '../../../spirv/shader/expr.js';
 import { Index } from '../../../spirv/shader/indexing.js';
 import type { Lane } from '../arithmetic/lane.js';
@@ -16,36 +18,46 @@ interface Clamped {
   readonly bounds: readonly Bound[];
 }
 
-export class Tile {
-  readonly product: Product;
+/** A place in the input, where padding stands instead if it lies outside the tensor or fails one of the bounds. */
+export interface InputPlace {
+  readonly at: Coordinates;
+  readonly bounds: readonly Bound[];
+}
+
+export class Tile<P extends Exclude<TiledProduct, VectorProduct> = StagedProduct> {
+  readonly node: ProductNode;
+  readonly rowTile: Index;
+  readonly group: Index;
+  /** The tile's number across the columns of its group. */
   readonly columnTile: Index;
-  /** Whose weights the tile uses. */
+  /** The image or group whose weights the tile uses. */
   readonly batch: Index;
   /** With a rectangle: where the part of the output, or of the follower's, that it yields starts. */
   readonly yieldCorner: Coordinates = [];
-  /** With a rectangle: the image, and the its top and left. Else the first row, within its batch. */
+  /** With a rectangle: the image, and its top and left. Else the first row, within its batch. */
   readonly corner: Coordinates;
 
   constructor(
     readonly kernel: Kernel,
-    readonly node: ProductNode,
-    /** The tile's number among those of the product. */
-    number: Index,
+    readonly stage: Stage<'product'>,
+    readonly product: P,
+    /** The neighbouring results that a thread finishes at once. */
+    readonly width: number,
   ) {
-    const { shape, layout } = (this.product = node.attributes);
+    const { shape, layout } = product;
     const { rectangle, rows, rowTiles, columnTiles } = layout;
-    const [rowTile, columnTile] = number.unflatten([rowTiles, columnTiles]);
-    this.columnTile = columnTile;
+    const [rowTile, group, columnTile] = kernel.workgroup.unflatten([rowTiles, shape.groups, columnTiles]);
+    [this.node, this.rowTile, this.group, this.columnTile] = [stage.anchor, rowTile, group, columnTile];
     if (rectangle) {
       const { stride, padBefore } = shape.follower ?? { stride: [1, 1], padBefore: [0, 0] };
       const [image, ...tile] = rowTile.unflatten([shape.images, ...rectangle.tiles]);
       this.yieldCorner = tile.map((index, axis) => index.mul(rectangle.yield[axis]));
       this.corner = [image, ...this.yieldCorner.map((index, axis) => index.mul(stride[axis]).add(-padBefore[axis]))];
-      this.batch = Index.ZERO;
+      this.batch = group;
     } else {
       const batches = shape.batched ? shape.images : 1;
       const [batch, tile] = rowTile.unflatten([batches, rowTiles / batches]);
-      [this.batch, this.corner] = [batch, [tile.mul(rows)]];
+      [this.batch, this.corner] = [batch.add(group), [tile.mul(rows)]];
     }
   }
 
@@ -54,7 +66,7 @@ export class Tile {
     const { shape, layout } = this.product;
     const { rectangle } = layout;
     if (rectangle) {
-      const inside = [row.div(rectangle.rowsPerLine), row.mod(rectangle.rowsPerLine)];
+      const inside = this.placeInRectangle(row);
       const pixel = inside.map((index, axis) => index.add(this.corner[axis + 1]));
       return {
         at: [this.corner[0], ...pixel.map((index, axis) => index.clamp(0, shape.output[axis] - 1))],
@@ -67,9 +79,20 @@ export class Tile {
     return { at: shape.batched ? [this.batch, ...at] : at, bounds: [[flat, count]] };
   }
 
-  /** `width` elements of a row's window, from `depth` on. */
-  readWindow(row: Index, depth: Index, width: number): Bundle {
-    const { shape, padBefore, padValue } = this.product;
+  /** The line and the position in it, within the rectangle, of a row of the tile. */
+  private placeInRectangle(row: Index): Index[] {
+    const { product } = this;
+    const { rowsPerLine, stacked } = product.layout.rectangle!;
+    if (!stacked || !isStaged(product)) return [row.div(rowsPerLine), row.mod(rowsPerLine)];
+    const { fragmentsM, workersM } = product.tiling;
+    const { m } = product.layout.unit;
+    const [fragment, band, along] = row.unflatten([fragmentsM, (workersM * m) / rowsPerLine, rowsPerLine]);
+    return [fragment.add(band, fragmentsM), along];
+  }
+
+  /** Where `width` elements of a row's window lie in the input, from `depth` on. */
+  windowPlace(row: Index, depth: Index, width: number): InputPlace {
+    const { shape, padBefore } = this.node.attributes;
     const [image, ...pixel] = this.pixelOf(row).at;
     const along = Index.lane(width).add(depth);
     const taps = elementCount(shape.kernel);
@@ -77,19 +100,23 @@ export class Tile {
     const under = pixel.map((index, axis) =>
       index.mul(shape.stride[axis]).add(tap[axis], shape.dilation[axis]).add(-padBefore[axis]),
     );
-    const at = [image, ...under, taps === 1 ? along : along.mod(shape.channels)];
-    return this.kernel.reader.readPadded(this.node.inputs[0], at, width, padValue, [[along, taps * shape.channels]]);
+    const channel = (taps === 1 ? along : along.mod(shape.channels)).add(this.group, shape.channels);
+    return { at: [image, ...under, channel], bounds: [[along, taps * shape.channels]] };
   }
 
-  /** `width` channels of one pixel of the patch, from `channel` on. */
-  readPatch(pixel: Index, channel: Index, width: number): Bundle {
-    const { shape, layout, padBefore, padValue } = this.product;
-    const [phaseY, phaseX, ...inside] = pixel.unflatten([...shape.stride, layout.patch!.lines, layout.patch!.pitch]);
+  /** Where `width` channels of one pixel of the patch lie in the input, from `channel` on. */
+  patchPlace(pixel: Index, channel: Index, width: number): InputPlace {
+    const { shape, padBefore } = this.node.attributes;
+    const { lines, pitch } = this.product.layout.patch!;
+    const [phaseY, phaseX, ...inside] = pixel.unflatten([...shape.stride, lines, pitch]);
     const under = [phaseY, phaseX].map((phase, axis) =>
       phase.add(inside[axis].add(this.corner[axis + 1]), shape.stride[axis]).add(-padBefore[axis]),
     );
-    const at = [this.corner[0], ...under, Index.lane(width).add(channel)];
-    return this.kernel.reader.readPadded(this.node.inputs[0], at, width, padValue);
+    const along = Index.lane(width).add(channel);
+    return {
+      at: [this.corner[0], ...under, along.add(this.group, shape.channels)],
+      bounds: shape.groups > 1 ? [[along, shape.channels]] : [],
+    };
   }
 
   /** The staged row or pixel that a row of the tile reads for a tap. */
@@ -100,14 +127,10 @@ export class Tile {
     const [dy, dx] = tap.unflatten(shape.kernel).map((index, axis) => index.mul(shape.dilation[axis]));
     const [strideY, strideX] = shape.stride;
     const phase = dx.mod(strideX).add(dy.mod(strideY), strideX);
-    const { rowsPerLine } = layout.rectangle!;
-    const own = rowsPerLine === patch.pitch ? row : row.mod(rowsPerLine).add(row.div(rowsPerLine), patch.pitch);
+    const { rowsPerLine, stacked } = layout.rectangle!;
+    const [line, along] = this.placeInRectangle(row);
+    const own = rowsPerLine === patch.pitch && !stacked ? row : along.add(line, patch.pitch);
     return own.add(dx.div(strideX)).add(dy.div(strideY).add(phase, patch.lines), patch.pitch);
-  }
-
-  /** The widest bundle of results, up to `most`, that never straddles the last column. */
-  resultWidth(most: number): number {
-    return gcd(gcd(this.product.shape.columns, this.product.layout.columns), most);
   }
 
   private resultPlace(row: Index, column: Index, width: number): Clamped {
@@ -115,7 +138,12 @@ export class Tile {
     const { at, bounds } = this.pixelOf(row);
     const [bundle, bundles] = [column.add(this.columnTile, layout.columns).div(width), ceilDiv(shape.columns, width)];
     return {
-      at: [...at, Index.lane(width).add(bundle.clamp(0, bundles - 1), width)],
+      at: [
+        ...at,
+        Index.lane(width)
+          .add(bundle.clamp(0, bundles - 1), width)
+          .add(this.group, shape.columns),
+      ],
       bounds: [...bounds, [bundle, bundles]],
     };
   }
@@ -132,8 +160,14 @@ export class Tile {
     this.kernel.prefetch(at, width);
   }
 
-  /** Finishes the sums of neighbouring columns, and stores whatever of them lies in the result. */
-  emit(row: Index, column: Index, sums: readonly Lane[], active?: Expr<'bool'>): void {
+  /** Finishes the sums of neighbouring columns, and stores whatever of them lies in the result. `observe` sees that too. */
+  emit(
+    row: Index,
+    column: Index,
+    sums: readonly Lane[],
+    active?: Expr<'bool'>,
+    observe?: (stored: Bundle, real: Expr<'bool'>) => void,
+  ): void {
     const { kernel } = this;
     const [result] = this.node.outputs;
     const width = sums.length;
@@ -144,11 +178,8 @@ export class Tile {
       sums,
     );
     const inside = meets(kernel.shader.emitter, bounds, 1)!;
-    kernel.emit(
-      at,
-      width,
-      new Map([[result, Bundle.of(kernel, result.type.element, lanes)]]),
-      active?.and(inside) ?? inside,
-    );
+    const real = active?.and(inside) ?? inside;
+    const stored = kernel.emit(at, width, new Map([[result, Bundle.of(kernel, result.type.element, lanes)]]), real);
+    observe?.(stored!, real);
   }
 }

@@ -8,11 +8,12 @@ import type { Expr } from '../../../spirv/shader/expr.js';
 import { Index } from '../../../spirv/shader/indexing.js';
 import { convertMatrix, matrixType, multiplyAdd } from '../../../spirv/shader/matrix.js';
 import { loadWindow, storeWindow, type TensorWindow } from '../../../spirv/shader/tensor-addressing.js';
+import type { WorkgroupProduct } from '../../schedule/tiling.js';
 import type { Tile } from './tile.js';
 
 type RowStride = (value: Value) => Expr<'i32'>;
 
-function multiplyTile(tile: Tile, rowStride: RowStride): void {
+function multiplyTile(tile: Tile<WorkgroupProduct>, rowStride: RowStride): void {
   const { kernel, node, product, batch } = tile;
   const { shader } = kernel;
   const { rows, columns, slab, slabs } = product.layout;
@@ -40,18 +41,18 @@ function multiplyTile(tile: Tile, rowStride: RowStride): void {
     sums.set(multiplyAdd(left, loadWindow(matrixType('f16', slab, columns, 'b', 'Workgroup'), b), sums.get()));
   });
 
-  const [output] = kernel.group.outputs;
+  const [{ value: output }] = tile.stage.exits;
   const halves = matrixType('f16', rows, columns, 'accumulator', 'Workgroup');
   const result = output.type.element === 'f16' ? convertMatrix(sums.get(), halves) : sums.get();
   storeWindow(result, windowOf(output, [row, column], [rows, columns]));
 }
 
 /** Constant strides are 15% faster, so an application's tensors get a path for the strides that they usually have. */
-export function writeWorkgroupProduct(tile: Tile): void {
+export function writeWorkgroupProduct(tile: Tile<WorkgroupProduct>): void {
   const { kernel, node } = tile;
   const actual: RowStride = (value) => kernel.tensor(value).strideOf(1);
   const usual: RowStride = (value) => kernel.shader.constant('i32', kernel.tensor(value).packedStrideOf(1));
-  const isUsual = [...node.inputs, ...kernel.group.outputs]
+  const isUsual = [...node.inputs, tile.stage.exits[0].value]
     .map((value) => actual(value).eq(usual(value)))
     .reduce((a, b) => a.and(b));
   kernel.shader.if(

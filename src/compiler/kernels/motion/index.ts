@@ -3,13 +3,14 @@
  * is shared among threads, to fill the device or to keep loops short, a second kernel picks the best of their winners.
  */
 import { ceilDiv, range } from '../../../base/math.js';
-import { elementCount, type Shape } from '../../../base/shape.js';
+import type { Shape } from '../../../base/shape.js';
 import type { Expr } from '../../../spirv/shader/expr.js';
+import { MOST_LOOP_ITERATIONS } from '../../schedule/machine.js';
 import { Index } from '../../../spirv/shader/indexing.js';
 import { Bundle } from '../core/bundle.js';
 import type { Coordinates } from '../core/coordinates.js';
 import type { Kernel } from '../core/kernel.js';
-import type { Program } from '../core/program.js';
+import type { KernelSet } from '../core/kernel-set.js';
 import { writeEach } from '../map.js';
 import type { MotionNode } from './candidates.js';
 import { Runs } from './costs.js';
@@ -20,8 +21,8 @@ type Word = Expr<'u32'>;
 type Match = readonly Word[];
 const MATCH_WORDS = 3;
 
-/** For one thread: within what lavapipe runs. */
-const MOST_ITERATIONS = 30000;
+/** A thread's search leaves room for the kernel's other loops. */
+const MOST_ITERATIONS = MOST_LOOP_ITERATIONS >> 1;
 const WORST = 0xffffffff;
 
 function blocksOf({ inputs: [template], attributes }: MotionNode): Shape {
@@ -30,11 +31,11 @@ function blocksOf({ inputs: [template], attributes }: MotionNode): Shape {
   );
 }
 
-function writeAllCosts(program: Program, node: MotionNode): void {
+function writeAllCosts(set: KernelSet, node: MotionNode): void {
   const runs = new Runs(node);
   const { rows, columns } = runs.candidates;
   const [result] = node.outputs;
-  writeEach(program, [runs.count, ...blocksOf(node)], 1, (k, [run, ...block]) => {
+  writeEach(set, [runs.count, ...blocksOf(node)], 1, (k, [run, ...block]) => {
     const [batch, channel, y, x] = block;
     for (const { row, column, exists, cost } of runs.costs(k, block, run)) {
       const at = [batch, column.add(row, columns).add(channel, rows * columns), y, x];
@@ -77,25 +78,24 @@ function storeMatch(k: Kernel, { outputs: [vectors, costs] }: MotionNode, block:
   if (costs) k.tensor(costs).store(block, Bundle.packed(k, 'i16', [cost], 1));
 }
 
-function writeSearch(program: Program, node: MotionNode): void {
+function writeSearch(set: KernelSet, node: MotionNode, sharers: number): void {
   const runs = new Runs(node);
   const blocks = blocksOf(node);
-  const sharers = ceilDiv(program.machine.threadsToFill, elementCount(blocks));
   const perThread = Math.max(Math.min(ceilDiv(runs.count, sharers), Math.floor(MOST_ITERATIONS / runs.iterations)), 1);
   const parts = ceilDiv(runs.count, perThread);
   const searchPart = (k: Kernel, block: Coordinates, part: Index): Match =>
     bestOf(k, perThread, (step) => matchesOf(k, node, runs, block, step.add(part, perThread)));
   if (parts === 1) {
-    return writeEach(program, blocks, 1, (k, block) => storeMatch(k, node, block, searchPart(k, block, Index.ZERO)));
+    return writeEach(set, blocks, 1, (k, block) => storeMatch(k, node, block, searchPart(k, block, Index.ZERO)));
   }
 
-  const winners = program.temporary({ element: 'i32', shape: [MATCH_WORDS, parts, ...blocks] });
-  writeEach(program, [parts, ...blocks], 1, (k, at) => {
+  const winners = set.temporary({ element: 'i32', shape: [MATCH_WORDS, parts, ...blocks] });
+  writeEach(set, [parts, ...blocks], 1, (k, at) => {
     searchPart(k, at.slice(1), at[0]).forEach((word, i) => {
       k.tensor(winners).store([Index.from(i), ...at], Bundle.packed(k, 'i32', [word], 1));
     });
   });
-  writeEach(program, blocks, 1, (k, block) => {
+  writeEach(set, blocks, 1, (k, block) => {
     const winnerOf = (part: Index): Match[] => [
       range(MATCH_WORDS).flatMap((i) => k.reader.read(winners, [Index.from(i), part, ...block]).words()),
     ];
@@ -103,7 +103,7 @@ function writeSearch(program: Program, node: MotionNode): void {
   });
 }
 
-export function writeMotion(program: Program, node: MotionNode): void {
-  if (node.op === 'RAW_SAD') writeAllCosts(program, node);
-  else writeSearch(program, node);
+export function writeMotion(set: KernelSet, node: MotionNode, sharers: number): void {
+  if (node.op === 'RAW_SAD') writeAllCosts(set, node);
+  else writeSearch(set, node, sharers);
 }

@@ -11,7 +11,7 @@ import type { Index } from '../../../spirv/shader/indexing.js';
 import { Bundle } from '../core/bundle.js';
 import type { Coordinates } from '../core/coordinates.js';
 import type { Kernel } from '../core/kernel.js';
-import type { Program } from '../core/program.js';
+import type { KernelSet } from '../core/kernel-set.js';
 import { writeEach } from '../map.js';
 import { type Complex, type Direction, multiply, rootOfUnity, transform } from './complex.js';
 
@@ -49,7 +49,7 @@ function store(k: Kernel, planes: Planes, at: Coordinates, value: Complex): void
 }
 
 function writePass(
-  program: Program,
+  set: KernelSet,
   { axis, radix, reached }: Pass,
   direction: Direction,
   from: Planes,
@@ -58,7 +58,7 @@ function writePass(
   const { shape } = from[0].type;
   const spacing = shape[axis] / radix;
   const threads = shape.map((extent, i) => (i === axis ? spacing : extent));
-  writeEach(program, threads, 1, (k, at) => {
+  writeEach(set, threads, 1, (k, at) => {
     const along = (position: Index): Coordinates => at.map((index, i) => (i === axis ? position : index));
     const frequency = at[axis].mod(reached);
     const values = range(radix).map((part) => {
@@ -71,7 +71,7 @@ function writePass(
   });
 }
 
-export function writeFourier(program: Program, node: Node<'FFT2D' | 'RFFT2D'>): void {
+export function writeFourier(set: KernelSet, node: Node<'FFT2D' | 'RFFT2D'>): void {
   const { shape } = node.inputs[0].type;
   const direction = node.op === 'FFT2D' && node.attributes.inverse ? 1 : -1;
   const rowPasses = passesAlong(shape, ROW_AXIS);
@@ -83,12 +83,12 @@ export function writeFourier(program: Program, node: Node<'FFT2D' | 'RFFT2D'>): 
   const spareFor = ({ type }: Value): Planes => {
     const fits = (planes: Planes): boolean => elementCount(planes[0].type.shape) === elementCount(type.shape);
     const spare = temporaries.find((planes) => planes !== from && fits(planes));
-    return spare ?? temporaries[temporaries.push(range(2).map(() => program.temporary(type))) - 1];
+    return spare ?? temporaries[temporaries.push(range(2).map(() => set.temporary(type))) - 1];
   };
   passes.forEach((pass, i) => {
     const like = i < rowPasses.length - 1 ? node.inputs[0] : node.outputs[0];
     const to = i === passes.length - 1 ? node.outputs : spareFor(like);
-    writePass(program, pass, direction, from, to);
+    writePass(set, pass, direction, from, to);
     from = to;
   });
 }

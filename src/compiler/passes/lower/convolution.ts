@@ -2,14 +2,13 @@
 import { isFloat } from '../../../base/element.js';
 import { ceilDiv } from '../../../base/math.js';
 import type { Shape } from '../../../base/shape.js';
+import { type IdiomNode, sourcesOf } from '../../../graph/idioms/index.js';
 import type { Node, Value } from '../../../graph/ir.js';
-import type { DepthwiseNode } from '../../schedule/operation.js';
-import type { Follower } from '../../schedule/tiling.js';
-import { type DotProducts, lowerProduct, type TileChooser } from './product.js';
-import type { Rewriter } from './rewriter.js';
-
-const STEM_CHANNELS = 4;
-const STEM_KERNEL = 5;
+import { type Rule, rule } from '../../../graph/rewrite.js';
+import type { DepthwiseNode, Operation } from '../../schedule/operation.js';
+import type { Lowerer, PassContext } from '../context.js';
+import { tryBlocks } from './blocks.js';
+import { type DotProducts, lowerProduct, partOfWindow, scaledSum, shapeOf } from './product.js';
 
 function leadingPads(pad: Shape): number[] {
   return pad.filter((_, i) => i % 2 === 0);
@@ -23,95 +22,81 @@ function mayWidenKernel({ attributes, inputs }: Node<'CONV2D' | 'CONV3D' | 'TRAN
   return !attributes.localBound || !isFloat(inputs[0].type.element);
 }
 
-/** A strided convolution as an unstrided one over blocks of pixels, which gives a stem enough channels for a patch. */
-function foldStrideIntoChannels(r: Rewriter, dots: DotProducts): DotProducts {
-  const [strideY, strideX] = dots.stride;
-  const [, columns, kernelY, kernelX, channels] = dots.weights.type.shape;
-  const [images, outputY, outputX] = dots.result.shape;
-  const [tapsY, tapsX] = [ceilDiv(kernelY, strideY), ceilDiv(kernelX, strideX)];
-  const blocked = (value: Value, height: number, width: number, fill: number, before?: Shape): Value => {
-    const [count] = value.type.shape;
-    const padded = r.padTo(value, [count, height * strideY, width * strideX, channels], fill, before);
-    const split = r.reshape(padded, [count, height, strideY, width, strideX, channels]);
-    return r.transpose(split, [0, 1, 3, 2, 4, 5]);
-  };
-  const [height, width, depth] = [outputY + tapsY - 1, outputX + tapsX - 1, strideY * strideX * channels];
-  const x = blocked(dots.x, height, width, dots.inputZp, [0, ...dots.padBefore, 0]);
-  const weights = blocked(r.reshape(dots.weights, [columns, kernelY, kernelX, channels]), tapsY, tapsX, dots.weightZp);
-  return {
-    ...dots,
-    x: r.reshape(x, [images, height, width, depth]),
-    weights: r.reshape(weights, [1, columns, tapsY, tapsX, depth]),
-    padBefore: [0, 0],
-    stride: [1, 1],
-  };
-}
-
-function isStem({ x, weights, stride, dilation }: DotProducts): boolean {
-  const [, , kernelY, kernelX] = weights.type.shape;
-  const window = stride.length === 2 && stride.every((step, axis) => step === 2 && dilation[axis] === 1);
-  return window && x.type.shape[3] <= STEM_CHANNELS && Math.min(kernelY, kernelX) >= STEM_KERNEL;
-}
-
-export function lowerConvolution(
-  r: Rewriter,
-  node: Node<'CONV2D' | 'CONV3D'>,
-  choose: TileChooser,
-  usePatches: boolean,
-  follower: Follower | undefined,
-): Value {
+export function dotProductsOf(
+  node: Node<'CONV2D' | 'CONV3D'> | IdiomNode<'GROUPED_CONV2D'>,
+  x: Value,
+  weights: Value,
+  bias?: Value,
+): DotProducts {
   const { pad, stride, dilation, inputZp, weightZp } = node.attributes;
-  const [x, kernel, bias] = node.inputs;
-  const operands = { x, weights: r.reshape(kernel, [1, ...kernel.type.shape]), bias, inputZp, weightZp };
   const window = { padBefore: leadingPads(pad), stride, dilation };
-  const dots = { source: node.op, ...operands, ...window, result: node.outputs[0].type, follower };
-  const folds = usePatches && isStem(dots) && mayWidenKernel(node);
-  return lowerProduct(r, folds ? foldStrideIntoChannels(r, dots) : dots, choose);
+  return { sources: sourcesOf([node]), x, weights, bias, inputZp, weightZp, ...window, result: node.outputs[0].type };
+}
+
+/** Drops the taps that only ever meet padding, as a large dilation over a small image has. */
+function withoutIdleTaps(b: Lowerer, whole: DotProducts): DotProducts {
+  return whole.stride.reduce((dots, stride, axis) => {
+    const [taps, step, before] = [dots.weights.type.shape[axis + 2], dots.dilation[axis], dots.padBefore[axis]];
+    const first = Math.max(0, Math.ceil((before - (dots.result.shape[axis + 1] - 1) * stride) / step));
+    const last = Math.min(taps - 1, Math.floor((before + dots.x.type.shape[axis + 1] - 1) / step));
+    return first <= last ? partOfWindow(b, dots, axis, first, last - first + 1) : dots;
+  }, whole);
+}
+
+export function lowerConvolution(b: Lowerer, node: Node<'CONV2D' | 'CONV3D'>, context: PassContext): Value {
+  const [x, kernel, bias] = node.inputs;
+  const dots = dotProductsOf(node, x, b.reshape(kernel, [1, ...kernel.type.shape]), bias);
+  if (context.tiles.isTuned(shapeOf(dots))) return lowerProduct(b, dots);
+  return (mayWidenKernel(node) ? tryBlocks(b, dots, context) : undefined) ?? lowerProduct(b, withoutIdleTaps(b, dots));
 }
 
 /** Moves the input zero point's share into the bias, where it is worked out once. */
-export function lowerDepthwise(r: Rewriter, node: Node<'DEPTHWISE_CONV2D'>): Value | undefined {
+function lowerDepthwise(b: Lowerer, node: Node<'DEPTHWISE_CONV2D'>): Value | undefined {
   const [x, weights, bias] = node.inputs;
   const { inputZp, weightZp } = node.attributes;
-  if (inputZp === 0 || weightZp !== 0 || !weights.constant) return undefined;
+  if (inputZp === 0 || weightZp !== 0 || !b.isFixed(weights)) return undefined;
   const [height, width, channels, multiplier] = weights.type.shape;
-  const sums = r.scaledSum(r.reshape(weights, [height * width, channels * multiplier]), 0, -inputZp);
-  const share = r.reshape(sums, [channels * multiplier]);
+  const sums = scaledSum(b, b.reshape(weights, [height * width, channels * multiplier]), 0, -inputZp);
+  const share = b.reshape(sums, [channels * multiplier]);
   const attributes: DepthwiseNode['attributes'] = { ...node.attributes, inputZp: 0, padValue: inputZp };
-  return r.apply(
+  return b.apply(
     node.op,
     attributes,
-    [x, weights, r.apply('ADD', {}, [share, bias], share.type)],
+    [x, weights, b.apply('ADD', {}, [share, bias], share.type)],
     node.outputs[0].type,
   );
 }
 
-export function lowerMatmul(r: Rewriter, node: Node<'MATMUL'>, choose: TileChooser): Value {
-  const [x, b] = node.inputs;
-  const [batches, depth, columns] = b.type.shape;
-  const weights = r.reshape(r.transpose(b, [0, 2, 1]), [batches, columns, 1, depth]);
+function lowerMatmul(b: Lowerer, node: Node<'MATMUL'>): Value {
+  const [x, right] = node.inputs;
+  const [batches, depth, columns] = right.type.shape;
+  const weights = b.reshape(b.transpose(right, [0, 2, 1]), [batches, columns, 1, depth]);
   const { aZp: inputZp, bZp: weightZp } = node.attributes;
   const window = { padBefore: [0], stride: [1], dilation: [1] };
-  return lowerProduct(
-    r,
-    { source: node.op, x, weights, ...window, inputZp, weightZp, result: node.outputs[0].type },
-    choose,
-  );
+  return lowerProduct(b, {
+    sources: sourcesOf([node]),
+    x,
+    weights,
+    ...window,
+    inputZp,
+    weightZp,
+    result: node.outputs[0].type,
+  });
 }
 
 /** `x` with `stride - 1` elements of padding after each pixel. */
-function spreadOut(r: Rewriter, x: Value, [strideY, strideX]: Shape, fill: number): Value {
+function spreadOut(b: Lowerer, x: Value, [strideY, strideX]: Shape, fill: number): Value {
   const [images, height, width, channels] = x.type.shape;
-  const split = r.reshape(x, [images, height, 1, width, 1, channels]);
-  const padded = r.padTo(split, [images, height, strideY, width, strideX, channels], fill);
-  return r.reshape(padded, [images, height * strideY, width * strideX, channels]);
+  const split = b.reshape(x, [images, height, 1, width, 1, channels]);
+  const padded = b.padTo(split, [images, height, strideY, width, strideX, channels], fill);
+  return b.reshape(padded, [images, height * strideY, width * strideX, channels]);
 }
 
 /**
  * Outputs whose positions agree modulo the stride use the same taps. Each such phase becomes a set of columns of one
  * ordinary convolution, and a view interleaves them again.
  */
-export function lowerTransposedConvolution(r: Rewriter, node: Node<'TRANSPOSE_CONV2D'>, choose: TileChooser): Value {
+function lowerTransposedConvolution(b: Lowerer, node: Node<'TRANSPOSE_CONV2D'>): Value {
   const { outPad, inputZp, weightZp } = node.attributes;
   const [input, kernel, bias] = node.inputs;
   const { element, shape } = node.outputs[0].type;
@@ -120,7 +105,7 @@ export function lowerTransposedConvolution(r: Rewriter, node: Node<'TRANSPOSE_CO
   // With one pixel along an axis the stride there means nothing, however large it is.
   const given = node.attributes.stride.map((step, axis) => (input.type.shape[axis + 1] === 1 ? 1 : step));
   const inPhases = mayWidenKernel(node) || given.every((step, axis) => kernelSize[axis] % step === 0);
-  const x = inPhases ? input : spreadOut(r, input, given, inputZp);
+  const x = inPhases ? input : spreadOut(b, input, given, inputZp);
 
   const [y, z] = (inPhases ? given : [1, 1]).map((stride, axis) => {
     const before = outPad[2 * axis];
@@ -130,31 +115,42 @@ export function lowerTransposedConvolution(r: Rewriter, node: Node<'TRANSPOSE_CO
     return { stride, taps, count, padBefore: taps - 1 - first, start: -before - first * stride };
   });
   const phases = y.stride * z.stride;
-  const padded = r.padTo(kernel, [columns, y.taps * y.stride, z.taps * z.stride, channels], weightZp);
-  const split = r.reshape(padded, [columns, y.taps, y.stride, z.taps, z.stride, channels]);
-  const flipped = r.transpose(r.reverse(r.reverse(split, 1), 3), [2, 4, 0, 1, 3, 5]);
-  const byPhase = lowerProduct(
-    r,
-    {
-      source: node.op,
-      x,
-      weights: r.reshape(flipped, [1, phases * columns, y.taps, z.taps, channels]),
-      bias: bias.type.shape[0] === 1 ? bias : r.tileTo(bias, [phases * columns]),
-      padBefore: [y.padBefore, z.padBefore],
-      stride: [1, 1],
-      dilation: [1, 1],
-      inputZp,
-      weightZp,
-      result: { element, shape: [shape[0], y.count, z.count, phases * columns] },
-    },
-    choose,
-  );
-  const blocks = r.reshape(byPhase, [shape[0], y.count, z.count, y.stride, z.stride, columns]);
-  const whole = r.reshape(r.transpose(blocks, [0, 1, 3, 2, 4, 5]), [
+  const padded = b.padTo(kernel, [columns, y.taps * y.stride, z.taps * z.stride, channels], weightZp);
+  const split = b.reshape(padded, [columns, y.taps, y.stride, z.taps, z.stride, channels]);
+  const flipped = b.transpose(b.reverse(b.reverse(split, 1), 3), [2, 4, 0, 1, 3, 5]);
+  const byPhase = lowerProduct(b, {
+    sources: sourcesOf([node]),
+    x,
+    weights: b.reshape(flipped, [1, phases * columns, y.taps, z.taps, channels]),
+    bias: bias.type.shape[0] === 1 ? bias : b.tileTo(bias, [phases * columns]),
+    padBefore: [y.padBefore, z.padBefore],
+    stride: [1, 1],
+    dilation: [1, 1],
+    inputZp,
+    weightZp,
+    result: { element, shape: [shape[0], y.count, z.count, phases * columns] },
+  });
+  const blocks = b.reshape(byPhase, [shape[0], y.count, z.count, y.stride, z.stride, columns]);
+  const whole = b.reshape(b.transpose(blocks, [0, 1, 3, 2, 4, 5]), [
     shape[0],
     y.count * y.stride,
     z.count * z.stride,
     columns,
   ]);
-  return r.slice(whole, [0, y.start, z.start, 0], shape);
+  return b.slice(whole, [0, y.start, z.start, 0], shape);
+}
+
+export function convolutionRules(context: PassContext): Rule<Operation>[] {
+  return [
+    rule<Operation, 'CONV2D' | 'CONV3D'>('lower a convolution', ['CONV2D', 'CONV3D'], (node, b) =>
+      lowerConvolution(b, node, context),
+    ),
+    rule<Operation, 'DEPTHWISE_CONV2D'>('hoist a zero point', ['DEPTHWISE_CONV2D'], (node, b) =>
+      lowerDepthwise(b, node),
+    ),
+    rule<Operation, 'TRANSPOSE_CONV2D'>('lower a transposed convolution', ['TRANSPOSE_CONV2D'], (node, b) =>
+      lowerTransposedConvolution(b, node),
+    ),
+    rule<Operation, 'MATMUL'>('lower MATMUL', ['MATMUL'], (node, b) => lowerMatmul(b, node)),
+  ];
 }

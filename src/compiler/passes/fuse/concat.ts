@@ -2,30 +2,21 @@
  * A CONCAT needs no kernel. Either its readers choose among the parts, or the parts' producers write straight into
  * one tensor. The second is the rule, since readers then load whole vectors with no branch.
  */
-import type { Node, Value } from '../../graph/ir.js';
-import type { Placement } from '../schedule/group.js';
-import { type LoweredGraph, type Operation, producersOf, roleOf, useCounts } from '../schedule/operation.js';
-import { Rewriter } from './lower/rewriter.js';
+import { producersOf, useCounts } from '../../../graph/dataflow.js';
+import type { Node, Value } from '../../../graph/ir.js';
+import { NodeBuilder } from '../../../graph/node-builder.js';
+import type { Placement } from '../../schedule/group.js';
+import { roleOf } from '../../schedule/operation-table.js';
+import type { LoweredGraph, Operation } from '../../schedule/operation.js';
+import { type Hoisting, hoist } from './hoisting.js';
 
 const MOST_CHOSEN_PARTS = 4;
 
-export interface AssembledGraph extends LoweredGraph {
+export interface AssembledGraph extends LoweredGraph, Hoisting {
   /** The CONCATs whose parts are written in place. */
   readonly assembled: ReadonlySet<Operation>;
   /** The tensor that each such part lies in. */
   readonly placements: ReadonlyMap<Value, Placement>;
-  /** The results that depend on constants alone. */
-  readonly derived: ReadonlySet<Value>;
-}
-
-function derivedValues({ nodes, outputs }: LoweredGraph): Set<Value> {
-  const derived = new Set<Value>();
-  const returned = new Set(outputs);
-  for (const node of nodes) {
-    if (!node.inputs.every((input) => input.constant || derived.has(input))) continue;
-    for (const output of node.outputs) if (!returned.has(output)) derived.add(output);
-  }
-  return derived;
 }
 
 /** Lets a CONCAT that only an output's copy reads write that output itself. */
@@ -43,39 +34,41 @@ function returnConcatsDirectly(graph: LoweredGraph): LoweredGraph {
   return { ...graph, outputs, nodes: graph.nodes.filter((node) => !skipped.has(node)) };
 }
 
-export function assembleConcats(lowered: LoweredGraph): AssembledGraph {
+export function assembleConcats(lowered: LoweredGraph, decodes: boolean): AssembledGraph {
   const graph = returnConcatsDirectly(lowered);
-  const [producers, uses, derived] = [producersOf(graph.nodes), useCounts(graph), derivedValues(graph)];
+  const [producers, uses] = [producersOf(graph.nodes), useCounts(graph)];
+  const { hoisted, decoded } = hoist(graph, decodes);
   const returned = new Set(graph.outputs);
   const placed = new Set<Value>();
   const assembled: Node<'CONCAT'>[] = [];
-  const r = new Rewriter();
+  const b = new NodeBuilder<Operation>();
 
   for (const node of graph.nodes) {
     if (node.op !== 'CONCAT') {
-      r.add(node);
+      b.append(node);
       continue;
     }
     const [whole] = node.outputs;
     const isWritten = (part: Value): boolean => {
       const producer = producers.get(part);
-      if (!producer || placed.has(part) || returned.has(part) || derived.has(part) !== derived.has(whole)) return false;
-      return producer.op === 'CONCAT' ? placed.has(r.producerOf(part)!.inputs[0]) : roleOf(producer) !== 'view';
+      if (!producer || placed.has(part) || returned.has(part) || hoisted.has(part) !== hoisted.has(whole)) return false;
+      return producer.op === 'CONCAT' ? placed.has(b.producerOf(part)!.inputs[0]) : roleOf(producer) !== 'view';
     };
-    const fewParts = node.inputs.length <= MOST_CHOSEN_PARTS && uses.get(whole) === 1 && !returned.has(whole);
-    if (fewParts && !node.inputs.every(isWritten)) {
-      r.add(node);
+    const fewParts =
+      node.inputs.length <= MOST_CHOSEN_PARTS && uses.get(whole) === 1 && !returned.has(whole) && !hoisted.has(whole);
+    if (decoded.has(whole) || (fewParts && !node.inputs.every(isWritten))) {
+      b.append(node);
       continue;
     }
-    r.location = node.location;
+    b.location = node.location;
     const parts = node.inputs.map((input) => {
-      const part = isWritten(input) ? input : r.copy(input);
+      const part = isWritten(input) ? input : b.copy(input);
       placed.add(part);
-      if (derived.has(whole)) derived.add(part);
+      if (hoisted.has(whole)) hoisted.add(part);
       return part;
     });
     assembled.push({ ...node, inputs: parts });
-    r.add(assembled[assembled.length - 1]);
+    b.append(assembled[assembled.length - 1]);
   }
 
   // Outer CONCATs come last, and must have their place before those inside them.
@@ -88,5 +81,5 @@ export function assembleConcats(lowered: LoweredGraph): AssembledGraph {
       origin[attributes.axis] += part.type.shape[attributes.axis];
     }
   }
-  return { ...graph, nodes: r.nodes, assembled: new Set(assembled), placements, derived };
+  return { ...graph, nodes: b.all, assembled: new Set(assembled), placements, hoisted, decoded };
 }

@@ -7,20 +7,16 @@ import { ELEMENT_BYTES } from '../../../base/element.js';
 import { ceilDiv, roundUp } from '../../../base/math.js';
 import { elementCount } from '../../../base/shape.js';
 import type { Machine } from '../../schedule/machine.js';
-import { FOLLOWER_LANES, prefetchesWeights, type ProductShape, type TileLayout } from '../../schedule/tiling.js';
-import type { Rates } from './rates.js';
-import { REGISTERS_IN_A_UNIT, type Tiled } from './space.js';
+import type { ProductShape } from '../../schedule/product-shape.js';
+import { FOLLOWER_LANES, type TileLayout } from '../../schedule/tiling.js';
+import type { Rates } from '../../targets/rates.js';
+import type { Candidate } from './space.js';
 
 interface Cost {
   readonly work: number;
   readonly latency: number;
 }
 
-/** Threads are issued this many at a time, and a multiprocessor holds no more than these. */
-const WARP = 32;
-const MOST_RESIDENT_THREADS = 2048;
-/** A multiprocessor's shared memory, over what one workgroup may declare. */
-const SHARED_MEMORY_RATIO = 4.5;
 /** With fewer channels than this, a cell is put together from several loads. */
 const FEW_CHANNELS = 16;
 
@@ -29,11 +25,11 @@ function overlap(a: number, b: number): number {
   return Math.sqrt(a * a + b * b);
 }
 
-function slabCost(shape: ProductShape, { tiling, layout, cells }: Tiled, rates: Rates): Cost {
+function slabCost({ shape, tiling, layout, cells }: Candidate, { target }: Machine, rates: Rates): Cost {
   const { workersM, workersN, workersK, fragmentsM, fragmentsN, stageWeights } = tiling;
   const { unit, threads, taps } = layout;
   const operandBytes = ELEMENT_BYTES[shape.operand];
-  const wholeThreads = roundUp(threads, WARP);
+  const wholeThreads = roundUp(threads, target.issuedThreads);
   const workers = (workersM * workersN * workersK * wholeThreads) / threads;
   const steps = taps * tiling.steps;
   const stepBytes = steps * unit.k * operandBytes;
@@ -45,7 +41,12 @@ function slabCost(shape: ProductShape, { tiling, layout, cells }: Tiled, rates: 
 
   const inputBytes = layout.inputRows * layout.slab * operandBytes;
   const weightBytes = layout.columns * workersK * stepBytes;
-  const inputReads = workers * fragmentsM * unit.m * stepBytes * rates.inputRead;
+  // Stacked fragments serve the taps of several lines.
+  const [lines] = shape.kernel;
+  const isShared =
+    layout.patch && layout.rectangle!.stacked && layout.unrollsTaps && shape.stride[0] * shape.dilation[0] === 1;
+  const inputFragments = isShared ? (fragmentsM + lines - 1) / lines : fragmentsM;
+  const inputReads = workers * inputFragments * unit.m * stepBytes * rates.inputRead;
   const weightReads = workers * fragmentsN * unit.n * stepBytes * (stageWeights ? rates.weightRead : rates.directRead);
   const shared = inputReads + weightReads + (inputBytes + (stageWeights ? weightBytes : 0)) * rates.sharedWrite;
   const memory = inputBytes * rates.inputByte + weightBytes * rates.weightByte + layout.inputRows * rates.inputRow;
@@ -57,7 +58,7 @@ function slabCost(shape: ProductShape, { tiling, layout, cells }: Tiled, rates: 
     overlap(memory, addressing * wholeThreads * rates.cell),
   );
 
-  const waitsForWeights = !stageWeights && !prefetchesWeights(tiling, layout);
+  const waitsForWeights = !stageWeights && !layout.prefetchesWeights;
   const chain = products * rates.productLatency + steps * (waitsForWeights ? rates.directLatency : rates.stepLatency);
   const staging =
     addressing * rates.cellLatency + cells.weights * rates.weightLatency + (3 - layout.buffers) * rates.barrier;
@@ -72,8 +73,8 @@ function followerCost({ follower }: ProductShape, { threads, columns, rectangle 
   return { work: (rounds + rates.windowStart) * threads * taps * rates.tap, latency: rounds * taps * rates.tapLatency };
 }
 
-/** Of starting a workgroup, and of finishing its results. */
-function fixedCost(shape: ProductShape, { tiling, layout }: Tiled, rates: Rates): Cost {
+/** The cost of starting a workgroup, and of finishing its results. */
+function fixedCost({ shape, tiling, layout }: Candidate, rates: Rates): Cost {
   const { threads, rows, columns } = layout;
   const { workersK } = tiling;
   const results = rows * columns;
@@ -87,14 +88,19 @@ function fixedCost(shape: ProductShape, { tiling, layout }: Tiled, rates: Rates)
   };
 }
 
-export function estimateCycles(shape: ProductShape, tiled: Tiled, machine: Machine, rates: Rates): number {
-  const { tiling, layout, cells, registers } = tiled;
-  const threads = roundUp(layout.threads, WARP);
-  const byRegisters = REGISTERS_IN_A_UNIT / (threads * (registers + rates.moreRegisters));
+export function estimateCycles(
+  candidate: Candidate,
+  machine: Machine,
+  rates: Rates = machine.target.rates[candidate.engine],
+): number {
+  const { shape, tiling, layout, cells, registers } = candidate;
+  const { target } = machine;
+  const threads = roundUp(layout.threads, target.issuedThreads);
+  const byRegisters = target.unitRegisters / (threads * (registers + rates.moreRegisters));
   const byMemory =
-    (SHARED_MEMORY_RATIO * machine.device.maxSharedBytes) / (layout.sharedBytes + layout.keptBytes + 1024);
-  const resident = Math.max(1, Math.floor(Math.min(MOST_RESIDENT_THREADS / threads, byRegisters, byMemory)));
-  const tiles = layout.rowTiles * layout.columnTiles;
+    (target.sharedMemoryRatio * machine.device.maxSharedBytes) / (layout.sharedBytes + layout.keptBytes + 1024);
+  const resident = Math.max(1, Math.floor(Math.min(target.residentThreads / threads, byRegisters, byMemory)));
+  const tiles = layout.rowTiles * layout.columnTiles * shape.groups;
   const busiest = ceilDiv(tiles, machine.units);
   const rounds = ceilDiv(busiest, resident);
   // Units share the way to memory, so the idle ones speed the others up.
@@ -105,5 +111,5 @@ export function estimateCycles(shape: ProductShape, tiled: Tiled, machine: Machi
   const unrolled =
     layout.taps * tiling.steps * (tiling.fragmentsM * tiling.fragmentsN * rates.productCode + rates.stepCode);
   const code = Math.min(layout.slabs, 2) * (unrolled + (cells.input + cells.weights) * rates.cellCode);
-  return layout.slabs * time(slabCost(shape, tiled, rates)) + time(fixedCost(shape, tiled, rates)) + code;
+  return layout.slabs * time(slabCost(candidate, machine, rates)) + time(fixedCost(candidate, rates)) + code;
 }

@@ -3,14 +3,16 @@
  * operation, so that the scores never reach memory.
  */
 import { isFloat } from '../../../base/element.js';
-import { decodeElements } from '../../../base/elements.js';
 import { sameShape, type Shape } from '../../../base/shape.js';
 import type { OperatorName } from '../../../graph/attributes.js';
-import type { Graph, Node, Value } from '../../../graph/ir.js';
+import { sourcesOf } from '../../../graph/idioms/index.js';
+import type { Node, Value } from '../../../graph/ir.js';
+import { isLiteral, literalValue } from '../../../graph/node-builder.js';
+import { type Rule, rule } from '../../../graph/rewrite.js';
 import type { DeviceProfile } from '../../plan/device.js';
 import { layOutAttention } from '../../schedule/attention.js';
-import { isLiteral, type Operation, producersOf, useCounts } from '../../schedule/operation.js';
-import type { Rewriter } from './rewriter.js';
+import type { Operation } from '../../schedule/operation.js';
+import type { Lowerer } from '../context.js';
 
 interface Scores {
   readonly product: Node<'MATMUL'>;
@@ -22,18 +24,12 @@ interface Scores {
 
 const lastOf = (value: Value): number => value.type.shape[value.type.shape.length - 1];
 
-export class AttentionFinder {
-  private readonly producers: Map<Value, Operation>;
-  private readonly uses: Map<Value, number>;
-
-  constructor(graph: Graph) {
-    [this.producers, this.uses] = [producersOf(graph.nodes), useCounts(graph)];
-  }
+class AttentionFinder {
+  constructor(private readonly b: Lowerer) {}
 
   /** The producer of a value that nothing outside the pattern needs. */
   private made<Op extends OperatorName>(op: Op, value: Value | undefined, uses: number = 1): Node<Op> | undefined {
-    const node = value && this.producers.get(value);
-    return node?.op === op && this.uses.get(value!) === uses ? (node as Node<Op>) : undefined;
+    return value && this.b.usesOf(value) === uses ? this.b.made(op, value) : undefined;
   }
 
   /** A cast between floats, or a reshape that keeps the rows. */
@@ -67,8 +63,7 @@ export class AttentionFinder {
       const [x, other] = [node!.inputs[side], node!.inputs[1 - side]];
       if (!sameShape(x.type.shape, value.type.shape) || (node!.op === 'MUL' && !isLiteral(other))) continue;
       if (node!.op === 'MUL') {
-        const [factor] = decodeElements(other.type.element, other.constant!.read());
-        return through(node!, this.scores(x, 1, scale * factor, mayAdd));
+        return through(node!, this.scores(x, 1, scale * literalValue(other)!, mayAdd));
       }
       const rest = through(node!, this.scores(x, 1, scale, false));
       if (rest) return { ...rest, bias: { value: other, shape: value.type.shape, scale } };
@@ -97,8 +92,9 @@ export class AttentionFinder {
     return undefined;
   }
 
-  /** The result of a MATMUL that ends attention; undefined for any other. `current` gives each value's lowered form. */
-  lower(r: Rewriter, node: Node<'MATMUL'>, device: DeviceProfile, current: (value: Value) => Value): Value | undefined {
+  /** The result of a MATMUL that ends attention; undefined for any other. */
+  replace(node: Node<'MATMUL'>, device: DeviceProfile): Value | undefined {
+    const { b } = this;
     const [weights, values] = node.inputs;
     const scores = values.type.element === 'f16' ? this.softmax(weights) : undefined;
     if (!scores || !sameShape(scores.product.outputs[0].type.shape, weights.type.shape)) return undefined;
@@ -108,12 +104,17 @@ export class AttentionFinder {
     if (!layout) return undefined;
 
     const { bias, scale } = scores;
-    const inputs = [current(queries), r.transpose(current(keys), [0, 2, 1]), current(values)];
-    if (bias) inputs.push(r.reshape(r.tileTo(current(bias.value), bias.shape), weights.type.shape));
+    const inputs = [queries, b.transpose(keys, [0, 2, 1]), values];
+    if (bias) inputs.push(b.reshape(b.tileTo(bias.value, bias.shape), weights.type.shape));
     const output: Value = { type: node.outputs[0].type };
     const attributes = { scale, biasScale: bias?.scale ?? 0, layout };
-    const sources = [...scores.nodes, node].map(({ op, location }) => ({ op, location }));
-    r.add({ op: 'ATTENTION', attributes, inputs, outputs: [output], location: node.location, sources });
-    return output;
+    const sources = sourcesOf([...scores.nodes, node]);
+    return b.add({ op: 'ATTENTION', attributes, inputs, outputs: [output], location: node.location, sources })[0];
   }
+}
+
+export function attentionRule(device: DeviceProfile): Rule<Operation> {
+  return rule<Operation, 'MATMUL'>('recognize attention', ['MATMUL'], (node, b) =>
+    new AttentionFinder(b).replace(node, device),
+  );
 }

@@ -14,16 +14,16 @@ export interface WrittenKernel {
   readonly addresses: readonly number[];
 }
 
-export class Program {
+export class KernelSet {
   readonly kernels: WrittenKernel[] = [];
   readonly scratch: Value[] = [];
 
   constructor(
     readonly machine: Machine,
     readonly group: Group,
-    /** For the group's inputs, then its outputs. */
+    /** How the group's inputs, and then its outputs, are reached. */
     readonly memories: readonly Memory[],
-    /** Arithmetic operations in all, from which the length of a dispatch is bounded. */
+    /** The arithmetic operations in all, from which the length of a dispatch is bounded. */
     readonly operations: number,
   ) {}
 

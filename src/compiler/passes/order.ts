@@ -1,11 +1,11 @@
 /** Sorts groups into waves. The groups of a wave do not depend on each other, so only one barrier precedes them all. */
+import { producersOf } from '../../graph/dataflow.js';
 import type { Value } from '../../graph/ir.js';
 import type { Group } from '../schedule/group.js';
-import { producersOf } from '../schedule/operation.js';
-import type { AssembledGraph } from './concat.js';
+import type { AssembledGraph } from './fuse/concat.js';
 
 /** Each group goes into the first wave after its inputs are complete. Values that no group gives are there already. */
-export function formWaves(groups: readonly Group[], graph: AssembledGraph): Group[][] {
+export function formWaves<G extends Group>(groups: readonly G[], graph: AssembledGraph): G[][] {
   const concats = producersOf([...graph.assembled]);
   const readyAt = new Map<Value, number>();
   const latest = (values: readonly Value[]): number => values.reduce((wave, value) => Math.max(wave, ready(value)), 0);
@@ -13,7 +13,7 @@ export function formWaves(groups: readonly Group[], graph: AssembledGraph): Grou
     if (!readyAt.has(value)) readyAt.set(value, latest(concats.get(value)?.inputs ?? []));
     return readyAt.get(value)!;
   };
-  const waves: Group[][] = [];
+  const waves: G[][] = [];
   for (const group of groups) {
     const wave = latest(group.inputs);
     (waves[wave] ??= []).push(group);

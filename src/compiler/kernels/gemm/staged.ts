@@ -4,7 +4,6 @@
  */
 import { ELEMENT_BYTES } from '../../../base/element.js';
 import { range } from '../../../base/math.js';
-import { prefetchesWeights } from '../../schedule/tiling.js';
 import type { Expr } from '../../../spirv/shader/expr.js';
 import { Index } from '../../../spirv/shader/indexing.js';
 import type { SharedArray } from '../../../spirv/shader/memory.js';
@@ -14,24 +13,25 @@ import { matrixEngine } from './matrix-engine.js';
 import { registerEngine } from './register-engine.js';
 import { inputTransfers, type Transfer, weightTransfers } from './staging.js';
 import type { Tile } from './tile.js';
-
-/** Beyond this many multiplications of fragments in a slab, the taps become a loop. */
-const MOST_UNROLLED = { matrix: 160, register: 48 };
+import type { TileMoments } from './tile-moments.js';
 
 /** What a thread holds of a slab before its turn: cells to stage, and unstaged weights for each step and fragment. */
 interface Fetched {
-  readonly cells: readonly Expr<Cell>[];
+  readonly cells: readonly (() => Expr<Cell>)[];
   readonly weights?: readonly (readonly Values[])[];
 }
 
-export class TiledProduct {
+export class StagedTile {
   private readonly shared: SharedArray<Cell>;
   private readonly engine: Engine;
   private readonly transfers: readonly Transfer[];
   private readonly worker: { readonly m: Index; readonly n: Index; readonly k: Index };
   private readonly cell: Cell;
 
-  constructor(private readonly tile: Tile) {
+  constructor(
+    private readonly tile: Tile,
+    private readonly moments?: TileMoments,
+  ) {
     const { kernel, product } = tile;
     const { tiling, layout } = product;
     const { workersM, workersN, workersK } = tiling;
@@ -42,21 +42,21 @@ export class TiledProduct {
       .div(layout.threads / (workersM * workersN * workersK))
       .unflatten([workersK, workersM, workersN]);
     this.worker = { m, n, k };
-    const weights = tiling.stageWeights ? weightTransfers(tile, (slab) => this.packedWeights(slab)) : [];
+    const weights = tiling.stageWeights ? weightTransfers(tile, (slab) => this.weightsStart(slab)) : [];
     this.transfers = [...inputTransfers(tile), ...weights];
   }
 
-  /** `prefetch` starts other loads, once those of the first slab are under way. */
-  write(prefetch?: () => void): void {
+  /** `meanwhile` does other work, once the loads of the first slab are under way. */
+  write(meanwhile?: () => void): void {
     const { kernel, product } = this.tile;
     const { shader } = kernel;
     const { slabs, buffers, inputCells, weightCells } = product.layout;
     const bufferOf = (slab: Index): Index => slab.mod(buffers).mul(inputCells + weightCells);
 
     const first = this.fetch(Index.ZERO);
-    const epilogue = new Epilogue(this.tile, this.shared);
+    const epilogue = new Epilogue(this.tile, this.shared, this.moments);
     epilogue.prefetch();
-    prefetch?.();
+    meanwhile?.();
     this.stage(first, Index.ZERO);
     shader.barrier();
     const held =
@@ -85,14 +85,22 @@ export class TiledProduct {
     epilogue.write((pass) => this.spill(pass));
   }
 
-  private packedWeights(slab: Index): Cells {
-    const { kernel, node, product, batch, columnTile } = this.tile;
+  /** The position of a slab's first cell among the packed weights. */
+  private weightsStart(slab: Index): Index {
+    const { product, batch, columnTile } = this.tile;
     const { shape, tiling, layout } = product;
     const columnCells = (layout.taps * layout.slab * ELEMENT_BYTES[shape.operand]) / layout.cellBytes;
     const blockColumns = tiling.engine === 'matrix' && !tiling.stageWeights ? layout.unit.n : layout.columns;
     const tileStart = columnTile.add(batch, layout.columnTiles).mul(layout.slabs * layout.columns * columnCells);
-    const array = kernel.shader.arrayAt(kernel.tensor(node.inputs[1]).address, this.cell, 'read');
-    return { array, start: tileStart.add(slab, blockColumns * columnCells) };
+    return tileStart.add(slab, blockColumns * columnCells);
+  }
+
+  private packedWeights(slab: Index): Cells {
+    const { kernel, node } = this.tile;
+    return {
+      array: kernel.shader.arrayAt(kernel.tensor(node.inputs[1]).address, this.cell, 'read'),
+      start: this.weightsStart(slab),
+    };
   }
 
   private rowOf(fragment: number): Index {
@@ -119,7 +127,7 @@ export class TiledProduct {
   private fetch(slab: Index): Fetched {
     const { tiling, layout } = this.tile.product;
     const cells = this.transfers.map((transfer) => transfer.load(slab));
-    if (!prefetchesWeights(tiling, layout)) return { cells };
+    if (!layout.prefetchesWeights) return { cells };
     const packed = this.packedWeights(slab);
     const weights = range(layout.taps).flatMap((tap) =>
       range(tiling.steps).map((step) => this.loadWeights(packed, Index.from(tap), step)),
@@ -128,9 +136,10 @@ export class TiledProduct {
   }
 
   private stage({ cells }: Fetched, buffer: Index): void {
-    this.transfers.forEach(({ position, needed }, i) =>
-      this.tile.kernel.shader.if(needed, () => this.shared.store(position.add(buffer), cells[i])),
-    );
+    this.transfers.forEach(({ position, needed }, i) => {
+      const cell = cells[i]();
+      this.tile.kernel.shader.if(needed, () => this.shared.store(position.add(buffer), cell));
+    });
   }
 
   private multiply(slab: Index, buffer: Index, fetched: Fetched['weights']): void {
@@ -140,22 +149,28 @@ export class TiledProduct {
     const weights = tiling.stageWeights
       ? { array: shared, start: buffer.add(layout.inputCells) }
       : this.packedWeights(slab);
-    const multiplyTap = (tap: Index): void => {
-      for (const step of range(tiling.steps)) {
-        const right = fetched?.[tap.offset * tiling.steps + step] ?? this.loadWeights(weights, tap, step);
-        const left = range(tiling.fragmentsM).map((i) => {
-          const start = buffer
-            .add(tile.stagedRow(this.rowOf(i), tap), layout.inputPitch)
-            .add(this.stepOf(step), stepCells);
-          return engine.loadInput({ array: shared, start }, layout.inputPitch);
-        });
-        engine.multiply(left, right);
-      }
+    // Stacked fragments read the same cells for taps of different lines, so those taps follow each other and share loads.
+    const loaded = new Map<string, Values>();
+    const loadInput = (start: Index): Values => {
+      if (!loaded.has(start.key)) loaded.set(start.key, engine.loadInput({ array: shared, start }, layout.inputPitch));
+      return loaded.get(start.key)!;
     };
-    const size = layout.taps * tiling.steps * tiling.fragmentsM * tiling.fragmentsN;
-    if (fetched || size <= MOST_UNROLLED[tiling.engine === 'matrix' ? 'matrix' : 'register'])
-      range(layout.taps).forEach((tap) => multiplyTap(Index.from(tap)));
-    else tile.kernel.repeat(layout.taps, multiplyTap);
+    const multiplyStep = (tap: Index, step: number): void => {
+      const right = fetched?.[tap.offset * tiling.steps + step] ?? this.loadWeights(weights, tap, step);
+      const left = range(tiling.fragmentsM).map((i) =>
+        loadInput(buffer.add(tile.stagedRow(this.rowOf(i), tap), layout.inputPitch).add(this.stepOf(step), stepCells)),
+      );
+      engine.multiply(left, right);
+    };
+    if (!layout.unrollsTaps)
+      return tile.kernel.repeat(layout.taps, (tap) => range(tiling.steps).forEach((step) => multiplyStep(tap, step)));
+    const [lines, across] = layout.patch ? shape.kernel : [1, 1];
+    for (const column of range(across)) {
+      for (const step of range(tiling.steps)) {
+        for (const line of range(lines)) multiplyStep(Index.from(line * across + column), step);
+        loaded.clear();
+      }
+    }
   }
 
   private spill(pass: number): void {

@@ -1,0 +1,181 @@
+/** Chooses a product's tiling: the user's tuned one if there is one, else the best that the cost model can find. */
+import { ELEMENT_BYTES } from '../../../base/element.js';
+import { ceilDiv, roundUp } from '../../../base/math.js';
+import { elementCount } from '../../../base/shape.js';
+import type { Machine } from '../../schedule/machine.js';
+import { hasFewRows, type ProductShape, rowsOf } from '../../schedule/product-shape.js';
+import { formatTiling, parseTiling, productKey } from '../../schedule/spelling.js';
+import {
+  CPU_STEP,
+  type CpuTiling,
+  isStaged,
+  type StagedTiling,
+  type TiledProduct,
+  type VectorTiling,
+} from '../../schedule/tiling.js';
+import { estimateCycles } from './cost.js';
+import { type Candidate, laddersFor, movesOn, tryStaged, tryTiling, unitOf } from './space.js';
+
+/** What the rest of a kernel asks of its product's tiling. */
+export interface Needs {
+  /** The operands are stored tensors, the weights arrive at run time, and only a cast follows. */
+  readonly bare?: boolean;
+  /** The weights are computed as they are loaded. */
+  readonly decodes?: boolean;
+  /** The bytes of shared memory that an earlier stage keeps for each row of a tile. */
+  readonly rowBytes?: number;
+}
+
+interface Costed {
+  readonly candidate: Candidate;
+  readonly cycles: number;
+}
+
+const MOST_CPU_COLUMN_STEPS = 8;
+const LARGE_TILINGS = { workgroup: 'workgroup w8x1x1 f4x8 s2 direct p0', matrix: 'matrix w4x2x1 f3x4 s4 staged p0' };
+const LARGE_ROUNDS = 3;
+/** The least fraction of the multiprocessors that are busy, over all rounds. */
+const LARGE_FILL = 0.85;
+const LARGE_DEPTH = 2048;
+/** A kernel that keeps statistics has no more rows in a tile than this. */
+export const MOST_KEPT_ROWS = 256;
+/** A smaller team would read less than a cache line of each column at a time. */
+const SMALLEST_TEAM = 8;
+
+function cpuTiling(shape: ProductShape, { device }: Machine): CpuTiling {
+  const [rows, lanes, steps] = [rowsOf(shape), device.subgroupSize, ceilDiv(shape.columns, CPU_STEP)];
+  const threads = Math.min(roundUp(rows, lanes), lanes * (rows > 1024 ? 4 : 1));
+  const columnSteps = ceilDiv(steps, ceilDiv(steps, MOST_CPU_COLUMN_STEPS));
+  return { engine: 'cpu', threads, rowsPerThread: 1, columnSteps, depthSteps: 1 };
+}
+
+/** Teams grow until the device is full, and then take more columns, which share the input that they load. */
+function vectorTiling(shape: ProductShape, { style, threadsToFill }: Machine): VectorTiling {
+  if (style === 'cpu') return { engine: 'vector', team: 1, columns: shape.columns >= 64 ? 4 : 1 };
+  const columns = shape.columns * (shape.batched ? shape.images : 1);
+  const vectors = ceilDiv(shape.channels * ELEMENT_BYTES[shape.operand], 16);
+  const wantsMore = (team: number): boolean =>
+    team < SMALLEST_TEAM ||
+    (team < 32
+      ? columns * team < threadsToFill || vectors > 16 * team
+      : team < 128 && columns * team < threadsToFill / 4 && vectors > 2 * team);
+  let team = 1;
+  while (team < vectors && wantsMore(team)) team *= 2;
+  const rounds = (columns * team) / threadsToFill;
+  return { engine: 'vector', team, columns: rounds >= 4 ? 4 : rounds >= 2 ? 2 : 1 };
+}
+
+/** Tilings from all over the space. The first of each engine fits any device. */
+const SEEDS: Readonly<Record<StagedTiling['engine'], readonly StagedTiling[]>> = {
+  matrix: seeds(
+    'matrix',
+    'w1x1x1 f1x1 s1, w4x1x1 f2x1 s1, w4x2x1 f1x1 s2, w1x2x4 f1x1 s4, w8x1x1 f4x1 s1, w4x4x1 f2x2 s4, w2x1x4 f1x1 s1, w1x1x8 f1x1 s4, w4x2x1 f3x4 s4',
+  ),
+  register: seeds(
+    'register',
+    'w8x2x2 f1x1 s1, w32x4x1 f1x1 s4, w2x8x8 f4x1 s2, w32x8x1 f2x1 s4, w64x4x1 f4x1 s2, w4x2x8 f1x1 s2, w16x4x8 f2x1 s1, w16x8x1 f8x2 s1',
+  ),
+};
+const CLIMBS = 2;
+
+function seeds(engine: StagedTiling['engine'], list: string): StagedTiling[] {
+  return list.split(', ').map((counts) => parseTiling(`${engine} ${counts} staged p0`) as StagedTiling);
+}
+
+function serves(product: TiledProduct | undefined, { bare, decodes, rowBytes }: Needs): product is TiledProduct {
+  if (!product || !isStaged(product)) return product !== undefined && (product.engine !== 'workgroup' || bare === true);
+  return (!decodes || product.tiling.stageWeights) && (!rowBytes || product.layout.rows <= MOST_KEPT_ROWS);
+}
+
+/** The whole space has thousands of tilings, too many to cost inside an application, so this climbs from the best seeds. */
+function search(
+  engine: StagedTiling['engine'],
+  shape: ProductShape,
+  needs: Needs,
+  machine: Machine,
+): Candidate | undefined {
+  const unit = unitOf(engine, shape, machine);
+  if (!unit) return undefined;
+  const ladders = laddersFor(engine, shape);
+  const moves = movesOn<StagedTiling>(ladders);
+  const seen = new Set<string>();
+
+  const costed = (tiling: StagedTiling | undefined): Costed | undefined => {
+    const name = tiling && formatTiling(tiling);
+    if (!name || seen.has(name)) return undefined;
+    seen.add(name);
+    const candidate = tryStaged(shape, tiling, machine, (needs.rowBytes ?? 0) * MOST_KEPT_ROWS, unit);
+    return serves(candidate, needs) ? { candidate, cycles: estimateCycles(candidate, machine) } : undefined;
+  };
+  const climb = (start: Costed): Costed => {
+    const end = moves.reduce((here, move) => {
+      const next = costed(move(here.candidate.tiling));
+      return next && next.cycles < here.cycles ? next : here;
+    }, start);
+    return end === start ? start : climb(end);
+  };
+  const byCost = (a: Costed, b: Costed): number => a.cycles - b.cycles;
+  const starts = (stageWeights: boolean): Costed[] =>
+    SEEDS[engine].flatMap((seed) =>
+      (ladders.patchWidth as number[]).flatMap((patchWidth) => costed({ ...seed, stageWeights, patchWidth }) ?? []),
+    );
+  const staged = starts(true);
+  return (staged.length > 0 ? staged : starts(false)).sort(byCost).slice(0, CLIMBS).map(climb).sort(byCost)[0]
+    ?.candidate;
+}
+
+/**
+ * Products that fill the device many times over, with long sums, lie outside what the cost model was fitted to. These
+ * tilings were measured best for them. Workgroup matrices multiply no faster than the others, and fuse only a cast:
+ * they win by needing no packed weights.
+ */
+function largeTiles(shape: ProductShape, needs: Needs, machine: Machine): TiledProduct | undefined {
+  if (shape.channels < LARGE_DEPTH || elementCount(shape.kernel) > 1 || needs.rowBytes) return undefined;
+  const fillsDevice = ({ layout }: TiledProduct): boolean => {
+    const tiles = layout!.rowTiles * layout!.columnTiles;
+    return tiles >= LARGE_ROUNDS * machine.units && tiles >= LARGE_FILL * roundUp(tiles, machine.units);
+  };
+  return Object.values(LARGE_TILINGS)
+    .map((name) => tryTiling(shape, parseTiling(name)!, machine))
+    .find((product) => serves(product, needs) && fillsDevice(product));
+}
+
+export class TileChooser {
+  private readonly chosen = new Map<string, TiledProduct | undefined>();
+  private tunedProducts?: ReadonlySet<string>;
+
+  /** `tuned` maps product keys to tilings. One that the device cannot run is passed over. */
+  constructor(
+    readonly machine: Machine,
+    private readonly tuned: ReadonlyMap<string, string> = new Map(),
+  ) {}
+
+  /** Undefined where no tiling fits, as may happen with a follower. */
+  choose(shape: ProductShape, needs: Needs = {}): TiledProduct | undefined {
+    const name = `${productKey(shape)} ${needs.bare ?? false} ${needs.decodes ?? false} ${needs.rowBytes ?? 0}`;
+    if (!this.chosen.has(name)) this.chosen.set(name, this.best(shape, needs));
+    return this.chosen.get(name);
+  }
+
+  /** Whether the user has tuned this product, with a follower or without. It then keeps the shape that they tuned. */
+  isTuned(shape: ProductShape): boolean {
+    this.tunedProducts ??= new Set([...this.tuned.keys()].map((key) => key.split(' then ')[0]));
+    return this.tunedProducts.has(productKey(shape));
+  }
+
+  private best(shape: ProductShape, needs: Needs): TiledProduct | undefined {
+    const { machine } = this;
+    const stored = parseTiling(this.tuned.get(productKey(shape)) ?? '');
+    const tuned = stored && tryTiling(shape, stored, machine, (needs.rowBytes ?? 0) * MOST_KEPT_ROWS);
+    if (serves(tuned, needs)) return tuned;
+    if (tuned === undefined && stored && needs.rowBytes) return undefined;
+    if (hasFewRows(shape) && !shape.follower && !needs.rowBytes)
+      return tryTiling(shape, vectorTiling(shape, machine), machine);
+    if (machine.style === 'cpu') return tryTiling(shape, cpuTiling(shape, machine), machine);
+    return (
+      largeTiles(shape, needs, machine) ??
+      search('matrix', shape, needs, machine) ??
+      search('register', shape, needs, machine)
+    );
+  }
+}
