@@ -34,7 +34,8 @@ class Timings:
 
 def _sent(value: ArrayLike) -> object:
     array = np.asarray(value)
-    return {"dtype": array.dtype.name, "shape": array.shape, "bytes": packed_bytes(array)}
+    is_list = not hasattr(value, "dtype")
+    return {"dtype": array.dtype.name, "shape": array.shape, "bytes": packed_bytes(array), "is_list": is_list}
 
 
 def _sent_inputs(inputs: Inputs) -> object:

@@ -30,7 +30,12 @@ const STORED_TYPES: Readonly<Record<string, StoredType>> = {
 /** NumPy lacks these, and float32 holds each of their values. */
 const WIDENED: readonly ElementType[] = ['bf16', 'fp8e4m3', 'fp8e5m2'];
 
-const ARRAY = z.object({ dtype: z.string(), shape: z.array(z.int()), bytes: byteString });
+const ARRAY = z.object({
+  dtype: z.string(),
+  shape: z.array(z.int()),
+  bytes: byteString,
+  is_list: z.boolean().optional(),
+});
 const INPUTS = z.union([z.array(ARRAY), z.record(z.string(), ARRAY)]);
 type HostArray = z.output<typeof ARRAY>;
 
@@ -62,9 +67,13 @@ function modelInputs(arrays: z.output<typeof INPUTS>): ModelInput[] | Record<str
   return Object.fromEntries(Object.entries(arrays).map(([name, array]) => [name, inputOf(array)]));
 }
 
-function inputOf({ dtype, shape, bytes }: HostArray): ModelInput {
+function inputOf({ dtype, shape, bytes, is_list }: HostArray): ModelInput {
   if (!Object.hasOwn(STORED_TYPES, dtype)) throw new UsageError(`a model takes no array of ${dtype}`);
   const type = STORED_TYPES[dtype];
+  // The numbers of a list have no type of their own, so its integers suit a float.
+  if (is_list) return { data: Array.from(storedValues(bytes, type), (value) => value as number), shape };
+  // A Uint16Array would be taken for the bits of 16-bit floats.
+  if (dtype === 'uint16') return { data: Uint32Array.from(storedValues(bytes, type), Number), shape };
   // JavaScript has no typed arrays of these, so they go as tensors.
   if (['bool', 'f16', ...WIDENED].includes(type.element)) return { element: type.element as ElementType, shape, bytes };
   return { data: storedValues(bytes, type) as TypedArray, shape };
