@@ -21,6 +21,11 @@ export function tabulate(rows: readonly (readonly string[])[], numeric: readonly
   return rows.map((row) => row.map(align).join('  ').trimEnd());
 }
 
+/** Whole numbers in full, and others to four digits. */
+export function formatNumber(value: number): string {
+  return String(Number.isSafeInteger(value) ? value : Number(value.toPrecision(4)));
+}
+
 /** To three digits or more. */
 export function formatMs(ms: number): string {
   if (ms < 0.1) return `${Number((1000 * ms).toFixed(1))} µs`;

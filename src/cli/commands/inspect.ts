@@ -68,7 +68,8 @@ async function examine(
         const part = readSegmentGraph(segment);
         const execution =
           device && execute(part.graph, withSamples(part.graph, operandsOf(part, known)), device, flags.repeat);
-        return { ...describeGraph(segment.name, part.graph, names(part.inputs), names(part.outputs)), execution };
+        const withWeights = flags.html !== undefined || flags.json;
+        return { ...describeGraph(segment.name, part.graph, names(part.inputs), names(part.outputs), withWeights), execution };
       }),
     );
   const ports = (resources: readonly WorkloadResource[]): PortSummary[] =>

@@ -10,6 +10,7 @@ import type { Model } from '../../runtime/model.js';
 import { signatureOf } from '../check/report.js';
 import { loadNumbered, positionsIn } from '../model-graphs.js';
 import { warmUpFor } from '../warm-up.js';
+import { summarizeWeight, type WeightSummary } from './weights.js';
 
 export interface PortSummary {
   readonly name: string;
@@ -23,6 +24,8 @@ export interface OperatorEntry {
   readonly signature: string;
   /** The positions of the operators whose results it reads. Input `i` of the graph is `-1 - i`. */
   readonly sources: readonly number[];
+  /** Its constant operands, where their statistics were asked for. */
+  readonly weights?: readonly WeightSummary[];
 }
 
 export interface KernelEntry {
@@ -79,10 +82,12 @@ export function describeGraph(
   graph: Graph,
   inputNames: readonly string[],
   outputNames: readonly string[],
+  withWeights: boolean = false,
 ): GraphEntry {
   const sourceOf = new Map<Value, number>(graph.inputs.map((value, index) => [value, -1 - index]));
   graph.nodes.forEach(({ outputs }, position) => outputs.forEach((value) => sourceOf.set(value, position)));
   const constants = new Set(graph.nodes.flatMap(({ inputs }) => inputs.filter(({ constant }) => constant)));
+  const weights = new Map(withWeights ? [...constants].map((value) => [value, summarizeWeight(value)]) : []);
   return {
     name,
     inputs: graph.inputs.map(({ type }, at) => ({ name: inputNames[at], type: formatType(type) })),
@@ -98,6 +103,7 @@ export function describeGraph(
       type: formatType(node.outputs[0].type),
       signature: signatureOf(node),
       sources: [...new Set(node.inputs.flatMap((value) => sourceOf.get(value) ?? []))],
+      weights: withWeights ? node.inputs.flatMap((value) => weights.get(value) ?? []) : undefined,
     })),
   };
 }

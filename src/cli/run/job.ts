@@ -8,8 +8,8 @@ import { classCells } from '../classes.js';
 import type { InputReader } from '../inputs/files.js';
 import type { Item } from '../inputs/items.js';
 import type { Progress } from '../progress.js';
-import { tabulate, warn } from '../report.js';
-import { brief, conclude, prepare, type Result, type RunSetting } from './result.js';
+import { formatNumber, tabulate, warn } from '../report.js';
+import { conclude, prepare, type Result, type RunSetting } from './result.js';
 
 export type ItemReport = { readonly name: string } & (Result | { readonly error: string });
 
@@ -65,7 +65,7 @@ export async function runJob(
 export function describeItems(items: readonly ItemReport[]): string[] {
   const rows = items.map((item) => {
     if ('error' in item) return [item.name, 'failed'];
-    const ranges = item.outputs.map(({ min, max }) => `${brief(min)} to ${brief(max)}`).join(', ');
+    const ranges = item.outputs.map(({ min, max }) => `${formatNumber(min)} to ${formatNumber(max)}`).join(', ');
     const best = item.classes?.[0][0];
     return [
       item.name,

@@ -10,6 +10,7 @@ import type { OutputFile } from '../../host/write.js';
 import type { ModelOutput, Port } from '../../runtime/ports.js';
 import { describeClasses, type Labels, type RankedClass, topClasses } from '../classes.js';
 import type { ImageFile, InputFile, InputFiles } from '../inputs/files.js';
+import { formatNumber } from '../report.js';
 import type { RunFlags } from './flags.js';
 import { looksLikeImage, outputFiles, type Target } from './outputs.js';
 
@@ -112,10 +113,6 @@ export async function conclude(
   return { result: { inputs, outputs: reports, classes }, files: [...new Set(written.flatMap((each) => each.files))] };
 }
 
-export function brief(value: number): number {
-  return Number.isInteger(value) ? value : Number(value.toPrecision(4));
-}
-
 export function describePorts({ inputs, outputs }: Result): string[] {
   return [
     ...inputs.map((input) => {
@@ -124,14 +121,14 @@ export function describePorts({ inputs, outputs }: Result): string[] {
     }),
     ...outputs.flatMap((output) => {
       const place = output.files.length > 0 ? `, in ${output.files.join(' and ')}` : '';
-      const line = `Output: ${output.name} ${formatType(output)}, ${brief(output.min)} to ${brief(output.max)}${place}`;
+      const line = `Output: ${output.name} ${formatType(output)}, ${formatNumber(output.min)} to ${formatNumber(output.max)}${place}`;
       return [line, ...describeDrawing(output).map((each) => `        ${each}`)];
     }),
   ];
 }
 
 function describeDrawing({ drawnAs, range, areas = [] }: OutputReport): string[] {
-  if (range) return [`drawn from black at ${brief(range[0])} to white at ${brief(range[1])}`];
+  if (range) return [`drawn from black at ${formatNumber(range[0])} to white at ${formatNumber(range[1])}`];
   if (drawnAs === 'mask') return ['drawn from black at 0 to white at 1'];
   const lines = areas.map(
     ({ index, label, colour, share }) =>
