@@ -1,4 +1,6 @@
 /** `scoria/image`: image files, and their way to and from tensors. */
+import './unbundled.js';
+
 export { type ImageTensor, imageToTensor, type Preprocessing, readImageTensor } from './image-tensor.js';
 export { decodeImage, encodeImage, type RgbaImage } from './image.js';
 export { tensorToImage } from './images/drawing.js';

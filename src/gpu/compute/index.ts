@@ -1,4 +1,6 @@
 /** `scoria/compute`: arrays, tensors, images and kernels on any Vulkan 1.3 device. */
+import '../../host/unbundled.js';
+
 export { FormatError, GraphError, LimitError, ScoriaError, UnsupportedError } from '../../base/errors.js';
 export { DeviceLostError, NoDeviceError, OutOfMemoryError, UsageError, VulkanError } from '../vulkan/errors.js';
 export { BorderColor, Filter, Format, SamplerAddressMode, SamplerMipmapMode } from '../vulkan/generated/constants.js';

@@ -20,6 +20,9 @@ export interface NodeSupport {
   blockRelease(block: Address): void;
   blockLend(block: Address, size: number, env: unknown, api: BigUint64Array, name: string): void;
   copy(target: Uint8Array | bigint, source: Uint8Array | bigint, size: number): void;
+  /** Both count from the start of the process. */
+  kernelsQueued(): number;
+  kernelsFinished(): number;
 }
 
 let loaded: { readonly support?: NodeSupport } | undefined;
@@ -46,5 +49,7 @@ function load(): NodeSupport | undefined {
     blockRelease: bind('void scoriaBlockRelease(uint64_t)'),
     blockLend: bind('void scoriaBlockLend(uint64_t, size_t, void *, void *, str)'),
     copy: bind('void scoriaCopy(void *, void *, size_t)'),
+    kernelsQueued: bind('size_t scoriaKernelsQueued()'),
+    kernelsFinished: bind('size_t scoriaKernelsFinished()'),
   };
 }

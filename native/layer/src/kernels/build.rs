@@ -8,6 +8,7 @@ use crate::ffi::{vk, vk::Handle};
 use crate::{table::lock, threads};
 use std::ptr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 unsafe fn read_cache(cache: &Owned<vk::PipelineCache>) -> Option<Vec<u8>> {
     let read = |size, out| (cache.driver.next.get_pipeline_cache_data)(cache.driver.handle, cache.handle, size, out);
@@ -83,6 +84,10 @@ impl Kernel {
     }
 }
 
+/// How many kernels this process has set out to build, and how many of those the driver is done with.
+pub static KERNELS_QUEUED: AtomicUsize = AtomicUsize::new(0);
+pub static KERNELS_FINISHED: AtomicUsize = AtomicUsize::new(0);
+
 /// Builds those that nobody has built yet, and returns how many they were. Drivers take far longer than our compiler,
 /// so every core helps, and the longest kernels start first.
 pub unsafe fn build_all<'a>(kernels: impl IntoIterator<Item = &'a Arc<Kernel>>, stores: &Stores) -> Fallible<usize> {
@@ -90,7 +95,12 @@ pub unsafe fn build_all<'a>(kernels: impl IntoIterator<Item = &'a Arc<Kernel>>, 
     all.sort_unstable_by_key(|kernel| (std::cmp::Reverse(kernel.code_bytes), Arc::as_ptr(kernel)));
     all.dedup_by_key(|kernel| Arc::as_ptr(kernel));
     let unbuilt: Vec<_> = all.iter().filter(|kernel| kernel.built.get().is_none()).collect();
-    threads::map(&unbuilt, usize::MAX, |kernel| kernel.build(stores))?;
+    KERNELS_QUEUED.fetch_add(unbuilt.len(), Ordering::Relaxed);
+    threads::map(&unbuilt, usize::MAX, |kernel| {
+        let outcome = kernel.build(stores);
+        KERNELS_FINISHED.fetch_add(1, Ordering::Relaxed);
+        outcome
+    })?;
     if let Some(cache) = &stores.application {
         let binaries = all.iter().filter_map(|kernel| Some((kernel.binary_key(), kernel.built.get()?.binary.clone()?)));
         binaries.for_each(|(key, binary)| cache.insert(key, binary));

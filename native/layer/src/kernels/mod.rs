@@ -3,7 +3,7 @@
 mod build;
 mod launch;
 
-pub use build::build_all;
+pub use build::{KERNELS_FINISHED, KERNELS_QUEUED, build_all};
 pub use launch::{Launch, record};
 
 use crate::cache::{Entry, Key, KeyBuilder, application::CacheDevice};

@@ -2,4 +2,5 @@
 //! this is the one native library that every installation has. `src/gpu/vulkan/node-support.ts` declares it.
 
 mod host_memory;
+mod progress;
 mod teardown;

@@ -1,4 +1,5 @@
 import { crc32, deflateSync } from 'node:zlib';
+import sharp from 'sharp';
 import { describe, expect, test } from 'vitest';
 import { tensorOf, tensorValues } from '../../src/base/elements.js';
 import { LimitError } from '../../src/base/errors.js';
@@ -8,11 +9,12 @@ import {
   encodeImage,
   IMAGENET,
   imageToTensor,
+  readImageTensor,
   type RgbaImage,
   tensorToImage,
 } from '../../src/host/image-index.js';
-import { parseLabels } from '../../src/host/labels.js';
-import { fuzzBytes, fuzzText } from '../support/fuzz.js';
+import { parsePreprocessorConfig } from '../../src/host/images/preprocessor-config.js';
+import { fuzzBytes } from '../support/fuzz.js';
 
 function paint(width: number, height: number, colour: (x: number, y: number) => number[]): RgbaImage {
   const pixels = range(width * height).flatMap((at) => [...colour(at % width, Math.floor(at / width)), 255]);
@@ -133,20 +135,105 @@ describe('bad images', () => {
   });
 });
 
-describe('labels', () => {
-  const forms = [
-    'cat\r\ndog, hound \r\n\r\n',
-    '["cat", "dog, hound"]',
-    '{"id2label": {"1": "dog, hound", "0": "cat"}}',
-    '{"0": ["n1", "cat"], "1": ["n2", "dog, hound"]}',
-  ];
 
-  test.for(forms)('are read from %j', (text) => expect(parseLabels(text)).toEqual(['cat', 'dog, hound']));
+const read = async (...args: Parameters<typeof readImageTensor>) => [...tensorValues(await readImageTensor(...args))];
+const grey = (width: number, height: number, level: (x: number, y: number) => number) =>
+  paint(width, height, (x, y) => new Array(3).fill(level(x, y)));
 
-  test('keep their places', () => {
-    expect(parseLabels('[PAD]\n\ncat')).toEqual(['[PAD]', '', 'cat']);
-    expect(() => parseLabels('{"0": "cat", "2": "dog"}')).toThrow('no name for class 1');
+describe('preprocessing', () => {
+  const ramp = grey(8, 4, (x, y) => 10 * x + y);
+
+  test('an image 4 pixels wide keeps its pixels, where the channels could be first or last', () => {
+    const narrow = grey(4, 6, (x, y) => 4 * y + x);
+    for (const shape of [[1, 1, -1, -1], [1, 1, 6, 4]]) {
+      const tensor = imageToTensor(narrow, { element: 'i32', shape });
+      expect([tensor.shape, [...tensorValues(tensor)]]).toEqual([[1, 1, 6, 4], range(24)]);
+    }
   });
 
-  test('survive damage', () => expect(fuzzText(forms, parseLabels, { runs: 300 }).refused).toBeGreaterThan(20));
+  test('resizes the shorter side and then crops', () => {
+    expect(feed(ramp, { element: 'i32', shape: [2, 2] }, { cropFrom: 4 })).toEqual([31, 41, 32, 42]);
+    expect(() => feed(ramp, { element: 'i32', shape: [5, 5] }, { cropFrom: 4 })).toThrow('cannot be cropped');
+  });
+
+  test('a letterbox keeps the whole image between bars', () => {
+    const rows = feed(grey(8, 4, () => 7), { element: 'i32', shape: [4, 4] }, { fit: 'letterbox' });
+    expect(rows).toEqual([114, 7, 7, 114].flatMap((level) => new Array(4).fill(level)));
+  });
+
+  test('a mapping for floats is quantized for an integer input, or refused', () => {
+    const type = { element: 'i8', shape: [1, 2, 3] } as const;
+    expect(() => feed(PAIR, type, IMAGENET)).toThrow("needs the input's scale and zero point");
+    expect(() => feed(PAIR, type, { mean: [0] })).toThrow('keeps too little');
+    const floats = feed(PAIR, { ...type, element: 'f32' }, IMAGENET);
+    const quantized = feed(PAIR, type, { ...IMAGENET, quantization: { scale: 0.0187, zeroPoint: -14 } });
+    expect(quantized).toEqual(floats.map((value) => Math.round(value / 0.0187) - 14));
+    expect(feed(grey(2, 1, (x) => 255 * x), { element: 'i32', shape: [1, 2] }, { scale: [1 / 255] })).toEqual([0, 1]);
+  });
+
+  test.for([
+    [
+      { crop_pct: 0.875, size: 224, feature_extractor_type: 'ConvNextFeatureExtractor', resample: 3 },
+      { size: { width: 224, height: 224 }, cropFrom: 256, filter: 'bicubic', scale: [1 / 255] },
+    ],
+    [
+      { size: { height: 32, width: 64 }, do_normalize: true, image_mean: [0.5], image_std: [0.5] },
+      { size: { width: 64, height: 32 }, fit: 'stretch', mean: [127.5], scale: [2 / 255] },
+    ],
+    [
+      { size: { shortest_edge: 256 }, do_center_crop: true, crop_size: 224, do_rescale: false },
+      { size: { width: 224, height: 224 }, cropFrom: 256, scale: [1] },
+    ],
+    [
+      { pretrained_cfg: { input_size: [3, 224, 224], crop_pct: 0.95, interpolation: 'bicubic', mean: [0], std: [1] } },
+      { size: { width: 224, height: 224 }, cropFrom: 235, filter: 'bicubic', scale: [1 / 255] },
+    ],
+  ])('follows the configuration %j', ([config, expected]) => {
+    expect(parsePreprocessorConfig(JSON.stringify(config))).toMatchObject(expected);
+  });
+
+  test('refuses a configuration that it cannot follow', () => {
+    expect(() => parsePreprocessorConfig('{"size": 224, "do_thumbnail": true}')).toThrow('do_thumbnail');
+    expect(() => parsePreprocessorConfig('{"id2label": {}}')).toThrow('no image preprocessing');
+  });
+});
+
+describe('files', () => {
+  test.for(['png', 'webp', 'tiff', 'gif'] as const)('%s gives back its pixels', (format) => {
+    expect(decodeImage(encodeImage(PAIR, format))).toEqual(PAIR);
+  });
+
+  test('bytes after the end of a PNG do no harm', () => {
+    expect(decodeImage(Buffer.concat([encodeImage(PAIR), Buffer.of(0)]))).toEqual(PAIR);
+  });
+
+  test('16 bits are kept', async () => {
+    const levels = [0, 1, 300, 65535];
+    const raw = { width: 4, height: 1, channels: 1 } as const;
+    const file = await sharp(Uint16Array.from(levels), { raw }).toColourspace('grey16').png().toBuffer();
+    const floats = await read(file, { element: 'f32', shape: [1, 4] });
+    expect(floats.map((value) => Math.round(65535 * value))).toEqual(levels);
+    expect(await read(file, { element: 'i32', shape: [1, 4] })).toEqual(levels);
+  });
+
+  test('the colour under transparent pixels survives resizing', async () => {
+    const pixels = new Uint8Array(4 * 64).map((_, at) => [200, 100, 50, 0][at % 4]);
+    const file = encodeImage({ width: 8, height: 8, pixels });
+    expect(await read(file, { element: 'i32', shape: [1, 1, 1, 3] }, { layout: 'nhwc' })).toEqual([200, 100, 50]);
+    expect(await read(file, { element: 'i32', shape: [1, 1, 1, 4] }, { layout: 'nhwc' })).toEqual([200, 100, 50, 0]);
+  });
+
+  test('a photograph is turned upright before it is cropped', async () => {
+    const type = { element: 'i32', shape: [8, 4] } as const;
+    const [direct, decoded] = [await read(photograph(6), type), feed(decodeImage(photograph(6)), type)];
+    direct.forEach((value, at) => expect(Math.abs(value - decoded[at])).toBeLessThan(12));
+  });
+
+  test.for([
+    ['BM', 'BMP images are not read'],
+    ['#?RADIANCE\n', 'Radiance HDR images are not read'],
+    ['words', 'not an image'],
+  ])('%j is named', ([start, message]) => {
+    expect(() => decodeImage(Buffer.from(start.padEnd(64, '\0')))).toThrow(message);
+  });
 });
