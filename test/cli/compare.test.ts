@@ -42,14 +42,20 @@ test('a raw file has the type that is named, and any shape', () => {
 
 test('64-bit integers that a double cannot tell apart differ', () => {
   for (const step of [0n, 1n]) {
-    writeFileSync(path(`${step}.npy`), writeNpy({ dtype: 'int64', shape: [1], bytes: bytesOf(BigInt64Array.of(2n ** 53n + step)) }));
+    writeFileSync(
+      path(`${step}.npy`),
+      writeNpy({ dtype: 'int64', shape: [1], bytes: bytesOf(BigInt64Array.of(2n ** 53n + step)) }),
+    );
   }
   expect(report('compare 0.npy 1.npy --exact', {}, 1)).toMatchObject({ differing: 1, largestDifference: 1 });
 });
 
 test('images are compared by PSNR', () => {
   const { pixels, ...size } = picture(12, 9);
-  writeFileSync(path('off.png'), encodeImage({ ...size, pixels: pixels.map((each, at) => (at % 4 === 2 ? each + 3 : each)) }));
+  writeFileSync(
+    path('off.png'),
+    encodeImage({ ...size, pixels: pixels.map((each, at) => (at % 4 === 2 ? each + 3 : each)) }),
+  );
   const psnr = { name: 'psnr', value: expect.closeTo(10 * Math.log10(255 ** 2 / 3), 6) };
   expect(report('compare small.png off.png').metrics).toEqual([{ ...psnr, level: 'yellow' }]);
   expect(report('compare small.png off.png --min-psnr 45', {}, 1).metrics).toEqual([{ ...psnr, level: 'red' }]);

@@ -24,7 +24,12 @@ test('a folder runs as a job, in which a bad file stops no other, and no result 
   };
   for (const [name, content] of Object.entries(files)) writeFileSync(path(`photos/${name}`), content);
   const { items, failed } = run('upscaler.onnx -i photos -o job', 1);
-  expect(items.map(({ name, error }) => error ?? name)).toEqual(['a.png', 'a.webp', expect.stringMatching(/broken.jpg: .*damaged/), 'deep/b']);
+  expect(items.map(({ name, error }) => error ?? name)).toEqual([
+    'a.png',
+    'a.webp',
+    expect.stringMatching(/broken.jpg: .*damaged/),
+    'deep/b',
+  ]);
   expect([failed, readdirSync(path('job/deep'))]).toEqual([1, ['b.npy', 'b.png']]);
   expect(['a.png', 'a.webp'].map((name) => decodeImage(readFileSync(path(`job/${name}.png`))).width)).toEqual([24, 20]);
 });
@@ -38,7 +43,10 @@ test("a job of listed files writes over none of them, not even another item's", 
 
 test('an upscaler keeps alpha, in the format that the name asks for', () => {
   const { pixels, ...size } = picture(12, 9);
-  writeFileSync(path('cut-out.png'), encodeImage({ ...size, pixels: pixels.map((each, at) => (at % 4 === 3 && at < 192 ? 0 : each)) }));
+  writeFileSync(
+    path('cut-out.png'),
+    encodeImage({ ...size, pixels: pixels.map((each, at) => (at % 4 === 3 && at < 192 ? 0 : each)) }),
+  );
   run('upscaler.onnx -i cut-out.png -o large.webp');
   const large = decodeImage(readFileSync(path('large.webp')));
   expect([0, 7, 8, 17].map((row) => large.pixels[4 * 24 * row + 3])).toEqual([0, 64, 191, 255]);
@@ -53,8 +61,16 @@ test('arrays come by name from .npz, without their batch axis, and raw', () => {
   run('two.onnx -i b.npz -i a.bin -o c.npy');
   expect(floats('c.npy')).toEqual([10, 9, 8, 7, 6, 5]);
   run('two.onnx -i b.npz -i a=c.npy -o c.npz');
-  expect([...new Float32Array(readNpz(readFileSync(path('c.npz'))).get('c')!.bytes.slice().buffer)]).toEqual([10, 8, 6, 4, 2, 0]);
-  expect(scoria('run two.onnx -i a.bin --bin-dtype int8').stderr).toContain('it has 24 bytes, but the input a, int8[1,2,3], takes 6');
+  expect([
+    ...new Float32Array(
+      readNpz(readFileSync(path('c.npz')))
+        .get('c')!
+        .bytes.slice().buffer,
+    ),
+  ]).toEqual([10, 8, 6, 4, 2, 0]);
+  expect(scoria('run two.onnx -i a.bin --bin-dtype int8').stderr).toContain(
+    'it has 24 bytes, but the input a, int8[1,2,3], takes 6',
+  );
 });
 
 test("a mapping for floats is quantized with an ONNX input's own scale and zero point", () => {

@@ -33,22 +33,35 @@ test('each node is drawn once, and each kernel frames the operator that it is na
   const nodes = nodesOf(graph);
   const groups = groupsOf(graph, nodes);
   expect(groups.flatMap((group) => group.nodes).sort((a, b) => a - b)).toEqual(range(nodes.length));
-  kernels.forEach(({ positions }, step) => expect(groups.find((group) => group.kernels.includes(step))!.nodes).toContain(positions[0]));
+  kernels.forEach(({ positions }, step) =>
+    expect(groups.find((group) => group.kernels.includes(step))!.nodes).toContain(positions[0]),
+  );
 });
 
 test('a graph of several bands flows down, and no boxes overlap', () => {
   const boxes = range(400).map((at) => ({ width: 50 + (at % 7), height: 20 + (at % 5) }));
-  const links = range(399).flatMap((at) => [...new Set([at - (at % 4), Math.max(at - 9, 0)])].map((from) => ({ from, to: at + 1 })));
+  const links = range(399).flatMap((at) =>
+    [...new Set([at - (at % 4), Math.max(at - 9, 0)])].map((from) => ({ from, to: at + 1 })),
+  );
   const { places } = layOut(boxes, links, 10);
   const isAbove = (a: number, b: number) => places[a].y + boxes[a].height <= places[b].y;
   const isLeft = (a: number, b: number) => places[a].x + boxes[a].width <= places[b].x;
   expect(links.filter(({ from, to }) => !isAbove(from, to))).toEqual([]);
-  expect(range(400).filter((a) => range(a).some((b) => !(isAbove(a, b) || isAbove(b, a) || isLeft(a, b) || isLeft(b, a))))).toEqual([]);
+  expect(
+    range(400).filter((a) => range(a).some((b) => !(isAbove(a, b) || isAbove(b, a) || isLeft(a, b) || isLeft(b, a)))),
+  ).toEqual([]);
 });
 
 test("a constant's statistics", () => {
   const weight = constantValue({ element: 'f16', shape: [5] }, encodeElements('f16', [0, 2, 2, 4, NaN]));
-  expect(summarizeWeight(weight)).toMatchObject({ min: 0, max: 4, mean: 2, deviation: Math.SQRT2, zeros: 1, nonFinite: 1 });
+  expect(summarizeWeight(weight)).toMatchObject({
+    min: 0,
+    max: 4,
+    mean: 2,
+    deviation: Math.SQRT2,
+    zeros: 1,
+    nonFinite: 1,
+  });
 });
 
 test('the trace has a slice for each kernel, end to end', () => {

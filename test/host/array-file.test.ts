@@ -14,13 +14,17 @@ import { message } from '../formats/onnx/encode.js';
 import { fuzzBytes } from '../support/fuzz.js';
 
 const array = (dtype, values): NpyArray => ({ dtype, shape: [values.length], bytes: bytesOf(values) });
-const convert = (given, element, unsigned = false) => [...decodeElements(element, convertArray(given, { element, unsigned }))];
+const convert = (given, element, unsigned = false) => [
+  ...decodeElements(element, convertArray(given, { element, unsigned })),
+];
 
 test('conversions that lose nothing are made', () => {
   expect(convert(array('uint8', Uint8Array.of(0, 250)), 'f32')).toEqual([0, 250]);
   expect(convert(array('uint32', Uint32Array.of(7)), 'i8')).toEqual([7]);
   expect(convert(array('float32', Float32Array.of(-3, 0.5)), 'f16')).toEqual([-3, 0.5]);
-  expect(convert(array('float64', Float64Array.of(0.1, 0.7, -1e30)), 'f32')).toEqual([0.1, 0.7, -1e30].map(Math.fround));
+  expect(convert(array('float64', Float64Array.of(0.1, 0.7, -1e30)), 'f32')).toEqual(
+    [0.1, 0.7, -1e30].map(Math.fround),
+  );
 });
 
 test.for([
@@ -44,7 +48,9 @@ test('.npz is read, compressed or not', () => {
 });
 
 test("ONNX's test data keeps its type and every bit", () => {
-  expect(decodeArrays('x.pb', LISTED)).toEqual(new Map([['ids', array('int64', BigInt64Array.of(-1n, 2n ** 53n + 1n))]]));
+  expect(decodeArrays('x.pb', LISTED)).toEqual(
+    new Map([['ids', array('int64', BigInt64Array.of(-1n, 2n ** 53n + 1n))]]),
+  );
 });
 
 test.for([
@@ -80,7 +86,13 @@ function oldDds(fields: number[], texels: number[]) {
 test('DDS is read without the DX10 header, and typeless', () => {
   const block = [1, 2, 3, 4, 5, 6, 7, 8];
   expect(oldDds([4, 0x31545844], block)).toEqual([Format.BC1_RGBA_UNORM_BLOCK, ...block]);
-  expect(oldDds([0x41, 0, 32, 0xff0000, 0xff00, 0xff, 0xff000000], [1, 2, 3, 4])).toEqual([Format.B8G8R8A8_UNORM, 1, 2, 3, 4]);
+  expect(oldDds([0x41, 0, 32, 0xff0000, 0xff00, 0xff, 0xff000000], [1, 2, 3, 4])).toEqual([
+    Format.B8G8R8A8_UNORM,
+    1,
+    2,
+    3,
+    4,
+  ]);
   expect(oldDds([0x40, 0, 24, 0xff0000, 0xff00, 0xff, 0], [1, 2, 3])).toEqual([Format.R8G8B8A8_UNORM, 3, 2, 1, 255]);
   expect(readDds(DDS_HEADER.slice().fill(76, 128, 129)).format).toBe(Format.BC3_UNORM_BLOCK);
 });

@@ -12,16 +12,27 @@ function draw(element, shape, values, options = {}) {
 }
 
 test("a picture has the input's mapping undone", () => {
-  const { kind, samples } = draw('f32', [1, 3, 2, 2], range(12).map((at) => (at < 4 ? -1 : at < 8 ? 0.2 : 1.1)));
+  const { kind, samples } = draw(
+    'f32',
+    [1, 3, 2, 2],
+    range(12).map((at) => (at < 4 ? -1 : at < 8 ? 0.2 : 1.1)),
+  );
   expect([kind, samples.slice(0, 3)]).toEqual(['picture', [0, 153, 255]]);
 });
 
-test.for([{}, { mapping: { scale: [1] } }, { input: { ...input, channels: 1 } }])('a mask has not, with %j', (options) => {
-  expect(draw('f32', [1, 1, 2, 2], [0, 0.2, 0.6, 1], options)).toEqual({ kind: 'mask', samples: [0, 51, 153, 255] });
-});
+test.for([{}, { mapping: { scale: [1] } }, { input: { ...input, channels: 1 } }])(
+  'a mask has not, with %j',
+  (options) => {
+    expect(draw('f32', [1, 1, 2, 2], [0, 0.2, 0.6, 1], options)).toEqual({ kind: 'mask', samples: [0, 51, 153, 255] });
+  },
+);
 
 test('depth is spread over the greys', () => {
-  expect(draw('f32', [1, 2, 2], [2.5, 4.5, 12.5, Infinity])).toEqual({ kind: 'range', range: [2.5, 12.5], samples: [0, 51, 255, 255] });
+  expect(draw('f32', [1, 2, 2], [2.5, 4.5, 12.5, Infinity])).toEqual({
+    kind: 'range',
+    range: [2.5, 12.5],
+    samples: [0, 51, 255, 255],
+  });
 });
 
 test('classes get colours, from their numbers or from their scores', () => {
@@ -34,5 +45,7 @@ test('classes get colours, from their numbers or from their scores', () => {
 });
 
 test('the kind can be named', () => {
-  expect(draw('f32', [1, 3, 2, 2], range(12), { kind: 'classes' }).classes).toEqual([{ index: 2, colour: '#008000', share: 1 }]);
+  expect(draw('f32', [1, 3, 2, 2], range(12), { kind: 'classes' }).classes).toEqual([
+    { index: 2, colour: '#008000', share: 1 },
+  ]);
 });

@@ -135,7 +135,6 @@ describe('bad images', () => {
   });
 });
 
-
 const read = async (...args: Parameters<typeof readImageTensor>) => [...tensorValues(await readImageTensor(...args))];
 const grey = (width: number, height: number, level: (x: number, y: number) => number) =>
   paint(width, height, (x, y) => new Array(3).fill(level(x, y)));
@@ -145,7 +144,10 @@ describe('preprocessing', () => {
 
   test('an image 4 pixels wide keeps its pixels, where the channels could be first or last', () => {
     const narrow = grey(4, 6, (x, y) => 4 * y + x);
-    for (const shape of [[1, 1, -1, -1], [1, 1, 6, 4]]) {
+    for (const shape of [
+      [1, 1, -1, -1],
+      [1, 1, 6, 4],
+    ]) {
       const tensor = imageToTensor(narrow, { element: 'i32', shape });
       expect([tensor.shape, [...tensorValues(tensor)]]).toEqual([[1, 1, 6, 4], range(24)]);
     }
@@ -157,7 +159,11 @@ describe('preprocessing', () => {
   });
 
   test('a letterbox keeps the whole image between bars', () => {
-    const rows = feed(grey(8, 4, () => 7), { element: 'i32', shape: [4, 4] }, { fit: 'letterbox' });
+    const rows = feed(
+      grey(8, 4, () => 7),
+      { element: 'i32', shape: [4, 4] },
+      { fit: 'letterbox' },
+    );
     expect(rows).toEqual([114, 7, 7, 114].flatMap((level) => new Array(4).fill(level)));
   });
 
@@ -168,7 +174,13 @@ describe('preprocessing', () => {
     const floats = feed(PAIR, { ...type, element: 'f32' }, IMAGENET);
     const quantized = feed(PAIR, type, { ...IMAGENET, quantization: { scale: 0.0187, zeroPoint: -14 } });
     expect(quantized).toEqual(floats.map((value) => Math.round(value / 0.0187) - 14));
-    expect(feed(grey(2, 1, (x) => 255 * x), { element: 'i32', shape: [1, 2] }, { scale: [1 / 255] })).toEqual([0, 1]);
+    expect(
+      feed(
+        grey(2, 1, (x) => 255 * x),
+        { element: 'i32', shape: [1, 2] },
+        { scale: [1 / 255] },
+      ),
+    ).toEqual([0, 1]);
   });
 
   test.for([

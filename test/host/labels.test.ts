@@ -8,7 +8,7 @@ import { fuzzText } from '../support/fuzz.js';
 const FORMS = [
   ['.txt', 'no\r\ndog, hound \r\n\r\n'],
   ['.txt', '0 no\n1 dog, hound\n'],
-  ['.txt', "{0: 'no',\n 1: \"dog, hound\"}"],
+  ['.txt', '{0: \'no\',\n 1: "dog, hound"}'],
   ['.json', '["no", "dog, hound"]'],
   ['.json', '{"id2label": {"1": "dog, hound", "0": "no"}, "label2id": {}}'],
   ['.json', '{"0": ["n1", "no"], "1": ["n2", "dog, hound"]}'],
@@ -39,7 +39,17 @@ test.for(['', '.csv'])('labels survive damage as %j', (extension) => {
 
 test('a count that could be off at either end is not guessed', () => {
   const best = (count: number, names: string[], offset?: number) =>
-    topClasses([tensorOf('f32', [1, count], range(count).map((at) => (at === 1 ? 1 : 0)))], { names, offset }, 1)[0][0].label;
+    topClasses(
+      [
+        tensorOf(
+          'f32',
+          [1, count],
+          range(count).map((at) => (at === 1 ? 1 : 0)),
+        ),
+      ],
+      { names, offset },
+      1,
+    )[0][0].label;
   expect(() => best(3, ['a', 'b'])).toThrow('--label-offset 1 if the odd one is the first, or 0');
   expect([best(3, ['a', 'b'], 1), best(3, ['a', 'b'], 0), best(2, ['background', 'a', 'b'])]).toEqual(['a', 'b', 'b']);
   expect(best(1001, range(1000).map(String))).toBe('0');

@@ -69,7 +69,10 @@ async function examine(
         const execution =
           device && execute(part.graph, withSamples(part.graph, operandsOf(part, known)), device, flags.repeat);
         const withWeights = flags.html !== undefined || flags.json;
-        return { ...describeGraph(segment.name, part.graph, names(part.inputs), names(part.outputs), withWeights), execution };
+        return {
+          ...describeGraph(segment.name, part.graph, names(part.inputs), names(part.outputs), withWeights),
+          execution,
+        };
       }),
     );
   const ports = (resources: readonly WorkloadResource[]): PortSummary[] =>

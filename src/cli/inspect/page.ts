@@ -31,7 +31,15 @@ export function writePage({ model, device, inputs, outputs, graphs, shaders }: I
       </head>
       <body>
         <svg class="markers" width="0" height="0">
-          <marker id="arrow" markerUnits="userSpaceOnUse" markerWidth="6" markerHeight="7" refX="6" refY="3.5" orient="auto">
+          <marker
+            id="arrow"
+            markerUnits="userSpaceOnUse"
+            markerWidth="6"
+            markerHeight="7"
+            refX="6"
+            refY="3.5"
+            orient="auto"
+          >
             <path d="M0 0L6 3.5L0 7z" />
           </marker>
         </svg>
@@ -46,7 +54,10 @@ export function writePage({ model, device, inputs, outputs, graphs, shaders }: I
 function section(graph: GraphEntry, isTitled: boolean): Markup {
   const nodes = nodesOf(graph);
   const timed = graph.execution?.kernels.length ? graph.execution : undefined;
-  const marks = [legendEntry('far', 'a link to a distant operator'), legendEntry('suspect', 'infinite or NaN constants')];
+  const marks = [
+    legendEntry('far', 'a link to a distant operator'),
+    legendEntry('suspect', 'infinite or NaN constants'),
+  ];
   return html`<section>
     ${isTitled && html`<h2>${graph.name}</h2>`} ${figures(graph)}
     <div class="tools">
@@ -66,7 +77,11 @@ function section(graph: GraphEntry, isTitled: boolean): Markup {
         ${operatorCounts(graph).map(([name, count]) => html`${chip(name, count)} `)}
       </aside>
     </div>
-    ${legend(nodes.map(({ kind }) => kind), ...marks)} ${timed && charts(timed)}
+    ${legend(
+      nodes.map(({ kind }) => kind),
+      ...marks,
+    )}
+    ${timed && charts(timed)}
     <h3>${timed ? 'Kernels' : 'Operators'} <small>A heading sorts by its column.</small></h3>
     ${timed ? kernelTable(graph, timed.kernels) : operatorTable(graph)} ${details(graph, nodes)}
   </section>`;

@@ -53,5 +53,16 @@ export function summarizeWeight({ name, type, constant }: Value): WeightSummary 
     histogram[Math.min(Math.floor((BINS * (value - min)) / (max - min)), BINS - 1)]++;
   }
   const deviation = Math.sqrt(Math.max(squares / (finite || 1) - shift ** 2, 0));
-  return { name, type: formatType(type), count, min, max, mean: origin + shift, deviation, zeros, nonFinite: count - finite, histogram };
+  return {
+    name,
+    type: formatType(type),
+    count,
+    min,
+    max,
+    mean: origin + shift,
+    deviation,
+    zeros,
+    nonFinite: count - finite,
+    histogram,
+  };
 }

@@ -46,7 +46,10 @@ async function reading<T>(file: Uint8Array, work: (image: Sharp) => Promise<T>):
   if (file.length === 0) throw new FormatError('the file is empty');
   const image = await open(file);
   return work(image).catch((error: Error) => {
-    const [format, reason] = [unreadFormatOf(file), error.message.split('\n')[0].replace(/^Input buffer has |:\s*$/g, '')];
+    const [format, reason] = [
+      unreadFormatOf(file),
+      error.message.split('\n')[0].replace(/^Input buffer has |:\s*$/g, ''),
+    ];
     if (format) throw new UnsupportedError(`${format} images are not read: save it as one of ${READ_FORMATS}`);
     if (reason.includes('unsupported image format'))
       throw new FormatError(`not an image: it is none of ${READ_FORMATS}`);

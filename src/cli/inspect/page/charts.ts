@@ -44,7 +44,12 @@ export function charts(execution: Execution): Markup {
   const { kernels, arena, arenaBytes, ceilings } = execution;
   const longest = valueRange(kernels.flatMap(({ ms, floor }) => [ms, floor.ms]))[1] || 1;
   const times = kernels.flatMap(({ ms, floor, operators }, step): Bar[] => {
-    const bar = { step, width: 0.85, low: 0, title: `${step} ${operators[0]}: ${formatMs(ms)}, floor ${formatMs(floor.ms)}` };
+    const bar = {
+      step,
+      width: 0.85,
+      low: 0,
+      title: `${step} ${operators[0]}: ${formatMs(ms)}, floor ${formatMs(floor.ms)}`,
+    };
     return [
       { ...bar, size: ms },
       { ...bar, size: floor.ms, solid: true },
@@ -69,7 +74,10 @@ function chart(kind: string, { kernels }: Execution, bars: readonly Bar[], axis:
   const y = (value: number): number => top + height * (1 - value / axis.top);
   const levels = range(Math.round(axis.top / axis.step) + 1).map((at) => {
     const value = at * axis.step;
-    return html`<path d="M${left - 4} ${y(value)}H${left + width}" /><text class="tick end" x="${left - 8}" y="${y(value) + 4}"
+    return html`<path d="M${left - 4} ${y(value)}H${left + width}" /><text
+        class="tick end"
+        x="${left - 8}"
+        y="${y(value) + 4}"
         >${at === 0 ? '0' : axis.format(value)}</text
       >`;
   });

@@ -17,23 +17,39 @@ export function details(graph: GraphEntry, nodes: readonly DrawnNode[]): Markup 
   const list = (title: string, members: readonly number[]): Markup | false => {
     const buttons = members
       .slice(0, LISTED_NODES)
-      .map((node) => html`<button data-node="${node}">${chip(nodes[node].kind)}<small>${nodes[node].type}</small></button>`);
+      .map(
+        (node) =>
+          html`<button data-node="${node}">${chip(nodes[node].kind)}<small>${nodes[node].type}</small></button>`,
+      );
     const rest = members.length > LISTED_NODES && html`<p>and ${members.length - LISTED_NODES} more</p>`;
-    return members.length > 0 && html`<h4>${title}</h4>${buttons}${rest}`;
+    return (
+      members.length > 0 &&
+      html`<h4>${title}</h4>
+        ${buttons}${rest}`
+    );
   };
   const ofNodes = nodes.map(({ kind, name, type, sources }, node) => {
     const { signature = type, weights = [] } = graph.operators[node] ?? {};
-    const steps = computers[node].map((step) => html`<button data-kernel="${step}">kernel ${step}<small>${formatMs(kernels[step].ms)}</small></button>`);
+    const steps = computers[node].map(
+      (step) => html`<button data-kernel="${step}">kernel ${step}<small>${formatMs(kernels[step].ms)}</small></button>`,
+    );
     const isFree = kernels.length > 0 && node < graph.operators.length && steps.length === 0;
     return html`<template data-of="node ${node}"
       ><h3>${kind}</h3>
       <p class="source">${name}</p>
       <code>${signature}</code>${steps}${isFree && html`<p>No kernel of its own runs for it.</p>`}
-      ${weights.length > 0 && html`<h4>Constants</h4>${weights.map(weight)}`}${list('Reads', sources)}${list('Read by', readers[node])}</template
+      ${
+        weights.length > 0 &&
+        html`<h4>Constants</h4>
+          ${weights.map(weight)}`
+      }${list('Reads', sources)}${list('Read by', readers[node])}</template
     >`;
   });
   const ofKernels = kernels.map(
-    (kernel, step) => html`<template data-of="kernel ${step}">${kernelFacts(kernel, step)}${list('Computes', kernel.positions)}</template>`,
+    (kernel, step) =>
+      html`<template data-of="kernel ${step}"
+        >${kernelFacts(kernel, step)}${list('Computes', kernel.positions)}</template
+      >`,
   );
   return html`${ofNodes}${ofKernels}`;
 }
@@ -48,7 +64,9 @@ function kernelFacts({ name, ms, floor, operations, bytes, workgroups, schedule 
 function weight({ name, type, count, min, max, mean, deviation, zeros, nonFinite, histogram }: WeightSummary): Markup {
   const [low, high, centre, spread] = [min, max, mean, deviation].map(formatNumber);
   const tallest = Math.max(...histogram);
-  const bars = histogram.map((each, bin) => each > 0 && html`M${bin + 0.5} 20v${-Math.max((20 * each) / tallest, 0.7)}`);
+  const bars = histogram.map(
+    (each, bin) => each > 0 && html`M${bin + 0.5} 20v${-Math.max((20 * each) / tallest, 0.7)}`,
+  );
   const distribution = html`${low} to ${high}<br />mean ${centre}, deviation ${spread}, ${(100 * zeros) / count}% zeros
     <svg viewBox="0 0 ${histogram.length} 20" preserveAspectRatio="none"><path d="${bars}" /></svg>`;
   return html`<p class="weight">

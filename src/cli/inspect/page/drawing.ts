@@ -71,9 +71,20 @@ function boxOf(group: Group, nodes: readonly DrawnNode[]): Box {
   const links = group.nodes.flatMap((node, to) =>
     nodes[node].sources.flatMap((source) => (placeOf.has(source) ? { from: placeOf.get(source)!, to } : [])),
   );
-  const inner = layOut(group.nodes.map(() => NODE), links, GAP.inKernel);
+  const inner = layOut(
+    group.nodes.map(() => NODE),
+    links,
+    GAP.inKernel,
+  );
   const { side, top, bottom } = group.kernels.length > 0 ? FRAME : { side: 0, top: 0, bottom: 0 };
-  return { group, inner, links, inset: { x: side, y: top }, width: inner.width + 2 * side, height: inner.height + top + bottom };
+  return {
+    group,
+    inner,
+    links,
+    inset: { x: side, y: top },
+    width: inner.width + 2 * side,
+    height: inner.height + top + bottom,
+  };
 }
 
 const head = ({ x, y }: Point): Point => ({ x: x + NODE.width / 2, y });
@@ -116,7 +127,10 @@ function edge(from: number, to: number, path: Markup | undefined, placed: readon
 function frame({ execution }: GraphEntry, { group, x, y, width, height }: Box & Point): Markup {
   const kernels = group.kernels.map((step) => execution!.kernels[step]);
   const numbers = group.kernels.length > 2 ? `${group.kernels[0]} +${kernels.length - 1}` : group.kernels.join(', ');
-  return html`<g class="kernel ${familyOf(kernels[0].operators[0])}" data-kernel="${group.kernels.join(' ')}" transform="translate(${x} ${y})"
+  return html`<g
+    class="kernel ${familyOf(kernels[0].operators[0])}"
+    data-kernel="${group.kernels.join(' ')}"
+    transform="translate(${x} ${y})"
     ><rect width="${width}" height="${height}" rx="8" /><text x="${FRAME.side}" y="16">kernel ${numbers}</text
     ><text x="${width - FRAME.side}" y="16" class="end">${formatMs(sum(kernels.map(({ ms }) => ms)))}</text></g
   >`;
@@ -130,8 +144,15 @@ function tail(text: string, count: number): string {
 
 function drawNode({ operators }: GraphEntry, { kind, name, type }: DrawnNode, number: number, { x, y }: Point): Markup {
   const isSuspect = operators[number]?.weights?.some(({ nonFinite }) => nonFinite > 0);
-  return html`<g class="node ${familyOf(kind)}${isSuspect ? ' suspect' : ''}" data-node="${number}" transform="translate(${x} ${y})"
-    ><rect width="${NODE.width}" height="${NODE.height}" rx="${number < operators.length ? 4 : 14}" /><text x="9" y="16" class="kind">${kind}</text
+  return html`<g
+    class="node ${familyOf(kind)}${isSuspect ? ' suspect' : ''}"
+    data-node="${number}"
+    transform="translate(${x} ${y})"
+    ><rect width="${NODE.width}" height="${NODE.height}" rx="${number < operators.length ? 4 : 14}" /><text
+      x="9"
+      y="16"
+      class="kind"
+      >${kind}</text
     ><text x="${NODE.width - 9}" y="16" class="end">${tail(type, CHARACTERS.first - kind.length)}</text
     ><text x="9" y="31">${tail(name, CHARACTERS.name)}</text></g
   >`;

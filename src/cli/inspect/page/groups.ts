@@ -22,9 +22,19 @@ export interface Group {
 export function nodesOf({ operators, inputs, outputs }: GraphEntry): DrawnNode[] {
   const numberOf = (source: number): number => (source < 0 ? operators.length - 1 - source : source);
   return [
-    ...operators.map(({ operator: kind, location: name = '', type, sources }) => ({ kind, name, type, sources: sources.map(numberOf) })),
+    ...operators.map(({ operator: kind, location: name = '', type, sources }) => ({
+      kind,
+      name,
+      type,
+      sources: sources.map(numberOf),
+    })),
     ...inputs.map((port) => ({ ...port, kind: 'input', sources: [] })),
-    ...outputs.map(({ name, type, source }) => ({ kind: 'output', name, type, sources: source === undefined ? [] : [numberOf(source)] })),
+    ...outputs.map(({ name, type, source }) => ({
+      kind: 'output',
+      name,
+      type,
+      sources: source === undefined ? [] : [numberOf(source)],
+    })),
   ];
 }
 

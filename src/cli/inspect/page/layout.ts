@@ -36,9 +36,12 @@ export function layOut(boxes: readonly Size[], links: readonly Link[], gap: numb
   const cuts = cutsOf(boxes.length, links);
   for (let band = 1; band < cuts.length; band++) {
     const [first, last] = [cuts[band - 1], cuts[band]];
-    const inside = range(links.length).filter((at) => [links[at].from, links[at].to].every((end) => end >= first && end <= last));
+    const inside = range(links.length).filter((at) =>
+      [links[at].from, links[at].to].every((end) => end >= first && end <= last),
+    );
     const graph = new Graph().setGraph({ ranksep: gap, nodesep: 24, edgesep: 12 });
-    for (let box = first; box <= last; box++) graph.setNode(String(box), { width: boxes[box].width, height: boxes[box].height });
+    for (let box = first; box <= last; box++)
+      graph.setNode(String(box), { width: boxes[box].width, height: boxes[box].height });
     const routed = affordable(inside.map((at) => links[at]));
     for (const { from, to } of routed) graph.setEdge(String(from), String(to), {});
     // Nothing may stand above the box that starts a band, or below the one that ends it.
@@ -86,10 +89,14 @@ function affordable(links: readonly Link[]): Set<Link> {
   }
   // The layout moves a box that reads nothing down to its first reader.
   const nearest = new Map<number, number>();
-  for (const { from, to } of links) if (!layers.has(from)) nearest.set(from, Math.min(nearest.get(from) ?? Infinity, layerOf(to) - 1));
-  const crossed = ({ from, to }: Link): number => Math.max(Math.abs(layerOf(to) - (nearest.get(from) ?? layerOf(from))) - 1, 0);
+  for (const { from, to } of links)
+    if (!layers.has(from)) nearest.set(from, Math.min(nearest.get(from) ?? Infinity, layerOf(to) - 1));
+  const crossed = ({ from, to }: Link): number =>
+    Math.max(Math.abs(layerOf(to) - (nearest.get(from) ?? layerOf(from))) - 1, 0);
   let spent = 0;
-  return new Set(links.toSorted((a, b) => crossed(a) - crossed(b)).filter((link) => (spent += crossed(link)) <= MOST_CROSSED_LAYERS));
+  return new Set(
+    links.toSorted((a, b) => crossed(a) - crossed(b)).filter((link) => (spent += crossed(link)) <= MOST_CROSSED_LAYERS),
+  );
 }
 
 function fromOrigin(boxes: readonly Size[], places: readonly Point[], routes: Layout['routes']): Layout {
@@ -99,5 +106,10 @@ function fromOrigin(boxes: readonly Size[], places: readonly Point[], routes: La
     (['x', 'y'] as const).map((axis) => all.reduce((best, point) => pick(best, point[axis]), all[0]?.[axis] ?? 0)),
   );
   const moved = ({ x, y }: Point): Point => ({ x: x - left, y: y - top });
-  return { width: right - left, height: bottom - top, places: places.map(moved), routes: routes.map((route) => route?.map(moved)) };
+  return {
+    width: right - left,
+    height: bottom - top,
+    places: places.map(moved),
+    routes: routes.map((route) => route?.map(moved)),
+  };
 }

@@ -12,12 +12,20 @@ const name = (text: string): Markup => html`<td class="name"><bdi>${text}</bdi><
 function table(headings: readonly string[], rows: readonly Markup[]): Markup {
   const cells = headings.map((heading, at) => {
     const isText = at >= 1 && at <= 3;
-    return html`<th class="${isText ? '' : 'number'}" aria-sort="${at === 0 ? 'ascending' : 'none'}"><button>${heading}</button></th>`;
+    return html`<th class="${isText ? '' : 'number'}" aria-sort="${at === 0 ? 'ascending' : 'none'}">
+      <button>${heading}</button>
+    </th>`;
   });
   return html`<div class="listing">
     <table>
-      <thead><tr>${cells}</tr></thead>
-      <tbody>${rows}</tbody>
+      <thead>
+        <tr>
+          ${cells}
+        </tr>
+      </thead>
+      <tbody>
+        ${rows}
+      </tbody>
     </table>
   </div>`;
 }
@@ -27,8 +35,11 @@ export function kernelTable(graph: GraphEntry, kernels: readonly KernelEntry[]):
     const { positions, ms, floor, operations, bytes } = kernel;
     const result = graph.operators[positions.reduce((a, b) => Math.max(a, b), -1)]?.type;
     return html`<tr data-kernel="${step}" tabindex="0">
-      ${number(step)}<td>${kindsIn(graph, kernel).map((kind) => chip(...kind))}</td>${name(locationOf(graph, kernel))}
-      <td>${result}</td>${number(ms, formatMs(ms))}${number(floor.ms, formatMs(floor.ms))}${number(operations)}
+      ${number(step)}
+      <td>${kindsIn(graph, kernel).map((kind) => chip(...kind))}</td>
+      ${name(locationOf(graph, kernel))}
+      <td>${result}</td>
+      ${number(ms, formatMs(ms))}${number(floor.ms, formatMs(floor.ms))}${number(operations)}
       ${number(bytes, formatBytes(bytes))}
     </tr>`;
   });
@@ -39,8 +50,11 @@ export function operatorTable({ operators }: GraphEntry): Markup {
   const rows = operators.map(
     ({ operator, location = '', type, weights = [] }, position) =>
       html`<tr data-node="${position}" tabindex="0">
-        ${number(position)}<td>${chip(operator)}</td>${name(location)}
-        <td>${type}</td>${number(sum(weights.map(({ count }) => count)))}
+        ${number(position)}
+        <td>${chip(operator)}</td>
+        ${name(location)}
+        <td>${type}</td>
+        ${number(sum(weights.map(({ count }) => count)))}
       </tr>`,
   );
   return table(['#', 'operator', 'name', 'result', 'weights'], rows);
