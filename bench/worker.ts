@@ -43,7 +43,7 @@ export const WORKER = {
 
   reference({ folder, name }: { folder: string; name: string }): void {
     const { workload, inputs } = new CaseFolder(folder).open();
-    new CaseFolder(folder).write(name, new ReferenceRunner(workload).start(inputs).result());
+    new CaseFolder(folder).write(name, new ReferenceRunner(workload).evaluate(inputs));
   },
 
   errors: ({ folder, name, expected }: { folder: string; name: string; expected: string }): number[] =>
@@ -54,7 +54,7 @@ export const WORKER = {
     const device = open(implementation);
     const start = performance.now();
     const runner = new DeviceRunner(device, workload, {});
-    const outputs = runner.start(inputs).result();
+    const outputs = runner.start(inputs).result() as Uint8Array[];
     const startMs = performance.now() - start;
     new CaseFolder(folder).write(name, outputs);
     loaded = { device, runner, inputs };

@@ -1,6 +1,7 @@
 /** `scoria`: loads and runs models. `scoria/compute` has the arrays, images and kernels around them. */
 export type { ElementType } from './base/element.js';
-export { tensorOf, tensorValues } from './base/elements.js';
+export { checkedTensorOf as tensorOf, ValueError } from './base/convert-values.js';
+export { tensorValues } from './base/elements.js';
 export { FormatError, GraphError, LimitError, ScoriaError, UnsupportedError } from './base/errors.js';
 export { DYNAMIC, type Shape } from './base/shape.js';
 export type { HostTensor } from './base/tensor.js';
@@ -19,12 +20,17 @@ export type {
 } from './runtime/description.js';
 export { estimateFlow, type EstimateFlowOptions, type FlowField } from './runtime/estimate-flow.js';
 export type { AnyModel } from './runtime/model-source.js';
-export { loadModel, Model, type ModelInputs, type ModelOptions } from './runtime/model.js';
+export type { ModelInput, ModelInputs } from './runtime/model-inputs.js';
+export type { AsyncModelOptions, LoadProgress, ModelOptions } from './runtime/model-options.js';
+export type { Named, OutputTarget, OutputTargets } from './runtime/model-outputs.js';
+export type { RunOptions } from './runtime/model-run.js';
+export { loadModel, loadModelAsync, Model } from './runtime/model.js';
 export { FlowSession, OpticalFlow } from './runtime/optical-flow.js';
 export type { FlowDispatch, FlowFlag, FlowImages, FlowLevel, OpticalFlowSpec } from './runtime/optical-flow.js';
-export type { ModelInput, ModelOutput, Port } from './runtime/ports.js';
+export type { ModelOutput, Port } from './runtime/ports.js';
 export type { ResourceLayout, WorkloadResource } from './runtime/resource.js';
 export { Session, type ResourceList, type SessionOptions } from './runtime/session.js';
+export { ModelState } from './runtime/state.js';
 export { Workload, type Executable, type ResourceKey, type WorkloadModule } from './runtime/workload.js';
 export { DeviceLostError, NoDeviceError, OutOfMemoryError, UsageError, VulkanError } from './gpu/vulkan/errors.js';
 export type { DeviceHandles } from './gpu/vulkan/logical-device.js';

@@ -3,11 +3,12 @@
  * changed: it rounds to the nearest value of a float type. Not for the compiler, which wraps as TOSA does.
  */
 import { bytesOf } from './byte-source.js';
-import { ELEMENT_BYTES, integerRange, isFloat, type ElementType, type FloatType } from './element.js';
+import { ELEMENT_BYTES, integerRange, isFloat, isInteger, type ElementType, type FloatType } from './element.js';
 import { decodeElements } from './elements.js';
 import { ScoriaError } from './errors.js';
 import { decodeFloat, encodeFloat, largestFinite } from './float.js';
-import { formatShape, type Shape } from './shape.js';
+import { elementCount, formatShape, type Shape } from './shape.js';
+import type { HostTensor } from './tensor.js';
 
 export type Scalar = number | bigint | boolean;
 export type NestedList = readonly (Scalar | NestedList | ArrayLike<number | bigint>)[];
@@ -46,6 +47,31 @@ export function convertValues(values: ArrayLike<Scalar>, type: StoredType<Elemen
   if (isFloat(type.element)) packFloats(values, type.element, bytes);
   else packIntegers(values, type, bytes);
   return bytes;
+}
+
+/**
+ * A tensor of these values. TOSA's integers have no sign, so either reading of them is accepted, and the result says
+ * which it was where the values show that.
+ */
+export function checkedTensorOf(
+  element: ElementType,
+  shape: Shape,
+  values: ArrayLike<Scalar>,
+): HostTensor & { readonly unsigned?: boolean } {
+  if (values.length !== elementCount(shape))
+    throw new ValueError(`${formatShape(shape)} has ${elementCount(shape)} elements, but ${values.length} were given`);
+  let unsigned: boolean | undefined;
+  const most = isInteger(element) ? integerRange(element)[1] : undefined;
+  for (let i = 0; most !== undefined && unsigned === undefined && i < values.length; i++) {
+    const value = numberAt(values, i);
+    if (value < 0 || value > most) unsigned = value > most;
+  }
+  return {
+    element,
+    shape,
+    bytes: convertValues(values, { element, unsigned }),
+    ...(unsigned !== undefined && { unsigned }),
+  };
 }
 
 /** As `convertValues`, from packed little-endian elements. Where the types are the same, `bytes` itself is returned. */

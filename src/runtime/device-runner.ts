@@ -1,93 +1,91 @@
-/** Runs a workload from host data, with one submission a run: uploads, the workload, and downloads. */
-import type { DeviceArray } from '../gpu/compute/array.js';
-import type { Batch, Command, MeasureOptions, Timings } from '../gpu/compute/batch.js';
-import type { Copyable } from '../gpu/compute/copy.js';
+/** Runs a workload from host data or from the caller's resources. Each run in flight has a lane. */
+import { sum } from '../base/math.js';
+import type { MeasureOptions, Timings } from '../gpu/compute/batch.js';
 import type { Device } from '../gpu/compute/device.js';
-import type { MemoryKind } from '../gpu/compute/memory.js';
-import { Resource } from '../gpu/compute/resource.js';
 import type { Task } from '../gpu/compute/task.js';
 import { orDispose } from '../gpu/vulkan/owned.js';
-import type { BindingSet } from './binding-set.js';
-import type { WorkloadResource } from './resource.js';
-import type { Runner, RunnerInput } from './runner.js';
+import type { CompiledWorkload } from './compiled.js';
+import { DeviceRun, LARGE_BYTES } from './device-run.js';
+import { copyRunsCommands, Lane } from './lane.js';
+import type { Runner, RunnerInput, RunnerOutputs, RunRequest } from './runner.js';
 import { Session, type SessionOptions } from './session.js';
 import type { Workload } from './workload.js';
 
-/** The mapped memory of one run in flight, and its recorded commands. */
-interface Lane {
-  readonly uploads: readonly DeviceArray<Uint8Array>[];
-  readonly downloads: readonly DeviceArray<Uint8Array>[];
-  readonly batch: Batch;
-  task?: Task<Uint8Array[]>;
-}
-
-/** With this many runs in flight, another waits for the oldest. */
+/** Three lanes are enough for an upload, a run and a download to overlap. More are made while they are small. */
+const LEAST_LANES = 3;
 const MOST_LANES = 64;
+const LANES_BYTES = 256 << 20;
 
 export class DeviceRunner implements Runner {
   readonly session: Session;
-  private readonly bindings: BindingSet;
-  private readonly commands: readonly Command[];
-  /** The least recently used is first. */
+  readonly workload: Workload;
   private readonly lanes: Lane[] = [];
+  private readonly portBytes: number;
+  /** The lanes of the runs that may be in flight, oldest first. */
+  private busy: Lane[] = [];
 
   constructor(
     private readonly device: Device,
-    readonly workload: Workload,
+    workload: Workload | CompiledWorkload,
     options: SessionOptions,
   ) {
     const session = (this.session = new Session(device, workload, options));
-    this.bindings = orDispose(session, () => session.allocate());
-    this.commands = orDispose(session, () => session.commands(this.bindings, session));
+    this.workload = session.workload;
+    this.portBytes = sum(this.workload.resources.map(({ byteLength = 0 }) => byteLength));
+    // Recording shows now what would otherwise fail in the first run.
+    orDispose(session, () => session.prepare([...this.addLane().ports.values()]).dispose());
   }
 
-  start(inputs: readonly RunnerInput[]): Task<Uint8Array[]> {
-    const lane = this.idleLane();
-    inputs.forEach((input, index) => input instanceof Resource || lane.uploads[index].storeMapped(input));
-    const sources = inputs.map((input, index) => (input instanceof Resource ? input : lane.uploads[index]));
-    using special = inputs.some((input) => input instanceof Resource)
-      ? this.record(sources, lane.downloads)
-      : undefined;
-    const finish = (): Uint8Array[] => lane.downloads.map((array) => array.loadMapped());
-    return (lane.task = (special ?? lane.batch).submit(finish));
+  /** The memory that it holds, apart from the weights. */
+  get bytes(): number {
+    const ports = new Set(this.lanes.map((lane) => lane.ports)).size * this.portBytes;
+    const inner = this.workload.intermediates.map(({ byteLength = 0 }) => byteLength);
+    const arenas = this.session.graphs.map((graph) => graph.transientBytes);
+    return ports + sum([...inner, ...arenas, ...this.lanes.map((lane) => lane.stagingBytes)]);
+  }
+
+  /** The run for which `start` would now have to wait, if any. */
+  backlog(): Task<unknown> | undefined {
+    this.busy = this.busy.filter(({ task }) => task?.done === false);
+    const most = Math.min(Math.max(LANES_BYTES / this.portBytes, LEAST_LANES), MOST_LANES);
+    return this.busy.length >= most ? this.busy[0].task : undefined;
+  }
+
+  start(inputs: readonly RunnerInput[], request: RunRequest = {}): Task<RunnerOutputs> {
+    this.session.assertLive();
+    while (this.backlog()?.wait());
+    const lane = this.lanes.find((each) => !this.busy.includes(each)) ?? this.addLane();
+    this.busy.push(lane);
+    return new DeviceRun(this.session, lane, this.busy.length > 1).start(inputs, request);
   }
 
   measure(inputs: readonly RunnerInput[], options: MeasureOptions): Timings {
+    const { device, session, workload, lanes } = this;
+    device.idleSync();
     const start = performance.now();
     this.start(inputs).result();
     const firstMs = performance.now() - start;
-    using batch = this.device.batch().add(...this.commands);
+    // The run has left the inputs in the first lane's ports, except for any that it used in place.
+    const ports = new Map(lanes[0].ports);
+    using copies = device.batch();
+    workload.inputs.forEach((port, at) => {
+      const [input, own] = [inputs[at], ports.get(port)!];
+      if (input instanceof Uint8Array || 'stored' in input || input === own) return;
+      copies.add(...copyRunsCommands(input, own, [{ srcOffset: 0, dstOffset: 0, size: port.byteLength ?? 0 }], copies));
+    });
+    copies.runSync();
+    using batch = session.prepare([...ports.values()]);
     return { ...batch.measure(options), firstMs };
   }
 
-  private idleLane(): Lane {
-    const { lanes } = this;
-    const isFree = lanes.length > 0 && (lanes[0].task?.wait(lanes.length < MOST_LANES ? 0 : Infinity) ?? true);
-    const lane = isFree ? (lanes.shift() as Lane) : this.newLane();
-    lanes.push(lane);
-    return lane;
-  }
-
-  private newLane(): Lane {
-    const staging = (resources: readonly WorkloadResource[], memory: MemoryKind): DeviceArray<Uint8Array>[] =>
-      resources.map(({ byteLength = 0 }) =>
-        this.session.own(this.device.array(Uint8Array, byteLength, { memory, uninitialized: true })),
-      );
-    const uploads = staging(this.workload.inputs, 'upload');
-    const downloads = staging(this.workload.outputs, 'readback');
-    return { uploads, downloads, batch: this.record(uploads, downloads) };
-  }
-
-  private record(sources: readonly Resource[], targets: readonly Copyable[]): Batch {
-    const { bindings, workload } = this;
-    const batch = this.session.own(this.device.batch());
-    return orDispose(batch, () => {
-      workload.inputs.forEach((input, index) =>
-        batch.copy(sources[index] as Copyable, bindings.get(input) as Copyable),
-      );
-      batch.add(...this.commands);
-      workload.outputs.forEach((output, index) => batch.copy(bindings.get(output) as Copyable, targets[index]));
-      return batch;
-    });
+  /** Where large copies have a queue of their own, a lane needs its own ports too, or they would wait for the graph. */
+  private addLane(): Lane {
+    const { device, session, workload, lanes } = this;
+    const streams =
+      device.hasSeparateQueues && workload.resources.some((port) => (port.byteLength ?? 0) >= LARGE_BYTES);
+    const bindings = lanes.length === 0 || streams ? session.allocate() : undefined;
+    const ports = bindings ? new Map(workload.resources.map((port) => [port, bindings.get(port)])) : lanes[0].ports;
+    lanes.push(new Lane(session, ports));
+    return lanes[lanes.length - 1];
   }
 }

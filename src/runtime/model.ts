@@ -1,45 +1,50 @@
 /** The short way: load a model, and run it on host data. */
-import { GraphError, UnsupportedError } from '../base/errors.js';
-import { DYNAMIC, formatShape, type Shape } from '../base/shape.js';
+import { UsageError } from '../base/errors.js';
+import { formatType, isShaped, type Shape } from '../base/shape.js';
 import type { MeasureOptions, Timings } from '../gpu/compute/batch.js';
-import { Device, type DeviceOptions } from '../gpu/compute/device.js';
-import type { ConvertOptions } from '../formats/convert/convert.js';
-import { shapesByPosition, type InputShapes } from '../formats/tosa/input-shapes.js';
-import { NoDeviceError, UsageError } from '../gpu/vulkan/errors.js';
-import { orDispose, Owned } from '../gpu/vulkan/owned.js';
-import type { DeviceSelector } from '../gpu/vulkan/physical-device.js';
-import { checkedRunner } from './checks/checked-runner.js';
-import { visibleOutputs } from './checks/guards.js';
-import { DeviceRunner } from './device-runner.js';
-import { concerningModel, onnxPorts, openWorkload, type AnyModel } from './model-source.js';
-import { outputOf, portOf, takeInput, type ModelInput, type ModelOutput, type Port } from './ports.js';
-import { ReferenceRunner } from './reference-runner.js';
-import type { Runner, RunnerInput } from './runner.js';
-import type { Session, SessionOptions } from './session.js';
+import type { Device } from '../gpu/compute/device.js';
+import type { Tensor } from '../gpu/compute/tensor.js';
+import { Owned } from '../gpu/vulkan/owned.js';
+import { load, loadAsync, type Loaded } from './loading/load.js';
+import type { Specialization } from './loading/specializer.js';
+import type { ModelInputs } from './model-inputs.js';
+import { checkedModelOptions, type AsyncModelOptions, type ModelOptions } from './model-options.js';
+import type { Named } from './model-outputs.js';
+import { ModelRun, type RunOptions } from './model-run.js';
+import type { AnyModel } from './model-source.js';
+import { namedExtents, withShape, type ModelOutput, type Port } from './ports.js';
+import type { Session } from './session.js';
+import { ModelState } from './state.js';
 import type { Workload } from './workload.js';
 
-export interface ModelOptions
-  extends Omit<SessionOptions, 'layouts'>, Pick<ConvertOptions, 'typeNarrowing' | 'readExternal' | 'warn'> {
-  /**
-   * An open device, the index or a part of the name of one to open, or `reference` for the CPU reference. By default,
-   * the best device or, on a machine that has none, the reference.
-   */
-  readonly device?: Device | DeviceSelector;
-  /** For the device that the model opens itself. */
-  readonly deviceOptions?: Omit<DeviceOptions, 'device'>;
-  /** Fixes dynamic inputs now, by name or position. Otherwise each run's inputs do. */
-  readonly inputShapes?: InputShapes | Readonly<Record<string, Shape>>;
-}
+export type { ModelInputs, ModelOptions };
 
-/** By position, or by name. */
-export type ModelInputs = readonly ModelInput[] | Readonly<Record<string, ModelInput>>;
-
-/** An unshaped model keeps the pipelines of this many sets of input shapes. */
-const MOST_SPECIALIZATIONS = 16;
+type Inputs = ReturnType<ModelRun['resolve']>['inputs'];
+type Starter<T> = (specialization: Specialization, inputs: Inputs) => PromiseLike<T>;
 
 /** Reads a VGF, TOSA, MLIR or ONNX model and, if its shapes are known, compiles it. */
 export function loadModel(source: AnyModel, options: ModelOptions = {}): Model {
-  return new Model(source, options);
+  return new Model(load(source, checkedModelOptions(source, options, false)), options);
+}
+
+/** As `loadModel`, on other threads. Leave a source in memory as it is until the promise settles. */
+export async function loadModelAsync(source: AnyModel, options: AsyncModelOptions = {}): Promise<Model> {
+  const checked = checkedModelOptions(source, options, true);
+  return new Model(await unlessAborted(loadAsync(source, checked), checked.signal), checked);
+}
+
+/** Rejects as soon as `signal` aborts, while `work` winds down by itself. */
+async function unlessAborted<T>(work: PromiseLike<T>, signal: AbortSignal | undefined): Promise<T> {
+  if (!signal) return work;
+  let stop = (): void => {};
+  const aborted = new Promise<never>((_, reject) => (stop = (): void => reject(signal.reason as Error)));
+  signal.addEventListener('abort', stop);
+  if (signal.aborted) stop();
+  try {
+    return await Promise.race([aborted, work]);
+  } finally {
+    signal.removeEventListener('abort', stop);
+  }
 }
 
 export class Model extends Owned {
@@ -49,29 +54,32 @@ export class Model extends Owned {
   readonly device?: Device;
   /** Why the reference is used although it was not asked for. */
   readonly fallbackReason?: string;
-  /** The least recently used is first. */
-  private readonly runners = new Map<string, Runner>();
-  private latest?: Workload;
-  /** The names of all inputs of the source model, of which a VGF leaves out those that nothing uses. */
-  private readonly sourceNames: readonly string[];
+  private latestOutputs: readonly Port[];
+  /** The runs that need more of the model before they are over. They finish even if it is disposed meanwhile. */
+  private waiting = 0;
 
   /** @internal */
   constructor(
-    private readonly source: AnyModel,
-    private readonly options: ModelOptions,
+    private readonly loaded: Loaded,
+    options: ModelOptions,
   ) {
     super('model');
-    const opened = orDispose(this, () => this.open());
-    this.inputs = opened.inputs;
-    this.latest = opened.workload;
-    this.sourceNames = opened.workload?.model.inputNames ?? this.inputs.map(({ name }) => name);
-    [this.device, this.fallbackReason] = orDispose(this, () => this.chooseDevice());
-    if (!this.inputs.some(({ shape }) => shape.includes(DYNAMIC))) orDispose(this, () => this.runnerFor());
+    this.inputs = loaded.face.inputs;
+    this.latestOutputs = loaded.face.outputs;
+    this.device = loaded.device;
+    this.fallbackReason = loaded.fallbackReason;
+    this.afterDispose(() => this.waiting === 0 && loaded.parts.dispose());
+    if (loaded.device === options.device) loaded.device?.own(this);
   }
 
   /** Where the inputs are dynamic, these are as the latest run had them, and before that perhaps unknown. */
   get outputs(): Port[] {
-    return this.latest ? visibleOutputs(this.latest).map(portOf) : [];
+    return [...this.latestOutputs];
+  }
+
+  /** Known before the first run, whatever the shapes. */
+  get outputNames(): readonly string[] {
+    return this.loaded.face.outputNames;
   }
 
   get deviceName(): string {
@@ -79,138 +87,111 @@ export class Model extends Owned {
   }
 
   /** The inputs are taken at once. Runs may overlap, and each gets outputs of its own. */
-  async run(inputs: ModelInputs): Promise<ModelOutput[]> {
-    const { runner, data } = this.take(inputs);
-    return outputsOf(runner, await runner.start(data));
+  async run(inputs: ModelInputs, options: RunOptions = {}): Promise<Named<ModelOutput>> {
+    const run = this.newRun(inputs, options);
+    return this.schedule(run, options, (specialization, all) => run.start(specialization, all, true));
   }
 
-  runSync(inputs: ModelInputs): ModelOutput[] {
-    const { runner, data } = this.take(inputs);
-    return outputsOf(runner, runner.start(data).result());
+  /** As `run`, with the outputs left on the device, in tensors that the caller disposes. */
+  async runOnDevice(inputs: ModelInputs, options: Omit<RunOptions, 'into'> = {}): Promise<Named<Tensor>> {
+    const run = this.newRun(inputs, options);
+    return this.schedule(run, options, (specialization, all) => run.startOnDevice(specialization, all));
+  }
+
+  runSync(inputs: ModelInputs, options: Omit<RunOptions, 'signal'> = {}): Named<ModelOutput> {
+    const run = this.newRun(inputs, options);
+    if (options.state?.turn) throw new UsageError('this state has a run in flight: await that first');
+    const { inputs: all, request } = run.resolve();
+    return run.start(this.noted(this.loaded.specializer.obtainSync(request)), all, false).result();
+  }
+
+  /**
+   * Values that stay on the device from run to run. `links` gives, for each such input, the output that it takes. By
+   * default, inputs named `past…` take the outputs named `present…`.
+   */
+  createState(links?: Readonly<Record<string, string>>): ModelState {
+    this.assertLive();
+    return this.own(new ModelState(this.loaded.face, this.device, links));
   }
 
   /** Times the model alone, blocking: the inputs are uploaded once. Only `firstMs` includes the transfers. */
   measure(inputs: ModelInputs, options: MeasureOptions = {}): Timings {
-    const { runner, data } = this.take(inputs);
-    return runner.measure(data, options);
+    const { inputs: all, request } = this.newRun(inputs, {}).resolve();
+    const { runner, used } = this.exactly(request.shapes);
+    return runner.measure(
+      used.map((at) => all[at].data),
+      options,
+    );
   }
 
-  /** The workload for these input shapes, which a model of fixed shapes does not need. */
+  /** The workload for exactly these input shapes, which a model of fixed shapes does not need. */
   workload(shapes?: readonly Shape[]): Workload {
-    return this.runnerFor(shapes).workload;
+    return this.exactly(shapes).runner.workload;
   }
 
   /** Its session: for the graphs' plans and profiles, and to run on device resources with no copy. */
   session(shapes?: readonly Shape[]): Session {
-    const { session } = this.runnerFor(shapes);
+    const { session } = this.exactly(shapes).runner;
     if (!session) throw new UsageError('a model on the reference has no session');
     return session;
   }
 
-  /** A model that cannot be converted until its shapes are known waits for the first run. */
-  private open(): { inputs: Port[]; workload?: Workload } {
-    const given = this.options.inputShapes ?? {};
-    const entries =
-      given instanceof Map ? [...(given as InputShapes)] : Object.entries<Shape>(given as Record<string, Shape>);
-    const inputShapes = new Map(entries.map(([key, shape]) => [/^\d+$/.test(`${key}`) ? Number(key) : key, shape]));
-    try {
-      const workload = this.own(openWorkload(this.source, { ...conversionFor(this.options), inputShapes }));
-      return { workload, inputs: workload.inputs.map(portOf) };
-    } catch (error) {
-      const declared =
-        error instanceof GraphError || error instanceof UnsupportedError ? onnxPorts(this.source) : undefined;
-      const shapes =
-        declared &&
-        shapesByPosition(
-          inputShapes,
-          declared.map(({ name }) => name),
-        );
-      const inputs = declared?.map((port, at) => ({ ...port, shape: shapes?.[at] ?? port.shape }));
-      if (!inputs?.some(({ shape }) => shape.includes(DYNAMIC))) throw error;
-      return { inputs };
-    }
-  }
-
-  private chooseDevice(): [Device?, string?] {
-    const { device, deviceOptions } = this.options;
-    if (device === 'reference') return [];
-    try {
-      const chosen = device instanceof Device ? device : this.own(Device.open({ ...deviceOptions, device }));
-      if (chosen === device) device.own(this);
-      return [chosen];
-    } catch (error) {
-      if (device === undefined && error instanceof NoDeviceError) return [undefined, error.message];
-      throw error;
-    }
-  }
-
-  private take(inputs: ModelInputs): { runner: Runner; data: RunnerInput[] } {
+  private newRun(inputs: ModelInputs, options: RunOptions): ModelRun {
     this.assertLive();
-    const listed = this.inOrder(inputs);
-    const taken = this.inputs.map((port, index) => takeInput(port, listed[index]));
-    const runner = this.runnerFor(taken.map(({ shape }) => shape));
-    const used = runner.workload.inputs;
-    if (used.length === taken.length) return { runner, data: taken.map(({ data }) => data) };
-    return { runner, data: used.map(({ name }) => taken[this.inputs.findIndex((port) => port.name === name)].data) };
+    return new ModelRun(this.loaded, inputs, options);
   }
 
-  private inOrder(inputs: ModelInputs): readonly ModelInput[] {
-    const names = this.inputs.map(({ name }) => name);
-    if (Array.isArray(inputs)) {
-      if (inputs.length === names.length) return inputs as ModelInput[];
-      if (inputs.length === this.sourceNames.length)
-        return names.map((name) => inputs[this.sourceNames.indexOf(name)] as ModelInput);
-      throw new UsageError(
-        `the model takes ${names.length} input${names.length === 1 ? '' : 's'} (${names.join(', ')}), not ${inputs.length}`,
-      );
-    }
-    if (typeof inputs !== 'object' || inputs === null || ArrayBuffer.isView(inputs)) {
-      throw new UsageError('give the inputs as a list, or by name');
-    }
-    const stray = Object.keys(inputs).find((name) => !names.includes(name) && !this.sourceNames.includes(name));
-    if (stray !== undefined) throw new UsageError(`the model has no input ${stray}: it has ${names.join(', ')}`);
-    return names.map((name) => (inputs as Record<string, ModelInput>)[name]);
+  private noted(specialization: Specialization): Specialization {
+    this.latestOutputs = specialization.outputs;
+    return specialization;
   }
 
-  private runnerFor(shapes: readonly Shape[] = this.inputs.map(({ shape }) => shape)): Runner {
+  private exactly(given: readonly Shape[] = []): Specialization {
     this.assertLive();
-    const key = shapes.map(formatShape).join();
-    const runner = this.runners.get(key) ?? this.createRunner(shapes);
-    this.runners.delete(key);
-    this.runners.set(key, runner);
-    for (const [oldKey, old] of [...this.runners].slice(0, -MOST_SPECIALIZATIONS)) {
-      this.runners.delete(oldKey);
-      old.workload.dispose();
+    const { face, specializer } = this.loaded;
+    const ports = this.inputs.map((port, at) => (given[at] ? withShape(port, given[at]) : port));
+    const open = ports.find((port) => !isShaped(port));
+    if (open) throw new UsageError(`${open.name} is ${formatType(open)}: give the shapes of the inputs`);
+    const shapes = ports.map(({ shape }) => shape);
+    namedExtents(ports, face.axisNames, shapes);
+    return this.noted(specializer.obtainSync({ shapes, isExact: true }));
+  }
+
+  /** Runs that share a state take turns, as each needs the shapes that the one before it leaves. */
+  private schedule<T>(run: ModelRun, { state, signal }: RunOptions, start: Starter<T>): Promise<T> {
+    const earlier = state?.turn;
+    if (earlier) run.snapshot();
+    const result = this.complete(run, earlier, signal, start);
+    if (!state) return result;
+    const turn: Promise<unknown> = Promise.allSettled([earlier, result]).then(() => {
+      if (state.turn === turn) state.turn = undefined;
+    });
+    state.turn = turn;
+    return result.finally(() => (earlier === undefined || !signal?.aborted ? turn : undefined));
+  }
+
+  private async complete<T>(
+    run: ModelRun,
+    earlier: Promise<unknown> | undefined,
+    signal: AbortSignal | undefined,
+    start: Starter<T>,
+  ): Promise<T> {
+    const { specializer, parts } = this.loaded;
+    this.waiting++;
+    try {
+      if (earlier) await unlessAborted(earlier, signal);
+      for (;;) {
+        signal?.throwIfAborted();
+        const { inputs, request } = run.resolve();
+        const found = specializer.find(request);
+        const backlog = found && 'backlog' in found.base ? found.base.backlog() : undefined;
+        if (found && !backlog) return await start(this.noted(found), inputs);
+        run.snapshot();
+        await unlessAborted(backlog ?? specializer.obtain(request), signal);
+      }
+    } finally {
+      run.release();
+      if (--this.waiting === 0 && this.disposed) parts.dispose();
     }
-    this.latest = runner.workload;
-    return runner;
   }
-
-  private createRunner(shapes: readonly Shape[]): Runner {
-    const { source, options, device, inputs } = this;
-    const open = shapes.findIndex((shape) => shape.includes(DYNAMIC));
-    if (open >= 0)
-      throw new UsageError(`${inputs[open].name} is ${formatShape(shapes[open])}: give the shapes of the inputs`);
-    const isReady = this.latest?.isShaped && !inputs.some(({ shape }) => shape.includes(DYNAMIC));
-    const byName =
-      new Set(inputs.map(({ name }) => name)).size === inputs.length && inputs.length < this.sourceNames.length;
-    const inputShapes = new Map(shapes.map((shape, index) => [byName ? inputs[index].name : index, shape]));
-    const workload = isReady
-      ? (this.latest as Workload)
-      : this.own(openWorkload(source, { ...conversionFor(options), warn: undefined, inputShapes }));
-    const runnerOf = (each: Workload): Runner =>
-      device ? new DeviceRunner(device, each, options) : new ReferenceRunner(each);
-    const create = (): Runner => checkedRunner(workload, runnerOf);
-    const runner = orDispose(workload, () => concerningModel(source, create));
-    if (runner.session) workload.own(runner.session);
-    return runner;
-  }
-}
-
-function conversionFor(options: ModelOptions): Omit<ConvertOptions, 'inputShapes'> {
-  return { ...options, checked: true, deferWeights: options.device !== 'reference' };
-}
-
-function outputsOf({ workload }: Runner, results: readonly Uint8Array[]): ModelOutput[] {
-  return visibleOutputs(workload).map((resource, index) => outputOf(portOf(resource), results[index]));
 }

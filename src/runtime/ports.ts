@@ -1,26 +1,12 @@
-/** A model's inputs and outputs as the short way shows them, and the checking of data against them. */
-import { bytesOf } from '../base/byte-source.js';
-import { ELEMENT_BYTES, isFloat, type ElementType } from '../base/element.js';
-import { encodeElements } from '../base/elements.js';
-import { UnsupportedError } from '../base/errors.js';
-import {
-  byteSize,
-  DYNAMIC,
-  elementCount,
-  formatShape,
-  formatType,
-  type Shape,
-  type TensorType,
-} from '../base/shape.js';
+/** A model's inputs and outputs as the short way shows them, and the shapes that they can take. */
+import { ELEMENT_BYTES, type ElementType } from '../base/element.js';
+import { GraphError, UnsupportedError, UsageError } from '../base/errors.js';
+import { DYNAMIC, elementCount, formatShape, formatType, type Shape, type TensorType } from '../base/shape.js';
 import type { HostTensor } from '../base/tensor.js';
-import { elementOfFormat, formatHolds, formatOfElement } from '../base/vk-format.js';
+import { elementOfFormat } from '../base/vk-format.js';
 import type { ArrayType, TypedArray } from '../gpu/compute/array.js';
-import { Resource } from '../gpu/compute/resource.js';
-import { Tensor } from '../gpu/compute/tensor.js';
-import { UsageError } from '../gpu/vulkan/errors.js';
 import { formatInfo, nameOfFormat } from '../gpu/vulkan/format.js';
 import type { WorkloadResource } from './resource.js';
-import type { RunnerInput } from './runner.js';
 
 export interface Port extends TensorType {
   readonly name: string;
@@ -31,12 +17,12 @@ export interface Port extends TensorType {
 export interface ModelOutput extends Port, HostTensor {
   /** The same memory as `bytes`. 16-bit floats are given as their bits, and 8-bit ones as bytes. */
   readonly data: TypedArray;
+  /** The shape as ONNX Runtime gives it, in which a scalar has rank 0. */
+  readonly dims: Shape;
 }
 
-type Elements = TypedArray | readonly number[];
-
-/** Elements alone do for an input of fixed shape, or with one dynamic extent. Device resources are copied on the device. */
-export type ModelInput = HostTensor | Elements | { readonly data: Elements; readonly shape: Shape } | Resource;
+/** The name of each axis of an input, where the model gives one. */
+export type AxisNames = readonly (string | undefined)[];
 
 const ARRAY_TYPES: Readonly<Record<ElementType, readonly [ArrayType<TypedArray>, ArrayType<TypedArray>?]>> = {
   bool: [Uint8Array],
@@ -65,60 +51,53 @@ export function portOf({ name, kind, format, shape }: WorkloadResource): Port {
   return { name, element, unsigned, shape: kind === 'image' || components === 1 ? shape : [...shape, components] };
 }
 
-export function outputOf(port: Port, bytes: Uint8Array): ModelOutput {
-  const [signed, unsigned = signed] = ARRAY_TYPES[port.element];
-  return { ...port, bytes, data: new (port.unsigned ? unsigned : signed)(bytes.buffer as ArrayBuffer) };
+export function arrayTypeOf({ element, unsigned }: Port): ArrayType<TypedArray> {
+  const [signedType, unsignedType = signedType] = ARRAY_TYPES[element];
+  return unsigned ? unsignedType : signedType;
 }
 
-/** Checks an input against its port, and finds its shape. */
-export function takeInput(port: Port, input: ModelInput): { readonly shape: Shape; readonly data: RunnerInput } {
-  const wrong = (given: string): UsageError =>
-    new UsageError(`${port.name} must be ${formatType(port)}, but is ${given}`);
-  if (typeof input !== 'object' || input === null) throw wrong(String(input));
-  const holds = (element: ElementType | undefined): boolean =>
-    !!element && formatHolds(formatOfElement(port.element), element);
-  let data: RunnerInput;
-  if (input instanceof Resource) {
-    if (input instanceof Tensor && !holds(input.element)) throw wrong(String(input));
-    data = input;
-  } else if ('bytes' in input) {
-    if (!holds(input.element)) throw wrong(formatType(input));
-    data = input.bytes;
-  } else {
-    data = bytesOfElements(port, 'data' in input ? input.data : input, wrong);
-  }
-  const { byteLength } = data as Uint8Array | Tensor;
-  const count = byteLength / ELEMENT_BYTES[port.element];
-  const shape = 'shape' in input ? input.shape : impliedShape(port, count);
-  if (!shape) throw wrong(`${count} elements${port.shape.includes(DYNAMIC) ? ' with no shape' : ''}`);
-  if (!fits(port.shape, shape)) throw wrong(formatType({ element: port.element, shape }));
-  if (byteLength !== byteSize({ element: port.element, shape }))
-    throw wrong(`${count} elements, said to be ${formatShape(shape)}`);
-  return { shape: port.shape.includes(DYNAMIC) ? shape : port.shape, data };
-}
-
-function bytesOfElements({ element }: Port, elements: Elements, wrong: (given: string) => Error): Uint8Array {
-  if (Array.isArray(elements)) return encodeElements(element, elements);
-  const name = (elements as TypedArray)?.[Symbol.toStringTag]?.replace('Clamped', '');
-  if (ARRAY_TYPES[element].some((type) => type?.name === name)) return bytesOf(elements as TypedArray);
-  // JavaScript has no arrays of the narrow floats, so wider ones are rounded.
-  if (isFloat(element) && name?.startsWith('Float')) return encodeElements(element, elements as Float32Array);
-  throw wrong(name ? `a ${name}` : 'no array');
-}
-
-function impliedShape({ shape }: Port, count: number): Shape | undefined {
-  const fixed = shape.filter((extent) => extent !== DYNAMIC);
-  const rest = count / elementCount(fixed);
-  if (fixed.length === shape.length) return rest === 1 ? shape : undefined;
-  if (fixed.length < shape.length - 1 || !Number.isInteger(rest)) return undefined;
-  return shape.map((extent) => (extent === DYNAMIC ? rest : extent));
+export function outputOf(port: Port, bytes: Uint8Array, isScalar: boolean = false): ModelOutput {
+  const View = arrayTypeOf(port) as unknown as new (buffer: ArrayBufferLike, at: number, length: number) => TypedArray;
+  const data = new View(bytes.buffer, bytes.byteOffset, bytes.length / ELEMENT_BYTES[port.element]);
+  return { ...port, dims: isScalar ? [] : port.shape, bytes, data };
 }
 
 /** A scalar may come as `[]` or as `[1]`. */
-function fits(declared: Shape, shape: Shape): boolean {
-  if (!shape.every((extent) => Number.isInteger(extent) && extent > 0)) return false;
-  if (declared.length + shape.length === 1) return elementCount([...declared, ...shape]) === 1;
+export function fits({ shape: declared, unranked }: Port, shape: Shape): boolean {
+  if (!shape.every((extent) => Number.isInteger(extent) && extent >= 0)) return false;
+  if (unranked) return true;
+  if (declared.length + shape.length === 1) return Math.abs(elementCount([...declared, ...shape])) === 1;
   return (
     declared.length === shape.length && declared.every((extent, axis) => extent === DYNAMIC || extent === shape[axis])
   );
+}
+
+/** The port with a shape that it can take, in which extents may still be free. */
+export function withShape(port: Port, shape: Shape): Port {
+  const { name, element, unsigned } = port;
+  const known = shape.map((extent, axis) => (extent === DYNAMIC ? (port.shape[axis] ?? DYNAMIC) : extent));
+  if (!fits(port, known.map(Math.abs)))
+    throw new GraphError(`input ${name} is ${formatType(port)}, and cannot take the shape ${formatShape(shape)}`);
+  return { name, element, unsigned, shape: known.length > 0 || port.unranked ? known : port.shape.map(Math.abs) };
+}
+
+/** The extent of each named axis among these shapes. Throws if two inputs disagree on one. */
+export function namedExtents(
+  ports: readonly Port[],
+  axisNames: readonly AxisNames[],
+  shapes: readonly (Shape | undefined)[],
+): Map<string | undefined, number> {
+  const extents = new Map<string | undefined, number>();
+  shapes.forEach((shape, input) =>
+    shape?.forEach((extent, axis) => {
+      const name = axisNames[input][axis];
+      // Exporters write these for an extent that they have no name for.
+      if (name === undefined || name === '?' || name === 'None' || name === '-1' || extent === DYNAMIC) return;
+      if ((extents.get(name) ?? extent) === extent) return void extents.set(name, extent);
+      const first = shapes.findIndex((each, at) => each && axisNames[at].includes(name));
+      const sides = `${extents.get(name)} in ${ports[first].name}, but ${extent} in ${ports[input].name}`;
+      throw new UsageError(`the extent ${JSON.stringify(name)} is ${sides}`);
+    }),
+  );
+  return extents;
 }

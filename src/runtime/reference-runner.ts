@@ -1,13 +1,15 @@
 /** Runs a workload's graphs on the CPU reference, where there is no device. */
 import { GraphError, UnsupportedError } from '../base/errors.js';
-import { range } from '../base/math.js';
-import { byteSize, formatShape, formatType, type Shape } from '../base/shape.js';
+import { range, sum } from '../base/math.js';
+import { byteSize, elementCount, formatShape, formatType, type Shape } from '../base/shape.js';
 import { formatHolds } from '../base/vk-format.js';
 import type { MeasureOptions, Timings } from '../gpu/compute/batch.js';
 import { toSpirv } from '../gpu/compute/shader-code.js';
 import { specialize } from '../spirv/specialization.js';
 import { readSpirvGraph } from '../formats/spirv-graph/read.js';
 import { formatSlot } from '../formats/spirv-graph/ports.js';
+import type { VgfModel } from '../formats/vgf/model.js';
+import { isCostly } from '../graph/fold.js';
 import { inferShapes } from '../graph/infer.js';
 import type { Graph, Slot, Value } from '../graph/ir.js';
 import { concerning } from '../host/errors.js';
@@ -15,8 +17,10 @@ import { evaluateGraph } from '../graph/reference/evaluate.js';
 import { SpirvModule } from '../spirv/module.js';
 import { expectInteger, UsageError } from '../gpu/vulkan/errors.js';
 import { chooseEntryPoint, readConstant } from '../compiler/workload/graph-segment.js';
+import type { HelperThread } from './loading/helper-thread.js';
+import { pack, shared, type Packed } from './loading/portable.js';
 import { formatResource, type WorkloadResource } from './resource.js';
-import type { Pending, Runner, RunnerInput } from './runner.js';
+import type { Pending, Runner, RunnerInput, RunnerOutputs, RunRequest } from './runner.js';
 import type { Executable, Workload } from './workload.js';
 
 export interface SegmentGraph {
@@ -57,6 +61,11 @@ export function readSegmentGraph({ type, module, bindings, constants, specializa
   return { graph, inputs, outputs };
 }
 
+function hostData(data: RunnerInput): Uint8Array {
+  if (data instanceof Uint8Array) return data;
+  throw new UsageError('the reference takes only host data');
+}
+
 function vulkanShape(shape: Shape): Shape {
   return shape.length > 0 ? shape : [1];
 }
@@ -67,16 +76,48 @@ function checkPort({ type }: Value, resource: WorkloadResource): void {
   throw new GraphError(`${resource.name} is ${formatResource(resource)}, but the graph has ${formatType(type)}`);
 }
 
+/** An awaited run goes to another thread if it computes more elements than this. Those of a product count many times. */
+const MOST_INLINE_WORK = 1 << 20;
+const PRODUCT_WORK = 64;
+
 export class ReferenceRunner implements Runner {
+  readonly session = undefined;
+  private readonly isLong: boolean;
+  private packed?: Packed<VgfModel>;
   private readonly segments: readonly SegmentGraph[];
 
-  constructor(readonly workload: Workload) {
+  constructor(
+    readonly workload: Workload,
+    private readonly thread?: () => HelperThread,
+  ) {
     this.segments = workload.executables.map((each) => concerning(each.name, () => readSegmentGraph(each)));
+    const nodes = this.segments.flatMap(({ graph }) => graph.nodes);
+    const work = nodes.map(
+      ({ op, outputs }) => elementCount(outputs[0].type.shape) * (isCostly(op) ? PRODUCT_WORK : 1),
+    );
+    this.isLong = sum(work) > MOST_INLINE_WORK;
   }
 
-  start(inputs: readonly RunnerInput[]): Pending<Uint8Array[]> {
-    const outputs = this.evaluate(inputs);
-    return Object.assign(Promise.resolve(outputs), { result: () => outputs });
+  start(inputs: readonly RunnerInput[], { targets = [], isAwaited }: RunRequest = {}): Pending<RunnerOutputs> {
+    const places = targets.map((target) => (target?.into === 'nowhere' ? null : target?.into && hostData(target.into)));
+    const deliver = (results: readonly Uint8Array[]): RunnerOutputs =>
+      results.map((bytes, at) => {
+        places[at]?.set(bytes);
+        return places[at] === null ? undefined : (places[at]?.subarray(0, bytes.length) ?? bytes);
+      });
+    if (!isAwaited || !this.isLong || !this.thread) {
+      const outputs = deliver(this.evaluate(inputs));
+      return Object.assign(Promise.resolve(outputs), { result: () => outputs });
+    }
+    this.packed ??= pack({ ...this.workload.model, checks: undefined }, (bytes) => shared(bytes, true));
+    const copies = inputs.map((input) => new Uint8Array(hostData(input)));
+    const pending = this.thread().call(
+      'evaluate',
+      [this.packed, copies],
+      {},
+      copies.map(({ buffer }) => buffer),
+    );
+    return Object.assign(pending.then(deliver), { result: () => deliver(this.evaluate(inputs)) });
   }
 
   measure(inputs: readonly RunnerInput[], { repeat = 1 }: MeasureOptions): Timings {
@@ -89,7 +130,7 @@ export class ReferenceRunner implements Runner {
     return { firstMs, wallMs, gpuMs: [] };
   }
 
-  private evaluate(inputs: readonly RunnerInput[]): Uint8Array[] {
+  evaluate(inputs: readonly RunnerInput[]): Uint8Array[] {
     const memory = new Map<number | WorkloadResource, Uint8Array>();
     const store = (resource: WorkloadResource, bytes: Uint8Array): unknown =>
       memory.set(resource.aliasGroup ?? resource, bytes);
@@ -98,10 +139,7 @@ export class ReferenceRunner implements Runner {
       bytes.set(memory.get(resource.aliasGroup ?? resource)?.subarray(0, size) ?? []);
       return bytes;
     };
-    inputs.forEach((input, index) => {
-      if (!(input instanceof Uint8Array)) throw new UsageError('the reference takes only host data');
-      store(this.workload.inputs[index], input);
-    });
+    inputs.forEach((input, index) => store(this.workload.inputs[index], hostData(input)));
     for (const { graph, inputs: sources, outputs: targets } of this.segments) {
       const operands = graph.inputs.map(({ type }, index) => ({
         ...type,

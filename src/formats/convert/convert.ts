@@ -4,6 +4,7 @@ import { DYNAMIC, formatShape, formatType, isShaped } from '../../base/shape.js'
 import { withOneLineErrors } from '../messages.js';
 import { printMlir } from '../mlir/print.js';
 import type { ExternalReader } from '../onnx/index.js';
+import type { OnnxModel } from '../onnx/model.js';
 import type { InputShapes } from '../tosa/input-shapes.js';
 import type { CustomNode, Model, ModelNode } from '../tosa/model.js';
 import { raiseModel } from '../tosa/raise.js';
@@ -46,6 +47,8 @@ export interface ConvertOptions extends AssembleOptions {
   readonly deferWeights?: boolean;
   /** @internal Adds the `checks` that `loadModel` makes in each run. */
   readonly checked?: boolean;
+  /** @internal An ONNX source, decoded once for the conversions of many shapes. */
+  readonly decoded?: OnnxModel;
   /** Receives the model as MLIR text after each pass. */
   readonly dump?: (pass: string, mlir: string) => void;
   /** Receives each operator of a TOSA or MLIR model, with the reason if it cannot be converted. */

@@ -27,6 +27,8 @@ export interface OnnxOptions {
   readonly readExternal?: ExternalReader;
   /** Operators on larger constants stay in the graph, and those constants are views of the file's bytes. */
   readonly maxFoldedElements?: number;
+  /** The model's bytes as an earlier import decoded them, with the tensors that it read. */
+  readonly decoded?: OnnxModel;
 }
 
 export interface GuardedGraph extends Graph {
@@ -40,8 +42,8 @@ export interface OnnxInput {
 }
 
 /** What the model takes, without importing it. Free extents are `DYNAMIC`. */
-export function onnxInputs(bytes: Uint8Array): OnnxInput[] {
-  const ports = inputPorts(decodeModel(bytes).graph);
+export function onnxInputs(model: Uint8Array | OnnxModel): OnnxInput[] {
+  const ports = inputPorts(('graph' in model ? model : decodeModel(model)).graph);
   return resolveShapes(ports, []).map((shape, index) => {
     const { element, offset } = portType(ports[index]);
     const type: TensorType = shape ? { element, shape: storedShape(shape) } : { element, shape: [], unranked: true };
@@ -50,7 +52,7 @@ export function onnxInputs(bytes: Uint8Array): OnnxInput[] {
 }
 
 export function importOnnx(bytes: Uint8Array, options: OnnxOptions = {}): GuardedGraph {
-  return lowerModel(decodeModel(bytes), options);
+  return lowerModel(options.decoded ?? decodeModel(bytes), options);
 }
 
 export function lowerModel(model: OnnxModel, options: OnnxOptions = {}): GuardedGraph {

@@ -29,7 +29,15 @@ export interface TensorData {
   readonly exact?: readonly Exact[];
 }
 
+/** A decoded model may be imported for many shapes. Its tensors are unpacked only once. */
+const unpacked = new WeakMap<OnnxTensor, TensorData>();
+
 export function readTensorData(tensor: OnnxTensor, readExternal?: ExternalReader): TensorData {
+  if (!unpacked.has(tensor)) unpacked.set(tensor, unpackTensor(tensor, readExternal));
+  return unpacked.get(tensor)!;
+}
+
+function unpackTensor(tensor: OnnxTensor, readExternal?: ExternalReader): TensorData {
   const type = dataTypeOf(tensor.dataType, 'weights');
   if (tensor.dims.length > 64 || tensor.dims.some((extent) => extent < 0 || extent > INT32_MAX)) {
     throw new FormatError('its shape is malformed');

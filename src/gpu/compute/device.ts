@@ -4,7 +4,7 @@ import { bindCommands, type CommandLookup } from '../vulkan/commands.js';
 import { expectInteger } from '../vulkan/errors.js';
 import { QueueFlags } from '../vulkan/generated/constants.js';
 import type { VulkanCommands } from '../vulkan/generated/types.js';
-import { entryPointsOf, Instance, type InstanceOptions } from '../vulkan/instance.js';
+import { DEVICE_OPTIONS, entryPointsOf, Instance, type InstanceOptions } from '../vulkan/instance.js';
 import { commandLookup, defaultLoader, type EntryPoints } from '../vulkan/loader.js';
 import {
   createLogicalDevice,
@@ -15,6 +15,7 @@ import {
   type LogicalDeviceOptions,
 } from '../vulkan/logical-device.js';
 import { wakeDrivers } from '../vulkan/machine.js';
+import { checkOptions } from '../vulkan/options.js';
 import { orDispose, Owned } from '../vulkan/owned.js';
 import {
   describePhysicalDevice,
@@ -112,6 +113,7 @@ export class Device extends Owned {
 
   /** Opens the best device, or the one that `options.device` names. Each call makes a logical device of its own. */
   static open(options: DeviceOptions = {}): Device {
+    checkOptions(options, DEVICE_OPTIONS);
     options.instance?.assertLive();
     const instance = options.instance ?? new Instance(options);
     try {
@@ -124,7 +126,8 @@ export class Device extends Owned {
   }
 
   /** @internal As `open`, with the driver's slow steps on another thread. */
-  static async openAsync(options: Omit<DeviceOptions, 'instance'> = {}): Promise<Device> {
+  static async openAsync(options: DeviceOptions = {}): Promise<Device> {
+    if (options.instance) return Device.open(options);
     const instance = await wakeDrivers(() => new Instance(options));
     try {
       const physical = selectDevice(instance.devices, options.device);

@@ -24,10 +24,26 @@ const HANDOVER = 'scoria: a lent buffer';
 const NODE_API = ['napi_create_external_arraybuffer', 'napi_get_global', 'napi_set_named_property'];
 const handleType = ExternalMemoryHandleType.HOST_ALLOCATION_EXT;
 
+interface Means {
+  readonly support: NodeSupport;
+  readonly api: BigUint64Array;
+  readonly alignment: number;
+}
+
+/** Undefined where the runtime allows no buffer on native memory, as Electron does not. */
+function lend({ support, api }: Means, block: Address, byteLength: number): ArrayBuffer | undefined {
+  support.blockLend(block, byteLength, koffi.node.env, api, HANDOVER);
+  const buffer = Reflect.get(globalThis, HANDOVER) as ArrayBuffer | undefined;
+  Reflect.deleteProperty(globalThis, HANDOVER);
+  return buffer;
+}
+
 export class PinnedBlock extends DeviceObject {
   /** The target of copies on the device. */
   readonly array: DeviceArray<Uint8Array>;
-  private readonly block: Address;
+  readonly block: Address;
+  /** Whether it is promised to a run, and not yet lent. */
+  isReserved = false;
 
   constructor(
     device: Device,
@@ -40,16 +56,8 @@ export class PinnedBlock extends DeviceObject {
     this.array = orDispose(this, () => this.import());
   }
 
-  get isLent(): boolean {
-    return this.support.blockIsLent(this.block);
-  }
-
-  /** Undefined where the runtime allows no buffer on native memory. */
-  lend(byteLength: number, api: BigUint64Array): ArrayBuffer | undefined {
-    this.support.blockLend(this.block, byteLength, koffi.node.env, api, HANDOVER);
-    const buffer = Reflect.get(globalThis, HANDOVER) as ArrayBuffer | undefined;
-    Reflect.deleteProperty(globalThis, HANDOVER);
-    return buffer;
+  get isInUse(): boolean {
+    return this.isReserved || this.support.blockIsLent(this.block);
   }
 
   private import(): DeviceArray<Uint8Array> {
@@ -79,7 +87,7 @@ export class PinnedPool {
   /** The least recently lent is first. */
   private readonly blocks = new Set<PinnedBlock>();
   private readonly lenders = new WeakMap<ArrayBufferLike, PinnedBlock>();
-  private means?: { readonly support: NodeSupport; readonly api: BigUint64Array; readonly alignment: number } | null;
+  private means?: Means | null;
 
   constructor(private readonly device: Device) {}
 
@@ -89,31 +97,34 @@ export class PinnedPool {
     return block?.disposed ? undefined : block;
   }
 
-  /** Memory for a result. Undefined where the device or the runtime cannot lend any. */
-  borrow(byteLength: number): Uint8Array | undefined {
+  /** A block for a result, which the caller must then `lend`. Undefined where the device or runtime can lend none. */
+  reserve(byteLength: number): PinnedBlock | undefined {
     if (this.means === undefined) this.means = this.findMeans();
     if (!this.means) return undefined;
-    // Sizes are rounded to a sixteenth or less, so that results of neighbouring shapes share blocks.
+    // Sizes are rounded by a sixteenth or less, so that results of neighbouring shapes share blocks.
     const size = roundUp(byteLength, Math.max(this.means.alignment, 2 ** (Math.floor(Math.log2(byteLength)) - 4)));
     const alike = [...this.blocks].filter((each) => each.size === size);
-    const block = alike.findLast(({ isLent }) => !isLent) ?? this.grow(size, alike.length);
-    const buffer = block?.lend(byteLength, this.means.api);
-    if (!block || !buffer) {
-      this.means = null;
-      return undefined;
-    }
-    this.blocks.delete(block);
-    this.blocks.add(block);
+    const block = alike.findLast(({ isInUse }) => !isInUse) ?? this.grow(size, alike.length);
+    if (block) block.isReserved = true;
+    else if (this.blocks.size === 0) this.means = null;
+    return block;
+  }
+
+  /** A large buffer prompts the engine to collect garbage, so this is best called while the device is at work. */
+  lend(block: PinnedBlock, byteLength: number): Uint8Array {
+    const buffer = lend(this.means as Means, block.block, byteLength) as ArrayBuffer;
+    block.isReserved = false;
+    if (this.blocks.delete(block)) this.blocks.add(block);
     this.lenders.set(buffer, block);
     return new Uint8Array(buffer);
   }
 
   /** Frees the blocks that are not on loan. */
   trim(): void {
-    for (const block of this.blocks) if (!block.isLent) block.dispose();
+    for (const block of this.blocks) if (!block.isInUse) block.dispose();
   }
 
-  private findMeans(): PinnedPool['means'] {
+  private findMeans(): Means | null {
     const { device } = this;
     // A worker's results are often transferred to another thread, which Node refuses for native memory.
     const isPossible = device.extensions.has('VK_EXT_external_memory_host') && !device.instance?.ledger;
@@ -123,13 +134,19 @@ export class PinnedPool {
     const template = { pNext: { VkPhysicalDeviceExternalMemoryHostPropertiesEXT: {} } };
     const { pNext } = device.vk.getPhysicalDeviceProperties2(device.physical.handle, template);
     const alignment = pNext.VkPhysicalDeviceExternalMemoryHostPropertiesEXT.minImportedHostPointerAlignment;
-    return { support, api, alignment: Math.max(alignment, 1 << 16) };
+    const means = { support, api, alignment: Math.max(alignment, 1 << 16) };
+    const trial = support.blockCreate(8, 8);
+    const canLend = lend(means, trial, 8) !== undefined;
+    support.blockRelease(trial);
+    return canLend ? means : null;
   }
 
   private grow(size: number, present: number): PinnedBlock | undefined {
-    const { support, alignment } = this.means as NonNullable<PinnedPool['means']>;
+    const { support, alignment } = this.means as Means;
     const count = Math.max(1, Math.min(present, MOST_BLOCKS / 4, Math.floor(MOST_GROWTH_BYTES / size)));
-    const oldestFirst = [...this.blocks].sort((a, b) => Number(a.isLent) - Number(b.isLent));
+    const oldestFirst = [...this.blocks]
+      .filter((block) => !block.isReserved)
+      .sort((a, b) => Number(a.isInUse) - Number(b.isInUse));
     let bytes = oldestFirst.reduce((total, block) => total + block.size, count * size);
     for (const block of oldestFirst) {
       if (bytes <= MOST_PINNED_BYTES && this.blocks.size + count <= MOST_BLOCKS) break;

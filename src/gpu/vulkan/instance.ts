@@ -4,6 +4,7 @@ import { bindCommands, type CommandLookup } from './commands.js';
 import type { VulkanCommands } from './generated/types.js';
 import { LayerChain } from './layer-chain.js';
 import * as layers from './layers.js';
+import type { LogicalDeviceOptions } from './logical-device.js';
 import { commandLookup, type EntryPoints } from './loader.js';
 import {
   createInstance,
@@ -14,6 +15,16 @@ import {
   type Machine,
 } from './machine.js';
 import { listen, logToStandardError, type Log, type LogMessage, type Severity } from './messenger.js';
+import {
+  areStrings,
+  checkOptions,
+  isBoolean,
+  isFunction,
+  isRecord,
+  isString,
+  oneOf,
+  type OptionRules,
+} from './options.js';
 import { orDispose, Owned } from './owned.js';
 import { hasMlExtensions, selectDevice, type DeviceSelector, type PhysicalDevice } from './physical-device.js';
 import { ledgerFor, type Ledger } from './teardown.js';
@@ -38,6 +49,25 @@ export interface InstanceOptions {
   /** The device that will be used, by which `emulation` is decided. By default, the best one. */
   readonly device?: DeviceSelector;
 }
+
+/** An instance is also made from the options of a device, so this has those too. */
+export const DEVICE_OPTIONS: OptionRules<InstanceOptions & LogicalDeviceOptions & { readonly instance: Instance }> = {
+  layers: areStrings,
+  extensions: areStrings,
+  disabledExtensions: areStrings,
+  application: isRecord,
+  validation: isBoolean,
+  log: isFunction,
+  logLevel: oneOf(['debug', 'info', 'warning', 'error']),
+  emulation: isBoolean,
+  layerDirectory: isString,
+  device: ['an index or a part of a name', (x) => typeof x === 'string' || Number.isInteger(x)],
+  deviceExtensions: areStrings,
+  features: isRecord,
+  robustness: isBoolean,
+  dedicatedCompute: isBoolean,
+  instance: ['an Instance', (x) => x instanceof Instance],
+};
 
 const DEBUG_UTILS = 'VK_EXT_debug_utils';
 /** The validation layer offers these commands' old names regardless, but the loader beneath it only if they are on. */
@@ -71,6 +101,7 @@ export class Instance extends Owned {
 
   constructor(readonly options: InstanceOptions = {}) {
     super('instance');
+    checkOptions(options, DEVICE_OPTIONS);
     this.log = options.log ?? logToStandardError;
     const validation = options.validation ?? process.env.SCORIA_VALIDATION === '1';
     const machine = surveyMachine();

@@ -3,7 +3,14 @@ import { ValueError } from '../../base/convert-values.js';
 import { decodeElements } from '../../base/elements.js';
 import type { RunChecks } from '../../formats/convert/checks.js';
 import type { MeasureOptions, Timings } from '../../gpu/compute/batch.js';
-import type { Pending, Runner, RunnerInput } from '../runner.js';
+import {
+  finished,
+  type Pending,
+  type Runner,
+  type RunnerInput,
+  type RunnerOutputs,
+  type RunRequest,
+} from '../runner.js';
 import type { Session } from '../session.js';
 import type { Workload } from '../workload.js';
 import { checksOf, faultOf, HostGuards } from './guards.js';
@@ -34,23 +41,18 @@ class CheckedRunner implements Runner {
     this.watch = checks.probe && new OverflowWatch(runner.workload, checks.probe, checks.dividesByHalves, create);
   }
 
-  start(inputs: readonly RunnerInput[]): Pending<Uint8Array[]> {
+  start(inputs: readonly RunnerInput[], request?: RunRequest): Pending<RunnerOutputs> {
     this.guards.check(inputs);
-    const pending = this.runner.start(inputs);
-    const finish = (outputs: Uint8Array[]): Uint8Array[] => {
+    return finished(this.runner.start(inputs, request), (outputs) => {
       const { onDevice } = this.checks;
-      const bounds = onDevice.length > 0 ? decodeElements('i32', outputs[outputs.length - 1]) : [];
+      const bounds = onDevice.length > 0 ? decodeElements('i32', outputs[outputs.length - 1]!) : [];
       onDevice.forEach((guard, at) => {
         const fault = faultOf(guard, [bounds[2 * at], bounds[2 * at + 1]]);
         if (fault) throw new ValueError(fault);
       });
       this.watch?.check(inputs, outputs);
       return outputs;
-    };
-    return {
-      result: () => finish(pending.result()),
-      then: (onFulfilled, onRejected) => pending.then(finish).then(onFulfilled, onRejected),
-    };
+    });
   }
 
   measure(inputs: readonly RunnerInput[], options: MeasureOptions): Timings {

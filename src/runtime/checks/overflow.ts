@@ -10,7 +10,7 @@ import type { OverflowProbe } from '../../formats/convert/checks.js';
 import { convertModel } from '../../formats/convert/convert.js';
 import { rangeOfValues } from '../../graph/ranges.js';
 import { portOf } from '../ports.js';
-import type { Runner, RunnerInput } from '../runner.js';
+import type { Runner, RunnerInput, RunnerOutputs } from '../runner.js';
 import { Workload } from '../workload.js';
 import { operandOf, visibleOutputs } from './guards.js';
 
@@ -33,14 +33,14 @@ export class OverflowWatch {
     private readonly create: (workload: Workload) => Runner,
   ) {}
 
-  check(inputs: readonly RunnerInput[], outputs: readonly Uint8Array[]): void {
+  check(inputs: readonly RunnerInput[], outputs: RunnerOutputs): void {
     const run = this.runs++;
     const isSuspect = visibleOutputs(this.workload).some((resource, at) => {
-      const { element } = portOf(resource);
-      if (outputs[at].every((byte) => byte === 0)) return true;
+      const [{ element }, bytes] = [portOf(resource), outputs[at]];
+      if (!bytes) return false;
+      if (bytes.every((byte) => byte === 0)) return true;
       return (
-        (element === 'f16' || element === 'f32') &&
-        hasStrayFloat(outputs[at], ELEMENT_BYTES[element], this.anyZero, run)
+        (element === 'f16' || element === 'f32') && hasStrayFloat(bytes, ELEMENT_BYTES[element], this.anyZero, run)
       );
     });
     if (!isSuspect || !inputs.every((input) => input instanceof Uint8Array) || this.alarmsToSkip-- > 0) return;
@@ -50,7 +50,7 @@ export class OverflowWatch {
     if (fault) throw new ValueError(fault);
   }
 
-  private diagnose(inputs: readonly Uint8Array[], outputs: readonly Uint8Array[]): string | undefined {
+  private diagnose(inputs: readonly Uint8Array[], outputs: RunnerOutputs): string | undefined {
     const { graph, suspects } = this.probe();
     if (suspects.length === 0) return undefined;
     using workload = Workload.fromVgf(convertModel(graph, { deferWeights: true }));
@@ -60,10 +60,10 @@ export class OverflowWatch {
     const results = runner.start(operands).result();
     const isHarmed = visibleOutputs(this.workload).some((resource, at) => {
       const { element } = portOf(resource);
-      const right = decodeElements(graph.outputs[at].type.element, results[at]);
-      return isSpoiled(decodeElements(element, outputs[at]), right, isFloat(element));
+      const right = decodeElements(graph.outputs[at].type.element, results[at]!);
+      return !!outputs[at] && isSpoiled(decodeElements(element, outputs[at]), right, isFloat(element));
     });
-    const bounds = decodeElements('f32', results[results.length - 1]);
+    const bounds = decodeElements('f32', results[results.length - 1]!);
     const overflows = (parity: number): number =>
       bounds.findIndex((bound, at) => at % 2 >= parity && !Number.isFinite(roundToFloat('f16', bound)));
     // A mask that takes scores below the range is harmless, so an overflow upwards is the likelier cause.

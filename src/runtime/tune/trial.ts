@@ -1,7 +1,7 @@
 /** Times the products of a model where they stand, with its caches and its fused operators. */
 import { median } from '../../base/math.js';
 import type { Model } from '../model.js';
-import type { ModelInput } from '../ports.js';
+import type { ModelInput } from '../model-inputs.js';
 
 export type Choices = Readonly<Record<string, string>>;
 

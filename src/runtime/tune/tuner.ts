@@ -5,7 +5,7 @@
 import { median, range } from '../../base/math.js';
 import type { DeviceProfile } from '../../compiler/plan/device.js';
 import type { Model } from '../model.js';
-import type { ModelInput } from '../ports.js';
+import type { ModelInput } from '../model-inputs.js';
 import { describeMachine } from '../../compiler/schedule/machine.js';
 import { parseProductKey } from '../../compiler/schedule/spelling.js';
 import { Explorer } from './explorer.js';

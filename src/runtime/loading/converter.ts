@@ -1,0 +1,219 @@
+/** Converts a model of free extents for one set of shapes after another. It runs on the model's thread or on a helper. */
+import { isDeepStrictEqual } from 'node:util';
+import { toByteSource } from '../../base/byte-source.js';
+import { ScoriaError } from '../../base/errors.js';
+import type { Shape } from '../../base/shape.js';
+import { assembleVgf } from '../../formats/convert/assemble.js';
+import type { CheckedModel, ConvertOptions } from '../../formats/convert/convert.js';
+import { isOnnxSource } from '../../formats/convert/import.js';
+import { decodeModel } from '../../formats/onnx/model.js';
+import { isVgf } from '../../formats/vgf/decode.js';
+import type { VgfModel } from '../../formats/vgf/model.js';
+import type { Graph } from '../../graph/ir.js';
+import { checksOf } from '../checks/guards.js';
+import type { AnyModel } from '../model-source.js';
+import { need, Unpaddable } from '../padding/layout.js';
+import { padGraph, verified } from '../padding/pad-graph.js';
+import { fitAt, shapesAt, type Fit, type Stride } from '../padding/stride.js';
+import { readSegmentGraph } from '../reference-runner.js';
+import { Workload } from '../workload.js';
+import { externalKey } from './onnx-weights.js';
+import { pack, unpack } from './portable.js';
+import { convert, type ConversionOptions, type ModelFace, type Origin } from './reading.js';
+
+export interface ConversionRequest {
+  readonly shapes: readonly Shape[];
+  /** The larger shapes to try, in order. With none, the model is converted as it is. */
+  readonly capacities: readonly (readonly Shape[])[];
+  /** The outputs that become the next run's inputs, each with the position of that input. */
+  readonly carried: readonly (readonly [string, number])[];
+  /** How the shapes are expected to grow from run to run. */
+  readonly step?: readonly Shape[];
+  /** The keys of the graphs that are compiled already. */
+  readonly compiled: readonly string[];
+}
+
+export interface Conversion {
+  /** Names the graph that serves these shapes. */
+  readonly key: string;
+  /** That graph, unless it is compiled already. */
+  readonly model?: CheckedModel;
+  /** Present where the graph is a padded one. */
+  readonly fit?: Fit;
+  readonly stride?: Stride;
+  /** Whether the checks had a `probe`. It is left out, as it holds a whole graph, and is seldom needed. */
+  readonly hasProbe: boolean;
+}
+
+/** The graphs of this many capacities are kept. */
+const MOST_CAPACITIES = 6;
+/** A model that has never been padded is no longer tried after this many refusals. */
+const MOST_REFUSALS = 4;
+
+export class Converter {
+  private readonly source: Exclude<AnyModel, string>;
+  private readonly options: ConvertOptions;
+  /** Undefined where the model does not convert for a capacity. The least recently made is first. */
+  private readonly capacities = new Map<string, Graph | undefined>();
+  private refusals = 0;
+
+  constructor(
+    { content, externals }: Origin,
+    private readonly face: ModelFace,
+    conversion: ConversionOptions,
+  ) {
+    this.source = content instanceof Uint8Array ? content : unpack(content);
+    const isOnnx = content instanceof Uint8Array && !isVgf(content) && isOnnxSource(toByteSource(content));
+    const readExternal: ConvertOptions['readExternal'] = (...range) => externals.get(externalKey(...range))!;
+    this.options = { ...conversion, readExternal, decoded: isOnnx ? decodeModel(content) : undefined };
+  }
+
+  /** The model for exactly these shapes, with all its checks. */
+  exact(shapes: readonly Shape[]): CheckedModel {
+    const { inputs, sourceNames } = this.face;
+    const byName = new Set(inputs.map(({ name }) => name)).size === inputs.length && inputs.length < sourceNames.length;
+    const inputShapes = new Map(shapes.map((shape, index) => [byName ? inputs[index].name : index, shape]));
+    const model = convert(this.source, { ...this.options, inputShapes });
+    return { ...model, checks: checksOf(Workload.fromVgf(model)) };
+  }
+
+  convert(request: ConversionRequest): Conversion {
+    const { shapes, capacities, compiled } = request;
+    const { checks, ...rest } = this.exact(shapes);
+    const [exact, hasProbe] = [{ ...rest, checks: checks && { ...checks, probe: undefined } }, !!checks?.probe];
+    for (const capacity of this.refusals < MOST_REFUSALS ? capacities : []) {
+      const padded = this.tryPadding(exact, capacity, request);
+      if (!padded) continue;
+      this.refusals = -Infinity;
+      const stride = this.strideFrom(padded, capacity, request);
+      return { ...padded, stride, hasProbe };
+    }
+    if (capacities.length > 0) this.refusals++;
+    const key = JSON.stringify(shapes);
+    return { key, model: compiled.includes(key) ? undefined : exact, hasProbe };
+  }
+
+  private tryPadding(
+    exact: CheckedModel,
+    capacity: readonly Shape[],
+    request: ConversionRequest,
+  ): PaddedModel | undefined {
+    try {
+      const large = this.graphAt(capacity);
+      need(large, 'the model does not convert for the capacity');
+      const workload = Workload.fromVgf(exact);
+      const carriedTo = (name: string): Shape | undefined =>
+        capacity[request.carried.find(([each]) => each === name)?.[1] ?? -1];
+      const { graph, signature, extras } = padGraph(
+        graphOf(workload),
+        large,
+        workload.outputs.map(({ name }) => carriedTo(name)),
+      );
+      const key = `${JSON.stringify(capacity)} ${signature}`;
+      const fit = { exact: { ...portsOnly(exact), checks: exact.checks }, extras };
+      if (request.compiled.includes(key)) return { key, fit };
+      const inputNames = graph.inputs.map(({ name }, at) => workload.inputs[at]?.name ?? name);
+      const model = assembleVgf({
+        ...verified(graph),
+        inputNames,
+        outputNames: workload.outputs.map(({ name }) => name),
+      });
+      need(model.inputs.length === inputNames.length, 'an input is not used');
+      return { key, fit, model };
+    } catch (error) {
+      if (error instanceof Unpaddable) return undefined;
+      throw error;
+    }
+  }
+
+  /**
+   * Converting takes far longer than a decoder's step does. So where state grows, the shapes up to the capacity are
+   * converted at both ends and in between, and if all of those lie on one line, so do the rest.
+   */
+  private strideFrom(first: PaddedModel, capacity: readonly Shape[], request: ConversionRequest): Stride | undefined {
+    const { shapes, step } = request;
+    const room = step?.flatMap((shape, input) =>
+      shape.flatMap((growth, axis) => (growth > 0 ? (capacity[input][axis] - 1 - shapes[input][axis]) / growth : [])),
+    );
+    const count = room?.length ? Math.floor(Math.min(...room)) : 0;
+    if (!step || count < 8) return undefined;
+    const sample = (at: number): Fit | undefined => {
+      try {
+        const exact = this.exact(shapesAt(shapes, step, at));
+        const padded = this.tryPadding(exact, capacity, { ...request, compiled: [first.key] });
+        return padded?.key === first.key ? padded.fit : undefined;
+      } catch (error) {
+        if (error instanceof ScoriaError) return undefined;
+        throw error;
+      }
+    };
+    const second = sample(1);
+    if (!second) return undefined;
+    const stride = {
+      shapes,
+      step,
+      count,
+      first: first.fit,
+      second: { ...second, exact: { ...second.exact, checks: undefined } },
+    };
+    const agrees = (at: number, fit = sample(at)): boolean =>
+      fit !== undefined && isDeepStrictEqual(essenceOf(fit), essenceOf(fitAt(stride, at)));
+    // An even and an odd step in between show whatever alternates.
+    return agrees(1, second) && [count, 2 * (count >> 2), 2 * (count >> 2) + 3].every((at) => agrees(at))
+      ? stride
+      : undefined;
+  }
+
+  private graphAt(capacity: readonly Shape[]): Graph | undefined {
+    const { capacities } = this;
+    const key = JSON.stringify(capacity);
+    if (!capacities.has(key)) {
+      capacities.set(key, undefined);
+      if (capacities.size > MOST_CAPACITIES) capacities.delete([...capacities.keys()][0]);
+      try {
+        capacities.set(key, graphOf(Workload.fromVgf(this.exact(capacity))));
+      } catch (error) {
+        // A table of positions, say, may be too short for the capacity.
+        if (!(error instanceof ScoriaError)) throw error;
+      }
+    }
+    return capacities.get(key);
+  }
+}
+
+type PaddedModel = Pick<Conversion, 'key' | 'model'> & { readonly fit: Fit };
+
+/** All of a fit on which a run's result or error depends. */
+function essenceOf({ exact: { resources, checks }, extras }: Fit): unknown {
+  return pack([resources, extras, checks?.onHost, checks?.onDevice.map(({ allowed }) => allowed)]);
+}
+
+/** The one graph of a workload, with its inputs and outputs in the workload's order. */
+function graphOf({ executables, inputs, outputs, resources }: Workload): Graph {
+  need(executables.length === 1 && executables[0].type === 'graph', 'the model is not one graph');
+  need(
+    resources.every((each) => each.aliasGroup === undefined && each.strides.length === 0),
+    'a tensor has a layout',
+  );
+  const segment = readSegmentGraph(executables[0]);
+  const ordered = {
+    nodes: segment.graph.nodes,
+    inputs: inputs.map((resource) => segment.graph.inputs[segment.inputs.indexOf(resource)]),
+    outputs: outputs.map((resource) => segment.graph.outputs[segment.outputs.indexOf(resource)]),
+  };
+  const isWhole = segment.inputs.length === inputs.length && resources.length === inputs.length + outputs.length;
+  need(isWhole && [...ordered.inputs, ...ordered.outputs].every(Boolean), "the graph's ports are not the model's");
+  return ordered;
+}
+
+function portsOnly({ inputs, outputs, resources }: VgfModel): VgfModel {
+  const ports = [...inputs, ...outputs].map((port, resource) => ({ ...port, resource }));
+  return {
+    modules: [],
+    constants: [],
+    segments: [],
+    resources: [...inputs, ...outputs].map(({ resource }) => resources[resource]),
+    inputs: ports.slice(0, inputs.length),
+    outputs: ports.slice(inputs.length),
+  };
+}

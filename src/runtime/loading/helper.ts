@@ -1,0 +1,80 @@
+/** The script of a `HelperThread`. */
+import { parentPort, receiveMessageOnPort, workerData } from 'node:worker_threads';
+import type { CheckedModel } from '../../formats/convert/convert.js';
+import type { VgfModel } from '../../formats/vgf/model.js';
+import type { Graph } from '../../graph/ir.js';
+import { ReferenceRunner } from '../reference-runner.js';
+import { Workload } from '../workload.js';
+import { Converter, type Conversion, type ConversionRequest } from './converter.js';
+import { received, sendable, type HelperData, type HelperMessage } from './helper-thread.js';
+import { pack, unpack, type Packed } from './portable.js';
+import { readModel, type ModelFace, type Origin, type ReadOptions } from './reading.js';
+
+export type SentSource = string | Uint8Array | { readonly packed: Packed<VgfModel | Graph> };
+
+export interface SentReading {
+  readonly face: ModelFace;
+  readonly model?: Packed<CheckedModel>;
+  readonly origin?: Origin;
+  /** The buffers that hold the model's weights, which were moved and not copied. */
+  readonly buffers: readonly ArrayBuffer[];
+}
+
+const PROGRESS_BYTES = 4 << 20;
+
+let converter: Converter | undefined;
+
+/** Calls a listener on the model's thread, and waits for its answer. */
+function ask(name: string, ...values: unknown[]): Uint8Array {
+  const { answers, answered } = workerData as HelperData;
+  Atomics.store(answered, 0, 0);
+  parentPort?.postMessage({ notice: [name, values] });
+  Atomics.wait(answered, 0, 0);
+  const { value, error } = receiveMessageOnPort(answers)?.message as HelperMessage;
+  if (error) throw received(error);
+  return value as Uint8Array;
+}
+
+export const HELPER = {
+  read(
+    source: SentSource,
+    options: Pick<ReadOptions, 'conversion' | 'inputShapes' | 'room'> & { readonly asksForExternals: boolean },
+  ): SentReading {
+    let [done, told] = [0, 0];
+    const reading = readModel(typeof source === 'object' && 'packed' in source ? unpack(source.packed) : source, {
+      ...options,
+      readExternal: options.asksForExternals ? (...range): Uint8Array => ask('readExternal', ...range) : undefined,
+      warn: (message) => void ask('warn', message),
+      onRead: (bytes) => void ((done += bytes) - told >= PROGRESS_BYTES && ask('onRead', (told = done))),
+    });
+    const buffers = new Set<ArrayBuffer>();
+    const note = (bytes: Uint8Array): Uint8Array => {
+      if (bytes.buffer instanceof ArrayBuffer && bytes.buffer.byteLength >= 1 << 16) buffers.add(bytes.buffer);
+      return bytes;
+    };
+    try {
+      const model = reading.model && pack(reading.model, note);
+      return { face: reading.face, model, origin: reading.origin, buffers: [...buffers] };
+    } finally {
+      reading.close();
+    }
+  },
+
+  adopt(...model: ConstructorParameters<typeof Converter>): void {
+    converter = new Converter(...model);
+  },
+
+  convert: (request: ConversionRequest): Packed<Conversion> => pack((converter as Converter).convert(request)),
+
+  evaluate: (model: Packed<VgfModel>, inputs: readonly Uint8Array[]): Uint8Array[] =>
+    new ReferenceRunner(Workload.fromVgf(unpack(model))).evaluate(inputs),
+};
+
+parentPort?.on('message', ([name, values]: [keyof typeof HELPER, never[]]) => {
+  try {
+    const value = (HELPER[name] as (...values: never[]) => unknown)(...values);
+    parentPort?.postMessage({ value }, name === 'read' ? [...(value as SentReading).buffers] : []);
+  } catch (error) {
+    parentPort?.postMessage({ error: sendable(error) });
+  }
+});

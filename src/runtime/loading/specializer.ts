@@ -1,0 +1,294 @@
+/** Finds or makes the runner for each set of input shapes, and keeps those that were used last. */
+import { ScoriaError } from '../../base/errors.js';
+import { sum } from '../../base/math.js';
+import { DYNAMIC, type Shape } from '../../base/shape.js';
+import type { CheckedModel } from '../../formats/convert/convert.js';
+import type { Device } from '../../gpu/compute/device.js';
+import { orDispose, Owned } from '../../gpu/vulkan/owned.js';
+import { concerning, concerningAsync } from '../../host/errors.js';
+import { checkedRunner } from '../checks/checked-runner.js';
+import { visibleOutputs } from '../checks/guards.js';
+import { CompiledWorkload } from '../compiled.js';
+import { DeviceRunner } from '../device-runner.js';
+import { conversionOf, type ModelOptions } from '../model-options.js';
+import { capacitiesFor, type Variation } from '../padding/capacity.js';
+import { PaddedRunner } from '../padding/padded-runner.js';
+import { fitAt, stepsTo, type Fit, type Stride } from '../padding/stride.js';
+import { portOf, type Port } from '../ports.js';
+import { ReferenceRunner } from '../reference-runner.js';
+import type { Runner } from '../runner.js';
+import { Workload } from '../workload.js';
+import { Converter, type Conversion, type ConversionRequest } from './converter.js';
+import { HelperThread } from './helper-thread.js';
+import { unpack } from './portable.js';
+import type { ModelFace, Origin } from './reading.js';
+
+export interface ShapeRequest extends Partial<Pick<ConversionRequest, 'carried'>> {
+  readonly shapes: readonly Shape[];
+  /** It is asked only for shapes that are new. */
+  readonly step?: () => ConversionRequest['step'];
+  /** Refuses a padded graph. */
+  readonly isExact?: boolean;
+}
+
+export interface Specialization {
+  readonly runner: Runner;
+  /** What runs beneath it, perhaps at a larger capacity, and perhaps for other shapes too. */
+  readonly base: DeviceRunner | ReferenceRunner;
+  /** For each input of the runner, its position among the model's. */
+  readonly used: readonly number[];
+  readonly outputs: readonly Port[];
+  /** The memory that it takes for itself, on the host. */
+  readonly bytes: number;
+}
+
+export interface Subject {
+  readonly face: ModelFace;
+  readonly options: ModelOptions;
+  readonly device?: Device;
+  /** Names the model in errors. */
+  readonly path?: string;
+  /** Present where the inputs have free extents. */
+  readonly origin?: Origin;
+}
+
+const DEFAULT_BYTES = 256 << 20;
+/** What a driver keeps for a graph's kernels cannot be asked, and is taken to be this much. */
+const KERNEL_BYTES = 8 << 20;
+/** The records of shapes that share padded graphs may take this much together, and at least this much for a port. */
+const MOST_FIT_BYTES = 64 << 20;
+const PORT_BYTES = 512;
+
+/** Moves an entry to the end, where the most recently used are. */
+function touch<T>(map: Map<string, T>, key: string): T | undefined {
+  const value = map.get(key);
+  if (value !== undefined && map.delete(key)) map.set(key, value);
+  return value;
+}
+
+export class Specializer extends Owned {
+  /** The one specialization of a model whose shapes are fixed. */
+  private fixed?: Specialization;
+  private readonly compiled = new Map<string, Specialization['base']>();
+  private readonly served = new Map<string, Specialization & { readonly key: string }>();
+  private servedBytes = 0;
+  private strides: (Pick<Conversion, 'key' | 'hasProbe'> & { readonly stride: Stride; readonly carried: string })[] =
+    [];
+  private variations?: { readonly first: readonly Shape[]; readonly byAxis: Variation[][] };
+  private converter?: Converter;
+  private helper?: HelperThread;
+  private isAdopted = false;
+  /** Compiling takes every core, so one shape is made at a time. */
+  private turn: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly subject: Subject,
+    helper?: HelperThread,
+  ) {
+    super('model');
+    this.helper = helper;
+    this.onDispose(() => this.helper?.end());
+  }
+
+  fix(model: CheckedModel): void {
+    this.fixed = this.concerning(() => this.specialization(this.compile(model)));
+  }
+
+  async fixAsync(model: CheckedModel): Promise<void> {
+    this.fixed = this.specialization(await this.concerningAsync(() => this.compileAsync(model)));
+  }
+
+  /** Undefined unless the shapes can run at once. */
+  find({ shapes, carried = [], isExact }: ShapeRequest): Specialization | undefined {
+    if (this.fixed) return this.fixed;
+    const key = JSON.stringify(shapes);
+    const known = (name: string): Specialization | undefined => {
+      const found = touch(this.served, name);
+      return found && touch(this.compiled, found.key) === found.base ? found : undefined;
+    };
+    const found = known(key) ?? (isExact ? undefined : known(`${key} ${carried.join()}`));
+    if (found || isExact) return found;
+    for (const { stride, ...conversion } of this.strides.filter((each) => each.carried === carried.join())) {
+      const steps = stepsTo(stride, shapes);
+      if (steps !== undefined) return this.serve({ shapes, carried }, { ...conversion, fit: fitAt(stride, steps) });
+    }
+    return undefined;
+  }
+
+  obtainSync(request: ShapeRequest): Specialization {
+    const found = this.find(request);
+    if (found) return found;
+    const conversion = this.concerning(() => this.ownConverter().convert(this.conversionRequest(request)));
+    try {
+      const { key, model } = conversion;
+      if (model)
+        this.keep(
+          key,
+          this.concerning(() => this.compile(this.withProbe(model, request, conversion))),
+        );
+    } catch (error) {
+      if (isTooLarge(error, conversion)) return this.obtainSync({ ...request, isExact: true });
+      throw error;
+    }
+    return this.serve(request, conversion);
+  }
+
+  /** Resolves once the shapes have been made ready. */
+  obtain(request: ShapeRequest): Promise<void> {
+    const next = this.turn.then(() => this.concerningAsync(() => this.make(request)));
+    this.turn = next.catch(() => {});
+    return next;
+  }
+
+  private async make(request: ShapeRequest): Promise<void> {
+    this.assertLive();
+    if (this.find(request)) return;
+    const { origin, face, options, device } = this.subject;
+    const helper = this.thread();
+    if (!this.isAdopted) await helper.call('adopt', [origin as Origin, face, conversionOf(options, device)]);
+    this.isAdopted = true;
+    const conversion = unpack(await helper.call('convert', [this.conversionRequest(request)]));
+    try {
+      const { key, model } = conversion;
+      if (model) this.keep(key, await this.compileAsync(this.withProbe(model, request, conversion)));
+    } catch (error) {
+      if (isTooLarge(error, conversion)) return this.make({ ...request, isExact: true });
+      throw error;
+    }
+    // A blocking run may have evicted the graph meanwhile. The caller then finds nothing, and asks again.
+    if (this.compiled.has(conversion.key)) this.serve(request, conversion);
+  }
+
+  private thread(): HelperThread {
+    this.assertLive();
+    if (this.helper?.hasEnded ?? true) [this.helper, this.isAdopted] = [new HelperThread(), false];
+    return this.helper as HelperThread;
+  }
+
+  private ownConverter(): Converter {
+    const { origin, face, options, device } = this.subject;
+    return (this.converter ??= new Converter(origin as Origin, face, conversionOf(options, device)));
+  }
+
+  /** The first shapes are compiled exactly, as many programs use no others. Only axes that then change are padded. */
+  private conversionRequest({ shapes, carried = [], step, isExact }: ShapeRequest): ConversionRequest {
+    const { face, options, device } = this.subject;
+    const { first, byAxis } = (this.variations ??= {
+      first: shapes,
+      byAxis: face.inputs.map(({ shape }) => shape.map((extent) => (extent === DYNAMIC ? 'steady' : 'fixed'))),
+    });
+    const variations = shapes.map((shape, input) =>
+      shape.map((extent, axis): Variation => {
+        if (byAxis[input][axis] === 'steady' && extent !== first[input][axis]) byAxis[input][axis] = 'changing';
+        const isState = byAxis[input][axis] === 'changing' && axis > 0 && carried.some(([, at]) => at === input);
+        return isState ? 'growing' : (byAxis[input][axis] ?? 'fixed');
+      }),
+    );
+    const pads = device && !isExact && !options.exactShapes && !options.modules;
+    const capacities = pads ? capacitiesFor(shapes, variations) : [];
+    return { shapes, capacities, carried, step: step?.(), compiled: [...this.compiled.keys()] };
+  }
+
+  private withProbe(
+    model: CheckedModel,
+    { shapes }: ShapeRequest,
+    { hasProbe }: Pick<Conversion, 'hasProbe'>,
+  ): CheckedModel {
+    if (!hasProbe || !model.checks) return model;
+    return { ...model, checks: { ...model.checks, probe: () => this.ownConverter().exact(shapes).checks!.probe!() } };
+  }
+
+  private runnerOf(workload: Workload, compiled?: CompiledWorkload): Specialization['base'] {
+    const { device, options } = this.subject;
+    if (!device) return new ReferenceRunner(workload, () => this.thread());
+    return new DeviceRunner(device, compiled ?? workload, options);
+  }
+
+  /** Disposing the result's workload frees it all. */
+  private compile(model: CheckedModel, compiled?: CompiledWorkload): Specialization['base'] {
+    const workload = compiled?.workload ?? this.own(Workload.fromVgf(model));
+    return orDispose(workload, () => {
+      const runner = this.runnerOf(workload, compiled && workload.own(compiled));
+      if (runner.session) workload.own(runner.session);
+      return runner;
+    });
+  }
+
+  private async compileAsync(model: CheckedModel): Promise<Specialization['base']> {
+    const { device, options } = this.subject;
+    if (!device) return this.compile(model);
+    const compiled = await CompiledWorkload.compile(device, Workload.fromVgf(model), options);
+    orDispose(compiled, () => this.own(compiled.workload));
+    return this.compile(model, compiled);
+  }
+
+  private keep(key: string, runner: Specialization['base']): void {
+    const { compiled, subject } = this;
+    if (compiled.has(key)) return runner.workload.dispose();
+    compiled.set(key, runner);
+    // Scoria's layer keeps one copy of the weights for all graphs. Anything else has one for each.
+    const weights = subject.device?.usesOwnLayers
+      ? []
+      : runner.workload.model.constants.map(({ data }) => data.byteLength);
+    const bytesOf = (each: Specialization['base']): number =>
+      KERNEL_BYTES + sum(weights) + ('bytes' in each ? each.bytes : 0);
+    let bytes = sum([...compiled.values()].map(bytesOf));
+    for (const [oldKey, old] of compiled) {
+      if (old === runner || bytes <= (subject.options.specializationBytes ?? DEFAULT_BYTES)) break;
+      bytes -= bytesOf(old);
+      compiled.delete(oldKey);
+      old.workload.dispose();
+    }
+    this.strides = this.strides.filter((each) => compiled.has(each.key));
+    for (const [name, each] of this.served) if (!compiled.has(each.key)) this.forget(name);
+  }
+
+  private serve(request: ShapeRequest, conversion: Omit<Conversion, 'model'>): Specialization {
+    const { key, fit, stride, hasProbe } = conversion;
+    const carried = (request.carried ?? []).join();
+    if (stride) this.strides.push({ key, hasProbe, stride, carried });
+    const base = touch(this.compiled, key) as Specialization['base'];
+    const padded = fit && { ...fit, exact: this.withProbe(fit.exact, request, conversion) };
+    const served = { ...this.specialization(base, padded), key };
+    const name = fit ? `${JSON.stringify(request.shapes)} ${carried}` : key;
+    this.forget(name);
+    this.served.set(name, served);
+    this.servedBytes += served.bytes;
+    for (const old of this.served.keys()) {
+      if (old === name || this.servedBytes <= MOST_FIT_BYTES) break;
+      this.forget(old);
+    }
+    return served;
+  }
+
+  private forget(name: string): void {
+    this.servedBytes -= this.served.get(name)?.bytes ?? 0;
+    this.served.delete(name);
+  }
+
+  private specialization(base: Specialization['base'], fit?: Fit): Specialization {
+    const extras = fit?.extras.map(({ bytes }) => bytes) ?? [];
+    const own = fit ? new PaddedRunner(Workload.fromVgf(fit.exact), base, extras) : base;
+    const { workload } = own;
+    const runner = checkedRunner(workload, (each) => (each === workload ? own : this.runnerOf(each)));
+    const { inputs } = this.subject.face;
+    const used = workload.inputs.map(({ name }, at) =>
+      workload.inputs.length === inputs.length ? at : inputs.findIndex((port) => port.name === name),
+    );
+    const bytes = PORT_BYTES * workload.resources.length + sum(extras.map(({ length }) => length));
+    return { runner, base, used, outputs: visibleOutputs(workload).map(portOf), bytes };
+  }
+
+  private concerning<T>(work: () => T): T {
+    return this.subject.path === undefined ? work() : concerning(this.subject.path, work);
+  }
+
+  private concerningAsync<T>(work: () => Promise<T>): Promise<T> {
+    return this.subject.path === undefined ? work() : concerningAsync(this.subject.path, work);
+  }
+}
+
+/** Whether a padded graph may have failed where the exact one, which is smaller, would not. */
+function isTooLarge(error: unknown, { fit }: Conversion): boolean {
+  return fit !== undefined && error instanceof ScoriaError;
+}

@@ -1,0 +1,172 @@
+/**
+ * How each kind of operator keeps padding from reaching a real element. Padding may hold anything, NaN included, so it
+ * is replaced with SELECT and never multiplied away. A rule that cannot vouch for an operator throws `Unpaddable`.
+ */
+import { integerRange, isInteger, type ElementType } from '../../base/element.js';
+import { range } from '../../base/math.js';
+import type { OperatorName } from '../../graph/attributes.js';
+import type { Value } from '../../graph/ir.js';
+import { OPERATORS, type Category } from '../../graph/operators.js';
+import { isPadded, need, type Layout } from './layout.js';
+import type { Padded } from './padded-builder.js';
+import type { Step } from './step.js';
+import { padView } from './view-rules.js';
+
+type Rule<Op extends OperatorName = OperatorName> = (step: Step<Op>) => Padded[];
+type Windowed = 'CONV2D' | 'CONV3D' | 'DEPTHWISE_CONV2D' | 'TRANSPOSE_CONV2D' | 'MAX_POOL2D' | 'AVG_POOL2D';
+
+/** The value that a maximum (`sign` -1) or a minimum (1) passes over. */
+function neutral(element: ElementType, sign: 1 | -1, attributes: object): number {
+  if (isInteger(element)) return integerRange(element)[sign > 0 ? 1 : 0];
+  need(element !== 'fp8e4m3', 'the type has no infinity');
+  return 'nanMode' in attributes && attributes.nanMode === 'ignore' ? NaN : sign * Infinity;
+}
+
+const elementwise: Rule = (step) => {
+  const { op, inputs, outputs } = step.exact;
+  step.sameBut();
+  const data = op === 'RESCALE' || op === 'TABLE' ? [0] : step.operands;
+  const axes = range(outputs[0].type.shape.length);
+  const operands = step.aligned(
+    data,
+    axes.map((axis) => data.map(() => axis)),
+  );
+  const layout = axes.map((axis) => operands.map((x) => x.layout[axis]).find(({ length }) => length > 0) ?? []);
+  const values = [
+    ...operands.map(({ value }) => value),
+    ...range(inputs.length)
+      .slice(data.length)
+      .map((i) => step.fixed(i)),
+  ];
+  return step.emit(values, layout).map((result) => withSoftmaxFill(step, operands, result));
+};
+
+/**
+ * A softmax whose scores were masked with -∞ keeps its padding at -∞ and then at 0, so it needs no other mask, and the
+ * compiler still sees a softmax. The exception is a row whose real results are NaN, which no padding can change.
+ */
+function withSoftmaxFill({ b, exact }: Step, [x, y]: readonly Padded[], result: Padded): Padded {
+  const reduces = (op: 'REDUCE_MAX' | 'REDUCE_SUM', value: Value | undefined, axis: number): boolean => {
+    const node = b.made(op, value);
+    return node?.inputs[0] === x.value && node.attributes.axis === axis;
+  };
+  const isShifted = (value: Value | undefined): boolean =>
+    b.made('REDUCE_MAX', b.made('SUB', value)?.inputs[1]) !== undefined;
+  const next = (fill: number | undefined, axis: number): number | undefined => {
+    if (exact.op === 'CAST') return fill === 0 ? 0 : undefined;
+    if (exact.op === 'SUB') return fill === -Infinity && reduces('REDUCE_MAX', y.value, axis) ? fill : undefined;
+    if (exact.op === 'EXP') return fill === -Infinity && isShifted(x.value) ? 0 : undefined;
+    if (exact.op !== 'MUL' || fill !== 0 || !isShifted(b.made('EXP', x.value)?.inputs[0])) return undefined;
+    return reduces('REDUCE_SUM', b.made('RECIPROCAL', y.value)?.inputs[0], axis) ? 0 : undefined;
+  };
+  const layout = result.layout.map((factors, axis) =>
+    factors.map((factor, at) => ({ ...factor, fill: next(x.layout[axis][at]?.fill, axis) })),
+  );
+  return { ...result, layout };
+}
+
+const reduction: Rule<'REDUCE_SUM' | 'REDUCE_MAX' | 'ARGMAX'> = (step) => {
+  const { attributes, inputs } = step.exact;
+  const [op, { axis }] = [step.exact.op as OperatorName, attributes];
+  step.sameBut();
+  const source = op === 'ARGMAX' ? step.b.compacted(step.operand(0), [axis]) : step.operand(0);
+  const isExtremum = op === 'REDUCE_MIN' || op === 'REDUCE_MAX' || op === 'ARGMAX';
+  const fill = isExtremum
+    ? neutral(inputs[0].type.element, op === 'REDUCE_MIN' ? 1 : -1, attributes)
+    : Number(op === 'REDUCE_PRODUCT' || op === 'REDUCE_ALL');
+  const x = step.b.masked(source, [axis], fill);
+  if (op === 'REDUCE_MAX') step.replace(0, x);
+  return step.emit([x.value], op === 'ARGMAX' ? x.layout.toSpliced(axis, 1) : x.layout.with(axis, []));
+};
+
+const matmul: Rule<'MATMUL'> = (step) => {
+  step.sameBut();
+  const { aZp, bZp } = step.exact.attributes;
+  const [a, b] = step.aligned(
+    [0, 1],
+    [
+      [0, 0],
+      [2, 1],
+    ],
+  );
+  const values = [step.b.masked(a, [2], aZp).value, step.b.masked(b, [1], bZp).value];
+  return step.emit(values, [a.layout[0], a.layout[1], b.layout[2]]);
+};
+
+/** A window that passes the real end must find there what the operator's own padding would have given it. */
+const windowed: Rule<Windowed> = (step) => {
+  const { op, attributes, inputs } = step.exact;
+  const padOf = ({ attributes: own }: typeof step.exact): readonly number[] => ('pad' in own ? own.pad : own.outPad);
+  const pad = padOf(step.exact);
+  step.sameBut('pad', 'outPad');
+  need(
+    pad.every((amount, at) => at % 2 === 1 || amount === padOf(step.large)[at]),
+    'the first window moves',
+  );
+  const spatial = range(pad.length / 2).map((at) => at + 1);
+  const source = step.b.compacted(step.operand(0), spatial);
+  const isPool = op === 'MAX_POOL2D' || op === 'AVG_POOL2D';
+  need(isPool || !source.layout[spatial.length + 1].some(isPadded), 'the channels change');
+  const passed = spatial.filter((axis) => op === 'TRANSPOSE_CONV2D' || pad[2 * axis - 1] > 0);
+  need(op !== 'AVG_POOL2D' || !passed.some((axis) => source.layout[axis].some(isPadded)), 'padding would be counted');
+  const fill = 'inputZp' in attributes ? attributes.inputZp : neutral(inputs[0].type.element, -1, attributes);
+  const values = [step.b.masked(source, passed, fill).value, ...step.operands.slice(1).map((i) => step.fixed(i))];
+  const layout = source.layout.map((own, axis) =>
+    axis === 0 || (isPool && !spatial.includes(axis)) ? own : step.leadingAxis(axis),
+  );
+  return step.emit(values, layout);
+};
+
+/** RESIZE repeats its last row and column, so where it would read past them the padding has to repeat them too. */
+const resize: Rule<'RESIZE'> = (step) => {
+  const { b, exact } = step;
+  const { scale, offset, mode } = exact.attributes;
+  step.sameBut('border');
+  let x = b.compacted(step.operand(0), [1, 2]);
+  for (const axis of [1, 2].filter((each) => x.layout[each].some(isPadded))) {
+    const [{ extent, capacity }] = x.layout[axis];
+    const last =
+      ((exact.outputs[0].type.shape[axis] - 1) * scale[2 * axis - 1] + offset[axis - 1]) / scale[2 * axis - 2];
+    if (mode === 'nearest' && last < extent - 0.5) continue;
+    const clamped = b.index('MINIMUM', b.positions(capacity), b.number(extent - 1, capacity - 1));
+    x = b.taken(x, axis, clamped, x.layout[axis]);
+  }
+  return step.emit([x.value], x.layout.with(1, step.leadingAxis(1)).with(2, step.leadingAxis(2)));
+};
+
+const gather: Rule<'GATHER'> = (step) => {
+  const [values, indices] = step.aligned([0, 1], [[0, 0]]);
+  const rows = step.b.compacted(values, [1]);
+  // TOSA leaves an index out of range undefined, even one whose result nothing uses.
+  const valid = step.b.masked(indices, [0, 1], 0);
+  return step.emit([rows.value, valid.value], [rows.layout[0], indices.layout[1], rows.layout[2]]);
+};
+
+/** Any other operator is the same in both graphs if its operands are. */
+const unchanged: Rule = (step) => {
+  step.sameBut();
+  const operands = step.operands.map((index) => step.operand(index));
+  need(!operands.some(({ layout }) => layout.flat().some(isPadded)), `${step.exact.op} has no padded form`);
+  const layout: Layout = step.exact.outputs[0].type.shape.map((_, axis) => step.leadingAxis(axis));
+  return step.emit(
+    operands.map(({ value }) => value),
+    layout,
+  );
+};
+
+const RULES: Readonly<Record<Category, (step: never) => Padded[]>> = {
+  elementwise,
+  view: padView,
+  reduction,
+  matmul,
+  convolution: windowed,
+  pool: windowed,
+  resize,
+  indexed: (step: Step) => (step.exact.op === 'GATHER' ? gather(step as Step<'GATHER'>) : unchanged(step)),
+  fft: unchanged,
+  motion: unchanged,
+};
+
+export function padOperator(step: Step): Padded[] {
+  return RULES[OPERATORS[step.exact.op].category](step as never);
+}
