@@ -117,6 +117,13 @@ export const TEST_EXTRAS: readonly Requirement[] = [
     otherwise: 'the tests that need it fail',
   },
   {
+    name: 'SPIRV-Cross',
+    isMet: () => findTool('spirv-cross') !== undefined,
+    distribution: { 'apt-get': 'spirv-cross', dnf: 'spirv-cross', pacman: 'spirv-cross', brew: 'spirv-cross' },
+    advice: 'put spirv-cross on PATH',
+    otherwise: SKIPPED,
+  },
+  {
     name: 'Chromium',
     isMet: () => findChromium() !== undefined,
     distribution: { 'apt-get': 'chromium', dnf: 'chromium', pacman: 'chromium' },

@@ -1,0 +1,25 @@
+/** Linux AArch64: qemu runs the programs, with Debian's loader, lavapipe and Node for that processor. */
+import { existsSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { lavapipeUnder } from '../../src/host/cache.js';
+import { run } from '../support/process.js';
+import { cachedFolder, provideProgram, unpackPackages } from './debian.js';
+import type { Machine } from './machine.js';
+
+export async function qemuMachine(): Promise<Machine> {
+  await provideProgram('qemu-aarch64', 'qemu-user');
+  await provideProgram('aarch64-linux-gnu-g++', 'g++-aarch64-linux-gnu');
+  const root = await cachedFolder('debian-arm64', (folder) =>
+    unpackPackages(folder, 'arm64', ['mesa-vulkan-drivers', 'libvulkan1', 'nodejs']),
+  );
+  if (!existsSync(join(root, 'lib'))) symlinkSync('usr/lib', join(root, 'lib'));
+  const env = { VK_DRIVER_FILES: lavapipeUnder(join(root, 'usr')) };
+  // Qemu's default processor has pointer authentication and scalable vectors, which are slow to emulate.
+  const options = ['-cpu', 'neoverse-n1', '-L', root];
+  return {
+    name: 'qemu',
+    cmakeArguments: ['-DCMAKE_SYSTEM_NAME=Linux', '-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++'],
+    run: (program, args) => run('qemu-aarch64', [...options, program, ...args], { env, capture: true }),
+    node: join(root, 'usr/bin/node'),
+  };
+}
