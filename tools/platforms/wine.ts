@@ -42,10 +42,13 @@ function windowsPath(argument: string): string {
   return isAbsolute(argument) && argument.includes('/', 1) ? `Z:${argument.replaceAll('/', '\\')}` : argument;
 }
 
-/** Wine reaches Vulkan through its window driver, which needs a display. Node needs pipes as its standard streams. */
+/** Wine reaches Vulkan through its window driver, which needs a display. Node cannot write to this machine's pipes. */
 function wine(home: string, command: readonly string[]): Promise<string> {
   const env = { WINEPREFIX: home, WINEDEBUG: '-all', WINEDLLOVERRIDES: 'vulkan-1=n;mscoree,mshtml,winemenubuilder.exe=' };
-  const script = 'set -o pipefail; : | wine "$@" 2> >(cat >&2) | cat; status=$?; wineserver --wait; exit $status';
+  const script = [
+    'wine "$@" </dev/null >"$WINEPREFIX/output" 2>"$WINEPREFIX/errors"; status=$?',
+    'wineserver --wait; cat "$WINEPREFIX/output"; cat "$WINEPREFIX/errors" >&2; exit $status',
+  ].join('; ');
   return run('xvfb-run', ['--auto-servernum', 'bash', '-c', script, 'wine', ...command], { env, capture: true });
 }
 

@@ -2,8 +2,9 @@ import type { Command } from 'commander';
 import { packageVersion } from '../../host/package.js';
 import { hasMlExtensions } from '../../gpu/vulkan/physical-device.js';
 import { examineDevice } from '../doctor/device.js';
+import { examineElevation } from '../doctor/elevation.js';
 import type { Finding } from '../doctor/finding.js';
-import { examineDrivers, examineLayers, examineLoader, examineShaderCompiler } from '../doctor/installation.js';
+import { examineDrivers, examineLayers, examineLoader, examineShaderCompiler, layerManifests } from '../doctor/installation.js';
 import { addExamples } from '../frame.js';
 import { jsonOption } from '../options.js';
 import { Progress } from '../progress.js';
@@ -40,7 +41,8 @@ function examine(): Finding[] {
     progress.show(`trying ${device.name}`);
     return examineDevice(device, layers.status === 'ok' || hasMlExtensions(device));
   });
-  return [loader, ...(drivers ? [drivers.finding] : []), layers, ...devices, examineShaderCompiler()];
+  const elevation = layers.status === 'ok' ? examineElevation(layerManifests()) : [];
+  return [loader, ...(drivers ? [drivers.finding] : []), layers, ...elevation, ...devices, examineShaderCompiler()];
 }
 
 function describe({ scoria, node, platform, healthy, findings }: Report): string[] {

@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import { basename, delimiter, dirname, join, resolve } from 'node:path';
 import { ScoriaError } from '../../base/errors.js';
 import { findCompiler, toSpirv } from '../../gpu/compute/shader-code.js';
+import { missingLayersRemedy } from '../../host/package.js';
 import { readText } from '../../host/read.js';
 import { bindCommands } from '../../gpu/vulkan/commands.js';
 import { NoDeviceError } from '../../gpu/vulkan/errors.js';
@@ -87,13 +88,17 @@ function driverRemedy(): string {
   return `${variable} ${fault}. Unset it, or point it to a driver's manifest.`;
 }
 
+export function layerManifests(): string[] {
+  return MANIFESTS.map((name) => join(mlLayerFolder(), name));
+}
+
 export function examineLayers(devices: readonly PhysicalDevice[]): Finding {
   const isChosen = Boolean(process.env.SCORIA_LAYER_DIR);
   const remedy = isChosen
     ? 'Unset SCORIA_LAYER_DIR, or point it to complete layers.'
-    : `Run ${SET_UP} to build the layers.`;
+    : `To get the layers, ${missingLayersRemedy()}.`;
   try {
-    const libraries = new Set(MANIFESTS.map((name) => checkManifest(join(mlLayerFolder(), name))));
+    const libraries = new Set(layerManifests().map(checkManifest));
     const disabler = process.env.VK_LOADER_LAYERS_DISABLE;
     if (disabler && /~(all|explicit)~|^\*$|ML_|Emulation/i.test(disabler)) {
       const summary = `VK_LOADER_LAYERS_DISABLE=${disabler} turns them off`;

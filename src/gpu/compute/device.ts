@@ -1,5 +1,6 @@
 import { UnsupportedError } from '../../base/errors.js';
 import { range } from '../../base/math.js';
+import { missingLayersRemedy } from '../../host/package.js';
 import { bindCommands, type CommandLookup } from '../vulkan/commands.js';
 import { expectInteger } from '../vulkan/errors.js';
 import { QueueFlags } from '../vulkan/generated/constants.js';
@@ -312,7 +313,7 @@ export class Device extends Owned {
   assertMl(): void {
     this.assertLive();
     if (this.supportsMl) return;
-    const advice = this.instance ? 'run `npm run setup` to build the layers' : 'enable them, under the ML layers';
+    const advice = this.instance ? `to get the layers, ${missingLayersRemedy()}` : 'enable them, under the ML layers';
     throw new UnsupportedError(`this device has no VK_ARM_tensors and VK_ARM_data_graph: ${advice}`);
   }
 

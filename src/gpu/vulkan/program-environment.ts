@@ -2,6 +2,7 @@
 import { delimiter, dirname, isAbsolute, join } from 'node:path';
 import { ScoriaError } from '../../base/errors.js';
 import { cachedLoader, cacheFolder } from '../../host/cache.js';
+import { missingLayersRemedy } from '../../host/package.js';
 import { NoDeviceError } from './errors.js';
 import { hasMlLayers, ML_LAYERS, mlLayerFolder, readManifests } from './layers.js';
 import { surveyMachine, type Machine } from './machine.js';
@@ -10,7 +11,7 @@ const LIBRARY_PATHS: Partial<Record<NodeJS.Platform, string>> = { win32: 'PATH',
 
 export function programEnvironment(): Record<string, string> {
   const folder = mlLayerFolder();
-  if (!hasMlLayers(folder)) throw new ScoriaError('the layers are not built: run `npm run setup`');
+  if (!hasMlLayers(folder)) throw new ScoriaError(`the layers are missing: ${missingLayersRemedy()}`);
   const { loader, driver } = machineIfAny() ?? {};
   const isCached = loader !== undefined && loader.path === cachedLoader();
   const libraries = [
