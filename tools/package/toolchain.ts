@@ -13,6 +13,9 @@ import type { Platform } from './platforms.js';
 /** Android 13 is the first whose loader has Vulkan 1.3. */
 const ANDROID_API = 33;
 
+/** Where build scripts cannot share the clone's build, optimizing them costs minutes and saves seconds. */
+const QUICK_BUILD_SCRIPTS = { CARGO_PROFILE_RELEASE_BUILD_OVERRIDE_OPT_LEVEL: '0' };
+
 export const MINGW: Requirement = {
   name: 'MinGW-w64',
   isMet: () => findTool('x86_64-w64-mingw32-g++') !== undefined,
@@ -69,6 +72,7 @@ async function zigToolchain(triple: string, zigTarget: string, isHost: boolean):
     command: ['zigbuild', '--target', triple + glibc, ...folder],
     programs: dirname(tools.bin('cargo-zigbuild')),
     env: {
+      ...(isHost && QUICK_BUILD_SCRIPTS),
       CARGO_ZIGBUILD_ZIG_PATH: join(tools.sitePackages, 'ziglang', process.platform === 'win32' ? 'zig.exe' : 'zig'),
       CARGO_ZIGBUILD_CACHE_DIR: join(cache, 'wrappers'),
       ZIG_GLOBAL_CACHE_DIR: join(cache, 'cache'),
@@ -86,6 +90,7 @@ function ndkVariables(triple: string): NodeJS.ProcessEnv {
   if (!existsSync(clang)) throw new ScoriaError(`ANDROID_NDK_HOME is no NDK for Android 13: ${clang} is missing`);
   const suffix = triple.replaceAll('-', '_');
   return {
+    ...QUICK_BUILD_SCRIPTS,
     [linkerVariable(triple)]: clang,
     [`CC_${suffix}`]: clang,
     [`AR_${suffix}`]: join(tools, 'bin/llvm-ar'),

@@ -33,7 +33,9 @@ export async function inspectArchive(prefix: string, platform: Platform): Promis
     const exports = await exportsOf(path, platform);
     const isLayer = file.includes('VkLayer');
     const allowed = isLayer ? new Set(layerExports(prefix)) : declared;
-    expectNone(path, 'exports more than its interface', exports, (name) => !allowed.has(name));
+    // The layer's library also has the functions that Scoria calls from Node.
+    const isStray = (name: string): boolean => !allowed.has(name) && !(isLayer && /^scoria[A-Z]/.test(name));
+    expectNone(path, 'exports more than its interface', exports, isStray);
     if (isLayer) expectNone(path, 'lacks exports', [...allowed], (name) => !exports.includes(name));
     const needed = await dependenciesOf(path);
     expectNone(path, 'needs more than the system', needed, (name) => !SYSTEM_LIBRARIES[platform.os].test(name));
