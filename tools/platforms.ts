@@ -67,7 +67,12 @@ async function check(platform: Platform, packages: string, sample: () => Sample,
     existing(join(packages, file), `: run \`npm run package -- --target ${platform.triple}\``);
   const prefix = join(scratch, 'archive');
   mkdirSync(prefix, { recursive: true });
-  extract({ file: packaged(`scoria-${packageVersion()}-${platform.triple}.tar.gz`), cwd: prefix, strip: 1, sync: true });
+  extract({
+    file: packaged(`scoria-${packageVersion()}-${platform.triple}.tar.gz`),
+    cwd: prefix,
+    strip: 1,
+    sync: true,
+  });
   (await inspectArchive(prefix, platform)).forEach(report);
   const command = await npmInstall(packaged(`scoria-${packageVersion()}.tgz`), platform, join(scratch, 'project'));
   report('npm installs its layers');
@@ -104,7 +109,9 @@ await runScript('platforms', async () => {
   const platforms = positionals.map(findPlatform);
   // npm runs scripts at the package's root, and notes where it was called.
   const fromCaller = (file: string): string => resolve(process.env.INIT_CWD ?? '.', file);
-  const given = [values.model, values.input, values.expected].flatMap((file) => (file ? existing(fromCaller(file)) : []));
+  const given = [values.model, values.input, values.expected].flatMap((file) =>
+    file ? existing(fromCaller(file)) : [],
+  );
   if (given.length % 3 !== 0) throw new ScoriaError('--model, --input and --expected go together');
   const packages = fromCaller(values.packages ?? join(PACKAGE_ROOT, 'build/packages'));
 

@@ -27,5 +27,6 @@ export function writeDefaultSample(folder: string): Sample {
 }
 
 export function expectOutput(output: string, { expected }: Sample): void {
-  if (!readFileSync(output).equals(readFileSync(expected))) throw new ScoriaError(`the output differs from ${expected}`);
+  if (!readFileSync(output).equals(readFileSync(expected)))
+    throw new ScoriaError(`the output differs from ${expected}`);
 }

@@ -1,5 +1,5 @@
 /** Windows: wine runs the programs, and passes Vulkan on to this machine's own driver, beneath the Windows loader. */
-import { copyFileSync } from 'node:fs';
+import { copyFileSync, existsSync, writeFileSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
 import type { Finding } from '../../src/cli/doctor/finding.js';
 import { ScoriaError } from '../../src/base/errors.js';
@@ -18,6 +18,7 @@ export async function wineMachine(): Promise<Machine> {
   const loaders = await windowsLoaders();
   const node = join(await windowsNode(), 'env/node.exe');
   const home = await cachedFolder('wine', async (folder) => void (await wine(folder, ['winecfg', '-v', 'win10'])));
+  await provideRandomSource(home);
   const machineFor = (kind: ProcessKind): Pick<Machine, 'run' | 'node'> => ({
     node,
     run: (program, args) => {
@@ -44,12 +45,25 @@ function windowsPath(argument: string): string {
 
 /** Wine reaches Vulkan through its window driver, which needs a display. Node cannot write to this machine's pipes. */
 function wine(home: string, command: readonly string[]): Promise<string> {
-  const env = { WINEPREFIX: home, WINEDEBUG: '-all', WINEDLLOVERRIDES: 'vulkan-1=n;mscoree,mshtml,winemenubuilder.exe=' };
+  const env = {
+    WINEPREFIX: home,
+    WINEDEBUG: '-all',
+    WINEDLLOVERRIDES: 'vulkan-1=n;mscoree,mshtml,winemenubuilder.exe=',
+  };
   const script = [
     'wine "$@" </dev/null >"$WINEPREFIX/output" 2>"$WINEPREFIX/errors"; status=$?',
-    'wineserver --wait; cat "$WINEPREFIX/output"; cat "$WINEPREFIX/errors" >&2; exit $status',
+    'wineserver --kill; wineserver --wait; cat "$WINEPREFIX/output"; cat "$WINEPREFIX/errors" >&2; exit $status',
   ].join('; ');
   return run('xvfb-run', ['--auto-servernum', 'bash', '-c', script, 'wine', ...command], { env, capture: true });
+}
+
+/** Rust's standard library imports one function of Windows 10 that wine 8 lacks. An older one does the same work. */
+async function provideRandomSource(home: string): Promise<void> {
+  const library = join(home, 'drive_c/windows/system32/bcryptprimitives.dll');
+  if (existsSync(library)) return;
+  const exports = join(home, 'bcryptprimitives.def');
+  writeFileSync(exports, 'EXPORTS\nProcessPrng = advapi32.SystemFunction036\n');
+  await run('x86_64-w64-mingw32-gcc', ['-shared', exports, '-o', library]);
 }
 
 function windowsNode(): Promise<string> {

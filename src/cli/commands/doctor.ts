@@ -4,7 +4,13 @@ import { hasMlExtensions } from '../../gpu/vulkan/physical-device.js';
 import { examineDevice } from '../doctor/device.js';
 import { examineElevation } from '../doctor/elevation.js';
 import type { Finding } from '../doctor/finding.js';
-import { examineDrivers, examineLayers, examineLoader, examineShaderCompiler, layerManifests } from '../doctor/installation.js';
+import {
+  examineDrivers,
+  examineLayers,
+  examineLoader,
+  examineShaderCompiler,
+  layerManifests,
+} from '../doctor/installation.js';
 import { addExamples } from '../frame.js';
 import { jsonOption } from '../options.js';
 import { Progress } from '../progress.js';

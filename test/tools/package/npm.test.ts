@@ -5,7 +5,14 @@ import manifest from '../../../package.json' with { type: 'json' };
 import { writeTarball } from '../../../tools/package/tarball.js';
 import { repoPath, tempFolder } from '../../support/paths.js';
 import { runOk, runProgram, tool } from '../../support/process.js';
-import { bareMachine, buildPackage, expectRunsOnLayers, expectTypedExports, npmInstall, withoutNpm } from './installed.js';
+import {
+  bareMachine,
+  buildPackage,
+  expectRunsOnLayers,
+  expectTypedExports,
+  npmInstall,
+  withoutNpm,
+} from './installed.js';
 
 describe('the npm tarball, installed without Rust or scripts', () => {
   let project: string;
