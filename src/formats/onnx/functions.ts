@@ -89,12 +89,19 @@ export function acos(x: Tensor): Tensor {
   return mul(atan(sqrt(div(oneMinus(x), add(x, 1)))), 2);
 }
 
+/** Half of `exp(x)`, which is finite a little beyond where the whole is. */
+function halfExp(x: Tensor): Tensor {
+  const root = exp(mul(x, 0.5));
+  return mul(mul(root, 0.5), root);
+}
+
 export function sinh(x: Tensor): Tensor {
-  return mul(sub(expm1(x), expm1(neg(x))), 0.5);
+  const near = series(x, square(x), [1, 1 / 6, 1 / 120, 1 / 5040]);
+  return select(less(abs(x), 0.5), near, sub(halfExp(x), halfExp(neg(x))));
 }
 
 export function cosh(x: Tensor): Tensor {
-  return mul(add(exp(x), exp(neg(x))), 0.5);
+  return add(halfExp(x), halfExp(neg(x)));
 }
 
 /** Past this, x² ± 1 is x², and the inverse hyperbolic functions are log 2x. */
@@ -109,7 +116,8 @@ export function asinh(x: Tensor): Tensor {
 
 export function acosh(x: Tensor): Tensor {
   const above = sub(x, 1);
-  return select(greater(x, LARGE), add(log(x), Math.LN2), log1p(add(above, sqrt(mul(above, add(x, 1))))));
+  const moderate = log1p(add(above, mul(sqrt(above), sqrt(add(x, 1)))));
+  return select(greater(x, LARGE), add(log(x), Math.LN2), moderate);
 }
 
 export function atanh(x: Tensor): Tensor {

@@ -22,10 +22,10 @@ export interface NodeCase {
   readonly outputs: readonly { readonly shape: number[]; readonly values: string }[];
 }
 
-const bytesOf = (base64: string) => new Uint8Array(Buffer.from(base64, 'base64'));
+export const bytesOf = (base64: string) => new Uint8Array(Buffer.from(base64, 'base64'));
 
 /** Makes the inputs that decide shapes into initializers, as few as will do: the cases feed even axes at run time. */
-export function importCase(testCase: NodeCase): { graph: Graph; inputs: HostTensor[] } {
+export function importCase(testCase: NodeCase): { graph: Graph; inputs: HostTensor[]; isUnchanged: boolean } {
   const model = decodeModel(bytesOf(testCase.model));
   const given = testCase.inputs.map((input) => decodeTensor(bytesOf(input)));
   const isListLike = (index: number) => given[index].dims.length <= 1 && (given[index].dims[0] ?? 1) <= 16;
@@ -40,13 +40,15 @@ export function importCase(testCase: NodeCase): { graph: Graph; inputs: HostTens
     try {
       const inputShapes = new Map(fed.map(({ name, dims }) => [name, dims]));
       const graph = lowerModel({ ...model, graph: { ...model.graph, initializers } }, { inputShapes });
-      return { graph, inputs: fed.map(toInput) };
+      return { graph, inputs: fed.map(toInput), isUnchanged: fed.length === given.length };
     } catch (error) {
       if (isConstant === attempts.at(-1) || !/must be a constant/.test(String(error))) throw error;
     }
   }
   throw new Error('unreachable');
 }
+
+export const inputsOf = ({ inputs }: NodeCase) => inputs.map((input) => toInput(decodeTensor(bytesOf(input))));
 
 function toInput(proto: ReturnType<typeof decodeTensor>): HostTensor {
   const { type, bytes, exact } = readTensorData(proto);
