@@ -25,6 +25,11 @@ export interface Guards<N extends AnyNode = Node> {
   readonly nodes: readonly N[];
 }
 
+/** Guards together with the model's inputs, in order, as their nodes read them. */
+export interface InputGuards extends Guards {
+  readonly inputs: readonly Value[];
+}
+
 export function explainIndex(extent: number): Guard['explain'] {
   return (found) => `index ${found} is outside an axis of extent ${extent}`;
 }

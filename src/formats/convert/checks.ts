@@ -1,26 +1,19 @@
 /** What the runtime needs to tell a wrong result from a right one, as the converter prepares it. */
 import { sum } from '../../base/math.js';
 import { elementCount } from '../../base/shape.js';
-import { producersOf, removeDeadNodes } from '../../graph/dataflow.js';
 import { isCostly } from '../../graph/fold.js';
-import { type Guard, guardGraph, type Guards, indexGuards, unprovenGuards } from '../../graph/guards.js';
-import type { AnyNode, Dataflow, Graph, Node, Value } from '../../graph/ir.js';
+import { type Guard, guardGraph, type Guards, indexGuards, type InputGuards, unprovenGuards } from '../../graph/guards.js';
+import type { Graph, Node, Value } from '../../graph/ir.js';
 import { NodeBuilder } from '../../graph/node-builder.js';
-import { OPERATORS } from '../../graph/operators.js';
-import { widenAll } from './narrow.js';
-
-/** The f32 form of a graph that runs in f16. After the graph's own outputs, it has one with each suspect's range. */
-export interface OverflowProbe {
-  readonly graph: Graph;
-  /** The operators and inputs whose values the f16 graph rounds, in order, as messages name them. */
-  readonly suspects: readonly string[];
-}
+import type { Model } from '../tosa/model.js';
+import type { VgfModule } from '../vgf/model.js';
+import { storableGuards, writeGuardModule } from './guard-module.js';
+import { dividesByHalves, type OverflowProbe, overflowProbe } from './overflow-probe.js';
+import { rangesOf } from './range-outputs.js';
 
 export interface RunChecks {
-  /** The model's inputs, before any narrowing. */
-  readonly inputs: readonly Value[];
-  /** Those that follow from the inputs by little work. */
-  readonly onHost: Guards;
+  /** The guards that follow from the inputs by little work. They see the inputs' types before any narrowing. */
+  readonly onHost: readonly InputGuards[];
   /** The others. If there are any, the model has a last output with the least and greatest element of each. */
   readonly onDevice: readonly Guard[];
   /** Whether an overflow can turn into a zero. */
@@ -54,66 +47,49 @@ export function splitGuards({ list, nodes }: Guards): { onHost: Guards; onDevice
   return { onHost, onDevice };
 }
 
-function reduceAll(b: NodeBuilder<Node>, op: 'REDUCE_MIN' | 'REDUCE_MAX', x: Value): Value {
-  const row = b.reshape(x, [elementCount(x.type.shape)]);
-  return b.apply(op, { axis: 0, nanMode: 'ignore' }, [row], { element: x.type.element, shape: [1] });
-}
+/** Divides an imported model's guards among the host, the device and the file. */
+export class CheckPlan {
+  /** The values that narrowing gives an f16 form, for it to fill. */
+  readonly rounded = new Set<Value>();
+  private readonly onHost: Guards;
+  private readonly onDevice: Guards;
 
-/** TOSA limits the length of a list of operands. */
-function concatAll(b: NodeBuilder<Node>, parts: readonly Value[]): Value {
-  const half = parts.length >> 1;
-  if (parts.length <= 32) return b.concat(parts, 0);
-  return b.concat([concatAll(b, parts.slice(0, half)), concatAll(b, parts.slice(half))], 0);
-}
+  constructor(
+    private readonly model: Model & Graph,
+    private readonly isNarrowed: boolean,
+  ) {
+    const { list, nodes } = model.guards ?? guardsOf(model);
+    // Whoever narrows a model has given up the digits of its doubles.
+    const split = splitGuards({ nodes, list: list.filter(({ kind }) => !isNarrowed || kind !== 'double') });
+    [this.onHost, this.onDevice] = [split.onHost, split.onDevice];
+  }
 
-/** The graph with one more output, which holds the range of each guard's value. */
-export function withGuardOutput<G extends Graph>(graph: G, { list, nodes }: Guards): G {
-  const b = new NodeBuilder<Node>();
-  const bounds = list.flatMap(({ value }) => [reduceAll(b, 'REDUCE_MIN', value), reduceAll(b, 'REDUCE_MAX', value)]);
-  const summary = Object.assign(concatAll(b, bounds), { name: GUARD_OUTPUT });
-  return { ...graph, outputs: [...graph.outputs, summary], nodes: [...new Set([...graph.nodes, ...nodes]), ...b.all] };
-}
+  /** The model with one more output, if the device must report on any guard. */
+  withGuardOutput(): Model {
+    const { model, onDevice } = this;
+    if (onDevice.list.length === 0) return model;
+    const b = new NodeBuilder<Node>();
+    const ranges = rangesOf(b, onDevice.list.map(({ value }) => value));
+    const nodes = [...new Set([...model.nodes, ...onDevice.nodes]), ...b.all];
+    return { ...model, nodes, outputs: [...model.outputs, ranges], outputNames: [...model.outputNames!, GUARD_OUTPUT] };
+  }
 
-/** Whether the graph divides by an f16 value, or by its root. */
-export function dividesByHalves(graph: Dataflow<AnyNode>): boolean {
-  const isHalf = ({ type }: Value): boolean => type.element === 'f16';
-  const producers = producersOf(graph.nodes);
-  const isRounded = (x: Value): boolean =>
-    !x.constant && (isHalf(x) || (producers.get(x)?.op === 'CAST' && isHalf(producers.get(x)!.inputs[0])));
-  return graph.nodes.some(({ op, inputs }) => (op === 'RECIPROCAL' || op === 'RSQRT') && isRounded(inputs[0]));
-}
+  checks(converted: Model): RunChecks {
+    const { model, rounded, onDevice } = this;
+    const onHost = [{ ...this.onHost, inputs: model.inputs }];
+    // In TOSA's own f16 graphs an infinity is the stated result. ONNX Runtime computes most f16 operators in f32.
+    const isHalfOnnx = model.guards && model.nodes.some(({ outputs }) => outputs[0].type.element === 'f16');
+    const probe = this.isNarrowed || isHalfOnnx ? (): OverflowProbe => overflowProbe(model, rounded) : undefined;
+    return { onHost, onDevice: onDevice.list, probe, dividesByHalves: dividesByHalves(converted) };
+  }
 
-/** `rounded` are the values that narrowing gives an f16 form. */
-export function overflowProbe(source: Graph, rounded: ReadonlySet<Value>): OverflowProbe {
-  const forms = new Map<Value, Value>();
-  const graph = widenAll(source, (form, original) => forms.set(original, form));
-  const isSuspect = (value: Value, node?: Node): boolean =>
-    forms.get(value)?.type.element === 'f32' &&
-    (rounded.has(value) || (value.type.element === 'f16' && node?.op !== 'CAST')) &&
-    !(node && OPERATORS[node.op].category === 'view' && rounded.has(node.inputs[0]));
-  const suspects = [
-    ...source.inputs.filter((value) => isSuspect(value)).map((value) => ({ value, name: `the input ${value.name}` })),
-    ...source.nodes.flatMap((node) => {
-      const name = node.location === undefined ? node.op : `${node.op} at ${JSON.stringify(node.location)}`;
-      return node.outputs.filter((value) => isSuspect(value, node)).map((value) => ({ value, name }));
-    }),
-  ];
-  const b = new NodeBuilder<Node>();
-  const peaks = suspects.flatMap(({ value }) => {
-    const x = forms.get(value)!;
-    const isFinite = b.elementwise(
-      'GREATER',
-      {},
-      [b.literal('f32', x.type.shape.length, Infinity), b.elementwise('ABS', {}, [x])],
-      'bool',
-    );
-    const finite = b.elementwise('SELECT', {}, [isFinite, x, b.literal('f32', x.type.shape.length, 0)]);
-    return [reduceAll(b, 'REDUCE_MIN', finite), reduceAll(b, 'REDUCE_MAX', finite)];
-  });
-  const outputs = [...graph.outputs, ...(peaks.length > 0 ? [concatAll(b, peaks)] : [])];
-  const nodes = [...graph.nodes, ...b.all];
-  return {
-    graph: removeDeadNodes({ inputs: graph.inputs, outputs, nodes }),
-    suspects: suspects.map(({ name }) => name),
-  };
+  /** What a VGF keeps. Guards on indices follow from its graph, and those that need the device have no place in it. */
+  modules(warn?: (message: string) => void): VgfModule[] {
+    const isOnTypes = ({ kind }: Guard): boolean => kind !== 'index';
+    const stored = storableGuards({ ...this.onHost, list: this.onHost.list.filter(isOnTypes) });
+    const kept = new Set(stored.list);
+    const lost = [...this.onHost.list, ...this.onDevice.list].find((guard) => isOnTypes(guard) && !kept.has(guard));
+    if (lost) warn?.(`${lost.subject}: only a run of the ONNX file can check that 32 bits are enough for its data`);
+    return kept.size > 0 ? [writeGuardModule(this.model.inputs, stored)] : [];
+  }
 }

@@ -17,15 +17,7 @@ import { joinArithmetic, spellArithmetic } from '../../graph/idioms/arithmetic.j
 import type { Graph, Value } from '../../graph/ir.js';
 import { foldConstants } from '../../graph/fold.js';
 import { type AssembleOptions, assembleVgf, opcodeOf, portNames } from './assemble.js';
-import {
-  dividesByHalves,
-  GUARD_OUTPUT,
-  guardsOf,
-  overflowProbe,
-  type RunChecks,
-  splitGuards,
-  withGuardOutput,
-} from './checks.js';
+import { CheckPlan, type RunChecks } from './checks.js';
 import { importModel, type ModelSource, shapeGraph } from './import.js';
 import { narrowTypes, type TypeNarrowing } from './narrow.js';
 import { isShader, parseShader } from './shader.js';
@@ -77,51 +69,21 @@ export function convertModel(source: ModelSource, options: ConvertOptions = {}):
 function toVgf(source: ModelSource, options: ConvertOptions): CheckedModel {
   const checkCustom = (node: CustomNode): void => void (isShader(node) ? parseShader(node) : opcodeOf(node, options));
   const imported = importNamed(source, options, checkCustom);
-  const rounded = new Set<Value>();
-  const { model, checks } = options.checked ? withChecks(imported, rounded, options) : { model: imported };
-  if (!options.checked && !options.deferWeights) warnOfGuards(imported, options);
-  const narrowed = joinArithmetic(narrow(model, options, (value) => rounded.add(value)));
+  const isNarrowed = (options.typeNarrowing ?? 'none') !== 'none';
+  const isCheckable = imported.nodes.every(({ op }) => op !== 'CUSTOM') && dynamicTensors(imported).length === 0;
+  const plan = isCheckable ? new CheckPlan(imported as Model & Graph, isNarrowed) : undefined;
+  const model = plan && options.checked ? plan.withGuardOutput() : imported;
+  const narrowed = joinArithmetic(narrow(model, options, (value) => plan?.rounded.add(value)));
   const folded = foldConstants(narrowed, { maxElements: maxFoldedElements(options) });
   const spelled = { ...narrowed, ...folded, nodes: spellArithmetic<ModelNode>(folded.nodes) };
-  return {
-    ...assembleVgf(dumped('constant folding', spelled, options), options),
-    ...(checks && { checks: { ...checks, dividesByHalves: dividesByHalves(spelled) } }),
-  };
-}
-
-/** A VGF has no way to report a fault in its data, so whoever ships one must know what it takes for granted. */
-function warnOfGuards({ guards }: Model, { warn }: ConvertOptions): void {
-  const subjects = [...new Set(guards?.list.filter(({ kind }) => kind !== 'index').map(({ subject }) => subject))];
-  if (subjects.length === 0) return;
-  const more = subjects.length > 1 ? ` and ${subjects.length - 1} more` : '';
-  warn?.(`${subjects[0]}${more}: the data must suit 32-bit arithmetic, which only a run of the ONNX file checks`);
+  const vgf = assembleVgf(dumped('constant folding', spelled, options), options);
+  if (!plan) return vgf;
+  if (options.checked) return { ...vgf, checks: plan.checks(spelled) };
+  return options.deferWeights ? vgf : { ...vgf, modules: [...vgf.modules, ...plan.modules(options.warn)] };
 }
 
 function maxFoldedElements({ deferWeights }: ConvertOptions): number {
   return deferWeights ? MOST_SMALL_ELEMENTS : Infinity;
-}
-
-/** `rounded` is filled by narrowing, before any probe is made. */
-function withChecks(
-  model: Model,
-  rounded: Set<Value>,
-  options: ConvertOptions,
-): { model: Model; checks?: Omit<RunChecks, 'dividesByHalves'> } {
-  if (model.nodes.some(({ op }) => op === 'CUSTOM') || dynamicTensors(model).length > 0) return { model };
-  const graph = model as Model & Graph;
-  const isNarrowed = (options.typeNarrowing ?? 'none') !== 'none';
-  const { list, nodes } = graph.guards ?? guardsOf(graph);
-  // Whoever narrows a model has given up the digits of its doubles.
-  const { onHost, onDevice } = splitGuards({
-    nodes,
-    list: list.filter(({ kind }) => !isNarrowed || kind !== 'double'),
-  });
-  // In TOSA's own f16 graphs an infinity is the stated result. ONNX Runtime computes most f16 operators in f32.
-  const mayOverflow = isNarrowed || (graph.guards && nodes.some(({ outputs }) => outputs[0].type.element === 'f16'));
-  const probe = mayOverflow ? (): ReturnType<typeof overflowProbe> => overflowProbe(graph, rounded) : undefined;
-  const checks = { inputs: graph.inputs, onHost, onDevice: onDevice.list, probe };
-  if (onDevice.list.length === 0) return { model, checks };
-  return { model: { ...withGuardOutput(graph, onDevice), outputNames: [...model.outputNames!, GUARD_OUTPUT] }, checks };
 }
 
 /** The model as a TOSA 1.0 FlatBuffer, after shape inference and type narrowing. */

@@ -20,6 +20,7 @@ export type ModelSource = Uint8Array | ArrayBuffer | ByteSource | Graph;
 export interface ImportOptions extends Omit<LowerOptions, 'fold'> {
   readonly readExternal?: ExternalReader;
   readonly maxFoldedElements?: number;
+  readonly warn?: (message: string) => void;
 }
 
 /** The model, verified, with all the shapes that can be inferred. */

@@ -26,7 +26,6 @@ import {
 
 export interface LowerOptions {
   readonly inputShapes?: InputShapes;
-  readonly warn?: (message: string) => void;
   /** May give a node's results as constants, which then take its place. Some exporters compute their zero points. */
   readonly fold?: (node: Node) => readonly Value[] | undefined;
   /** May refuse a custom operator. */

@@ -20,14 +20,14 @@ import { OverflowWatch } from './overflow.js';
 export function checkedRunner(workload: Workload, create: (workload: Workload) => Runner): Runner {
   const checks = checksOf(workload);
   const runner = create(workload);
-  const isNeeded = checks && (checks.onHost.list.length > 0 || checks.onDevice.length > 0 || checks.probe);
+  const isNeeded = checks && (checks.onHost.some(({ list }) => list.length > 0) || checks.onDevice.length > 0 || checks.probe);
   return isNeeded ? new CheckedRunner(runner, checks, create) : runner;
 }
 
 class CheckedRunner implements Runner {
   readonly workload: Workload;
   readonly session?: Session;
-  private readonly guards: HostGuards;
+  private readonly guards: readonly HostGuards[];
   private readonly watch?: OverflowWatch;
 
   constructor(
@@ -37,12 +37,12 @@ class CheckedRunner implements Runner {
   ) {
     this.workload = runner.workload;
     this.session = runner.session;
-    this.guards = new HostGuards(checks, runner.workload);
+    this.guards = checks.onHost.map((guards) => new HostGuards(guards, runner.workload));
     this.watch = checks.probe && new OverflowWatch(runner.workload, checks.probe, checks.dividesByHalves, create);
   }
 
   start(inputs: readonly RunnerInput[], request?: RunRequest): Pending<RunnerOutputs> {
-    this.guards.check(inputs);
+    for (const guards of this.guards) guards.check(inputs);
     return finished(this.runner.start(inputs, request), (outputs) => {
       const { onDevice } = this.checks;
       const bounds = onDevice.length > 0 ? decodeElements('i32', outputs[outputs.length - 1]!) : [];
@@ -56,7 +56,7 @@ class CheckedRunner implements Runner {
   }
 
   measure(inputs: readonly RunnerInput[], options: MeasureOptions): Timings {
-    this.guards.check(inputs);
+    for (const guards of this.guards) guards.check(inputs);
     return this.runner.measure(inputs, options);
   }
 }

@@ -1,10 +1,12 @@
 /** Checks a model's guards on the host, before a run. */
 import { storedValues, ValueError } from '../../base/convert-values.js';
 import { tensorOf, tensorValues } from '../../base/elements.js';
+import { sameShape } from '../../base/shape.js';
 import type { HostTensor } from '../../base/tensor.js';
 import { GUARD_OUTPUT, guardsOf, type RunChecks, splitGuards } from '../../formats/convert/checks.js';
 import type { CheckedModel } from '../../formats/convert/convert.js';
-import { type Guard, guardGraph, strayBound } from '../../graph/guards.js';
+import { readGuardModule } from '../../formats/convert/guard-module.js';
+import { type Guard, guardGraph, type InputGuards, strayBound } from '../../graph/guards.js';
 import type { Graph, Value } from '../../graph/ir.js';
 import { OPERATORS } from '../../graph/operators.js';
 import { inferRanges, type Range, rangeOfValues } from '../../graph/ranges.js';
@@ -24,17 +26,24 @@ export function visibleOutputs({ outputs, model }: Workload): readonly WorkloadR
   return isReported ? outputs.slice(0, -1) : outputs;
 }
 
-/** The converter's checks or, for a VGF of one graph, those of its indices that the host can make. */
+/** The converter's checks or, for a VGF of one graph, those that the host can make from the file. */
 export function checksOf(workload: Workload): RunChecks | undefined {
   const { model, executables } = workload;
   const { checks } = model as CheckedModel;
   if (checks || executables.length !== 1 || executables[0].type !== 'graph' || !workload.isShaped) return checks;
-  const { code } = executables[0].module;
+  const parts = [readGuardModule(model), indexGuardsOf(workload)].filter((part) => part !== undefined);
+  const fits = ({ type }: Value, at: number): boolean => sameShape(type.shape, workload.inputs[at].shape);
+  const usable = parts.filter(({ inputs }) => inputs.length === workload.inputs.length && inputs.every(fits));
+  return { onHost: usable, onDevice: [], dividesByHalves: false };
+}
+
+function indexGuardsOf({ executables: [segment], inputs: resources }: Workload): InputGuards | undefined {
+  const { code } = segment.module;
   if (!(code instanceof Uint32Array) || !mayIndex(code)) return undefined;
-  const { graph, inputs } = readSegmentGraph(executables[0]);
-  const inOrder = workload.inputs.map((resource) => graph.inputs[inputs.indexOf(resource)]);
-  if (inputs.length !== inOrder.length || inOrder.some((value) => !value)) return undefined;
-  return { inputs: inOrder, onHost: splitGuards(guardsOf(graph)).onHost, onDevice: [], dividesByHalves: false };
+  const { graph, inputs } = readSegmentGraph(segment);
+  if (inputs.length !== resources.length || !resources.every((resource) => inputs.includes(resource))) return undefined;
+  const inOrder = resources.map((resource) => graph.inputs[inputs.indexOf(resource)]);
+  return { inputs: inOrder, ...splitGuards(guardsOf(graph)).onHost };
 }
 
 /** A look at the opcodes spares most models the reading of their whole graph. */
@@ -63,13 +72,13 @@ export class HostGuards {
   private readonly needed: readonly number[];
 
   constructor(
-    private readonly checks: RunChecks,
+    private readonly guards: InputGuards,
     private readonly workload: Workload,
   ) {
-    const { nodes, outputs } = guardGraph([], checks.onHost);
+    const { nodes, outputs } = guardGraph([], guards);
     const read = new Set([...nodes.flatMap(({ inputs }) => inputs), ...outputs]);
-    this.needed = checks.inputs.flatMap((value, at) => (read.has(value) ? at : []));
-    this.graph = { inputs: this.needed.map((at) => checks.inputs[at]), nodes, outputs };
+    this.needed = guards.inputs.flatMap((value, at) => (read.has(value) ? at : []));
+    this.graph = { inputs: this.needed.map((at) => guards.inputs[at]), nodes, outputs };
   }
 
   /** The inputs' ranges settle most guards. Only the rest are computed. */
@@ -82,7 +91,7 @@ export class HostGuards {
     );
     const ranges = operands.map((operand) => rangeOfValues(numbersIn(operand)));
     const rangeOf = inferRanges(graph.nodes, new Map(graph.inputs.map((value, i) => [value, ranges[i]])));
-    const open = this.checks.onHost.list.filter((guard) => faultOf(guard, rangeOf(guard.value)));
+    const open = this.guards.list.filter((guard) => faultOf(guard, rangeOf(guard.value)));
     if (open.length === 0) return;
     evaluateGraph({ ...graph, outputs: open.map(({ value }) => value) }, operands).forEach((result, at) => {
       const fault = faultOf(open[at], rangeOfValues(numbersIn(result)));

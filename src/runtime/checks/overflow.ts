@@ -6,7 +6,7 @@ import { ValueError } from '../../base/convert-values.js';
 import { ELEMENT_BYTES, isFloat } from '../../base/element.js';
 import { decodeElements } from '../../base/elements.js';
 import { roundToFloat } from '../../base/float.js';
-import type { OverflowProbe } from '../../formats/convert/checks.js';
+import type { OverflowProbe } from '../../formats/convert/overflow-probe.js';
 import { convertModel } from '../../formats/convert/convert.js';
 import { rangeOfValues } from '../../graph/ranges.js';
 import { portOf } from '../ports.js';

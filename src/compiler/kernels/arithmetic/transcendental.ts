@@ -5,9 +5,10 @@
  */
 import type { ElementType } from '../../../base/element.js';
 import { smallestNormal } from '../../../base/float.js';
+import { range } from '../../../base/math.js';
 import type { Expr } from '../../../spirv/shader/expr.js';
 import { isNormal, positivePower } from './exact.js';
-import { isFinite, withSignOf } from './float-controls.js';
+import { isFinite, magnitudeBits, withSignOf } from './float-controls.js';
 import type { Target } from './lane.js';
 
 type Float = Expr<'f32'>;
@@ -36,6 +37,11 @@ const ERF_HALF = {
 };
 /** π as a sum whose first parts are short, so that their products with whole numbers are exact. */
 const PI_PARTS = [3.140625, 0.0009675025939941406, 1.509958e-7];
+
+/** From here on, the products with those parts are no longer exact. */
+const LARGE_ANGLE = 8192;
+/** The binary fraction of 1 / 2π, after a word of zeros. */
+const TURN_BITS = [0, 0x28be60db, 0x9391054a, 0x7f09d5f4, 0x7d4d3770, 0x36d8a566, 0x4f10e410];
 
 function float(like: Float, value: number): Float {
   return like.emitter.constant('f32', value);
@@ -152,19 +158,47 @@ export function pow(target: FloatTarget, x: Float, y: Float): Float {
   return y.ne(0).select(x.lt(0).select(ofNegative, magnitude), 1);
 }
 
-/** sin(x - halfTurns · π), negated where `flip` holds. Vulkan's `sin` is good to 11 bits, and only up to π. */
-function reducedSine(x: Float, halfTurns: Float, flip: Expr<'bool'>): Float {
-  const reduced = PI_PARTS.reduce((rest, part) => halfTurns.mulAdd(-part, rest).exact(), x);
-  const sine = oddPolynomial(reduced.clamp(-1.6, 1.6), SIN).clamp(-1, 1);
+/** An angle as a small one plus whole half turns, and whether those are odd. */
+interface Reduced {
+  readonly angle: Float;
+  readonly flip: Expr<'bool'>;
+}
+
+/** For a large x, the fraction of `|x| / 2π + quarters / 4` in 64 bits: only a window of the bits of 1 / 2π matters. */
+function reduceLarge(x: Float, quarters: number): Reduced {
+  const bits = magnitudeBits(x);
+  const significand = bits.and(0x7fffff).or(0x800000);
+  // The table starts 32 bits before the point, and the significand's unit is 2 ** (exponent - 150).
+  const start = bits.shr(23).max(118).sub(118);
+  const [index, shift] = [start.shr(5), start.and(31)];
+  const word = (offset: number): Expr<'u32'> =>
+    range(4).reduce((found, at) => index.eq(at).select(x.emitter.constant('u32', TURN_BITS[at + offset]), found), x.emitter.constant('u32', TURN_BITS[4 + offset]));
+  const [high, low] = [0, 1].map((at) => word(at).shl(shift).or(word(at + 1).shr(1).shr(shift.xor(31))));
+  const product = significand.mulWide(low);
+  const turns = significand.mul(high).add(product.high).add(quarters * 2 ** 30);
+  const steps = turns.shl(1).as('i32').to('f32').add(product.low.to('f32').mul(2 ** -31));
+  return { angle: steps.mul(Math.PI / 2 ** 32), flip: turns.add(2 ** 30).as('i32').lt(0) };
+}
+
+/** sin(x + quarters · π / 2). Vulkan's `sin` is good to 11 bits, and only up to π. */
+function shiftedSine(target: FloatTarget, x: Float, quarters: 0 | 1): Float {
+  const whole = x.mul(1 / Math.PI).call(quarters === 0 ? 'roundEven' : 'ceil');
+  const halfTurns = quarters === 0 ? whole : whole.sub(0.5).exact();
+  let angle = PI_PARTS.reduce((rest, part) => halfTurns.mulAdd(-part, rest).exact(), x);
+  let flip = isOdd(whole);
+  if (target.element !== 'f16') {
+    const [large, isLarge] = [reduceLarge(x, quarters), x.abs().ge(LARGE_ANGLE)];
+    angle = isLarge.select(large.angle, angle);
+    flip = isLarge.select(quarters === 0 ? large.flip.xor(x.lt(0)) : large.flip, flip);
+  }
+  const sine = oddPolynomial(angle.clamp(-1.6, 1.6), SIN).clamp(-1, 1);
   return isFinite(x).select(flip.select(sine.neg(), sine), NaN);
 }
 
-export function sin(_target: FloatTarget, x: Float): Float {
-  const halfTurns = x.mul(1 / Math.PI).call('roundEven');
-  return x.eq(0).select(x, reducedSine(x, halfTurns, isOdd(halfTurns)));
+export function sin(target: FloatTarget, x: Float): Float {
+  return x.eq(0).select(x, shiftedSine(target, x, 0));
 }
 
-export function cos(_target: FloatTarget, x: Float): Float {
-  const halfTurns = x.mul(1 / Math.PI).call('ceil');
-  return x.ne(0).select(reducedSine(x, halfTurns.sub(0.5).exact(), isOdd(halfTurns)), 1);
+export function cos(target: FloatTarget, x: Float): Float {
+  return x.ne(0).select(shiftedSine(target, x, 1), 1);
 }

@@ -39,7 +39,8 @@ function shapeOf(call: Call): Tensor {
 
 function numberRange(call: Call): Tensor {
   const [[start], [limit], [delta]] = range(3).map((index) => call.constant(index));
-  const count = Math.max(Math.ceil((limit - start) / delta), 0);
+  const span = call.input(0).type === FLOAT ? Math.fround(limit - start) : limit - start;
+  const count = Math.max(Math.ceil(span / delta), 0);
   return move.tabulate(call.input(0), call.input(0).type, count, (index) => start + index * delta);
 }
 
