@@ -1,7 +1,8 @@
 /** Writes small ONNX models for tests. The numbers are the field numbers of `onnx.proto`. */
 import { PbfWriter } from 'pbf';
+import { encodeElements } from '../../../src/base/elements.js';
 
-export const TYPE = { float: 1, uint8: 2, int8: 3, int32: 6, int64: 7, string: 8, bool: 9, float16: 10 } as const;
+export const TYPE = { float: 1, uint8: 2, int8: 3, int32: 6, int64: 7, string: 8, bool: 9, float16: 10, double: 11 } as const;
 
 export interface TensorSpec {
   readonly dims: readonly number[];
@@ -46,6 +47,8 @@ const each = <T>(tag: number, items: readonly T[], encode: (item: T) => Fields[n
 
 function rawData({ type = TYPE.float, values = [] }: TensorSpec): Uint8Array {
   if (type === TYPE.float) return new Uint8Array(Float32Array.from(values).buffer);
+  if (type === TYPE.double) return new Uint8Array(Float64Array.from(values).buffer);
+  if (type === TYPE.float16) return encodeElements('f16', values);
   if (type === TYPE.int32) return new Uint8Array(Int32Array.from(values).buffer);
   if (type === TYPE.int64) return new Uint8Array(BigInt64Array.from(Array.from(values, BigInt)).buffer);
   return Uint8Array.from(values);

@@ -4,20 +4,23 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { ScoriaError } from '../../../src/base/errors.js';
 import { ONNX_OPERATORS } from '../../../src/formats/onnx/index.js';
+import { Device } from '../../../src/gpu/compute/device.js';
 import { evaluateGraph } from '../../../src/graph/reference/evaluate.js';
 import { fuzzRuns } from '../../support/fuzz.js';
 import { repoPath, tempFolder } from '../../support/paths.js';
 import { peer } from '../../support/peers.js';
 import { runOk } from '../../support/process.js';
+import { type EdgeCase, judge } from './edge-cases.js';
 import { importCase, mismatches, type NodeCase } from './node-cases.js';
 
 /** What TOSA cannot express. A case may be refused for nothing else. */
-const BEYOND_TOSA = /no element type|integers have 32 bits|no empty tensors|allows at most 6|drops at random/;
+const BEYOND_TOSA = /no element type|runs in 32 bits|no empty tensors|allows at most 6|drops at random/;
 
 /** Cases whose stored answer Scoria misses. Each must still differ, so that this list stays true. */
 const KNOWN_DIFFERENCES = [
   // It needs doubles.
   /log1p_near_negative_one_float64/,
+  //KNOWN
 ];
 
 async function generate(script: string, args: readonly string[]): Promise<NodeCase[]> {
@@ -35,23 +38,48 @@ test('random chains of operators agree with ONNX Runtime', async () => {
   }
 });
 
+test('edge cases agree with ONNX Runtime, on the reference and on the device', async () => {
+  const file = join(tempFolder(), 'edges.jsonl');
+  const args = [file, String(fuzzRuns(460)), process.env.SCORIA_FUZZ_SEED ?? '1'];
+  runOk((await peer('onnx')).python, ['-B', repoPath('test/peers/onnx/edge_cases.py'), ...args]);
+  const lines = readFileSync(file, 'utf8').trim().split('\n');
+  expect(lines).toHaveLength(fuzzRuns(460));
+  using device = Device.open();
+  const failures: string[] = [];
+  const counts = { reference: 0, device: 0, refused: 0 };
+  lines.forEach((line, index) => {
+    const edge = JSON.parse(line) as EdgeCase;
+    // Compiling costs ten times what the reference does.
+    for (const where of index % 10 === 0 ? (['reference', 'device'] as const) : (['reference'] as const)) {
+      const verdict = judge(edge, where === 'device' ? device : where);
+      counts[where]++;
+      if (verdict === 'refused') counts.refused++;
+      else if (verdict) failures.push(`${edge.name} on the ${where}: ${verdict}`);
+    }
+  });
+  console.log('edge cases:', counts);
+  expect(failures).toEqual([]);
+});
+
 test('every node test passes, or is beyond TOSA', async () => {
   const cases = await generate('node_cases.py', ONNX_OPERATORS);
   const passed: NodeCase[] = [];
   const failures: string[] = [];
+  let unchanged = 0;
   for (const testCase of cases.filter(({ outside }) => !outside)) {
     try {
-      const { graph, inputs } = importCase(testCase);
+      const { graph, inputs, isUnchanged } = importCase(testCase);
       const wrong = mismatches(testCase, evaluateGraph(graph, inputs));
       const isKnown = KNOWN_DIFFERENCES.some((pattern) => pattern.test(testCase.name));
       if (wrong.length > 0 !== isKnown) failures.push(`${testCase.name}: ${wrong[0] ?? 'passes now'}`);
       if (wrong.length === 0) passed.push(testCase);
+      if (wrong.length === 0 && isUnchanged) unchanged++;
     } catch (error) {
       if (!(error instanceof ScoriaError && BEYOND_TOSA.test(error.message)))
         failures.push(`${testCase.name}: ${error}`);
     }
   }
-  console.log(`${passed.length} of ${cases.length} node tests pass`);
+  console.log(`${passed.length} of ${cases.length} node tests pass, ${unchanged} of them unchanged`);
   expect(failures).toEqual([]);
   expect(passed.length).toBeGreaterThanOrEqual(1540);
   const covered = new Set(passed.flatMap(({ operators }) => operators));
