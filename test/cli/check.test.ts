@@ -6,8 +6,8 @@ import { findCaptures, parseDescription, readCapture } from '../../src/cli/check
 import { compareTensors } from '../../src/cli/check/compare.js';
 import { Search } from '../../src/cli/check/search.js';
 import { GraphBuilder } from '../../src/graph/builder.js';
-import type { Node } from '../../src/graph/ir.js';
-import { evaluateGraph } from '../../src/graph/reference/evaluate.js';
+import type { Node, Value } from '../../src/graph/ir.js';
+import { evaluateGraph, evaluateNode } from '../../src/graph/reference/evaluate.js';
 import { fuzzText } from '../support/fuzz.js';
 import { describeShared, repoPath, sharedPath } from '../support/paths.js';
 import { peer } from '../support/peers.js';
@@ -100,6 +100,24 @@ describe('the search', () => {
     expect(search((node) => fusedAt(7)(node) || isAt(30)(node))).toMatchObject({ position: 7 });
     expect(search(() => false)).toBeUndefined();
   });
+});
+
+test('an overflow of f16 between kernels is blamed on the model', () => {
+  const b = new GraphBuilder();
+  const x = b.input('f16', [2]);
+  const graph = b.build(b.mul(b.mul(x, x), b.scalar(2 ** -10, x)));
+  const found = new Search(graph, [tensorOf('f16', [2], [32, 1024])], {
+    progress: { show() {} },
+    // A device that stores every result.
+    run({ inputs, nodes, outputs }, operands) {
+      const stored = new Map(inputs.map((value, at) => [value, operands[at]]));
+      const read = (value: Value) => stored.get(value) ?? { ...value.type, bytes: value.constant!.read() };
+      for (const node of nodes) stored.set(node.outputs[0], evaluateNode(node, node.inputs.map(read))[0]);
+      return { outputs: outputs.map(read), kernels: [] };
+    },
+  });
+  expect([...tensorValues(found.expected[0])]).toEqual([1, 1024]);
+  expect(found.firstDivergence(found.compareOutputs()[0].differing > 0)).toMatchObject({ position: 0, cause: 'overflow' });
 });
 
 test('floats are compared by share, special values and integers exactly', () => {
