@@ -158,19 +158,27 @@ def arithmetic(c):
     values = pick(whole(-999, 999) / 10, whole(-99, 99), spread(-3, 3))
     x = c.input(values)
     for name in pick(["Add", "Div"], ["Mul", "Div"], ["Div", "Mul"], ["Sub", "Mul"], ["Div", "Sub"], ["Add", "Sub"], ["Div", "Div"]):
-        x = c.op(name, x, c.either(pick(0.1, 0.3, 3, 7, 10, 49, 255, 12582912)))
+        operand = F32(pick(0.1, 0.3, 3, 7, 10, 49, 255, 12582912))
+        x = c.op(name, x, c.either(operand))
+        values = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide}[name](values, operand)
     c.step(x, values)
 
 
 def resize(c):
     shape = [1, 2, *whole(1, 40, 2).tolist()]
     modes = ["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric", "asymmetric", "half_pixel_symmetric"]
-    attributes = {"mode": pick("nearest", "nearest", "nearest", "linear"), "coordinate_transformation_mode": pick(*modes)}
+    attributes = {"mode": pick(*["nearest"] * 6, "linear", "cubic"), "coordinate_transformation_mode": pick(*modes)}
     attributes["nearest_mode"] = pick("floor", "floor", "ceil", "round_prefer_floor", "round_prefer_ceil")
     c.share = 0 if attributes["mode"] == "nearest" else 1e-5
     x = c.input(np.arange(np.prod(shape)).reshape(shape))
     scales = [1, 1, *[pick(1 / 3, 2 / 3, 1 / 7, 1, whole(1, 30, 1)[0] / 10, rng.uniform(0.2, 3)) for _ in range(2)]]
-    if pick(*range(8)) == 0:
+    if pick(*range(8)) == 0 and attributes["mode"] == "nearest":
+        attributes["coordinate_transformation_mode"] = "tf_crop_and_resize"
+        region = c.constant([0, 0, *whole(-1, 4, 2) / 10, 1, 1, *whole(6, 11, 2) / 10])
+        # Against the standard, ONNX Runtime does not crop an axis whose extent stays.
+        sizes = [size + (size == extent) for size, extent in zip(whole(1, 50, 2), shape[2:])]
+        return c.op("Resize", x, region, "", c.constant([1, 2, *sizes], I64), **attributes)
+    if pick(*range(8)) == 0 and attributes["mode"] != "cubic":
         c.opset = 10
         return c.op("Resize", x, c.constant(scales), mode=attributes["mode"])
     if pick(0, 1):

@@ -45,9 +45,12 @@ const COORDINATES = {
   },
 } satisfies Record<string, (at: number, plan: AxisPlan) => number>;
 
+/** ONNX Runtime takes a coordinate this near to halfway for a tie. */
+const TIE_WIDTH = 1e-6;
+
 const ROUNDINGS = {
-  round_prefer_floor: (at: number): number => Math.ceil(at - 0.5),
-  round_prefer_ceil: Math.round,
+  round_prefer_floor: (at: number): number => Math.ceil(at - 0.5 - TIE_WIDTH),
+  round_prefer_ceil: (at: number): number => Math.round(at + TIE_WIDTH),
   floor: Math.floor,
   ceil: Math.ceil,
 };
@@ -187,8 +190,10 @@ function resize(call: Call): Tensor {
   const rounds = !isFloatType(original.type) && resizeMode(call) !== 'nearest';
   const x = rounds ? m.cast(original, FLOAT) : original;
   const plans = planAxes(call, x);
-  const taps = plans.map((plan) => tapsOf(call, plan));
   const isCropped = coordinateMode(call) === 'tf_crop_and_resize';
+  // ONNX Runtime copies a tensor whose shape stays, whatever the scales are.
+  if (!isCropped && plans.every(({ input, output }) => input === output)) return original;
+  const taps = plans.map((plan) => tapsOf(call, plan));
   let y =
     (isCropped ? undefined : nativeResize(call, x, plans, taps)) ??
     taps.reduce((z, own, axis) => resample(z, axis, own), x);
