@@ -117,7 +117,10 @@ test('an overflow of f16 between kernels is blamed on the model', () => {
     },
   });
   expect([...tensorValues(found.expected[0])]).toEqual([1, 1024]);
-  expect(found.firstDivergence(found.compareOutputs()[0].differing > 0)).toMatchObject({ position: 0, cause: 'overflow' });
+  expect(found.firstDivergence(found.compareOutputs()[0].differing > 0)).toMatchObject({
+    position: 0,
+    cause: 'overflow',
+  });
 });
 
 test('floats are compared by share, special values and integers exactly', () => {

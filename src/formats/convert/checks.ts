@@ -2,7 +2,14 @@
 import { sum } from '../../base/math.js';
 import { elementCount } from '../../base/shape.js';
 import { isCostly } from '../../graph/fold.js';
-import { type Guard, guardGraph, type Guards, indexGuards, type InputGuards, unprovenGuards } from '../../graph/guards.js';
+import {
+  type Guard,
+  guardGraph,
+  type Guards,
+  indexGuards,
+  type InputGuards,
+  unprovenGuards,
+} from '../../graph/guards.js';
 import type { Graph, Node, Value } from '../../graph/ir.js';
 import { NodeBuilder } from '../../graph/node-builder.js';
 import type { Model } from '../tosa/model.js';
@@ -69,7 +76,10 @@ export class CheckPlan {
     const { model, onDevice } = this;
     if (onDevice.list.length === 0) return model;
     const b = new NodeBuilder<Node>();
-    const ranges = rangesOf(b, onDevice.list.map(({ value }) => value));
+    const ranges = rangesOf(
+      b,
+      onDevice.list.map(({ value }) => value),
+    );
     const nodes = [...new Set([...model.nodes, ...onDevice.nodes]), ...b.all];
     return { ...model, nodes, outputs: [...model.outputs, ranges], outputNames: [...model.outputNames!, GUARD_OUTPUT] };
   }

@@ -21,7 +21,8 @@ const MOST_INLINE_ELEMENTS = 1 << 14;
 
 /** The module holds its own constants, so it cannot keep a guard that needs weights. */
 export function storableGuards({ list, nodes }: Guards): Guards {
-  const isWeight = ({ constant, type }: Value): boolean => !!constant && elementCount(type.shape) > MOST_INLINE_ELEMENTS;
+  const isWeight = ({ constant, type }: Value): boolean =>
+    !!constant && elementCount(type.shape) > MOST_INLINE_ELEMENTS;
   const weighty = new Set<Value>();
   for (const { inputs, outputs } of nodes) {
     if (inputs.some((value) => isWeight(value) || weighty.has(value))) outputs.forEach((value) => weighty.add(value));
@@ -34,9 +35,20 @@ export function writeGuardModule(inputs: readonly Value[], guards: Guards): VgfM
   const outputs = guards.list.map(({ value, allowed: [low, high], subject, explain }) => {
     const bound = (op: 'MAXIMUM' | 'MINIMUM', x: Value, limit: number, location?: string): Value => {
       const operands = [x, b.literal('i32', x.type.shape.length, limit)];
-      return b.append({ op, attributes: { nanMode: 'propagate' }, inputs: operands, outputs: [{ type: x.type }], location })[0];
+      return b.append({
+        op,
+        attributes: { nanMode: 'propagate' },
+        inputs: operands,
+        outputs: [{ type: x.type }],
+        location,
+      })[0];
     };
-    return bound('MINIMUM', bound('MAXIMUM', value, low), high, subject.slice(0, LONGEST_SUBJECT) + SEPARATOR + explain(0));
+    return bound(
+      'MINIMUM',
+      bound('MAXIMUM', value, low),
+      high,
+      subject.slice(0, LONGEST_SUBJECT) + SEPARATOR + explain(0),
+    );
   });
   const graph = { inputs, outputs, nodes: [...guardGraph(inputs, guards).nodes, ...b.all] };
   const slots = [...inputs, ...outputs].map((_, binding): Slot => ({ set: 0, binding, arrayElement: 0 }));
@@ -58,7 +70,13 @@ export function readGuardModule({ modules }: VgfModel): InputGuards | undefined 
     const [low, high] = [lower, upper].map((node) => literalValue(node?.inputs[1]));
     if (low === undefined || high === undefined) throw new FormatError(`the module ${NAME} is malformed`);
     const [subject, ...why] = (upper!.location ?? '').split(SEPARATOR);
-    return { value: lower!.inputs[0], allowed: [low, high], kind: 'integer', subject, explain: () => why.join(SEPARATOR) };
+    return {
+      value: lower!.inputs[0],
+      allowed: [low, high],
+      kind: 'integer',
+      subject,
+      explain: () => why.join(SEPARATOR),
+    };
   });
   const { nodes } = removeDeadNodes({ ...graph, outputs: list.map(({ value }) => value) });
   return { inputs: graph.inputs, list, nodes };

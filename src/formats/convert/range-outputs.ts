@@ -17,5 +17,8 @@ function concatAll(b: NodeBuilder<Node>, parts: readonly Value[]): Value {
 
 /** One vector with the least and then the greatest element of each value. The values must have one type. */
 export function rangesOf(b: NodeBuilder<Node>, values: readonly Value[]): Value {
-  return concatAll(b, values.flatMap((x) => [reduceAll(b, 'REDUCE_MIN', x), reduceAll(b, 'REDUCE_MAX', x)]));
+  return concatAll(
+    b,
+    values.flatMap((x) => [reduceAll(b, 'REDUCE_MIN', x), reduceAll(b, 'REDUCE_MAX', x)]),
+  );
 }

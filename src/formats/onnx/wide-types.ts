@@ -73,7 +73,11 @@ function isRounded(x: Tensor | undefined): x is Tensor {
   if (x?.type !== DOUBLE || x.size === 0) return false;
   if (x.exact) return x.exact.some((value) => Math.fround(value as number) !== value);
   // Constants that other rules have folded are counts and extents, if they are whole.
-  if (x.size <= MOST_EXACT_ELEMENTS && x.values()?.every((value) => Number.isInteger(value) && Math.abs(value) < 2 ** 24)) return false;
+  if (
+    x.size <= MOST_EXACT_ELEMENTS &&
+    x.values()?.every((value) => Number.isInteger(value) && Math.abs(value) < 2 ** 24)
+  )
+    return false;
   const from = x.source?.op === 'Cast' ? x.source.input(0).type : DOUBLE;
   return from === DOUBLE || from.element === 'i32';
 }

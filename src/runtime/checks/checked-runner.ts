@@ -20,7 +20,8 @@ import { OverflowWatch } from './overflow.js';
 export function checkedRunner(workload: Workload, create: (workload: Workload) => Runner): Runner {
   const checks = checksOf(workload);
   const runner = create(workload);
-  const isNeeded = checks && (checks.onHost.some(({ list }) => list.length > 0) || checks.onDevice.length > 0 || checks.probe);
+  const isNeeded =
+    checks && (checks.onHost.some(({ list }) => list.length > 0) || checks.onDevice.length > 0 || checks.probe);
   return isNeeded ? new CheckedRunner(runner, checks, create) : runner;
 }
 

@@ -2,7 +2,17 @@
 import { PbfWriter } from 'pbf';
 import { encodeElements } from '../../../src/base/elements.js';
 
-export const TYPE = { float: 1, uint8: 2, int8: 3, int32: 6, int64: 7, string: 8, bool: 9, float16: 10, double: 11 } as const;
+export const TYPE = {
+  float: 1,
+  uint8: 2,
+  int8: 3,
+  int32: 6,
+  int64: 7,
+  string: 8,
+  bool: 9,
+  float16: 10,
+  double: 11,
+} as const;
 
 export interface TensorSpec {
   readonly dims: readonly number[];

@@ -69,7 +69,9 @@ describe.for(['the reference', 'the device'])('on %s', (where) => {
 
   test('nearest Resize by a third takes every third', () => {
     const modes = { coordinate_transformation_mode: 'asymmetric', nearest_mode: 'floor' };
-    const source = model([['Resize', 'x  s', 'y', modes]], [1, 1, 1, 12], { s: { dims: [4], values: [1, 1, 1, 1 / 3] } });
+    const source = model([['Resize', 'x  s', 'y', modes]], [1, 1, 1, 12], {
+      s: { dims: [4], values: [1, 1, 1, 1 / 3] },
+    });
     expect(run(source, [range(12)])).toEqual([0, 3, 6, 9]);
   });
 
@@ -82,7 +84,12 @@ describe.for(['the reference', 'the device'])('on %s', (where) => {
       ['Add', 'a b', 'c'],
       ['QuantizeLinear', 'c s zero', 'y'],
     ];
-    const source = model(nodes, [4], { s: scalar(0.1), zero: byte(128), mask, huge: scalar(1e9 / 255), top: byte(255) }, TYPE.uint8);
+    const source = model(
+      nodes,
+      [4],
+      { s: scalar(0.1), zero: byte(128), mask, huge: scalar(1e9 / 255), top: byte(255) },
+      TYPE.uint8,
+    );
     expect(run(source, [[40, 84, 156, 213]]).map((stored) => stored & 255)).toEqual([40, 84, 156, 0]);
   });
 
@@ -134,7 +141,10 @@ describe.for(['the reference', 'the device'])('on %s', (where) => {
 
     test('only in a branch that is taken', () => {
       const branch = (node: NodeSpec) => ({ graph: { nodes: [node], outputs: [node[2]] } });
-      const branches = { then_branch: branch(['Gather', 'table x', 'a']), else_branch: branch(['Cast', 'x', 'b', { to: TYPE.float }]) };
+      const branches = {
+        then_branch: branch(['Gather', 'table x', 'a']),
+        else_branch: branch(['Cast', 'x', 'b', { to: TYPE.float }]),
+      };
       const source = model([['Less', 'x n', 'c'], ['If', 'c', 'y', branches]], [1], { table, n: list(200) }, TYPE.int64); // prettier-ignore
       expect(run(source, [[300]])).toEqual([300]);
       expect(() => run(source, [[150]])).toThrow('Gather "a": index 150');
@@ -174,10 +184,8 @@ describe.for(['the reference', 'the device'])('on %s', (where) => {
     });
 
     test('an overflow does not pass for a zero', () => {
-      const source = model([product, ['Div', 'c wide', 'y']], [1, 1], { w, c: scalar(1000) });
-      const outcome = () => run(source, [[100]], { ...NARROWED, settings: { SCORIA_DISABLE: 'fusion' } });
-      if (device === 'reference') expect(outcome()[1]).toBeCloseTo(0.01, 4);
-      else expect(outcome).toThrow(/at "wide" reaches/);
+      const source = model([['Div', 'c x', 'y']], [2], { c: scalar(1000) });
+      expect(() => run(source, [[10, 1e5]], NARROWED)).toThrow('the input x reaches 1.00e+5');
     });
 
     test('infinities that f32 has too are no error', () => {

@@ -33,7 +33,9 @@ test('a division is one product only where an approximate function follows', () 
 
 test('narrowed normalizations and softmax cast up, compute and cast down', () => {
   const narrowed = (node: NodeSpec) => operators(source([2, 6], [node], { g: ones(6) }), { typeNarrowing: 'full' });
-  expect(narrowed(['Softmax', 'x', 'y'])).toBe('CAST32 REDUCE_MAX32 SUB32 EXP32 REDUCE_SUM32 RECIPROCAL32 MUL32 CAST16');
+  expect(narrowed(['Softmax', 'x', 'y'])).toBe(
+    'CAST32 REDUCE_MAX32 SUB32 EXP32 REDUCE_SUM32 RECIPROCAL32 MUL32 CAST16',
+  );
   expect(narrowed(['LayerNormalization', 'x g', 'y'])).toBe(
     'CAST32 REDUCE_SUM32 DIVIDE32 SUB32 MUL32 REDUCE_SUM32 DIVIDE32 ADD32 RSQRT32 MUL32 CAST16 MUL16',
   );
@@ -68,7 +70,9 @@ test('large quantized weights stay narrow in a converted model', () => {
 
 test('indices that are in range by construction need no check, and those from inputs no work on the device', () => {
   const guards = (nodes: NodeSpec[], type: number) => {
-    using workload = Workload.fromVgf(convertModel(source([1, 8], nodes, { t: ones(8), n: list(1) }, type), { checked: true }));
+    using workload = Workload.fromVgf(
+      convertModel(source([1, 8], nodes, { t: ones(8), n: list(1) }, type), { checked: true }),
+    );
     const { onHost, onDevice } = checksOf(workload)!;
     return [onHost[0].list.length, onDevice.length];
   };

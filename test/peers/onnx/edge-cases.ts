@@ -15,7 +15,10 @@ const NAMES_A_NODE = /\w+ "t\d+".*: .*(32 bits|float32|outside an axis)/;
 /** What is wrong with the case's result, or `refused` if it was rightly refused. A case without outputs must be. */
 export function judge(edge: EdgeCase, device: Device | 'reference'): string | undefined {
   try {
-    using model = loadModel(bytesOf(edge.model), { device, typeNarrowing: edge.narrowed ? 'full_preserve_io' : 'none' });
+    using model = loadModel(bytesOf(edge.model), {
+      device,
+      typeNarrowing: edge.narrowed ? 'full_preserve_io' : 'none',
+    });
     const outputs = model.runSync(inputsOf(edge));
     return edge.outputs.length === 0 ? 'ONNX Runtime refuses it' : mismatches(edge, outputs)[0];
   } catch (error) {

@@ -2,7 +2,7 @@
 import { ELEMENT_BYTES, INTEGER_BITS, isFloat, type ElementType } from '../../../base/element.js';
 import { ceilDiv, range } from '../../../base/math.js';
 import { vector, type Expr } from '../../../spirv/shader/expr.js';
-import { Glsl } from '../../../spirv/generated/grammar.js';
+import { Capability, Glsl } from '../../../spirv/generated/grammar.js';
 import { declareFloatControls, roundsHalvesNatively } from './float-controls.js';
 import type { Lane, Target } from './lane.js';
 import { decodeFp8, encodeSmallFloat } from './small-floats.js';
@@ -84,6 +84,7 @@ export function narrowLane<L extends Lane>(target: Target, element: ElementType,
   if (ELEMENT_BYTES[element] >= 4) return lane;
   if (element === 'f16' && roundsHalvesNatively(target.features)) {
     declareFloatControls(target);
+    lane.emitter.module.require(Capability.Float16);
     // Drivers drop a conversion there and back, unless it is marked as exact.
     return (lane as Expr<'f32'>).to('f16').exact().to('f32').exact() as L;
   }

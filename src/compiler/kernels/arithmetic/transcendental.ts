@@ -172,12 +172,36 @@ function reduceLarge(x: Float, quarters: number): Reduced {
   const start = bits.shr(23).max(118).sub(118);
   const [index, shift] = [start.shr(5), start.and(31)];
   const word = (offset: number): Expr<'u32'> =>
-    range(4).reduce((found, at) => index.eq(at).select(x.emitter.constant('u32', TURN_BITS[at + offset]), found), x.emitter.constant('u32', TURN_BITS[4 + offset]));
-  const [high, low] = [0, 1].map((at) => word(at).shl(shift).or(word(at + 1).shr(1).shr(shift.xor(31))));
+    range(4).reduce(
+      (found, at) => index.eq(at).select(x.emitter.constant('u32', TURN_BITS[at + offset]), found),
+      x.emitter.constant('u32', TURN_BITS[4 + offset]),
+    );
+  const [high, low] = [0, 1].map((at) =>
+    word(at)
+      .shl(shift)
+      .or(
+        word(at + 1)
+          .shr(1)
+          .shr(shift.xor(31)),
+      ),
+  );
   const product = significand.mulWide(low);
-  const turns = significand.mul(high).add(product.high).add(quarters * 2 ** 30);
-  const steps = turns.shl(1).as('i32').to('f32').add(product.low.to('f32').mul(2 ** -31));
-  return { angle: steps.mul(Math.PI / 2 ** 32), flip: turns.add(2 ** 30).as('i32').lt(0) };
+  const turns = significand
+    .mul(high)
+    .add(product.high)
+    .add(quarters * 2 ** 30);
+  const steps = turns
+    .shl(1)
+    .as('i32')
+    .to('f32')
+    .add(product.low.to('f32').mul(2 ** -31));
+  return {
+    angle: steps.mul(Math.PI / 2 ** 32),
+    flip: turns
+      .add(2 ** 30)
+      .as('i32')
+      .lt(0),
+  };
 }
 
 /** sin(x + quarters · π / 2). Vulkan's `sin` is good to 11 bits, and only up to π. */
