@@ -35,7 +35,7 @@ export interface PhysicalDevice {
   readonly extensions: ReadonlySet<string>;
   /**
    * NVIDIA's driver compresses even linear images, so that an array or tensor on the same memory sees other bytes.
-   * It does not in memory that the host can map, or that is allocated for capture and replay.
+   * The two agree in memory that the host can map, or that is allocated for capture and replay.
    */
   readonly compressesLinearImages: boolean;
 }

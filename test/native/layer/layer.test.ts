@@ -70,7 +70,7 @@ if (isOnGpu) {
   const nvidia = { ...card, MOCK_NVIDIA: '1' };
   const aliasing = program.names.filter((name) => /alias|_images?($|_)/.test(name));
   describeCases("over a discrete NVIDIA card's memory types", 'beneath', [...aliasing, ...FRAME_CASES], nvidia);
-  describeCases('over a card that captures and replays', 'none', ['opaque_capture_data'], nvidia);
+  describeCases('over that card, beyond what lavapipe validates', 'none', ['opaque_capture_data', 'external_linear_images_need_mappable_memory'], nvidia);
 
   program.addAssets({ ...denseFiles('long', 4, 12), ...denseFiles('short', 3, 12) });
   const sharing = [

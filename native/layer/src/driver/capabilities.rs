@@ -144,8 +144,7 @@ impl Capabilities {
             == heap_with(Memory::DEVICE_LOCAL | Memory::HOST_VISIBLE | Memory::HOST_COHERENT)
     }
 
-    /// NVIDIA's driver compresses even linear images, where a tensor on the same memory would see other bytes. It does
-    /// not do so in memory that is allocated for capture and replay, which is open to every memory type.
+    /// Whether tensors see their images' bytes only in memory for capture and replay: see `tensor/compression.rs`.
     pub fn aliases_in_replayable_memory(&self) -> bool {
         self.properties12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY
             && self.features12.buffer_device_address_capture_replay == vk::TRUE

@@ -21,6 +21,8 @@ next_commands!(DeviceCommands {
     create_image_view: PFN_vkCreateImageView,
     bind_image_memory: PFN_vkBindImageMemory,
     bind_image_memory2: PFN_vkBindImageMemory2,
+    get_image_memory_requirements: PFN_vkGetImageMemoryRequirements,
+    get_image_memory_requirements2: PFN_vkGetImageMemoryRequirements2,
     get_image_subresource_layout: PFN_vkGetImageSubresourceLayout,
     get_device_image_memory_requirements: PFN_vkGetDeviceImageMemoryRequirements,
     get_device_image_subresource_layout: PFN_vkGetDeviceImageSubresourceLayout,

@@ -116,6 +116,8 @@ commands! {
         PFN_vkCreateImageView => tensor::image::create_view(info, allocator, out),
         PFN_vkBindImageMemory => tensor::image::bind(image, memory, offset),
         PFN_vkBindImageMemory2 => tensor::image::bind2(count, infos),
+        PFN_vkGetImageMemoryRequirements => tensor::compression::requirements(image, out),
+        PFN_vkGetImageMemoryRequirements2 => tensor::compression::requirements2(info, out),
         PFN_vkGetDeviceImageMemoryRequirements => tensor::image::requirements(info, out),
         PFN_vkGetDeviceImageSubresourceLayout => tensor::image::subresource_layout(info, out),
 

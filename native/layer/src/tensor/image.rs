@@ -1,6 +1,6 @@
 //! Images, as the driver must see them: one that may alias a tensor is linear, and optical flow's usage is implicit.
 
-use super::TensorDevice;
+use super::{TensorDevice, compression};
 use crate::error::{Check, Error, Fallible};
 use crate::ffi::{self, chain::Chain, vk};
 use vk::ImageUsageFlags as Usage;
@@ -61,12 +61,16 @@ pub unsafe fn create(
         if result == vk::Result::SUCCESS && actual.tiling == vk::ImageTiling::LINEAR && actual.usage != info.usage {
             device.aliases.add_image(*out, info.extent);
         }
+        if let Some(types) = compression::external_types(device, actual).filter(|_| result == vk::Result::SUCCESS) {
+            device.external_types.insert(*out, types);
+        }
         Ok(result)
     })
 }
 
 pub unsafe fn destroy(device: &TensorDevice, image: vk::Image, allocator: *const vk::AllocationCallbacks) {
     device.aliases.remove_image(image);
+    device.external_types.remove(image);
     (device.next.destroy_image)(device.handle, image, allocator);
 }
 
@@ -112,6 +116,7 @@ pub unsafe fn requirements(
     with_driver_info(&*info.create_info, |create_info| {
         let info = vk::DeviceImageMemoryRequirements { create_info, ..*info };
         (device.next.get_device_image_memory_requirements)(device.handle, &info, out);
+        compression::restrict(&mut (*out).memory_requirements, compression::external_types(device, create_info));
     });
 }
 

@@ -1,7 +1,7 @@
 //! Tensors' memory requirements and bindings, and the allocations that they go into.
 
 use super::TensorDevice;
-use super::{Placement, layout::ALIGNMENT, with_buffer_info};
+use super::{Placement, compression, layout::ALIGNMENT, with_buffer_info};
 use crate::driver::buffer;
 use crate::error::{Fallible, require};
 use crate::ffi::{self, chain::Chain, object::Object, vk, vk::Handle};
@@ -57,17 +57,6 @@ pub unsafe fn bind(device: &TensorDevice, count: u32, infos: *const vk::BindTens
     Ok(())
 }
 
-/// Whether the driver would hide an image's bytes from a tensor in this memory. It does not where the host can map
-/// them, and a dedicated allocation has only one resource.
-unsafe fn is_compressible(device: &TensorDevice, info: &vk::MemoryAllocateInfo) -> bool {
-    let kind = device.capabilities.memory.memory_types.get(info.memory_type_index as usize);
-    let flags = kind.map(|kind| kind.property_flags).unwrap_or_default();
-    let dedicated = ffi::chain::find::<vk::MemoryDedicatedAllocateInfo>(info.next);
-    device.capabilities.aliases_in_replayable_memory()
-        && !flags.contains(vk::MemoryPropertyFlags::HOST_VISIBLE)
-        && dedicated.is_none_or(|dedicated| dedicated.image.is_null() && dedicated.buffer.is_null())
-}
-
 /// Any allocation may come to hold a tensor or a session, so all get device addresses.
 pub unsafe fn allocate(
     device: &TensorDevice,
@@ -77,7 +66,7 @@ pub unsafe fn allocate(
 ) -> Fallible<vk::Result> {
     let mut chain = Chain::new(info.next);
     chain.edit_or_add::<vk::MemoryAllocateFlagsInfo>().flags |= vk::MemoryAllocateFlags::DEVICE_ADDRESS;
-    if is_compressible(device, info) {
+    if compression::needs_replayable(device, info) {
         chain.edit_or_add::<vk::MemoryAllocateFlagsInfo>().flags |=
             vk::MemoryAllocateFlags::DEVICE_ADDRESS_CAPTURE_REPLAY;
     }

@@ -2,6 +2,7 @@
 //! shape and its strides. A view's descriptor is a storage buffer over its tensor's record.
 
 pub mod aliasing;
+pub mod compression;
 mod copy_kernel;
 pub mod image;
 pub mod layout;
@@ -16,7 +17,7 @@ use crate::error::{Error, Fallible, require};
 use crate::ffi::{chain, object::Object, vk};
 use crate::kernels::KernelDevice;
 use crate::log::Topic;
-use crate::table::lock;
+use crate::table::{Table, lock};
 use layout::Layout;
 use records::Record;
 use std::ptr;
@@ -26,6 +27,8 @@ extends! {
     TensorDevice(KernelDevice) {
         pub records: records::Records,
         aliases: aliasing::Aliases,
+        /// See `compression::external_types`.
+        external_types: Table<vk::Image, u32>,
         pub copy_kernel: copy_kernel::CopyKernel,
     }
 }

@@ -150,3 +150,26 @@ TEST(memory_types_of_images_are_not_narrowed) {
     CHECK_EQUAL(types_for(VK_IMAGE_TILING_OPTIMAL, aliasing | storage), types_for(VK_IMAGE_TILING_OPTIMAL, aliasing));
     CHECK_EQUAL(types_for(VK_IMAGE_TILING_OPTIMAL, aliasing | storage) & optimal, optimal);
 }
+
+// NVIDIA's driver keeps external memory's images from their tensors unless the host can map it.
+CASE(external_linear_images_need_mappable_memory, ON_REQUEST) {
+    const VkExternalMemoryImageCreateInfo external = {ST(EXTERNAL_MEMORY_IMAGE_CREATE_INFO), NULL,
+                                                      VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT};
+    const VkImageCreateInfo info = {ST(IMAGE_CREATE_INFO),
+                                    &external,
+                                    0,
+                                    VK_IMAGE_TYPE_2D,
+                                    VK_FORMAT_R8G8B8A8_UNORM,
+                                    {300, 2, 1},
+                                    1,
+                                    1,
+                                    1,
+                                    VK_IMAGE_TILING_LINEAR,
+                                    VK_IMAGE_USAGE_STORAGE_BIT};
+    VkImage image;
+    OK(vkCreateImage(device, &info, NULL, &image));
+    VkMemoryRequirements requirements;
+    vkGetImageMemoryRequirements(device, KEEP(vkDestroyImage, image), &requirements);
+    // These are the mock card's three mappable types.
+    CHECK_EQUAL(requirements.memoryTypeBits, 0x1c);
+}
