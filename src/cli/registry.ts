@@ -15,6 +15,7 @@ export const COMMANDS: Readonly<Record<string, CommandEntry>> = {
   compare: { summary: 'measure how near two arrays or images are', load: () => import('./commands/compare.js') },
   inspect: { summary: "show a model's graph, kernels, times and memory", load: () => import('./commands/inspect.js') },
   convert: { summary: 'convert a model to VGF', load: () => import('./commands/convert.js') },
+  precompile: { summary: 'compile plans to ship with an application', load: () => import('./commands/precompile.js') },
   dump: { summary: 'print or extract the contents of a VGF', load: () => import('./commands/dump.js') },
   flow: { summary: 'find the motion between two images', load: () => import('./commands/flow.js') },
   update: { summary: 'write a VGF in another version of the format', load: () => import('./commands/update.js') },

@@ -68,7 +68,7 @@ export const NAMED_DEVICES: Readonly<Record<string, DeviceProfile>> = {
     subgroupSize: 8,
     maxWorkgroupInvocations: 1024,
     maxSharedBytes: 32768,
-    features: ALL_FEATURES,
+    features: { ...ALL_FEATURES, dotProduct: false },
   },
   'vulkan-minimum': LEAST,
 };

@@ -8,6 +8,7 @@ import { fuzzRandom, fuzzRuns, mutateBytes } from '../../support/fuzz.js';
 import { tempFolder } from '../../support/paths.js';
 import { denseFiles, frameGraph } from './models.js';
 import { CaseProgram } from './program.js';
+import { describeShipping } from './shipping.js';
 
 const program = new CaseProgram();
 
@@ -70,7 +71,12 @@ if (isOnGpu) {
   const nvidia = { ...card, MOCK_NVIDIA: '1' };
   const aliasing = program.names.filter((name) => /alias|_images?($|_)/.test(name));
   describeCases("over a discrete NVIDIA card's memory types", 'beneath', [...aliasing, ...FRAME_CASES], nvidia);
-  describeCases('over that card, beyond what lavapipe validates', 'none', ['opaque_capture_data', 'external_linear_images_need_mappable_memory'], nvidia);
+  describeCases(
+    'over that card, beyond what lavapipe validates',
+    'none',
+    ['opaque_capture_data', 'external_linear_images_need_mappable_memory'],
+    nvidia,
+  );
 
   program.addAssets({ ...denseFiles('long', 4, 12), ...denseFiles('short', 3, 12) });
   const sharing = [
@@ -81,6 +87,7 @@ if (isOnGpu) {
   ];
   describeCases('sharing, in memory that the host maps', 'beneath', sharing, card);
   describeCases('sharing, on a discrete card', 'beneath', sharing, nvidia);
+  describeShipping(program);
 }
 
 // The times mean something on a GPU: name its driver in VK_DRIVER_FILES.
