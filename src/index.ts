@@ -1,4 +1,6 @@
 /** `scoria`: loads and runs models. `scoria/compute` has the arrays, images and kernels around them. */
+import './host/unbundled.js';
+
 export type { ElementType } from './base/element.js';
 export { checkedTensorOf as tensorOf, ValueError } from './base/convert-values.js';
 export { tensorValues } from './base/elements.js';

@@ -17,6 +17,7 @@ import type { WorkloadResource } from '../runtime/resource.js';
 import type { Workload } from '../runtime/workload.js';
 import type { InputFiles } from './inputs/files.js';
 import type { ModelFlags } from './model-options.js';
+import { Progress } from './progress.js';
 import { warn } from './report.js';
 
 /** Keeps the operators' names. `onRead` is told of each further file that the model is made from. */
@@ -28,12 +29,14 @@ export function openShaped(
 ): Workload {
   const { typeNarrowing } = flags;
   const readExternal = externalReader(path, onRead);
+  using progress = new Progress();
   const workload = openWorkload(path, {
     inputShapes: given.shapes,
     typeNarrowing,
     debugInfo: true,
     deferWeights: true,
     readExternal,
+    onImport: (done, total) => progress.show('importing operators', done, total),
     warn,
   });
   const free = workload.inputs.find(({ shape }) => shape.includes(DYNAMIC));

@@ -42,6 +42,9 @@ export interface LoadProgress {
   /** While reading a path: the bytes so far, and the size of the model's own file if that is more. */
   readonly bytes?: number;
   readonly totalBytes?: number;
+  /** In place of those, while a large ONNX model is imported: the operators so far, and how many it has. */
+  readonly operators?: number;
+  readonly totalOperators?: number;
 }
 
 export interface AsyncModelOptions extends ModelOptions {

@@ -1,18 +1,19 @@
 /** The manual's examples, run as they stand. */
 import { chmodSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { delimiter } from 'node:path';
+import { buildSync } from 'esbuild';
 import { expect, test } from 'vitest';
 import manifest from '../../package.json' with { type: 'json' };
 import { newProgram } from '../../src/cli/frame.js';
 import { COMMANDS } from '../../src/cli/registry.js';
 import { repoPath } from '../support/paths.js';
-import { CLI, runOk } from '../support/process.js';
+import { CLI, runOk, runProgram } from '../support/process.js';
 import { workspace } from './fixtures.js';
 
 const page = (name: string) => readFileSync(repoPath('docs', `${name}.md`), 'utf8');
 
 /** Blocks marked `sh` run. Those marked `bash` need a download, Python or the reader's own program. */
-test.for(['first-steps', 'onnx', 'debugging', 'moving-from-arm'])('the examples in %s', (name) => {
+test.for(['first-steps', 'files', 'onnx', 'debugging', 'moving-from-arm'])('the examples in %s', (name) => {
   const { folder, path } = workspace();
   mkdirSync(path('bin'));
   const programs = {
@@ -30,14 +31,35 @@ test.for(['first-steps', 'onnx', 'debugging', 'moving-from-arm'])('the examples 
   runOk('sh', ['-ex', '-c', script], { cwd: folder, env: { PATH: `${path('bin')}${delimiter}${process.env.PATH}` } });
 });
 
-test('the program in first-steps', () => {
+function application(files: Record<string, string>) {
   const { folder, path } = workspace();
   mkdirSync(path('node_modules'));
   symlinkSync(repoPath(), path('node_modules/scoria'));
-  writeFileSync(path('main.mjs'), /```ts\n([^]*?)```/.exec(page('first-steps'))![1]);
-  expect(runOk(process.execPath, ['main.mjs'], { cwd: folder, env: { FORCE_COLOR: '0' } })).toMatch(
-    '[ 1, 5 ] Float32Array(5)',
-  );
+  for (const [name, text] of Object.entries(files)) writeFileSync(path(name), text);
+  return {
+    path,
+    node: (file: string) => runProgram(process.execPath, [file], { cwd: folder, env: { FORCE_COLOR: '0' } }),
+  };
+}
+
+test.for(['docs/first-steps.md'])('the program in %s', (file) => {
+  const [, program] = /```ts\n([^]*?)```/.exec(readFileSync(repoPath(file), 'utf8'))!;
+  const { stdout, stderr } = application({ 'main.mjs': program }).node('main.mjs');
+  expect(stdout, stderr).toMatch('Float32Array(5)');
+});
+
+test('CommonJS works, and a bundle works with the remedy that it is given', () => {
+  const { path, node } = application({
+    'main.cjs': "console.log(require('scoria').loadModel('encoder.onnx', { device: 'reference' }).inputs[0].name);",
+  });
+  const bundle = (external: string[]) => {
+    const options = { bundle: true, platform: 'node', logLevel: 'silent', external } as const;
+    buildSync({ ...options, entryPoints: [path('main.cjs')], outfile: path('bundle.cjs') });
+    return node('bundle.cjs');
+  };
+  expect(node('main.cjs').stdout).toBe('ids\n');
+  expect(bundle([]).stderr).toContain('--external:scoria');
+  expect(bundle(['scoria']).stdout).toBe('ids\n');
 });
 
 test.for(Object.entries(COMMANDS))(

@@ -2,6 +2,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { range } from '../../src/base/math.js';
 import { decodeImage } from '../../src/host/image.js';
+import { encodeModel, type NodeSpec } from '../formats/onnx/encode.js';
 import { describeShared, sharedPath } from '../support/paths.js';
 import { LABELS, picture, workspace } from './fixtures.js';
 
@@ -65,4 +66,14 @@ describeShared('a trained model', () => {
     expect(readFileSync(path('cat/output_0.npy'))).toEqual(readFileSync(shared('cat.expected.npy')));
     expect(classes[0][0]).toMatchObject({ index: 286, label: '285' });
   });
+});
+
+test('a terminal is shown how far importing, compiling and a job have come', () => {
+  const nodes = range(40).map((at): NodeSpec => [at % 10 === 0 ? 'Softmax' : 'Sin', `x${at}`, `x${at + 1}`]);
+  writeFileSync(path('deep.onnx'), encodeModel({ inputs: { x0: { dims: [1, 3, 16, 16] } }, nodes, outputs: ['x40'] }));
+  writeFileSync(path('terminal.cjs'), 'process.stderr.isTTY = true;');
+  const env = { NODE_OPTIONS: `--require "${path('terminal.cjs')}"`, SCORIA_CACHE: 'off' };
+  const { status, stderr } = scoria('run deep.onnx photo.jpg small.png', env);
+  expect(status, stderr).toBe(0);
+  expect(stderr).toMatch(/32\/40 importing operators.* (\d+)\/\1 compiling kernels.*█ 2\/2 running/s);
 });

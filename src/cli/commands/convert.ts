@@ -13,6 +13,7 @@ import type { Content } from '../../host/write.js';
 import { addArmVersion, STANDARD_STREAM, transform } from '../arm-tools.js';
 import { addExamples, printable } from '../frame.js';
 import { inputShapeOption } from '../input-shape.js';
+import { Progress } from '../progress.js';
 import { warn } from '../report.js';
 
 interface Flags {
@@ -94,6 +95,7 @@ function checkSchema(path: string): void {
 function outputOf(source: ByteSource, flags: Flags, readExternal?: ExternalReader): Content {
   const customOpcodes = new Map(flags.customOpDomainToOpcode);
   if (flags.enableBespoke) customOpcodes.set(BESPOKE_DOMAIN, 0);
+  using progress = new Progress();
   const options: ConvertOptions = {
     inputShapes: flags.inputShape,
     readExternal,
@@ -103,6 +105,7 @@ function outputOf(source: ByteSource, flags: Flags, readExternal?: ExternalReade
     replicatedComposites: !flags.disableReplicatedComposites,
     customOpcodes,
     warn,
+    onImport: flags.dumpMlir ? undefined : (done, total) => progress.show('importing operators', done, total),
     dump: flags.dumpMlir
       ? (pass, mlir) => console.error(`// -----// IR Dump After ${pass} //----- //\n${mlir}`)
       : undefined,

@@ -2,15 +2,15 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { ScoriaError } from '../../base/errors.js';
 import { median } from '../../base/math.js';
 import type { HostTensor } from '../../base/tensor.js';
-import type { InputShapes } from '../../formats/tosa/input-shapes.js';
 import { externalReader } from '../../host/external.js';
 import { DRAWINGS } from '../../host/images/drawing.js';
 import { writeAllAtomically } from '../../host/write.js';
-import { loadModel, type Model } from '../../runtime/model.js';
+import type { Model } from '../../runtime/model.js';
 import type { Labels } from '../classes.js';
 import { addExamples } from '../frame.js';
 import { InputReader } from '../inputs/files.js';
 import { type Item, listItems } from '../inputs/items.js';
+import { loadWithProgress } from '../loading.js';
 import { addModelOptions } from '../model-options.js';
 import { jsonOption, positiveInteger } from '../options.js';
 import { Progress } from '../progress.js';
@@ -93,7 +93,10 @@ async function run(path: string, specs: readonly string[], flags: RunFlags): Pro
   const sources = new Set([path, ...(given?.paths ?? []), ...[flags.labels ?? [], flags.preprocess ?? []].flat()]);
 
   const start = performance.now();
-  using model = await load(path, given?.shapes ?? flags.inputShape, flags, sources, progress);
+  const readExternal = externalReader(path, (file) => sources.add(file));
+  const inputShapes = given?.shapes ?? flags.inputShape;
+  const options = { device: flags.device, typeNarrowing: flags.typeNarrowing, inputShapes, readExternal, warn };
+  using model = await loadWithProgress(path, options, progress);
   const loadMs = performance.now() - start;
   const setting: RunSetting = { flags, preprocessing: reader.preprocessing, ports: model.inputs, labels, target };
   const device = { device: model.deviceName, fallbackReason: model.fallbackReason };
@@ -121,18 +124,6 @@ function expectJobFlags(items: readonly Item[], { output, repeat }: RunFlags, ta
   const job = `a job of ${items.length} file${items.length === 1 ? '' : 's'}`;
   if (targetKind !== 'folder') throw new ScoriaError(`${job} cannot be written to ${output}: give -o a folder`);
   if (repeat) throw new ScoriaError(`--repeat times one set of inputs, not ${job}`);
-}
-
-async function load(
-  path: string,
-  inputShapes: InputShapes | undefined,
-  { device, typeNarrowing }: RunFlags,
-  sources: Set<string>,
-  progress: Progress,
-): Promise<Model> {
-  progress.show('compiling');
-  const readExternal = externalReader(path, (file) => sources.add(file));
-  return loadModel(path, { device, typeNarrowing, inputShapes, readExternal, warn });
 }
 
 function measure(model: Model, inputs: readonly HostTensor[], repeat: number): Partial<RunReport['timings']> {

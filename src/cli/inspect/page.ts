@@ -63,7 +63,7 @@ function section(graph: GraphEntry, isTitled: boolean): Markup {
     <div class="tools">
       <h3>Graph <small>${timed && 'Each frame is a kernel. '}Drag to move; Ctrl and the wheel zoom.</small></h3>
       <output class="found"></output>
-      <input type="search" placeholder="Find an operator, name or shape" aria-label="Find" />
+      <input type="search" placeholder="Operator, name or shape" aria-label="Find" />
       <button data-zoom="-" aria-label="Zoom out">−</button><output class="scale">100%</output>
       <button data-zoom="+" aria-label="Zoom in">+</button><button data-zoom="1">1:1</button>
       <button data-zoom="0">Fit</button>

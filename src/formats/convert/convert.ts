@@ -41,6 +41,8 @@ export interface ConvertOptions extends AssembleOptions {
   readonly checked?: boolean;
   /** @internal An ONNX source, decoded once for the conversions of many shapes. */
   readonly decoded?: OnnxModel;
+  /** Is told how many of an ONNX model's operators have been imported, and how many it has. */
+  readonly onImport?: (done: number, total: number) => void;
   /** Receives the model as MLIR text after each pass. */
   readonly dump?: (pass: string, mlir: string) => void;
   /** Receives each operator of a TOSA or MLIR model, with the reason if it cannot be converted. */

@@ -29,6 +29,8 @@ export interface OnnxOptions {
   readonly maxFoldedElements?: number;
   /** The model's bytes as an earlier import decoded them, with the tensors that it read. */
   readonly decoded?: OnnxModel;
+  /** Is told how many operators have been imported, and how many there are. */
+  readonly onImport?: (done: number, total: number) => void;
 }
 
 export interface GuardedGraph extends Graph {
@@ -60,7 +62,7 @@ export function lowerModel(model: OnnxModel, options: OnnxOptions = {}): Guarded
   if (model.graph.outputs.length === 0) throw new FormatError('the ONNX model has no output');
   const emitter = new Emitter();
   const ports = inputPorts(model.graph);
-  const lowering = new Lowering(model, emitter, readExternal && readingOnce(readExternal));
+  const lowering = new Lowering(model, emitter, readExternal && readingOnce(readExternal), options.onImport);
   const names = ports.map(({ name }) => name);
   const shapes = requireStatic(ports, resolveShapes(ports, shapesByPosition(inputShapes, names)));
   const inputs: Value[] = [];

@@ -56,6 +56,7 @@ export class Lowering {
     private readonly model: OnnxModel,
     private readonly emitter: Emitter,
     private readonly readExternal: ExternalReader | undefined,
+    private readonly onImport?: (done: number, total: number) => void,
   ) {
     this.functions = new Map(model.functions.map((definition) => [functionKey(definition), definition]));
   }
@@ -89,7 +90,8 @@ export class Lowering {
       throw new LimitError(`functions and branches nest more than ${MAX_SUBGRAPH_DEPTH} deep`);
     }
     this.count(nodes.length + outputs.length);
-    for (const node of nodes) {
+    for (const [at, node] of nodes.entries()) {
+      if (nodes === this.model.graph.nodes) this.onImport?.(at, nodes.length);
       this.count((node.inputs.length + node.outputs.length + node.attributes.size) / 16);
       const results = this.node(node, scope);
       node.outputs.forEach((name, index) => scope.names.set(name, results?.[index] ?? FAILED));

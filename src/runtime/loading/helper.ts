@@ -21,6 +21,7 @@ export interface SentReading {
 }
 
 const PROGRESS_BYTES = 4 << 20;
+const PROGRESS_OPERATORS = 32;
 
 let converter: Converter | undefined;
 
@@ -46,6 +47,7 @@ export const HELPER = {
       readExternal: options.asksForExternals ? (...range): Uint8Array => ask('readExternal', ...range) : undefined,
       warn: (message) => void ask('warn', message),
       onRead: (bytes) => void ((done += bytes) - told >= PROGRESS_BYTES && ask('onRead', (told = done))),
+      onImport: (count, total) => void (count > 0 && count % PROGRESS_OPERATORS === 0 && ask('onImport', count, total)),
     });
     const buffers = new Set<ArrayBuffer>();
     const note = (bytes: Uint8Array): Uint8Array => {

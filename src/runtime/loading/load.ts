@@ -73,6 +73,8 @@ export async function loadAsync(source: AnyModel, options: AsyncModelOptions): P
     const totalBytes = path === undefined ? undefined : statSync(path, { throwIfNoEntry: false })?.size;
     const onRead = (bytes: number): void =>
       onProgress?.({ stage: 'reading', bytes, totalBytes: totalBytes && Math.max(totalBytes, bytes) });
+    const onImport = (operators: number, totalOperators: number): void =>
+      onProgress?.({ stage: 'reading', operators, totalOperators });
     onProgress?.({ stage: 'opening' });
     const sent = await sendable(source);
     const opening = { ...options.deviceOptions, device: options.device as string };
@@ -87,7 +89,7 @@ export async function loadAsync(source: AnyModel, options: AsyncModelOptions): P
     const [conversion, inputShapes] = [conversionOf(options, device), inputShapesOf(options)];
     const asked = { conversion, inputShapes, room: device && roomOf(device), asksForExternals: !!readExternal };
     const transfer = sent instanceof Uint8Array ? [sent.buffer as ArrayBuffer] : [];
-    const reading = await helper.call('read', [sent, asked], { readExternal, warn, onRead }, transfer);
+    const reading = await helper.call('read', [sent, asked], { readExternal, warn, onRead, onImport }, transfer);
     const { face, origin, model, buffers } = reading;
     const specializer = parts.own(new Specializer({ face, options, device, origin, path }, helper));
     if (model) {

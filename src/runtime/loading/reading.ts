@@ -28,7 +28,7 @@ import { pack, shared, type Packed } from './portable.js';
 
 export type ConversionOptions = Pick<ConvertOptions, 'typeNarrowing' | 'checked' | 'deferWeights'>;
 
-export interface ReadOptions extends Pick<ConvertOptions, 'readExternal' | 'warn'> {
+export interface ReadOptions extends Pick<ConvertOptions, 'readExternal' | 'warn' | 'onImport'> {
   readonly conversion: ConversionOptions;
   readonly inputShapes: InputShapes;
   /** Absent for the reference. */
@@ -127,7 +127,7 @@ export function convert(source: Exclude<AnyModel, string>, options: ConvertOptio
 }
 
 function readOnnx(bytes: Uint8Array, options: ReadOptions): Found {
-  const { conversion, inputShapes, readExternal, warn, room } = options;
+  const { conversion, inputShapes, readExternal, warn, onImport, room } = options;
   const decoded = decodeModel(bytes);
   if (room) checkRoom(room, weightSizes(decoded, (conversion.typeNarrowing ?? 'none') !== 'none'));
   const declared = onnxInputs(decoded).map(({ name, type, unsigned }): Port => ({ ...type, name, unsigned }));
@@ -143,7 +143,7 @@ function readOnnx(bytes: Uint8Array, options: ReadOptions): Found {
   });
   const scalars = decoded.graph.outputs.filter(({ dims }) => dims?.length === 0).map(({ name }) => name);
   if (inputs.every(isShaped)) {
-    const model = convertModel(bytes, { ...conversion, inputShapes, readExternal, warn, decoded });
+    const model = convertModel(bytes, { ...conversion, inputShapes, readExternal, warn, onImport, decoded });
     return { face: { ...faceOf(Workload.fromVgf(model)), scalars }, model, isInMemory: true };
   }
   const narrows = conversion.typeNarrowing === 'full' || conversion.typeNarrowing === 'partial';
