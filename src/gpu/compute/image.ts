@@ -12,7 +12,6 @@ import {
   FormatFeature,
   ImageAspect,
   ImageLayout,
-  ImageTiling,
   ImageUsage,
   ImageViewType,
   ObjectType,
