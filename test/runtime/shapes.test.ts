@@ -86,6 +86,42 @@ describe('shapes that change', () => {
     expect(compiled).toHaveBeenCalledTimes(2);
   });
 
+  it.each([
+    ['are converted only at the ends of their range', [['Identity', 'n', 'factor']], 2],
+    ['are each converted where the model treats one specially', [['Equal', 'n special', 'factor']], 19],
+    [
+      'are each converted where the model takes a remainder',
+      [
+        ['Mod', 'n special', 'rest'],
+        ['Cast', 'rest', 'factor', { to: TYPE.bool }],
+      ],
+      19,
+    ],
+  ])('of a text %s', (_, nodes, conversions) => {
+    const source = encodeModel({
+      inputs: { ids: { dims: [1, 'n'], type: TYPE.int64 } },
+      weights: { table: { dims: [10], values: waves(10) }, special: { dims: [1], type: TYPE.int64, values: [13] } },
+      nodes: [
+        ['Shape', 'ids', 'n', { start: 1 }],
+        ...nodes,
+        ['Cast', 'factor', 'whole', { to: TYPE.int32 }],
+        ['Gather', 'table ids', 'x'],
+        ['ReduceMax', 'x', 'top'],
+        ['Cast', 'ids', 'small', { to: TYPE.int32 }],
+        ['Add', 'small whole', 'y'],
+      ],
+      outputs: ['y', 'top'],
+    });
+    using model = loadModel(source, { device });
+    using reference = loadModel(source, { device: 'reference' });
+    using converted = vi.spyOn(Converter.prototype, 'convert');
+    const texts = Array.from({ length: 19 }, (_, i) => [[Array.from({ length: 3 + i }, (_, k) => (k * 3) % 10)]]);
+    const results = texts.map((text) => model.runSync(text));
+    expect(converted).toHaveBeenCalledTimes(conversions);
+    expect(results).toEqual(texts.map((text) => reference.runSync(text)));
+    expect(() => model.runSync([[Array(25).fill(1).with(24, 10)]])).toThrow('index 10 is outside');
+  });
+
   it('are evicted by bytes, the least recently used first', () => {
     using model = loadModel(affineGraph([DYNAMIC]), { device, exactShapes: true, specializationBytes: 20 << 20 });
     const [first, second] = [1, 2].map((length) => model.session([[length]]));

@@ -14,6 +14,7 @@ import { checksOf } from '../checks/guards.js';
 import type { AnyModel } from '../model-source.js';
 import { need, Unpaddable } from '../padding/layout.js';
 import { padGraph, verified } from '../padding/pad-graph.js';
+import { isRegular } from '../padding/regularity.js';
 import { fitAt, shapesAt, type Fit, type Stride } from '../padding/stride.js';
 import { readSegmentGraph } from '../reference-runner.js';
 import { Workload } from '../workload.js';
@@ -27,8 +28,8 @@ export interface ConversionRequest {
   readonly capacities: readonly (readonly Shape[])[];
   /** The outputs that become the next run's inputs, each with the position of that input. */
   readonly carried: readonly (readonly [string, number])[];
-  /** How the shapes are expected to grow from run to run. */
-  readonly step?: readonly Shape[];
+  /** The step by which other shapes are likely to differ, and how many steps back the same capacity serves. */
+  readonly line?: { readonly step: readonly Shape[]; readonly back: number };
   /** The keys of the graphs that are compiled already. */
   readonly compiled: readonly string[];
 }
@@ -49,6 +50,8 @@ export interface Conversion {
 const MOST_CAPACITIES = 6;
 /** A model that has never been padded is no longer tried after this many refusals. */
 const MOST_REFUSALS = 4;
+/** Fewer lengths than this are converted one by one. */
+const LEAST_STRIDE = 8;
 
 export class Converter {
   private readonly source: Exclude<AnyModel, string>;
@@ -56,6 +59,11 @@ export class Converter {
   /** Undefined where the model does not convert for a capacity. The least recently made is first. */
   private readonly capacities = new Map<string, Graph | undefined>();
   private refusals = 0;
+  private readonly isRegular: boolean;
+  /** The latest fits, by their shapes. */
+  private recent: (PaddedModel & { readonly name: string })[] = [];
+  /** The keys of the padded graphs whose fits were found not to lie on a line. */
+  private readonly uneven = new Set<string>();
 
   constructor(
     { content, externals }: Origin,
@@ -66,6 +74,8 @@ export class Converter {
     const isOnnx = content instanceof Uint8Array && !isVgf(content) && isOnnxSource(toByteSource(content));
     const readExternal: ConvertOptions['readExternal'] = (...range) => externals.get(externalKey(...range))!;
     this.options = { ...conversion, readExternal, decoded: isOnnx ? decodeModel(content) : undefined };
+    // TOSA's own rules for shapes are all monotonic.
+    this.isRegular = !this.options.decoded || isRegular(this.options.decoded);
   }
 
   /** The model for exactly these shapes, with all its checks. */
@@ -79,13 +89,12 @@ export class Converter {
 
   convert(request: ConversionRequest): Conversion {
     const { shapes, capacities, compiled } = request;
-    const { checks, ...rest } = this.exact(shapes);
-    const [exact, hasProbe] = [{ ...rest, checks: checks && { ...checks, probe: undefined } }, !!checks?.probe];
+    const { exact, hasProbe } = this.plain(shapes);
     for (const capacity of this.refusals < MOST_REFUSALS ? capacities : []) {
       const padded = this.tryPadding(exact, capacity, request);
       if (!padded) continue;
       this.refusals = -Infinity;
-      const stride = this.strideFrom(padded, capacity, request);
+      const stride = this.strideThrough(padded, capacity, request);
       return { ...padded, stride, hasProbe };
     }
     if (capacities.length > 0) this.refusals++;
@@ -96,7 +105,7 @@ export class Converter {
   private tryPadding(
     exact: CheckedModel,
     capacity: readonly Shape[],
-    request: ConversionRequest,
+    request: Pick<ConversionRequest, 'carried' | 'compiled'>,
   ): PaddedModel | undefined {
     try {
       const large = this.graphAt(capacity);
@@ -127,41 +136,56 @@ export class Converter {
   }
 
   /**
-   * Converting takes far longer than a decoder's step does. So where state grows, the shapes up to the capacity are
-   * converted at both ends and in between, and if all of those lie on one line, so do the rest.
+   * Converting takes longer than a run does, and far longer than a decoder's step. So the lengths that a capacity serves
+   * are converted only at both ends and once in between. If those lie on one line, a regular model's others do too.
    */
-  private strideFrom(first: PaddedModel, capacity: readonly Shape[], request: ConversionRequest): Stride | undefined {
-    const { shapes, step } = request;
-    const room = step?.flatMap((shape, input) =>
+  private strideThrough(
+    padded: PaddedModel,
+    capacity: readonly Shape[],
+    request: ConversionRequest,
+  ): Stride | undefined {
+    const { line, carried, compiled } = request;
+    const { key } = padded;
+    this.recent = [{ ...padded, model: undefined, name: JSON.stringify(request.shapes) }, ...this.recent.slice(0, 7)];
+    if (!line || !this.isRegular || this.uneven.has(key) || (carried.length === 0 && !compiled.includes(key)))
+      return undefined;
+    const { step } = line;
+    const known = (shapes: readonly Shape[]): Fit | undefined =>
+      this.recent.find((each) => each.key === key && each.name === JSON.stringify(shapes))?.fit;
+    const back = known(shapesAt(request.shapes, step, -1)) ? 1 : line.back;
+    const shapes = shapesAt(request.shapes, step, -back);
+    const room = step.flatMap((shape, input) =>
       shape.flatMap((growth, axis) => (growth > 0 ? (capacity[input][axis] - 1 - shapes[input][axis]) / growth : [])),
     );
-    const count = room?.length ? Math.floor(Math.min(...room)) : 0;
-    if (!step || count < 8) return undefined;
-    const sample = (at: number): Fit | undefined => {
+    const count = Math.floor(Math.min(...room));
+    if (room.length === 0 || count < LEAST_STRIDE) return undefined;
+    const sample = (steps: number): Fit | undefined => {
+      const there = shapesAt(shapes, step, steps);
       try {
-        const exact = this.exact(shapesAt(shapes, step, at));
-        const padded = this.tryPadding(exact, capacity, { ...request, compiled: [first.key] });
-        return padded?.key === first.key ? padded.fit : undefined;
+        const found = known(there)
+          ? undefined
+          : this.tryPadding(this.plain(there).exact, capacity, { carried, compiled: [key] });
+        return found?.key === key ? found.fit : known(there);
       } catch (error) {
         if (error instanceof ScoriaError) return undefined;
         throw error;
       }
     };
-    const second = sample(1);
-    if (!second) return undefined;
-    const stride = {
-      shapes,
-      step,
-      count,
-      first: first.fit,
-      second: { ...second, exact: { ...second.exact, checks: undefined } },
-    };
-    const agrees = (at: number, fit = sample(at)): boolean =>
-      fit !== undefined && isDeepStrictEqual(essenceOf(fit), essenceOf(fitAt(stride, at)));
-    // An even and an odd step in between show whatever alternates.
-    return agrees(1, second) && [count, 2 * (count >> 2), 2 * (count >> 2) + 3].every((at) => agrees(at))
-      ? stride
-      : undefined;
+    const first = sample(0);
+    const second = first && sample(1);
+    const stride = second && { shapes, step, count, first, second };
+    const agrees = (steps: number, fit = sample(steps)): boolean =>
+      !!fit && isDeepStrictEqual(pack(fit), pack(fitAt(stride!, steps)));
+    if (stride && agrees(1, second) && agrees(count) && agrees(back > 1 && back < count ? back : count >> 1))
+      return stride;
+    this.uneven.add(key);
+    return undefined;
+  }
+
+  /** Without its probe, which holds a whole graph. */
+  private plain(shapes: readonly Shape[]): { readonly exact: CheckedModel; readonly hasProbe: boolean } {
+    const { checks, ...rest } = this.exact(shapes);
+    return { exact: { ...rest, checks: checks && { ...checks, probe: undefined } }, hasProbe: !!checks?.probe };
   }
 
   private graphAt(capacity: readonly Shape[]): Graph | undefined {
@@ -182,11 +206,6 @@ export class Converter {
 }
 
 type PaddedModel = Pick<Conversion, 'key' | 'model'> & { readonly fit: Fit };
-
-/** All of a fit on which a run's result or error depends. */
-function essenceOf({ exact: { resources, checks }, extras }: Fit): unknown {
-  return pack([resources, extras, checks?.onHost, checks?.onDevice.map(({ allowed }) => allowed)]);
-}
 
 /** The one graph of a workload, with its inputs and outputs in the workload's order. */
 function graphOf({ executables, inputs, outputs, resources }: Workload): Graph {

@@ -1,7 +1,7 @@
 /** Finds or makes the runner for each set of input shapes, and keeps those that were used last. */
 import { ScoriaError } from '../../base/errors.js';
 import { sum } from '../../base/math.js';
-import { DYNAMIC, type Shape } from '../../base/shape.js';
+import type { Shape } from '../../base/shape.js';
 import type { CheckedModel } from '../../formats/convert/convert.js';
 import type { Device } from '../../gpu/compute/device.js';
 import { orDispose, Owned } from '../../gpu/vulkan/owned.js';
@@ -11,7 +11,7 @@ import { visibleOutputs } from '../checks/guards.js';
 import { CompiledWorkload } from '../compiled.js';
 import { DeviceRunner } from '../device-runner.js';
 import { conversionOf, type ModelOptions } from '../model-options.js';
-import { capacitiesFor, type Variation } from '../padding/capacity.js';
+import { ShapeHistory } from '../padding/history.js';
 import { PaddedRunner } from '../padding/padded-runner.js';
 import { fitAt, stepsTo, type Fit, type Stride } from '../padding/stride.js';
 import { portOf, type Port } from '../ports.js';
@@ -26,7 +26,7 @@ import type { ModelFace, Origin } from './reading.js';
 export interface ShapeRequest extends Partial<Pick<ConversionRequest, 'carried'>> {
   readonly shapes: readonly Shape[];
   /** It is asked only for shapes that are new. */
-  readonly step?: () => ConversionRequest['step'];
+  readonly step?: () => readonly Shape[] | undefined;
   /** Refuses a padded graph. */
   readonly isExact?: boolean;
 }
@@ -74,7 +74,7 @@ export class Specializer extends Owned {
   private servedBytes = 0;
   private strides: (Pick<Conversion, 'key' | 'hasProbe'> & { readonly stride: Stride; readonly carried: string })[] =
     [];
-  private variations?: { readonly first: readonly Shape[]; readonly byAxis: Variation[][] };
+  private readonly history: ShapeHistory;
   private converter?: Converter;
   private helper?: HelperThread;
   private isAdopted = false;
@@ -87,6 +87,7 @@ export class Specializer extends Owned {
   ) {
     super('model');
     this.helper = helper;
+    this.history = new ShapeHistory(subject.face.inputs);
     this.onDispose(() => this.helper?.end());
   }
 
@@ -170,23 +171,15 @@ export class Specializer extends Owned {
     return (this.converter ??= new Converter(origin as Origin, face, conversionOf(options, device)));
   }
 
-  /** The first shapes are compiled exactly, as many programs use no others. Only axes that then change are padded. */
   private conversionRequest({ shapes, carried = [], step, isExact }: ShapeRequest): ConversionRequest {
-    const { face, options, device } = this.subject;
-    const { first, byAxis } = (this.variations ??= {
-      first: shapes,
-      byAxis: face.inputs.map(({ shape }) => shape.map((extent) => (extent === DYNAMIC ? 'steady' : 'fixed'))),
-    });
-    const variations = shapes.map((shape, input) =>
-      shape.map((extent, axis): Variation => {
-        if (byAxis[input][axis] === 'steady' && extent !== first[input][axis]) byAxis[input][axis] = 'changing';
-        const isState = byAxis[input][axis] === 'changing' && axis > 0 && carried.some(([, at]) => at === input);
-        return isState ? 'growing' : (byAxis[input][axis] ?? 'fixed');
-      }),
+    const { options, device } = this.subject;
+    const plan = this.history.plan(
+      shapes,
+      carried.map(([, input]) => input),
+      step?.(),
     );
     const pads = device && !isExact && !options.exactShapes && !options.modules;
-    const capacities = pads ? capacitiesFor(shapes, variations) : [];
-    return { shapes, capacities, carried, step: step?.(), compiled: [...this.compiled.keys()] };
+    return { shapes, carried, compiled: [...this.compiled.keys()], ...(pads ? plan : { capacities: [] }) };
   }
 
   private withProbe(

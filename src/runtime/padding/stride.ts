@@ -1,4 +1,4 @@
-/** Shapes that grow by a fixed step, as a decoder's do, and for which all that a padded graph is told grows evenly too. */
+/** Shapes that differ by whole steps, as a text's lengths do, and for which all that a padded graph is told changes evenly. */
 import type { Shape } from '../../base/shape.js';
 import type { CheckedModel } from '../../formats/convert/convert.js';
 import type { Extra } from './padded-builder.js';
@@ -42,15 +42,24 @@ export function stepsTo({ shapes: first, step, count }: Stride, shapes: readonly
 
 /** Extents and integers are carried on along their line. Anything else is taken to stay as it is. */
 export function fitAt({ first, second }: Stride, steps: number): Fit {
-  const along = (from: number, to: number): number => from + steps * (to - from);
-  const resources = first.exact.resources.map((resource, at) => {
-    const next = second.exact.resources[at].shape;
-    return { ...resource, shape: resource.shape.map((extent, axis) => along(extent, next[axis])) };
-  });
+  const made = new Map<object, unknown>();
+  const along = (from: unknown, to: unknown): unknown => {
+    if (typeof from === 'number') return from === to ? from : from + steps * ((to as number) - from);
+    if (typeof from !== 'object' || from === null || ArrayBuffer.isView(from)) return from;
+    if (!made.has(from)) {
+      const next = (key: string | number): unknown => (to as Record<string, unknown> | undefined)?.[key];
+      const members = (): unknown[][] => Object.entries(from).map(([key, each]) => [key, along(each, next(key))]);
+      made.set(
+        from,
+        Array.isArray(from) ? from.map((each, at) => along(each, next(at))) : Object.fromEntries(members()),
+      );
+    }
+    return made.get(from);
+  };
   const extras = first.extras.map(({ element, bytes }, at) => {
     if (element !== 'i32') return { element, bytes };
     const [from, to] = [bytes, second.extras[at].bytes].map((each) => new Int32Array(each.slice().buffer));
-    return { element, bytes: new Uint8Array(from.map((value, i) => along(value, to[i])).buffer) };
+    return { element, bytes: new Uint8Array(from.map((value, i) => value + steps * (to[i] - value)).buffer) };
   });
-  return { exact: { ...first.exact, resources }, extras };
+  return { exact: along(first.exact, second.exact) as CheckedModel, extras };
 }
