@@ -2,9 +2,9 @@
 cmake_minimum_required(VERSION 3.20)
 project(engine LANGUAGES CXX)
 
-find_package(Scoria REQUIRED)
+find_package(MLWorkloadLibraryForVulkan 0.11 CONFIG REQUIRED)
+find_package(Threads REQUIRED)
 
 add_executable(engine main.cpp)
-target_compile_features(engine PRIVATE cxx_std_20)
-target_compile_definitions(engine PRIVATE LAYER_PATH="${Scoria_LAYER_PATH}")
-target_link_libraries(engine PRIVATE VGF::vgf VGF::vgf-utils Scoria::VulkanHeaders ${CMAKE_DL_LIBS})
+target_compile_definitions(engine PRIVATE LAYER_FOLDER="${Scoria_LAYER_PATH}" ASSETS="${CMAKE_CURRENT_SOURCE_DIR}/assets")
+target_link_libraries(engine PRIVATE MLWorkloadLibraryForVulkan::mlworkloadlib Threads::Threads)

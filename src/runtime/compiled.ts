@@ -14,6 +14,7 @@ import type { Environment } from '../gpu/vulkan/environment.js';
 import { UsageError } from '../gpu/vulkan/errors.js';
 import { orDispose } from '../gpu/vulkan/owned.js';
 import { createGraphPipeline, createGraphPipelineAsync } from './graph-segment.js';
+import { splitGroups, type Mirror } from './mirrors.js';
 import { specOf, type ResourceLayout, type WorkloadResource } from './resource.js';
 import type { Executable, ResourceKey, Workload } from './workload.js';
 
@@ -45,6 +46,8 @@ export class CompiledWorkload extends DeviceObject {
   readonly pipelines: readonly (GraphPipeline | Program)[] = [];
   /** @internal The resources that share memory. One that shares none is a group by itself. */
   readonly groups: readonly (readonly WorkloadResource[])[];
+  /** @internal */
+  readonly mirrors: readonly Mirror[];
   private readonly specs = new Map<WorkloadResource, AliasSpec>();
 
   constructor(
@@ -56,7 +59,9 @@ export class CompiledWorkload extends DeviceObject {
     workload.assertLive();
     checkOptions(workload, options);
     super('compiled workload', device);
-    this.groups = groupsOf(workload);
+    const { groups, mirrors } = splitGroups(groupsOf(workload));
+    this.groups = groups;
+    this.mirrors = mirrors;
     orDispose(this, () => {
       this.planLayouts(options);
       if (later === LATER) return;

@@ -20,6 +20,7 @@ import { UsageError } from '../gpu/vulkan/errors.js';
 import { orDispose, type Owned } from '../gpu/vulkan/owned.js';
 import { BindingSet } from './binding-set.js';
 import { CompiledWorkload, type CompileOptions } from './compiled.js';
+import { refreshMirrors } from './mirrors.js';
 import type { WorkloadResource } from './resource.js';
 import type { Executable, Workload } from './workload.js';
 
@@ -115,9 +116,16 @@ export class Session extends DeviceObject implements Dispatchable<BindingSet | R
         if (isWritten) after.push(...copyCommands(inner, outer, owner));
       });
     }
-    const executables = this.workload.executables.map((executable) =>
-      concerning(executable.name, () => this.dispatch(executable, objects, bindings, owner)),
-    );
+    const refresh = (changed: Group): Command[] =>
+      refreshMirrors(this.compiled.mirrors, changed, (from, to, image) => {
+        const [source, target] = [from, to].map((each) => leading(objects.get(each) as Resource, image, owner));
+        return copyCommands(source, target, owner);
+      });
+    before.push(...refresh(this.workload.inputs));
+    const executables = this.workload.executables.map((executable) => [
+      ...concerning(executable.name, () => this.dispatch(executable, objects, bindings, owner)),
+      ...refresh(executable.bindings.filter(({ access }) => access !== 'read').map(({ resource }) => resource)),
+    ]);
     return { before, executables, after };
   }
 

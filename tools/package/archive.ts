@@ -12,13 +12,14 @@ import { enumHeader } from './enum-header.js';
 import type { Libraries } from './libraries.js';
 import { runtimeFiles } from './runtime.js';
 import { writeTarball } from './tarball.js';
+import { workloadFiles } from './workload.js';
 
 export async function writeArchive(libraries: Libraries, folder: string): Promise<string> {
   const name = `scoria-${packageVersion()}-${libraries.target}`;
   return writeTarball(join(folder, `${name}.tar.gz`), name, await archiveFiles(libraries));
 }
 
-export async function archiveFiles({ platform, layer, vgf }: Libraries): Promise<FileTree> {
+export async function archiveFiles({ platform, layer, vgf, workload }: Libraries): Promise<FileTree> {
   return {
     ...(await runtimeFiles(platform)),
     ...layerFiles(layer),
@@ -28,8 +29,8 @@ export async function archiveFiles({ platform, layer, vgf }: Libraries): Promise
     'include/vgf/vulkan_helpers.generated.hpp': enumHeader(),
     ...vulkanHeaders(),
     ...cmakePackages(),
-    ...readTree(join(PACKAGE_ROOT, 'examples/engine'), 'share/scoria/examples/engine'),
-    ...licenceFiles([layer, vgf]),
+    ...workloadFiles(workload),
+    ...licenceFiles([layer, vgf, workload]),
     [`${LICENCE_FOLDER}/native.md`]: readFileSync(join(PACKAGE_ROOT, 'docs/native.md')),
   };
 }

@@ -11,6 +11,7 @@ export interface Libraries {
   readonly platform: Platform;
   readonly layer: BuiltCrate;
   readonly vgf: BuiltCrate;
+  readonly workload: BuiltCrate;
 }
 
 /** The minor version of the oldest glibc that Linux packages serve, as Arm's do. */
@@ -22,6 +23,7 @@ export async function buildLibraries(target: string | undefined, systemCompiler:
   const crates = {
     layer: await buildCrate('scoria-layer', toolchain),
     vgf: await buildCrate('scoria-vgf', toolchain),
+    workload: await buildCrate('scoria-workload', toolchain),
   };
   const glibc = Math.max(...Object.values(crates).map(({ sharedLibrary }) => neededGlibc(readFileSync(sharedLibrary))));
   if (glibc <= OLDEST_GLIBC) return { target: platform.triple, platform, ...crates };

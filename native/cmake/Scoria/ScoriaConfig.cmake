@@ -1,5 +1,5 @@
 # find_package(Scoria) gives the targets of find_package(VGF), and:
-#   Scoria::VulkanHeaders  Vulkan's C headers, recent enough to have the ARM extensions
+#   Scoria::VulkanHeaders  Vulkan's headers, recent enough to have the ARM extensions
 #   Scoria_LAYER_PATH      the folder of the layers' manifests, a value for VK_ADD_LAYER_PATH
 include("${CMAKE_CURRENT_LIST_DIR}/../VGF/VGFConfig.cmake")
 

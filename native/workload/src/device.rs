@@ -3,6 +3,7 @@
 use crate::error::{Fallible, require};
 use scoria_common::vk::{self, Handle};
 use scoria_common::{ffi, next_commands};
+use std::ffi::{CStr, c_char};
 use std::ptr;
 use std::sync::Mutex;
 
@@ -86,10 +87,15 @@ next_commands!(DeviceCommands {
     cmd_copy_image_to_buffer: PFN_vkCmdCopyImageToBuffer,
 });
 
+/// A table also tries each name with `KHR` added. A layer that answered to such a name would be called past those above it.
+fn core_name(name: &CStr) -> Option<*const c_char> {
+    (!name.to_bytes().ends_with(b"KHR")).then_some(name.as_ptr())
+}
+
 impl InstanceCommands {
     /// A null instance gives the global commands alone.
     pub unsafe fn of(find: vk::PFN_vkGetInstanceProcAddr, instance: vk::Instance) -> Self {
-        Self::load(&|name| find(instance, name.as_ptr()))
+        Self::load(&|name| core_name(name).and_then(|name| find(instance, name)))
     }
 
     pub unsafe fn properties(&self, physical: vk::PhysicalDevice) -> vk::PhysicalDeviceProperties {
@@ -128,7 +134,7 @@ impl Device {
             "a context needs an instance, a physical device, a device and a queue"
         );
         let instance = InstanceCommands::of(find, instance);
-        let vk = DeviceCommands::load(&|name| (instance.get_device_proc_addr)(handle, name.as_ptr()));
+        let vk = DeviceCommands::load(&|name| core_name(name).and_then(|name| (instance.get_device_proc_addr)(handle, name)));
         require!(vk.cmd_pipeline_barrier.exists(), "the device needs Vulkan 1.3, with synchronization2 enabled");
         let mut memory = Default::default();
         (instance.get_memory_properties)(physical, &mut memory);

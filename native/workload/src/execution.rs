@@ -57,7 +57,7 @@ impl Execution {
         let steps = plan.steps.iter().filter_map(|step| match *step {
             Step::Dispatch { segment } => Some(dispatch(segment)),
             Step::Copy { from, to, row_texels } => placement.copy(from, to, row_texels),
-            Step::Barrier { is_last } => Some(Command::Barrier { reaches_host: is_last }),
+            Step::Barrier => Some(Command::Barrier { reaches_host: false }),
         });
         let changes = &placement.layout_changes;
         let first = (!changes.is_empty()).then(|| Command::Layouts(changes.clone()));
@@ -100,9 +100,7 @@ impl Execution {
         (device.vk.allocate_command_buffers)(device.handle, &info, &mut target).check("allocating a command buffer")?;
         (device.vk.begin_command_buffer)(target, &Default::default()).check("beginning a command buffer")?;
         self.record(target);
-        if !matches!(self.commands.last(), Some(Command::Barrier { reaches_host: true })) {
-            Command::Barrier { reaches_host: true }.record(&device, target);
-        }
+        Command::Barrier { reaches_host: true }.record(&device, target);
         (device.vk.end_command_buffer)(target).check("recording")?;
         let commands = (*device.vk.create_fence, *device.vk.destroy_fence);
         Ok((target, self.objects.create(commands, &vk::FenceCreateInfo::default(), "creating a fence")?))

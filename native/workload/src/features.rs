@@ -11,8 +11,7 @@ use std::ptr;
 type Header = vk::BaseOutStructure;
 
 /// Extensions without features, which are enabled where they exist.
-const PLAIN: [&CStr; 3] =
-    [c"VK_ARM_data_graph_instruction_set_tosa", c"VK_KHR_deferred_host_operations", c"VK_KHR_portability_subset"];
+const PLAIN: [&CStr; 2] = [c"VK_KHR_deferred_host_operations", c"VK_KHR_portability_subset"];
 
 #[derive(Default)]
 struct Features {

@@ -169,5 +169,5 @@ pub struct Store {
 pub enum Step {
     Dispatch { segment: usize },
     Copy { from: usize, to: usize, row_texels: u32 },
-    Barrier { is_last: bool },
+    Barrier,
 }

@@ -56,6 +56,15 @@ export function bareMachine(...programs: string[]): NodeJS.ProcessEnv {
   return { ...withoutNpm(), PATH: bin, SCORIA_HOME: tempFolder() };
 }
 
+/** Builds a CMake project against an unpacked archive, with nothing else of ours in reach. Returns the build's folder. */
+export function buildWithCmake(source: string, prefix: string): string {
+  const [build, env] = [tempFolder(), bareMachine('cmake', 'make', 'cc', 'c++', 'as', 'ld', 'uname', 'sh')];
+  const compilers = [`-DCMAKE_C_COMPILER=${findTool('cc')}`, `-DCMAKE_CXX_COMPILER=${findTool('c++')}`];
+  runOk('cmake', ['-S', source, '-B', build, `-DCMAKE_PREFIX_PATH=${prefix}`, ...compilers], { env });
+  runOk('cmake', ['--build', build], { env });
+  return build;
+}
+
 export function withoutNpm(): NodeJS.ProcessEnv {
   const inherited = /^(npm_(package|lifecycle|command|config_(local_prefix|loglevel))|INIT_CWD)/;
   return Object.fromEntries(

@@ -96,7 +96,6 @@ struct Description {
     settings: Settings,
     groups: [u32; 3],
     push_constant_bytes: u32,
-    implicit_barrier: bool,
 }
 
 #[repr(C)]
@@ -154,7 +153,6 @@ unsafe extern "C" fn scoria_workload_from_description(description: Option<&Descr
             "specialization": settings.specialization_json(),
             "groups": description.groups,
             "pushConstantBytes": description.push_constant_bytes,
-            "implicitBarrier": description.implicit_barrier,
         });
         Workload::load(sources.into(), described, settings, json!([]))
     })

@@ -25,7 +25,7 @@ export function load(request: LoadRequest, sources: Sources): { reply: object; b
   const positionOf = (resource: WorkloadResource): number => positions.get(resource) as number;
   const natives = ordered.map((each) => nativeResource(each, extras[each.index] ?? {}, plan.segments));
   const describe = (resource: WorkloadResource): NativeResource => natives[positionOf(resource)];
-  const { stores, steps } = schedule(plan, describe, description?.implicitBarrier ?? true);
+  const { stores, steps } = schedule(plan, describe);
   for (const store of stores.filter(({ isImage }) => isImage)) {
     const shared = imageNeeds(store, steps, describe);
     for (const member of store.members) natives[positionOf(member)] = { ...describe(member), ...shared };
@@ -38,7 +38,7 @@ export function load(request: LoadRequest, sources: Sources): { reply: object; b
     publicCount: plan.resources.length,
     resources: natives,
     modules: model.modules.map((module) => nativeModule(module, description?.code)),
-    executables: plan.segments.map((segment) => nativeSegment(segment, positionOf, sources)),
+    executables: plan.segments.map((segment) => nativeSegment(segment, positionOf, sources, description !== null)),
     stores: stores.map((store) => ({
       ...store,
       members: store.members.map(positionOf),
@@ -116,11 +116,14 @@ function nativeSegment(
   { type, bindings, constants, ...rest }: PlannedSegment,
   positionOf: (resource: WorkloadResource) => number,
   sources: Sources,
+  isDescribed: boolean,
 ): object {
+  // A description's bindings keep its order, whatever their sets.
+  const ordered = isDescribed ? [...bindings].sort((a, b) => a.resource.index - b.resource.index) : bindings;
   return {
     ...rest,
     isGraph: type === 'graph',
-    bindings: bindings.map(({ set, binding, resource, access }) => ({
+    bindings: ordered.map(({ set, binding, resource, access }) => ({
       set,
       binding,
       resource: positionOf(resource),

@@ -78,7 +78,6 @@ export interface Description {
   readonly specialization: PackedSpecialization;
   readonly groups: Extent;
   readonly pushConstantBytes: number;
-  readonly implicitBarrier: boolean;
 }
 
 /** Without a description, source 0 is a VGF. */

@@ -25,7 +25,7 @@ export type Step =
   | { readonly kind: 'dispatch'; readonly segment: number }
   /** One side is linear. `rowTexels` is zero where rows are packed. */
   | { readonly kind: 'copy'; readonly from: Store; readonly to: Store; readonly rowTexels: number }
-  | { readonly kind: 'barrier'; readonly isLast: boolean };
+  | { readonly kind: 'barrier' };
 
 type Describe = (resource: WorkloadResource) => NativeResource;
 
@@ -116,9 +116,7 @@ interface Work {
 
 export function schedule(
   plan: WorkloadPlan,
-  describe: Describe,
-  endsWithBarrier: boolean,
-): { stores: Store[]; steps: Step[] } {
+  describe: Describe): { stores: Store[]; steps: Step[] } {
   const isReadFirst = (members: readonly WorkloadResource[]): boolean => {
     const uses = plan.segments.map(({ bindings }) => bindings.filter(({ resource }) => members.includes(resource)));
     return uses.find((list) => list.length > 0)?.some(({ access }) => access !== 'write') ?? false;
@@ -140,11 +138,13 @@ export function schedule(
     for (const store of writes) groupOf.get(store)?.noteWrites(writes);
     return [...copies, { step: { kind: 'dispatch', segment: index }, reads, writes }];
   });
-  const steps = withBarriers([...work, ...copying(groups.flatMap((group) => group.finish()))]);
-  return { stores, steps: endsWithBarrier ? [...steps, { kind: 'barrier', isLast: true }] : steps };
+  return { stores, steps: withBarriers([...work, ...copying(groups.flatMap((group) => group.finish()))]) };
 }
 
-/** Steps that do not depend on each other share a barrier. */
+/**
+ * Steps that do not depend on each other share a barrier. The caller puts its own around a run, but those are for
+ * shaders and graphs, so a copy must have one of the library's on each side.
+ */
 function withBarriers(work: readonly Work[]): Step[] {
   // The caller may bind one object to several resources, so all of the caller's stores count as one.
   const keys = (stores: readonly Store[]): (Store | 'callers')[] =>
@@ -156,14 +156,14 @@ function withBarriers(work: readonly Work[]): Step[] {
     const conflicts =
       keys([...reads, ...writes]).some((key) => written.includes(key)) ||
       keys(writes).some((key) => read.includes(key));
-    // The caller's own barrier is for shaders and graphs, and may not hold back a copy.
     if (conflicts || (step.kind === 'copy' && !hasBarrier)) {
-      steps.push({ kind: 'barrier', isLast: false });
+      steps.push({ kind: 'barrier' });
       [read, written, hasBarrier] = [[], [], true];
     }
     read.push(...keys(reads));
     written.push(...keys(writes));
     steps.push(step);
   }
-  return steps;
+  const kinds = steps.map(({ kind }) => kind);
+  return kinds.lastIndexOf('copy') > kinds.lastIndexOf('barrier') ? [...steps, { kind: 'barrier' }] : steps;
 }
