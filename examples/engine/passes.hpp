@@ -53,7 +53,8 @@ inline Workload shader(const std::string &name, vk::Extent2D size, ResourceRequi
 using Object = std::variant<TensorBindingInfo, BufferBindingInfo, ImageBindingInfo>;
 
 /// Compiles a workload of one input and one output, and binds them. The result keeps what it needs of the session.
-inline PreparedExecution prepare(Context &context, SessionOptions options, const Workload &workload, Object from, Object to) {
+inline PreparedExecution prepare(Context &context, SessionOptions options, const Workload &workload, Object from,
+                                 Object to) {
     Session session(context, workload, options);
     session.configure();
     BindingSet bindings = session.createBindingSet();

@@ -134,7 +134,9 @@ impl Device {
             "a context needs an instance, a physical device, a device and a queue"
         );
         let instance = InstanceCommands::of(find, instance);
-        let vk = DeviceCommands::load(&|name| core_name(name).and_then(|name| (instance.get_device_proc_addr)(handle, name)));
+        let vk = DeviceCommands::load(&|name| {
+            core_name(name).and_then(|name| (instance.get_device_proc_addr)(handle, name))
+        });
         require!(vk.cmd_pipeline_barrier.exists(), "the device needs Vulkan 1.3, with synchronization2 enabled");
         let mut memory = Default::default();
         (instance.get_memory_properties)(physical, &mut memory);

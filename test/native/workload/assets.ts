@@ -60,7 +60,9 @@ function shaderChain(resources, shaders) {
     return { ...segmentOf(module), ...sides };
   });
   const ports = (side) =>
-    resources.flatMap(({ category }, index) => (category === side ? { binding: index, resource: index, name: `r${index}` } : []));
+    resources.flatMap(({ category }, index) =>
+      category === side ? { binding: index, resource: index, name: `r${index}` } : [],
+    );
   return { modules, segments, resources, constants: [], inputs: ports('input'), outputs: ports('output') };
 }
 
@@ -89,22 +91,45 @@ function aliasingModels() {
     'image-output': imageOutput(),
     'image-to-image': shaderChain(
       [input, inner(STORAGE_IMAGE, a), inner(COMBINED_IMAGE_SAMPLER, { ...a, sampler }), output],
-      [[1, 0], [3, 2]],
+      [
+        [1, 0],
+        [3, 2],
+      ],
     ),
     'in-callers-memory': shaderChain(
-      [resource('input', STORAGE_BUFFER, a), inner(STORAGE_BUFFER, a), inner(STORAGE_BUFFER, b), resource('output', STORAGE_BUFFER, b)],
+      [
+        resource('input', STORAGE_BUFFER, a),
+        inner(STORAGE_BUFFER, a),
+        inner(STORAGE_BUFFER, b),
+        resource('output', STORAGE_BUFFER, b),
+      ],
       [[2, 1]],
     ),
     'buffers-as-images': shaderChain(
-      [resource('input', STORAGE_BUFFER, a), inner(STORAGE_IMAGE, a), inner(STORAGE_IMAGE, b), resource('output', STORAGE_BUFFER, b)],
+      [
+        resource('input', STORAGE_BUFFER, a),
+        inner(STORAGE_IMAGE, a),
+        inner(STORAGE_IMAGE, b),
+        resource('output', STORAGE_BUFFER, b),
+      ],
       [[2, 1]],
     ),
     'two-outputs-alike': shaderChain(
-      [resource('input', COMBINED_IMAGE_SAMPLER), resource('output', STORAGE_BUFFER, a), resource('output', STORAGE_BUFFER, a)],
+      [
+        resource('input', COMBINED_IMAGE_SAMPLER),
+        resource('output', STORAGE_BUFFER, a),
+        resource('output', STORAGE_BUFFER, a),
+      ],
       [[1, 0]],
     ),
     // The first shader reads what the second wrote in the run before.
-    'image-history': shaderChain([input, inner(STORAGE_IMAGE), output], [[2, 0, 1], [1, 2]]),
+    'image-history': shaderChain(
+      [input, inner(STORAGE_IMAGE), output],
+      [
+        [2, 0, 1],
+        [1, 2],
+      ],
+    ),
   };
 }
 
@@ -162,11 +187,14 @@ function modelFiles(device, name, vgf, pushed?) {
   const batch = session.prepare(bindings);
   for (const run of [0, 1]) {
     for (const input of workload.inputs) {
-      const bytes = (files[`${name}.${input.name}.in`] = bytesOf(Float32Array.from({ length: input.elementCount }, (_, i) => i + 1)));
+      const bytes = (files[`${name}.${input.name}.in`] = bytesOf(
+        Float32Array.from({ length: input.elementCount }, (_, i) => i + 1),
+      ));
       bindings.get(input).write(bytes);
     }
     batch.runSync();
-    for (const output of workload.outputs) files[`${name}.${output.name}.${run}`] = bytesOf(bindings.get(output).readSync());
+    for (const output of workload.outputs)
+      files[`${name}.${output.name}.${run}`] = bytesOf(bindings.get(output).readSync());
   }
   return files;
 }
@@ -179,7 +207,7 @@ export function caseFiles(device) {
       ['0.3.0', '0.4.0'].map((version) => [`version-${version}`, encodeVgf(addModel(2), { version })]),
     ),
   };
-    const [shaped, unshaped] = [2, DYNAMIC].map(addModel);
+  const [shaped, unshaped] = [2, DYNAMIC].map(addModel);
   const files = {
     'scale.glsl': SCALE,
     'scale.spv': bytesOf(toSpirv({ glsl: `#version 450\n#define FACTOR 2\n${SCALE}` })),

@@ -27,7 +27,8 @@ struct Failure {
     std::string what;
 };
 
-#define FAIL(what) throw Failure{__FILE__ ":" + std::to_string(__LINE__) + ": " + (what)}
+#define FAIL(what)                                                                                                     \
+    throw Failure { __FILE__ ":" + std::to_string(__LINE__) + ": " + (what) }
 #define CHECK(...)                                                                                                     \
     if (!(__VA_ARGS__)) FAIL(#__VA_ARGS__)
 
@@ -73,7 +74,8 @@ struct Application {
         const vk::ApplicationInfo about("cases", 1, nullptr, 0, VK_API_VERSION_1_3);
         instance = vk::raii::Instance(loader, vk::InstanceCreateInfo({}, &about));
         physical = instance.enumeratePhysicalDevices().front();
-        vk::PhysicalDeviceDataGraphFeaturesARM graphs(true, false, true, false, true);
+        vk::PhysicalDeviceShaderReplicatedCompositesFeaturesEXT replicated(true);
+        vk::PhysicalDeviceDataGraphFeaturesARM graphs(true, false, true, false, true, &replicated);
         vk::PhysicalDeviceTensorFeaturesARM tensors(true, true, false, false, false, true, &graphs);
         vk::PhysicalDeviceVulkan12Features narrow;
         narrow.shaderInt8 = narrow.vulkanMemoryModel = true;
@@ -85,7 +87,8 @@ struct Application {
         std::vector<const char *> extensions;
         if (hasGraphs) {
             narrow.pNext = &tensors;
-            extensions = {"VK_ARM_tensors", "VK_ARM_data_graph", "VK_KHR_maintenance5", "VK_KHR_deferred_host_operations"};
+            extensions = {"VK_ARM_tensors", "VK_ARM_data_graph", "VK_KHR_maintenance5",
+                          "VK_KHR_deferred_host_operations", "VK_EXT_shader_replicated_composites"};
         }
         const float priority = 1;
         const vk::DeviceQueueCreateInfo queues({}, 0, 1, &priority);
@@ -119,7 +122,8 @@ template <typename Record> void submit(const Context &context, Record record) {
 
 template <typename Use> void withMapped(const Context &context, BoundMemoryInfo memory, Use use) {
     const vk::raii::Device &device = context.contextView().device;
-    use(static_cast<char *>((*device).mapMemory(memory.memory, memory.offset, memory.size, {}, *device.getDispatcher())));
+    use(static_cast<char *>(
+        (*device).mapMemory(memory.memory, memory.offset, memory.size, {}, *device.getDispatcher())));
     (*device).unmapMemory(memory.memory, *device.getDispatcher());
 }
 
@@ -197,7 +201,8 @@ class Ports {
     /// An image is expected in the layout that `write` leaves, and in none if it is only written.
     BindingSet bind(Session &session, vk::Sampler sampler = {}) const {
         BindingSet bindings = session.createBindingSet();
-        for (const auto &[index, it] : tensors_) bindings.bindTensor(workload_.resource(index), {it.handle(), it.memory()});
+        for (const auto &[index, it] : tensors_)
+            bindings.bindTensor(workload_.resource(index), {it.handle(), it.memory()});
         for (const auto &[index, it] : buffers_)
             if (!images_.count(index)) bindings.bindBuffer(workload_.resource(index), {it.handle(), it.memory()});
         for (const auto &[index, it] : images_) {
@@ -232,13 +237,15 @@ class Ports {
         const vk::BufferImageCopy region(0, 0, 0, {vk::ImageAspectFlagBits::eColor, 0, 0, 1}, {}, needs.extent());
         const auto all = vk::PipelineStageFlagBits2::eAllCommands;
         const auto any = vk::AccessFlagBits2::eMemoryRead | vk::AccessFlagBits2::eMemoryWrite;
-        const vk::ImageMemoryBarrier2 change(all, any, all, any, from, to, vk::QueueFamilyIgnored, vk::QueueFamilyIgnored,
-                                             image, needs.requiredSubresourceRange());
+        const vk::ImageMemoryBarrier2 change(all, any, all, any, from, to, vk::QueueFamilyIgnored,
+                                             vk::QueueFamilyIgnored, image, needs.requiredSubresourceRange());
         submit(context_, [&](const vk::raii::CommandBuffer &commands) {
             commands.pipelineBarrier2(vk::DependencyInfo({}, {}, {}, change));
             const vk::Buffer staging = buffers_.at(index).handle();
-            if (to == vk::ImageLayout::eTransferDstOptimal) commands.copyBufferToImage(staging, image, to, region);
-            else commands.copyImageToBuffer(image, to, staging, region);
+            if (to == vk::ImageLayout::eTransferDstOptimal)
+                commands.copyBufferToImage(staging, image, to, region);
+            else
+                commands.copyImageToBuffer(image, to, staging, region);
         });
     }
 

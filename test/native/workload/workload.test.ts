@@ -41,7 +41,10 @@ describeWith(findTool('cmake') && findTool('c++'), 'CMake and a C++ compiler', '
 
   function expectSilence(command: readonly string[], names: readonly string[], env: NodeJS.ProcessEnv) {
     const [program, ...args] = command;
-    const { status, stdout, stderr } = runProgram(program, [...args, assets, ...names], { env: { ...bare, ...env }, timeout: 3_600_000 });
+    const { status, stdout, stderr } = runProgram(program, [...args, assets, ...names], {
+      env: { ...bare, ...env },
+      timeout: 3_600_000,
+    });
     expect({ status, output: stdout + stderr }).toEqual({ status: 0, output: '' });
   }
   const cases = () => [join(build, 'cases')];
@@ -63,7 +66,12 @@ describeWith(findTool('cmake') && findTool('c++'), 'CMake and a C++ compiler', '
 
   it('is compared with right answers', () => {
     const floatsIn = (file: string) => floats(new Uint8Array(readFileSync(join(assets, file))));
-    for (const file of ['buffers-as-images.r3.0', 'in-callers-memory.r3.0', 'two-outputs-alike.r2.0', 'image-history.r2.0'])
+    for (const file of [
+      'buffers-as-images.r3.0',
+      'in-callers-memory.r3.0',
+      'two-outputs-alike.r2.0',
+      'image-history.r2.0',
+    ])
       expect(floatsIn(file)).toEqual([10, 21, 32, 40, 51, 62]);
     expect(floatsIn('image-history.r2.1')).toEqual([1010, 2131, 3252, 4040, 5161, 6282]);
     expect(floatsIn('image-to-image.r3.0')).toEqual([100, 211, 322, 400, 511, 622]);
@@ -76,17 +84,25 @@ describeWith(findTool('cmake') && findTool('c++'), 'CMake and a C++ compiler', '
   });
 
   it("gives the Node runtime's bytes in its own context, for mixed segments, alias groups and older files", () => {
-    expectSilence(cases(), models.map((model) => `model_in_own_context:${model}`), validatedAbove);
+    expectSilence(
+      cases(),
+      models.map((model) => `model_in_own_context:${model}`),
+      validatedAbove,
+    );
   });
 
   it("gives them in a wrapped context and the application's command buffer, with no hazard", () => {
-    expectSilence(cases(), models.map((model) => `model_in_wrapped_context:${model}`), validatedBeneath);
+    expectSilence(
+      cases(),
+      models.map((model) => `model_in_wrapped_context:${model}`),
+      validatedBeneath,
+    );
   });
 
   it('finds the layers beside its shared form, and otherwise says how to name them', () => {
     const names = ['model_in_own_context:three-segments', 'unvalidated_gives_the_layers_reason'];
     const shared = runProgram(join(build, 'cases_shared'), [assets, ...names], { env: bare });
-    expect(shared).toMatchObject({ status: 0, stdout: '' });
+    expect(shared).toMatchObject({ status: 0, stdout: expect.stringMatching(/^\[Scoria\].* in the graph.*\n$/) });
     const { stdout } = runProgram(cases()[0], [assets, names[0]], { env: bare });
     expect(stdout).toMatch(/threw: no device has VK_ARM_data_graph.* layerFolder/);
   });
@@ -95,7 +111,9 @@ describeWith(findTool('cmake') && findTool('c++'), 'CMake and a C++ compiler', '
     const [random, folder] = [fuzzRandom(), tempFolder()];
     const corpus = ['three-segments', 'odd', 'version-0.3.0'].map((name) => readFileSync(join(assets, `${name}.vgf`)));
     const damaged = Array.from({ length: fuzzRuns(150) }, () => mutateBytes(random.pick(corpus), random));
-    const files = [corpus[0], ...damaged].map((bytes, index) => (writeFileSync(join(folder, `${index}`), bytes), `${index}`));
+    const files = [corpus[0], ...damaged].map(
+      (bytes, index) => (writeFileSync(join(folder, `${index}`), bytes), `${index}`),
+    );
     const [whole, ...answers] = runOk(join(build, 'inspect'), files, { cwd: folder }).split('\0');
     expect(whole).toBe('x=24 y=24 ');
     expect(answers.filter((answer) => /^refused.*(planner|internal error)/.test(answer))).toEqual([]);
@@ -106,7 +124,12 @@ describeWith(findTool('cmake') && findTool('c++'), 'CMake and a C++ compiler', '
     const read = (file: string) => readFileSync(sharedPath('models/mobilenet-v2', file));
     const [input, output] = [read('cat.npy').subarray(-224 * 224 * 3), read('cat.expected.npy').subarray(-1001)];
     const result = 'net.MobilenetV2/Predictions/Reshape_11';
-    const files = { 'net.vgf': read('model.vgf'), 'net.tfl.quantize.in': input, [`${result}.0`]: output, [`${result}.1`]: output };
+    const files = {
+      'net.vgf': read('model.vgf'),
+      'net.tfl.quantize.in': input,
+      [`${result}.0`]: output,
+      [`${result}.1`]: output,
+    };
     writeTree(assets, files);
   }
 
@@ -122,8 +145,20 @@ describeWith(findTool('cmake') && findTool('c++'), 'CMake and a C++ compiler', '
       const suppressions = `--suppressions=${repoPath('test/native/workload/drivers.supp')}`;
       // Rust's global tables are reached by pointers into their middles, which Valgrind calls possibly lost.
       const leaks = ['show-leak-kinds', 'errors-for-leak-kinds'].map((flag) => `--${flag}=definite,indirect`);
-      const flags = ['-q', '--error-exitcode=9', '--leak-check=full', ...leaks, '--keep-debuginfo=yes', '--num-callers=40', suppressions];
-      expectSilence([tool('valgrind'), ...flags, ...cases()], inBothContexts('three-segments'), layerEnvironment({ manifests }));
+      const flags = [
+        '-q',
+        '--error-exitcode=9',
+        '--leak-check=full',
+        ...leaks,
+        '--keep-debuginfo=yes',
+        '--num-callers=40',
+        suppressions,
+      ];
+      expectSilence(
+        [tool('valgrind'), ...flags, ...cases()],
+        inBothContexts('three-segments'),
+        layerEnvironment({ manifests }),
+      );
     });
   });
 
@@ -142,7 +177,9 @@ describeWith(findTool('cmake') && findTool('c++'), 'CMake and a C++ compiler', '
       expect([status, files.map((file) => file.split('-')[0])]).toEqual([0, ['40x24', '75x33']]);
       for (const file of files) {
         const [width, height, frame] = file.match(/\d+/g).map(Number);
-        expect([...readFileSync(join(folder, file)).subarray(-3 * width * height)]).toEqual(sharpenedScene(width, height, frame));
+        expect([...readFileSync(join(folder, file)).subarray(-3 * width * height)]).toEqual(
+          sharpenedScene(width, height, frame),
+        );
       }
     });
 

@@ -100,7 +100,8 @@ class Context {
         const scoria_workload_device_wishes wishes{names.data(), names.size(), requirements.deviceFeaturePNext,
                                                    detail::text(folder)};
         scoria_workload_device made;
-        detail::checked(scoria_workload_create_device(own->loader.getDispatcher()->vkGetInstanceProcAddr, &wishes, &made));
+        detail::checked(
+            scoria_workload_create_device(own->loader.getDispatcher()->vkGetInstanceProcAddr, &wishes, &made));
         own->instance = vk::raii::Instance(own->loader, made.instance);
         own->physicalDevice = vk::raii::PhysicalDevice(own->instance, made.physical_device);
         own->device = vk::raii::Device(own->physicalDevice, made.device);
@@ -147,7 +148,8 @@ class Context {
         handle_.reset(detail::checked(scoria_workload_context_create(find, &device, *view.queue.get())));
     }
 
-    template <typename Allocation> Allocation allocate(ResourceView resource, ResourceKind kind, MemoryPlace place) const {
+    template <typename Allocation>
+    Allocation allocate(ResourceView resource, ResourceKind kind, MemoryPlace place) const {
         Allocation made;
         made.handle_.reset(detail::checked(
             scoria_workload_allocation_create(handle_.get(), resource.workload_, resource.index_, uint32_t(kind),

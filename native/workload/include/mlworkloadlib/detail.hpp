@@ -104,7 +104,8 @@ const scoria_workload *load(scoria_workload_description description, const Given
     CodeArena arena;
     std::vector<scoria_workload_described_resource> resources;
     for (const auto &each : given.resources)
-        resources.push_back({text(each.name), each.set, each.binding, uint32_t(each.access), requirements(each.resource)});
+        resources.push_back(
+            {text(each.name), each.set, each.binding, uint32_t(each.access), requirements(each.resource)});
     const auto *entries = reinterpret_cast<const VkSpecializationMapEntry *>(specialization.mapEntries.data());
     description.code = arena.convert(given.module);
     description.entry_point = text(given.entryPoint);

@@ -13,7 +13,7 @@ class ModuleView {
     std::string_view name() const { return detail::view(info().name); }
     std::string_view entryPoint() const { return detail::view(info().entry_point); }
     ModuleCodeKind codeKind() const { return ModuleCodeKind(info().code_kind); }
-    /// Whether `bindModule` must supply its code.
+    /// Whether it has no code. `bindModule` supplies that, unless a pipeline identifier stands in for it.
     bool requiresImplementation() const { return info().is_placeholder; }
 
   private:

@@ -12,7 +12,9 @@ class PreparedExecution {
 
     /// Records into a command buffer of the context's queue family, outside a render pass, and allocates nothing.
     /// The application puts its own barriers before and after, also between two runs of one session.
-    void record(vk::CommandBuffer commands) { detail::checked(scoria_workload_execution_record(handle_.get(), commands)); }
+    void record(vk::CommandBuffer commands) {
+        detail::checked(scoria_workload_execution_record(handle_.get(), commands));
+    }
 
   private:
     friend class Session;

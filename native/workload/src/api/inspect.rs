@@ -95,13 +95,13 @@ extern "C" fn scoria_workload_get_module(
     out: Option<&mut MaybeUninit<ModuleInfo>>,
 ) -> bool {
     let found = guard(|| {
-        let Workload { plan, settings, .. } = present(workload)?;
+        let Workload { plan, .. } = present(workload)?;
         let module = plan.modules.get(index as usize).ok_or_else(|| format!("there is no module {index}"))?;
         present(out)?.write(ModuleInfo {
             name: Text::new(&module.name),
             entry_point: Text::new(&module.entry_point),
             code_kind: module.code.kind,
-            is_placeholder: module.code.kind == MISSING && settings.identifier.is_empty(),
+            is_placeholder: module.code.kind == MISSING,
         });
         Ok(())
     });

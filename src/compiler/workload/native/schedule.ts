@@ -114,9 +114,7 @@ interface Work {
   readonly writes: readonly Store[];
 }
 
-export function schedule(
-  plan: WorkloadPlan,
-  describe: Describe): { stores: Store[]; steps: Step[] } {
+export function schedule(plan: WorkloadPlan, describe: Describe): { stores: Store[]; steps: Step[] } {
   const isReadFirst = (members: readonly WorkloadResource[]): boolean => {
     const uses = plan.segments.map(({ bindings }) => bindings.filter(({ resource }) => members.includes(resource)));
     return uses.find((list) => list.length > 0)?.some(({ access }) => access !== 'write') ?? false;

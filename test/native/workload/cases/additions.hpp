@@ -144,7 +144,9 @@ CASE(merges_feature_structures) {
 
 CASE(refuses_what_would_crash_a_driver) {
     Context context = Context::create();
-    const auto refuses = [&](const char *part, const Workload &workload) { REFUSES(part, configure(context, workload)); };
+    const auto refuses = [&](const char *part, const Workload &workload) {
+        REFUSES(part, configure(context, workload));
+    };
     refuses("set 2, binding 1, where the workload has no", SHADER_WITH(it.resources.pop_back()));
     refuses("as STORAGE_BUFFER, but source is TENSOR_ARM", SHADER_WITH(it.resources[0].resource = tensorOf({4})));
     refuses("SPIR-V", SHADER_WITH(it.module.spirv = {1, 2, 3, 4, 5}));
@@ -164,7 +166,8 @@ CASE(refuses_what_would_crash_a_driver) {
     REFUSES("null handle", bindings.bindBuffer(large.resource(0), {}));
     const BindingSet taken = std::move(bindings);
     REFUSES("moved from", session.prepare(bindings));
-    const Workload huge = SHADER_WITH(it.resources[0].resource = imageOf(vk::DescriptorType::eStorageImage, {1 << 30, 1, 1}));
+    const Workload huge =
+        SHADER_WITH(it.resources[0].resource = imageOf(vk::DescriptorType::eStorageImage, {1 << 30, 1, 1}));
     REFUSES("images are at most", context.createImage(huge.resource(0)));
 
     const Application plain(false);
@@ -182,6 +185,6 @@ CASE(unvalidated_gives_the_layers_reason) {
     description.module = {};
     description.pipeline.identifier = "unknown";
     const Workload identified = Workload::fromDataGraph(description);
-    CHECK(identified.placeholderModuleCount() == 0);
+    CHECK(identified.placeholderModuleCount() == 1);
     REFUSES("in no cache", configure(context, identified));
 }

@@ -26,7 +26,8 @@ CASE(inspects_a_vgf) {
     CHECK(shader.module().requiresImplementation() && shader.module().codeKind() == ModuleCodeKind::Missing);
     CHECK(shader.module().index() == 1 && shader.module().entryPoint() == "main");
     CHECK(workload.placeholderModule(0).index() == 0 && workload.placeholderModule(0).module().index() == 1);
-    CHECK(last.index() == 2 && last.type() == ExecutableKind::Graph && last.module().codeKind() == ModuleCodeKind::Spirv);
+    CHECK(last.index() == 2 && last.type() == ExecutableKind::Graph &&
+          last.module().codeKind() == ModuleCodeKind::Spirv);
     CHECK(last.interfaceDescriptorBindingCount() == 1);
     const InterfaceDescriptorBindingInfo place = last.interfaceDescriptorBinding(0);
     CHECK(place.set == 0 && place.binding == 1 && place.resourceIndex == 1 && place.access == ResourceAccess::Write);
@@ -51,7 +52,8 @@ CASE(inspects_a_vgf_without_ports) {
 
     const ImageRequirementsView sampled = needs(3).asImage(), volume = needs(4).asImage();
     CHECK(sampled.extent() == vk::Extent3D(5, 3, 1) && sampled.usage() == vk::ImageUsageFlagBits::eSampled);
-    CHECK(sampled.isSampled() && !sampled.isStorage() && !sampled.hasRuntimeSampler() && sampled.requiresSamplerBinding());
+    CHECK(sampled.isSampled() && !sampled.isStorage() && !sampled.hasRuntimeSampler() &&
+          sampled.requiresSamplerBinding());
     CHECK(sampled.requiredLayout() == vk::ImageLayout::eShaderReadOnlyOptimal);
 #ifdef SCORIA_WORKLOAD_LIBRARY
     CHECK(needs(3).byteSize() == 60);
@@ -67,7 +69,8 @@ CASE(inspects_descriptions) {
     ComputeShaderDescription shader = scaling();
     shader.resources.insert(shader.resources.begin(), {"state", 1, 0, ResourceAccess::ReadWrite, bufferOf(8)});
     shader.resources[0].resource.requiresBoundMemoryInfo = true;
-    shader.resources.push_back({"picture", 1, 1, ResourceAccess::Read, imageOf(vk::DescriptorType::eCombinedImageSampler)});
+    shader.resources.push_back(
+        {"picture", 1, 1, ResourceAccess::Read, imageOf(vk::DescriptorType::eCombinedImageSampler)});
     shader.resources[3].resource.image.runtimeSampler = SamplerRequirements{};
     const Workload compute = Workload::fromComputeShader(shader);
     CHECK(compute.executable(0).name() == "compute" && compute.executable(0).module().name() == "compute");

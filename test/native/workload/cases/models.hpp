@@ -7,7 +7,8 @@
 #include <ctime>
 
 /// A placeholder takes `NAME.spv`, and push constants come from `MODEL.push`.
-static PreparedExecution prepareModel(Session &session, const Workload &workload, const Ports &ports, vk::Sampler sampler) {
+static PreparedExecution prepareModel(Session &session, const Workload &workload, const Ports &ports,
+                                      vk::Sampler sampler) {
     for (const PlaceholderModuleView each : workload.placeholderModules())
         session.bindModule(each, spirv(std::string(each.module().name())));
     session.configure();
@@ -32,8 +33,10 @@ static void runModel(Context &context, bool records) {
         const auto isInput = [&](ResourceView each) { return std::filesystem::exists(assets / (file(each) + ".in")); };
         for (const ResourceView each : workload.resources())
             if (isInput(each)) ports.write(each.index(), readFile(file(each) + ".in"));
-        if (records) submit(context, [&](const vk::raii::CommandBuffer &commands) { execution.record(*commands); });
-        else execution.run();
+        if (records)
+            submit(context, [&](const vk::raii::CommandBuffer &commands) { execution.record(*commands); });
+        else
+            execution.run();
         for (const ResourceView each : workload.resources())
             if (!isInput(each) && ports.read<char>(each.index()) != readFile(file(each) + run))
                 FAIL(file(each) + run + " differs");

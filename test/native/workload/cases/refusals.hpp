@@ -65,8 +65,7 @@ CASE(refuses_bad_bindings) {
     Context context = Context::create();
     const Workload other = Workload::fromComputeShader(scaling());
     const Workload workload = SHADER_WITH(
-        it.resources[1].resource.requiresBoundMemoryInfo = true;
-        for (uint32_t binding : {1, 2}) it.resources.push_back(
+        it.resources[1].resource.requiresBoundMemoryInfo = true; for (uint32_t binding : {1, 2}) it.resources.push_back(
             {"picture", 0, binding, ResourceAccess::Read, imageOf(vk::DescriptorType::eCombinedImageSampler)});
         it.resources[2].resource.image.runtimeSampler = SamplerRequirements{});
     const ResourceView source = workload.resource(0), target = workload.resource(1);
