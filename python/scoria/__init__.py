@@ -14,7 +14,7 @@ from _scoria.errors import (
     VulkanError,
 )
 
-from ._model import Model, Port, Timings, load_model
+from ._model import Model, Outputs, Port, State, Timings, load_model
 
 __all__ = [
     "DeviceLostError",
@@ -24,9 +24,11 @@ __all__ = [
     "Model",
     "NoDeviceError",
     "OutOfMemoryError",
+    "Outputs",
     "Port",
     "ScoriaError",
     "ServerError",
+    "State",
     "Timings",
     "UnsupportedError",
     "UsageError",

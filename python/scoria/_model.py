@@ -3,13 +3,14 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, SupportsIndex, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from _scoria.arrays import packed_bytes
 from _scoria.connection import Remote
+from _scoria.errors import UsageError
 
 Inputs = Sequence[ArrayLike] | Mapping[str, ArrayLike] | NDArray[Any]
 
@@ -48,6 +49,44 @@ def _given(**options: object) -> dict[str, object]:
     return {name: value for name, value in options.items() if value is not None}
 
 
+def _received(array: Mapping[str, Any]) -> NDArray[Any]:
+    elements: NDArray[Any] = np.frombuffer(array["bytes"], array["dtype"])
+    return elements.reshape(array["shape"])
+
+
+class Outputs(list[NDArray[Any]]):
+    """The arrays of one run: a list that can also be indexed by name."""
+
+    names: Sequence[str] = ()
+
+    @overload
+    def __getitem__(self, key: SupportsIndex | str) -> NDArray[Any]: ...
+    @overload
+    def __getitem__(self, key: slice) -> list[NDArray[Any]]: ...
+    def __getitem__(self, key: SupportsIndex | str | slice) -> NDArray[Any] | list[NDArray[Any]]:
+        if not isinstance(key, str):
+            return super().__getitem__(key)
+        if key not in self.names:
+            raise KeyError(f"the run gave no output {key}: it gave {', '.join(self.names)}")
+        return super().__getitem__(self.names.index(key))
+
+
+class State:
+    """Values that stay on the device from one run to the next. `Model.create_state` makes one."""
+
+    def __init__(self, model: "Model", remote: Remote) -> None:
+        self._model = model
+        self._remote = remote
+
+    def read(self, input: str) -> NDArray[Any]:
+        """A copy of the value that an input will get."""
+        return _received(self._remote.call("read", {"input": input}))
+
+    def reset(self) -> None:
+        """Forgets the values, so that the next run starts afresh."""
+        self._remote.call("reset")
+
+
 class Model:
     """A compiled model. `load_model` makes one."""
 
@@ -68,6 +107,12 @@ class Model:
         return self._ports("outputs")
 
     @property
+    def output_names(self) -> list[str]:
+        """Known before the first run, whatever the shapes."""
+        names: list[str] = self._remote.call("describe")["output_names"]
+        return names
+
+    @property
     def device_name(self) -> str:
         name: str = self._remote.call("describe")["device_name"]
         return name
@@ -78,10 +123,21 @@ class Model:
         reason: str | None = self._remote.call("describe")["fallback_reason"]
         return reason
 
-    def run(self, inputs: Inputs) -> list[NDArray[Any]]:
-        """Takes the inputs as a list, by name, or as the one array. Their values are converted exactly, or refused."""
-        outputs = self._remote.call("run", {"inputs": _sent_inputs(inputs)})
-        return [np.frombuffer(each["bytes"], each["dtype"]).reshape(each["shape"]) for each in outputs]
+    def run(self, inputs: Inputs, *, outputs: Sequence[str | int] | None = None, state: State | None = None) -> Outputs:
+        """Takes the inputs as a list, by name, or as the one array. A value that its input cannot hold is refused.
+
+        `outputs` chooses what is returned. `state` supplies the inputs that are left out, and keeps their next values.
+        """
+        if state is not None and state._model is not self:
+            raise UsageError("this state belongs to another model")
+        arrays = (state or self)._remote.call("run", {"inputs": _sent_inputs(inputs), "outputs": outputs})
+        results = Outputs(map(_received, arrays))
+        results.names = [array["name"] for array in arrays]
+        return results
+
+    def create_state(self, links: Mapping[str, str] | None = None) -> State:
+        """`links` gives the output that each input takes. By default, ``past…`` inputs take ``present…`` outputs."""
+        return State(self, self._remote.derive("state", "createState", {"links": links and dict(links)}))
 
     def measure(self, inputs: Inputs, *, repeat: int = 1, warm_up_ms: float | None = None) -> Timings:
         """Times the model alone: the inputs are uploaded once."""
@@ -106,11 +162,18 @@ def load_model(
     device: int | str | None = None,
     input_shapes: Mapping[str, Sequence[int]] | Mapping[int, Sequence[int]] | None = None,
     type_narrowing: Literal["none", "full", "partial", "full_preserve_io"] | None = None,
+    exact_shapes: bool | None = None,
 ) -> Model:
     """Reads a model from a path or from the contents of its file and, if its shapes are known, compiles it.
 
     `device` is an index, a part of a name, or ``"reference"`` for the CPU reference. `input_shapes` fixes dynamic inputs
     now, by name or position, where otherwise each run's inputs do. `type_narrowing` turns float32 into float16.
+    `exact_shapes` compiles every set of shapes for itself, where by default neighbouring ones share a padded graph.
     """
-    options = _given(device=device, inputShapes=input_shapes and dict(input_shapes), typeNarrowing=type_narrowing)
+    options = _given(
+        device=device,
+        inputShapes=input_shapes and dict(input_shapes),
+        typeNarrowing=type_narrowing,
+        exactShapes=exact_shapes,
+    )
     return Model(Remote.create("model", "model.load", {"source": source, "options": options}))

@@ -8,6 +8,8 @@ import { readNpy } from '../../src/formats/npy/index.js';
 import { encodeVgf } from '../../src/formats/vgf/index.js';
 import { GraphBuilder } from '../../src/graph/index.js';
 import { estimateFlow, loadModel } from '../../src/index.js';
+import { encodeModel } from '../formats/onnx/encode.js';
+import { CLASSIFIER, noise } from '../formats/onnx/models.js';
 import { affineGraph, MIRROR, threeSegments } from '../runtime/models.js';
 import { npy, SCALE_FILES, scaleScenario, stage } from '../runtime/scenario/files.js';
 import { bestCase } from '../tools/package/installed.js';
@@ -54,6 +56,9 @@ export async function clientFixtures() {
   const { shape, bytes } = readNpy(new Uint8Array(readFileSync(network.input)));
   using model = loadModel(network.model);
   const [output] = await model.run([{ element: 'i8', shape, bytes }]);
+  const image = noise([1, 3, 16, 16]);
+  using classifier = loadModel(encodeModel(CLASSIFIER));
+  const [scores] = await classifier.run([{ data: image.values, shape: image.dims }]);
   const { modules, constants } = convertModel(weightedGraph());
   const { vectors } = await estimateFlow(frame(2), frame(0));
   return stage(scaleScenario(), {
@@ -69,6 +74,9 @@ export async function clientFixtures() {
     'network-input.npy': readFileSync(network.input),
     'network-output.bin': output.bytes,
     'network-rank.txt': String(output.shape.length),
+    'classifier.onnx': encodeModel(CLASSIFIER),
+    'classifier-input.npy': npy(image.values, image.dims),
+    'classifier-output.bin': scores.bytes,
     'search.bin': frame(2).pixels,
     'template.bin': frame(0).pixels,
     'flow.bin': encodeElements('f16', vectors),

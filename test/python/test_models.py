@@ -35,6 +35,25 @@ class Models(unittest.TestCase):
             with self.subTest(count), self.assertRaises(scoria.UsageError):
                 model.run([half, mask, count])
 
+    def test_state_and_chosen_outputs(self):
+        model = scoria.load_model("types.vgf")
+        doubled = model.output_names[1]
+        state = model.create_state({"count": doubled})
+        inputs = {"half": [1, 2], "mask": [True, False]}
+        self.assertEqual(len(model.run({**inputs, "count": [1, 2]}, state=state)), 2)
+        outputs = model.run(inputs, state=state, outputs=[doubled])
+        assert_array_equal(outputs[doubled], [4, 8])
+        assert_array_equal(state.read("count"), outputs[0])
+        state.reset()
+        assert_array_equal(model.run(inputs, state=state, outputs=[1])[0], [0, 0])
+        with self.assertRaisesRegex(scoria.UsageError, "half must be f16"):
+            model.run({**inputs, "half": np.ones(2, np.uint16)}, state=state)
+
+    def test_onnx(self):
+        pixels = np.load("classifier-input.npy")
+        [scores] = scoria.load_model("classifier.onnx").run(pixels)
+        self.assertEqual(scores.tobytes(), Path("classifier-output.bin").read_bytes())
+
     def test_options(self):
         model = scoria.load_model("affine.vgf", device="reference", input_shapes={"x": (4,)})
         self.assertEqual(model.inputs[0].shape, (4,))

@@ -2,11 +2,15 @@
 import * as z from 'zod';
 import { bytesOf } from '../../base/byte-source.js';
 import { storedValues, type StoredType } from '../../base/convert-values.js';
-import { ELEMENT_BYTES } from '../../base/element.js';
+import { ELEMENT_BYTES, type ElementType } from '../../base/element.js';
+import { tensorValues } from '../../base/elements.js';
+import { UsageError } from '../../base/errors.js';
 import type { TypedArray } from '../../gpu/compute/array.js';
-import { loadModel, tensorValues, UsageError } from '../../index.js';
-import type { ElementType, Model, ModelInput, ModelOptions, ModelOutput, Port } from '../../index.js';
-import { byteString, call, Remote, type Calls } from './calls.js';
+import type { ModelInput } from '../../runtime/model-inputs.js';
+import { loadModel, type Model, type ModelOptions } from '../../runtime/model.js';
+import type { ModelOutput, Port } from '../../runtime/ports.js';
+import type { ModelState } from '../../runtime/state.js';
+import { byteString, call, Remote, type Call, type Calls } from './calls.js';
 
 /** By NumPy's names, and those of `ml_dtypes`. */
 const STORED_TYPES: Readonly<Record<string, StoredType>> = {
@@ -51,15 +55,34 @@ function remoteModel(model: Model): Remote {
     describe: () => ({
       inputs: model.inputs.map(describe),
       outputs: model.outputs.map(describe),
+      output_names: model.outputNames,
       device_name: model.deviceName,
       fallback_reason: model.fallbackReason ?? null,
     }),
-    run: call({ inputs: INPUTS }, ({ inputs }) => model.runSync(modelInputs(inputs)).map(arrayOf)),
+    run: runCall(model),
+    createState: call({ links: z.record(z.string(), z.string()).optional() }, ({ links }) =>
+      remoteState(model, model.createState(links)),
+    ),
     measure: call({ inputs: INPUTS, options: z.looseObject({}) }, ({ inputs, options }) =>
       model.measure(modelInputs(inputs), options),
     ),
   };
   return new Remote(methods, () => model.dispose());
+}
+
+function remoteState(model: Model, state: ModelState): Remote {
+  const methods: Calls = {
+    run: runCall(model, state),
+    read: call({ input: z.string() }, async ({ input }) => arrayOf(await state.read(input))),
+    reset: () => state.reset(),
+  };
+  return new Remote(methods, () => state.dispose());
+}
+
+function runCall(model: Model, state?: ModelState): Call {
+  return call({ inputs: INPUTS, outputs: z.array(z.union([z.string(), z.int()])).optional() }, ({ inputs, outputs }) =>
+    model.runSync(modelInputs(inputs), { outputs, state }).map(arrayOf),
+  );
 }
 
 function modelInputs(arrays: z.output<typeof INPUTS>): ModelInput[] | Record<string, ModelInput> {
@@ -89,7 +112,7 @@ function describe(port: Port): object {
   return { name: port.name, shape: port.shape, dtype: dtypeOf(port) };
 }
 
-function arrayOf(output: ModelOutput): HostArray {
+function arrayOf(output: ModelOutput): HostArray & { name: string } {
   const data = WIDENED.includes(output.element) ? Float32Array.from(tensorValues(output)) : output.bytes;
-  return { dtype: dtypeOf(output), shape: [...output.shape], bytes: bytesOf(data) };
+  return { name: output.name, dtype: dtypeOf(output), shape: [...output.dims], bytes: bytesOf(data) };
 }
