@@ -24,23 +24,19 @@ export function readLabels(path: string): string[] {
 }
 
 /** One name to a line, numbered or not; CSV; or a list or map in JSON, YAML or Python, alone or in a configuration. */
-export function parseLabels(text: string, extension: string = ''): string[] {
+export function parseLabels(content: string, extension: string = ''): string[] {
+  const text = content.replace(/\r\n?/g, '\n');
   if (/[\0\ufffd]/.test(text)) throw new FormatError('it is not text in UTF-8 or UTF-16');
   if (/^\s*<(!doctype|html)/i.test(text)) throw new FormatError('this is a web page: download the raw file');
-  const isStructured = /\.(json|ya?ml)$/i.test(extension) || /^\s*(\{|\[\s*["'\]])|^names:/m.test(firstLines(text));
+  const isStructured = /\.(json|ya?ml)$/i.test(extension) || /^\s*(\{|\[\s*["'\]])/.test(text) || /^names:/m.test(text);
   const labels = isStructured ? fromStructure(text) : /\.[ct]sv$/i.test(extension) ? fromCsv(text) : fromLines(text);
-  if (labels.length === 0) throw new FormatError('it holds no labels');
+  if (labels.every((label) => label === '')) throw new FormatError('it holds no labels');
   return labels;
-}
-
-/** A vocabulary may have a brace on any later line. */
-function firstLines(text: string): string {
-  return /^names:/m.test(text) ? text : text.trimStart().slice(0, 200).replace(/\s+/g, ' ');
 }
 
 function fromLines(text: string): string[] {
   // An empty line between names stands for a class that has none.
-  const lines = text.trim() === '' ? [] : text.trim().split(/\r\n?|\n/);
+  const lines = text.trim() === '' ? [] : text.trim().split('\n');
   const pairs = lines.flatMap((line) => {
     const [, index, name] = /^\s*(\d+)(?:\s*[:,;]\s*|\s+)(\S.*)$/.exec(line) ?? [];
     return name ? [[index, name.trim()] as const] : [];
@@ -62,6 +58,7 @@ function fromCsv(text: string): string[] {
   const rows = parsing('CSV', () => parseCsv(text, options) as string[][]);
   const heading = rows.findIndex((row, at) => at < 5 && columnOfNames(row) >= 0);
   const body = rows.slice(heading + 1);
+  if (body.length === 0) return [];
   const columns = range(rows[Math.max(heading, 0)]?.length ?? 0);
   const numeric = columns.filter((column) => body.every((row) => isNumber(row[column])));
   if (body.length === 1 && heading < 0 && numeric.length === 0) return body[0];

@@ -10,6 +10,7 @@ import { decodeArrays, isRawFile } from '../../host/array-file.js';
 import { concerning, concerningAsync } from '../../host/errors.js';
 import { decodeTensor, type ImagePlan, planImage, type Preprocessing } from '../../host/image-tensor.js';
 import { describeImage, type ImageInfo } from '../../host/images/codec.js';
+import { NotImageError } from '../../host/images/formats.js';
 import { formatSize, sameSize } from '../../host/images/framing.js';
 import { pixelReading } from '../../host/images/layout.js';
 import { isForFloats, type Quantization } from '../../host/images/mapping.js';
@@ -100,7 +101,11 @@ export class InputReader {
         ? new Map([['', rawInput(bytes, this.inputAt(claim(input)), this.flags.binDtype)]])
         : decodeArrays(path, bytes);
       if (!arrays) {
-        const [at, info] = [claim(input), await describeImage(bytes)];
+        const at = claim(input);
+        const info = await describeImage(bytes).catch((error: unknown) => {
+          if (error instanceof NotImageError) error.message += '; nor an array in .npy, .npz, .pb or .bin';
+          throw error;
+        });
         files[at] = { path, bytes, info, plan: this.planFor(at, info) };
         return;
       }

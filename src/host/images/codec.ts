@@ -1,7 +1,7 @@
 /** All that Scoria asks of sharp, which decodes, turns upright, resizes and encodes. It is loaded at first use. */
 import type { Metadata, Sharp } from 'sharp';
 import { FormatError, LimitError, UnsupportedError } from '../../base/errors.js';
-import { type ImageFormat, READ_FORMATS, unreadFormatOf } from './formats.js';
+import { type ImageFormat, NotImageError, READ_FORMATS, unreadFormatOf } from './formats.js';
 import type { Placement, Size } from './framing.js';
 
 export type Channels = 1 | 3 | 4;
@@ -52,7 +52,7 @@ async function reading<T>(file: Uint8Array, work: (image: Sharp) => Promise<T>):
     ];
     if (format) throw new UnsupportedError(`${format} images are not read: save it as one of ${READ_FORMATS}`);
     if (reason.includes('unsupported image format'))
-      throw new FormatError(`not an image: it is none of ${READ_FORMATS}`);
+      throw new NotImageError(`not an image: it is none of ${READ_FORMATS}`);
     throw new FormatError(`the image is damaged or cut short (${reason})`);
   });
 }

@@ -1,6 +1,10 @@
 /** The names of image formats: those that are read and written, and those that can only be named in a refusal. */
 import { extname } from 'node:path';
 import { startsWith, toByteSource } from '../../base/byte-source.js';
+import { FormatError } from '../../base/errors.js';
+
+/** The file is of no known image format. A caller that also takes other files can add to the message. */
+export class NotImageError extends FormatError {}
 
 export type ImageFormat = 'png' | 'jpeg' | 'webp' | 'avif' | 'tiff' | 'gif';
 
