@@ -149,7 +149,8 @@ function cast(call: Call): Tensor | undefined {
 /** Runs the rule on the positions of the elements, and looks those up. */
 function picked(call: Call, rule: OnnxRule, isData: (index: number) => boolean): Tensor[] | undefined {
   const data = call.inputs.filter((x, index): x is Tensor => x !== undefined && isData(index));
-  const pools = data.some(({ exact }) => exact) ? data.map(exactValues) : [undefined];
+  const isAlike = data.every(({ type }) => type === data[0].type);
+  const pools = isAlike && data.some(({ exact }) => exact) ? data.map(exactValues) : [undefined];
   if (!pools.every((pool) => pool !== undefined)) return undefined;
   if (call.op !== 'Slice' && call.inputs.some((x, index) => x?.exact && !isData(index))) return undefined;
   let next = 0;

@@ -4,7 +4,9 @@
  * Overflow in integer arithmetic is guarded where that is emitted.
  */
 import { UnsupportedError } from '../../base/errors.js';
+import { smallestNormal } from '../../base/float.js';
 import { range } from '../../base/math.js';
+import { elementCount } from '../../base/shape.js';
 import * as m from './arithmetic.js';
 import type { Call, OnnxRule } from './call.js';
 import { isNotANumber } from './functions.js';
@@ -51,12 +53,12 @@ function ignoresValue({ op }: Call, index: number): boolean {
   return SHAPE_READERS.has(op) || (op === 'Slice' && index > 0) || (op === 'CastLike' && index === 1);
 }
 
-function strayValue({ exact }: Tensor): bigint | number | undefined {
-  return exact?.find((value) => {
-    if (typeof value === 'bigint') return BigInt.asIntN(32, value) !== value;
-    const rounded = Math.fround(value);
-    return Number.isFinite(value) && !Number.isFinite(rounded);
-  });
+/** An element that 32 bits cannot hold. A tiny double counts only where no other gives the tensor a larger scale. */
+function strayValue({ exact, type }: Tensor): bigint | number | undefined {
+  if (!exact || type !== DOUBLE) return exact?.find((value) => BigInt.asIntN(32, value as bigint) !== value);
+  const magnitudes = (exact as number[]).filter(Number.isFinite).map(Math.abs);
+  const top = magnitudes.reduce((a, b) => Math.max(a, b), 0);
+  return top > 0 && (top < smallestNormal('f32') || Math.fround(top) === Infinity) ? top : undefined;
 }
 
 function isOversized(x: Tensor): boolean {
@@ -84,9 +86,11 @@ function isRounded(x: Tensor | undefined): x is Tensor {
 
 function nudged(x: Tensor, sign: number): Tensor {
   const shape = x.size <= MOST_EXACT_ELEMENTS ? x.shape : x.shape.slice(-1);
-  const count = shape.reduce((a, b) => a * b, 1);
+  const count = elementCount(shape);
   const factors = tabulate(x, FLOAT, count, (at) => 1 + sign * NUDGES[at % NUDGES.length] * 2 ** -23);
-  return m.mul(x, factors.reshape(shape));
+  const moved = m.mul(x, factors.reshape(shape));
+  const wasInteger = x.source?.op === 'Cast' && !isFloatType(x.source.input(0).type);
+  return wasInteger ? m.select(m.less(m.abs(x), 2 ** 24), x, moved) : moved;
 }
 
 function largest(x: Tensor): Tensor {
@@ -126,7 +130,7 @@ function guardRange(operands: readonly Tensor[], y: Tensor): void {
   const isOrdinary = all((x) => m.and(m.greater(x, 0), m.less(x, Infinity)));
   const top = largest(m.select(isNotANumber(y), m.asTensor(1, y), m.abs(y)));
   forbid(
-    m.and(isOrdinary, m.or(m.equal(top, Infinity), m.less(top, 2 ** -126))),
+    m.and(isOrdinary, m.or(m.equal(top, Infinity), m.less(top, smallestNormal('f32')))),
     'its result is too large or too small',
   );
 }

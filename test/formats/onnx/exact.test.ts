@@ -120,6 +120,10 @@ describe.for(['the reference', 'the device'])('on %s', (where) => {
     const source = (t: number) => model([['Sub', 'x t', 'y']], [2], { t: scalar(t, TYPE.double) }, TYPE.double);
     expect(run(source(0.5), [[1, 30.5]])).toEqual([0.5, 30]);
     expect(() => run(source(1.7e9), [[1.7e9 + 1, 1.7e9 + 30.5]])).toThrow(/^Sub "y": .* float32/);
+    expect(() => run(source(1e-300), [[0, 0]])).toThrow('Sub "y": double runs in 32 bits, too few for 1e-300');
+    const there = model([['Cast', 'x', 'd', { to: TYPE.double }], ['Cast', 'd', 'y', { to: TYPE.int64 }]], [1], {}, TYPE.int64); // prettier-ignore
+    expect(run(there, [[1000]])).toEqual([1000]);
+    expect(() => run(there, [[2 ** 24 + 1]])).toThrow(/^Cast "y": .* float32/);
   });
 
   describe('an index out of range is an error', () => {

@@ -108,7 +108,9 @@ def exact_power(c):
 
 def power(c):
     specials = rng.choice([0, 1, -1, 2, -2, 0.5, -3, np.inf, -np.inf, np.nan], (2, SIZE))
-    base, exponent = pick(specials, (np.abs(spread(-6, 6)), rng.uniform(-6, 6, pick(1, SIZE))), (spread(-2, 2), whole(-9, 9, 1)))
+    base, exponent = pick(
+        specials, (np.abs(spread(-6, 6)), rng.uniform(-6, 6, pick(1, SIZE))), (spread(-2, 2), whole(-9, 9, 1))
+    )
     c.rtol = 4e-7
     c.op("Pow", c.input(base), c.either(exponent))
 
@@ -149,7 +151,11 @@ def casts(c):
     if kind == "integer":
         x = c.op("Cast", c.either(pick(whole(-99, 99) / 2, spread(-3, 9))), to=code(pick(I32, I64, bool)))
     else:
-        x = c.op("Cast", c.either(whole(-(2**30), 2**30) >> whole(0, 28), pick(I32, I64)), to=code(pick(np.int8, np.uint8, np.int16, F32)))
+        x = c.op(
+            "Cast",
+            c.either(whole(-(2**30), 2**30) >> whole(0, 28), pick(I32, I64)),
+            to=code(pick(np.int8, np.uint8, np.int16, F32)),
+        )
     return c.op("Add", c.op("Cast", x, to=code(F32)), c.input([0]))
 
 
@@ -157,7 +163,9 @@ def arithmetic(c):
     """No sum follows a product, as a device may fuse those and round once."""
     values = pick(whole(-999, 999) / 10, whole(-99, 99), spread(-3, 3))
     x = c.input(values)
-    for name in pick(["Add", "Div"], ["Mul", "Div"], ["Div", "Mul"], ["Sub", "Mul"], ["Div", "Sub"], ["Add", "Sub"], ["Div", "Div"]):
+    for name in pick(
+        ["Add", "Div"], ["Mul", "Div"], ["Div", "Mul"], ["Sub", "Mul"], ["Div", "Sub"], ["Add", "Sub"], ["Div", "Div"]
+    ):
         operand = F32(pick(0.1, 0.3, 3, 7, 10, 49, 255, 12582912))
         x = c.op(name, x, c.either(operand))
         values = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide}[name](values, operand)
@@ -305,7 +313,9 @@ def quantized(c):
         return c.op("QuantizeLinear", c.input((whole(-300, 300) / 2).astype(F32) * step), *parameters(step))
     if name == "mask":
         hidden = c.input(low + 255 * whole(0, 1, 4), dtype)
-        y = c.op("Add", x, c.op("DequantizeLinear", hidden, c.constant(pick(1e4, 1e9) / 255), c.constant(low + 255, dtype)))
+        y = c.op(
+            "Add", x, c.op("DequantizeLinear", hidden, c.constant(pick(1e4, 1e9) / 255), c.constant(low + 255, dtype))
+        )
     elif name in ("Add", "Sub", "Mul", "MatMul"):
         y = c.op(name, x, operand((4, 4), scale(), c.either))
     else:
@@ -314,7 +324,21 @@ def quantized(c):
 
 
 FAMILIES = [quotient, quotient, extreme_quotient, root, exact_power, power, mean, remainder, casts, arithmetic]
-FAMILIES += [resize, resize, integers, integers, indices, doubles, function, function, statistic, statistic, ties, quantized, quantized]
+FAMILIES += [
+    resize,
+    resize,
+    integers,
+    integers,
+    indices,
+    doubles,
+    function,
+    function,
+    statistic,
+    statistic,
+    ties,
+    quantized,
+    quantized,
+]
 
 
 def make_case(seed, number):
@@ -323,7 +347,9 @@ def make_case(seed, number):
     family, c = FAMILIES[number % len(FAMILIES)], Case()
     family(c)
     ports = [helper.make_tensor_value_info(name, code(x.dtype), x.shape) for name, x in c.feeds.items()]
-    graph = helper.make_graph(c.nodes, "edge", ports, [helper.make_empty_tensor_value_info(c.nodes[-1].output[0])], c.weights)
+    graph = helper.make_graph(
+        c.nodes, "edge", ports, [helper.make_empty_tensor_value_info(c.nodes[-1].output[0])], c.weights
+    )
     model = helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", c.opset)])
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -341,7 +367,9 @@ def make_case(seed, number):
     # A device may flush subnormal results.
     atol = max(c.atol, c.share * max(finite, default=0), 1.2e-38)
     name = f"{number} {family.__name__}: " + " ".join(node.op_type for node in c.nodes)
-    case = SimpleNamespace(name=name, model=model, data_sets=[(c.feeds.values(), outputs)], rtol=c.rtol, atol=float(atol))
+    case = SimpleNamespace(
+        name=name, model=model, data_sets=[(c.feeds.values(), outputs)], rtol=c.rtol, atol=float(atol)
+    )
     model.graph.output[0].type.tensor_type.elem_type = code(outputs[0].dtype if outputs else F32)
     return describe(case) | {"mayRefuse": c.may_refuse, "narrowed": c.narrowed}
 

@@ -140,7 +140,8 @@ const RULES = {
   EQUAL: comparison('eq'),
   GREATER: comparison('gt'),
   GREATER_EQUAL: comparison('ge'),
-  DIVIDE: rule<'f32'>((_, a, b) => quotient(a, b)),
+  // Rounding to f16 makes the device's own division exact.
+  DIVIDE: rule<'f32'>(({ element }, a, b) => (element === 'f16' ? a.div(b) : quotient(a, b))),
   SQRT: rule<'f32'>((_, x) => root(x)),
   REMAINDER: rule<'f32'>((_, a, b) => remainder(a, b)),
   CAST: rule<'i32'>((context, x) => cast(context, context.element, context.node.outputs[0].type.element, x)),
