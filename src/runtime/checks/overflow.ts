@@ -5,7 +5,7 @@
 import { ValueError } from '../../base/convert-values.js';
 import { ELEMENT_BYTES, isFloat } from '../../base/element.js';
 import { decodeElements } from '../../base/elements.js';
-import { roundToFloat } from '../../base/float.js';
+import { roundToFloat, smallestNormal } from '../../base/float.js';
 import type { OverflowProbe } from '../../formats/convert/overflow-probe.js';
 import { convertModel } from '../../formats/convert/convert.js';
 import { rangeOfValues } from '../../graph/ranges.js';
@@ -19,6 +19,8 @@ const MOST_SCANNED_BYTES = 1 << 17;
 const PIECE_BYTES = 256;
 /** A model may give infinities or zeros by design. After this many false alarms in a row, ever more of them are let pass. */
 const PATIENCE = 4;
+/** Rounding alone can make a zero of this share of the largest output. */
+const NEGLIGIBLE_SHARE = 2 ** -8;
 
 export class OverflowWatch {
   private runs = 0;
@@ -58,25 +60,27 @@ export class OverflowWatch {
     if (runner.session) workload.own(runner.session);
     const operands = graph.inputs.map((value, at) => operandOf(this.workload.inputs[at], inputs[at], value).bytes);
     const results = runner.start(operands).result();
-    const isHarmed = visibleOutputs(this.workload).some((resource, at) => {
-      const { element } = portOf(resource);
-      const right = decodeElements(graph.outputs[at].type.element, results[at]!);
-      return !!outputs[at] && isSpoiled(decodeElements(element, outputs[at]), right, isFloat(element));
-    });
     const bounds = decodeElements('f32', results[results.length - 1]!);
     const overflows = (parity: number): number =>
       bounds.findIndex((bound, at) => at % 2 >= parity && !Number.isFinite(roundToFloat('f16', bound)));
-    // A mask that takes scores below the range is harmless, so an overflow upwards is the likelier cause.
-    const at = overflows(1) >= 0 ? overflows(1) : overflows(0);
+    // A mask takes scores below the range harmlessly, so an overflow downwards needs more evidence.
+    const isUpwards = overflows(1) >= 0;
+    const at = overflows(Number(isUpwards));
+    const isHarmed = visibleOutputs(this.workload).some((resource, index) => {
+      const [{ element }, bytes] = [portOf(resource), outputs[index]];
+      const right = decodeElements(graph.outputs[index].type.element, results[index]!);
+      const share = isFloat(element) && !isUpwards ? NEGLIGIBLE_SHARE : 0;
+      return !!bytes && isSpoiled(decodeElements(element, bytes), right, share);
+    });
     if (!isHarmed || at < 0) return undefined;
     return `${suspects[at >> 1]} reaches ${bounds[at].toPrecision(3)}, which overflows f16 (65504): run the model in f32`;
   }
 }
 
 /** Whether infinities, NaNs or zeros stand where f32 has other numbers. */
-function isSpoiled(actual: Float64Array, right: Float64Array, areFloats: boolean): boolean {
+function isSpoiled(actual: Float64Array, right: Float64Array, share: number): boolean {
   const [low, high] = rangeOfValues(right.filter(Number.isFinite));
-  const negligible = areFloats ? Math.max(-low, high) * 2 ** -8 : 0;
+  const negligible = Math.max(-low * share, high * share, smallestNormal('f16'));
   return actual.some((value, at) =>
     Number.isFinite(value) ? value === 0 && Math.abs(right[at]) > negligible : Number.isFinite(right[at]),
   );
