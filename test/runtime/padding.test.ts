@@ -3,12 +3,14 @@ import { describe, expect, it } from 'vitest';
 import { ELEMENT_BYTES } from '../../src/base/element.js';
 import { tensorOf, tensorValues } from '../../src/base/elements.js';
 import { byteSize, elementCount } from '../../src/base/shape.js';
+import { importOnnx } from '../../src/formats/onnx/index.js';
 import { GraphBuilder } from '../../src/graph/index.js';
 import { evaluateGraph } from '../../src/graph/reference/evaluate.js';
 import { copyRuns, runsOf } from '../../src/runtime/box.js';
 import { capacitiesFor } from '../../src/runtime/padding/capacity.js';
 import { Unpaddable } from '../../src/runtime/padding/layout.js';
 import { padGraph, verified } from '../../src/runtime/padding/pad-graph.js';
+import { encodeModel } from '../formats/onnx/encode.js';
 
 const numbers = (count, seed = 0) => Array.from({ length: count }, (_, i) => ((i * 7 + seed * 3) % 11) - 6);
 const weights = (g, element, shape) => g.constant(element, shape, numbers(elementCount(shape), 1));
@@ -69,6 +71,10 @@ const MODELS = {
       g.resize(x, { mode: 'nearest', scale: [2, 1, 2, 1], border: [1, 1] }),
       g.reshape(shuffled, [2 * n, 2 * m]),
     ];
+  },
+  'global pools'(g, n, m) {
+    const x = g.input('f32', [2, n, m, 3]);
+    return [g.avgPool2d(x, { kernel: [n, m] }), g.maxPool2d(x, { kernel: [n, m] })];
   },
   views(g, n, m) {
     const [x, one] = [g.input('i32', [n, m]), g.input('i32', [1, m])];
@@ -136,6 +142,43 @@ describe('padding', () => {
     }
   });
 
+  it.each([
+    [5, 6],
+    [6, 7],
+    [7, 4],
+    [4, 8],
+  ])('sees through what a converter spells by the shape, at %i by %i', (height, width) => {
+    const source = encodeModel({
+      inputs: { x: { dims: [1, 2, 'h', 'w'] } },
+      weights: { w: { dims: [2, 2, 3, 3], values: numbers(36) }, v: { dims: [2, 2, 1, 1], values: numbers(4) } },
+      nodes: [
+        ['Shape', 'x', 'sides', { start: 2 }],
+        ['ConstantOfShape', 'sides', 'ones', { value: { dims: [1], values: [1] } }],
+        ['Trilu', 'ones', 'triangle'],
+        ['Add', 'triangle triangle', 'twos'],
+        ['Mul', 'x twos', 'masked'],
+        ['Conv', 'masked w', 'a', { strides: [2, 2], pads: [1, 1, 1, 1] }],
+        ['Conv', 'x v', 'b', { strides: [2, 2] }],
+        ['Add', 'a b', 'y'],
+        ['ReduceMean', 'y', 'mean'],
+      ],
+      outputs: ['y', 'mean'],
+    });
+    const [exact, large] = [
+      [height, width],
+      [128, 128],
+    ].map((sides) => importOnnx(source, { inputShapes: new Map([[0, [1, 2, ...sides]]]), maxFoldedElements: 64 }));
+    expect(exact.nodes.length).not.toBe(large.nodes.length);
+    const inputs = [tensorOf('f32', [1, 2, height, width], numbers(2 * height * width))];
+    const expected = evaluateGraph(exact, inputs);
+    const actual = runPadded(
+      padGraph(exact, large),
+      inputs,
+      expected.map(({ shape }) => shape),
+    );
+    expect(actual.map(tensorValues)).toEqual(expected.map(tensorValues));
+  });
+
   it('masks a softmax only where its scores come in', () => {
     const build = (g, n) => softmax(g, g.input('f32', [2, n]), 1);
     const { graph } = padGraph(graphOf(build, 3), graphOf(build, 8));
@@ -146,7 +189,7 @@ describe('padding', () => {
     Object.entries({
       'an average that would count padding': (g, n) =>
         g.avgPool2d(g.input('f32', [1, n, n, 1]), { kernel: [3, 3], pad: [1, 1, 1, 1] }),
-      'a window as large as the input': (g, n) => g.maxPool2d(g.input('f32', [1, n, n, 1]), { kernel: [n, n] }),
+      'an integer average of the whole input': (g, n) => g.avgPool2d(g.input('i8', [1, n, n, 1]), { kernel: [n, n] }),
       'a transform': (g, n) => g.rfft2d(g.input('f32', [1, n, n])),
       'a reshape across the padded axis': (g, n) => g.reshape(g.input('f32', [3, n]), [n, 3]),
       'other operators': (g, n) => g.unary(n > 4 ? 'SIN' : 'COS', g.input('f32', [n])),

@@ -9,11 +9,13 @@
 import { createHash } from 'node:crypto';
 import { GraphError } from '../../base/errors.js';
 import { sameShape, type Shape } from '../../base/shape.js';
+import { spellArithmetic } from '../../graph/idioms/arithmetic.js';
 import { inferShapes } from '../../graph/infer.js';
-import type { Graph, Value } from '../../graph/ir.js';
+import type { Graph, Node, Value } from '../../graph/ir.js';
 import { isLiteral } from '../../graph/node-builder.js';
 import { capacityOf, extentOf, leadingLayout, need, Unpaddable } from './layout.js';
 import { PaddedBuilder, type Extra, type Padded } from './padded-builder.js';
+import { reconciled } from './reconcile.js';
 import { padOperator } from './rules.js';
 import { Step } from './step.js';
 
@@ -29,7 +31,8 @@ export interface PaddedGraph {
  * Throws `Unpaddable` where the results might differ. `outputShapes` asks for outputs of other capacities, so that one
  * can serve as the next run's input. It is heeded where the real elements fit.
  */
-export function padGraph(exact: Graph, large: Graph, outputShapes: readonly (Shape | undefined)[] = []): PaddedGraph {
+export function padGraph(own: Graph, capacity: Graph, outputShapes: readonly (Shape | undefined)[] = []): PaddedGraph {
+  const [exact, large] = reconciled(own, capacity);
   const counts = ({ inputs, nodes, outputs }: Graph): Shape => [inputs.length, nodes.length, outputs.length];
   need(sameShape(counts(exact), counts(large)), 'the graphs have different operators');
   const b = new PaddedBuilder();
@@ -77,7 +80,8 @@ export function padGraph(exact: Graph, large: Graph, outputShapes: readonly (Sha
   });
 
   const { values, extras } = b.finishExtras();
-  const graph = b.finish([...large.inputs, ...values], outputs);
+  const live = b.finish([...large.inputs, ...values], outputs);
+  const graph = { ...live, nodes: spellArithmetic<Node>(live.nodes) };
   return { graph, signature: signatureOf(graph), extras };
 }
 

@@ -67,10 +67,13 @@ export class PaddedBuilder extends NodeBuilder<Node> {
     return { value: this.given(capacity.type.element, capacity.type.shape, bytes, large), layout: plain };
   }
 
-  /** A number that is `exact` for these shapes, and would be `atCapacity` for the largest, as an i32 of shape `[1]`. */
-  number(exact: number, atCapacity: number): Value {
+  /**
+   * A number that is `exact` for these shapes and would be `atCapacity` for the largest, as an i32 of shape `[1]`. Those
+   * of different axes are kept apart, so that a square image gets the same graph as any other.
+   */
+  number(exact: number, atCapacity: number, axis: number): Value {
     if (exact === atCapacity) return this.integer(exact);
-    return this.given('i32', [1], encodeElements('i32', [exact]), encodeElements('i32', [atCapacity]));
+    return this.given('i32', [1], encodeElements('i32', [exact]), encodeElements('i32', [atCapacity, axis]));
   }
 
   integer(value: number): Value {
@@ -100,7 +103,9 @@ export class PaddedBuilder extends NodeBuilder<Node> {
   masked(x: Padded, axes: readonly number[], fill: number): Padded {
     const padded = axes.flatMap((axis) => x.layout[axis].filter(isPadded));
     if (padded.length === 0 || (padded.length === 1 && Object.is(padded[0].fill, fill))) return x;
-    const masks = axes.flatMap((axis) => this.masksOf(x.layout[axis]).map((mask) => this.along(mask, axis, x.value)));
+    const masks = axes.flatMap((axis) =>
+      this.masksOf(x.layout[axis], axis).map((mask) => this.along(mask, axis, x.value)),
+    );
     const isReal = masks.reduce((a, b) => this.elementwise('LOGICAL_AND', {}, [a, b]));
     const { element, shape } = x.value.type;
     const value = this.elementwise('SELECT', {}, [isReal, x.value, this.literal(element, shape.length, fill)]);
@@ -141,7 +146,7 @@ export class PaddedBuilder extends NodeBuilder<Node> {
       if (factors.length <= 1) return y;
       let [rest, source, stride] = [this.positions(capacityOf(factors)), this.integer(0), 1];
       for (const { extent, capacity } of factors.toReversed()) {
-        const base = this.number(extent, capacity);
+        const base = this.number(extent, capacity, axis);
         const outer = this.index('INTDIV', rest, base);
         const digit = this.index('SUB', rest, this.index('MUL', outer, base));
         source = this.index('ADD', source, this.index('MUL', digit, this.integer(stride)));
@@ -151,11 +156,11 @@ export class PaddedBuilder extends NodeBuilder<Node> {
     }, x);
   }
 
-  private masksOf(factors: AxisLayout): Value[] {
+  private masksOf(factors: AxisLayout, axis: number): Value[] {
     return factors.flatMap((factor, at) => {
       if (!isPadded(factor)) return [];
       const digits = this.positions(capacityOf(factors), capacityOf(factors.slice(at + 1)), factor.capacity);
-      return this.elementwise('GREATER', {}, [this.number(factor.extent, factor.capacity), digits], 'bool');
+      return this.elementwise('GREATER', {}, [this.number(factor.extent, factor.capacity, axis), digits], 'bool');
     });
   }
 

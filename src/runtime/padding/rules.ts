@@ -4,10 +4,12 @@
  */
 import { integerRange, isInteger, type ElementType } from '../../base/element.js';
 import { range } from '../../base/math.js';
+import { elementCount, sameShape } from '../../base/shape.js';
 import type { OperatorName } from '../../graph/attributes.js';
-import type { Value } from '../../graph/ir.js';
+import { isArithmeticName } from '../../graph/idioms/arithmetic.js';
+import type { Node, Value } from '../../graph/ir.js';
 import { OPERATORS, type Category } from '../../graph/operators.js';
-import { isPadded, need, type Layout } from './layout.js';
+import { isPadded, need, withoutFills, type Layout } from './layout.js';
 import type { Padded } from './padded-builder.js';
 import type { Step } from './step.js';
 import { padView } from './view-rules.js';
@@ -107,14 +109,55 @@ const windowed: Rule<Windowed> = (step) => {
   const source = step.b.compacted(step.operand(0), spatial);
   const isPool = op === 'MAX_POOL2D' || op === 'AVG_POOL2D';
   need(isPool || !source.layout[spatial.length + 1].some(isPadded), 'the channels change');
-  const passed = spatial.filter((axis) => op === 'TRANSPOSE_CONV2D' || pad[2 * axis - 1] > 0);
-  need(op !== 'AVG_POOL2D' || !passed.some((axis) => source.layout[axis].some(isPadded)), 'padding would be counted');
+  const largePad = padOf(step.large);
+  // A padded window may or may not pass the end, by the input's parity. Masking either way lets both share a graph.
+  const reaches = (axis: number): boolean => Math.max(pad[2 * axis - 1], largePad[2 * axis - 1], pad[2 * axis - 2]) > 0;
+  const passed = spatial.filter((axis) => op === 'TRANSPOSE_CONV2D' || reaches(axis));
+  const isCounted = passed.some((axis) => pad[2 * axis - 1] > 0 && source.layout[axis].some(isPadded));
+  need(op !== 'AVG_POOL2D' || !isCounted, 'padding would be counted');
   const fill = 'inputZp' in attributes ? attributes.inputZp : neutral(inputs[0].type.element, -1, attributes);
-  const values = [step.b.masked(source, passed, fill).value, ...step.operands.slice(1).map((i) => step.fixed(i))];
+  const { value } = step.b.masked(source, passed, fill);
+  const cut = (axis: number): number =>
+    op !== 'TRANSPOSE_CONV2D' && spatial.includes(axis) ? Math.min(largePad[2 * axis - 1], 0) : 0;
+  const kept = value.type.shape.map((extent, axis) => extent + cut(axis));
+  const values = [
+    step.b.slice(
+      value,
+      kept.map(() => 0),
+      kept,
+    ),
+    ...step.operands.slice(1).map((i) => step.fixed(i)),
+  ];
   const layout = source.layout.map((own, axis) =>
     axis === 0 || (isPool && !spatial.includes(axis)) ? own : step.leadingAxis(axis),
   );
-  return step.emit(values, layout);
+  const uncut = op === 'TRANSPOSE_CONV2D' ? {} : { pad: largePad.map((amount) => Math.max(amount, 0)) };
+  return step.emit(values, layout, { ...step.large.attributes, ...uncut });
+};
+
+/** A window that is as large as its input grows with it, and is a reduction. */
+const pool: Rule<'AVG_POOL2D' | 'MAX_POOL2D'> = (step) => {
+  const { b, exact, large } = step;
+  const isGlobal = ({ attributes, inputs }: typeof exact): boolean =>
+    !attributes.pad.some(Boolean) && sameShape(attributes.kernel, inputs[0].type.shape.slice(1, 3));
+  if (sameShape(exact.attributes.kernel, large.attributes.kernel) || !isGlobal(exact) || !isGlobal(large))
+    return windowed(step as Step<Windowed>);
+  const { element, shape } = large.inputs[0].type;
+  const isMean = exact.op === 'AVG_POOL2D';
+  need(!isMean || !isInteger(element), "an integer average has its count in TOSA's constants");
+  const x = b.masked(step.operand(0), [1, 2], isMean ? 0 : neutral(element, -1, exact.attributes));
+  const rows = b.reshape(isMean ? b.cast(x.value, 'f32') : x.value, [shape[0], shape[1] * shape[2], shape[3]]);
+  const type = { element: rows.type.element, shape: [shape[0], 1, shape[3]] };
+  let result: Value;
+  if (exact.op === 'MAX_POOL2D') {
+    result = b.apply('REDUCE_MAX', { axis: 1, nanMode: exact.attributes.nanMode }, [rows], type);
+  } else {
+    const count = b.number(elementCount(exact.attributes.kernel), elementCount(large.attributes.kernel), 0);
+    const operands = [b.apply('REDUCE_SUM', { axis: 1 }, [rows], type), b.reshape(b.cast(count, 'f32'), [1, 1, 1])];
+    [result] = b.append({ op: 'DIVIDE', attributes: {}, inputs: operands, outputs: [{ type }] } as unknown as Node);
+  }
+  const value = b.reshape(b.cast(result, element), large.outputs[0].type.shape);
+  return [{ value, layout: withoutFills(x.layout).with(1, []).with(2, []) }];
 };
 
 /** RESIZE repeats its last row and column, so where it would read past them the padding has to repeat them too. */
@@ -128,7 +171,7 @@ const resize: Rule<'RESIZE'> = (step) => {
     const last =
       ((exact.outputs[0].type.shape[axis] - 1) * scale[2 * axis - 1] + offset[axis - 1]) / scale[2 * axis - 2];
     if (mode === 'nearest' && last < extent - 0.5) continue;
-    const clamped = b.index('MINIMUM', b.positions(capacity), b.number(extent - 1, capacity - 1));
+    const clamped = b.index('MINIMUM', b.positions(capacity), b.number(extent - 1, capacity - 1, axis));
     x = b.taken(x, axis, clamped, x.layout[axis]);
   }
   return step.emit([x.value], x.layout.with(1, step.leadingAxis(1)).with(2, step.leadingAxis(2)));
@@ -160,7 +203,7 @@ const RULES: Readonly<Record<Category, (step: never) => Padded[]>> = {
   reduction,
   matmul,
   convolution: windowed,
-  pool: windowed,
+  pool,
   resize,
   indexed: (step: Step) => (step.exact.op === 'GATHER' ? gather(step as Step<'GATHER'>) : unchanged(step)),
   fft: unchanged,
@@ -168,5 +211,5 @@ const RULES: Readonly<Record<Category, (step: never) => Padded[]>> = {
 };
 
 export function padOperator(step: Step): Padded[] {
-  return RULES[OPERATORS[step.exact.op].category](step as never);
+  return RULES[isArithmeticName(step.exact.op) ? 'elementwise' : OPERATORS[step.exact.op].category](step as never);
 }

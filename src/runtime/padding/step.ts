@@ -91,9 +91,9 @@ export class Step<Op extends OperatorName = OperatorName> {
   }
 
   /** Adds the capacity's operator on these operands. Its results have `layout`, with nothing known of their padding. */
-  emit(inputs: readonly Value[], layout: Layout): Padded[] {
+  emit(inputs: readonly Value[], layout: Layout, attributes: object = this.large.attributes): Padded[] {
     const outputs = this.large.outputs.map(({ type }) => ({ type }));
-    this.b.append({ ...this.large, inputs, outputs } as Node);
+    this.b.append({ ...this.large, attributes, inputs, outputs } as Node);
     return outputs.map((value) => ({ value, layout: withoutFills(layout) }));
   }
 

@@ -30,7 +30,7 @@ function slice(step: Step<'SLICE'>): Padded {
   const moving = cut.filter((axis) => exact.attributes.start[axis] !== start[axis]);
   const x = moving.reduce(
     (y, axis) => {
-      const first = b.number(exact.attributes.start[axis], start[axis]);
+      const first = b.number(exact.attributes.start[axis], start[axis], axis);
       return b.taken(y, axis, b.index('ADD', b.positions(size[axis]), first), step.leadingAxis(axis));
     },
     b.compacted(step.operand(0), cut),
@@ -70,7 +70,7 @@ function reverse(step: Step<'REVERSE'>): Padded {
   return b.taken(
     x,
     axis,
-    b.index('SUB', b.number(extent - 1, capacity - 1), b.positions(capacity)),
+    b.index('SUB', b.number(extent - 1, capacity - 1, axis), b.positions(capacity)),
     step.leadingAxis(axis),
   );
 }
@@ -107,7 +107,7 @@ function concat(step: Step<'CONCAT'>): Padded {
   const gaps = operands.slice(0, -1).filter((at) => extents[at] < capacities[at]);
   const positions = b.positions(shape[axis]);
   const isBefore = (at: number): Padded['value'] => {
-    const end = b.number(sum(extents.slice(0, at + 1)), sum(capacities.slice(0, at + 1)));
+    const end = b.number(sum(extents.slice(0, at + 1)), sum(capacities.slice(0, at + 1)), axis);
     return b.elementwise('GREATER', {}, [end, positions], 'bool');
   };
   if (gaps.length > 0 && parts.length === 2 && capacities[1] === 1) {
@@ -122,7 +122,7 @@ function concat(step: Step<'CONCAT'>): Padded {
   );
   if (gaps.length === 0) return joined;
   const source = gaps.reduce((so, at) => {
-    const skipped = b.index('ADD', so, b.number(capacities[at] - extents[at], 0));
+    const skipped = b.index('ADD', so, b.number(capacities[at] - extents[at], 0, axis));
     return b.elementwise('SELECT', {}, [isBefore(at), so, skipped]);
   }, positions);
   return b.taken(joined, axis, source, layout[axis]);
