@@ -25,8 +25,8 @@ export const PLATFORMS: readonly Platform[] = [
   { triple: 'x86_64-pc-windows-gnu', os: 'win32', cpu: 'x64', wheelTag: 'win_amd64' },
   { triple: 'x86_64-pc-windows-msvc', os: 'win32', cpu: 'x64', wheelTag: 'win_amd64' },
   { triple: 'aarch64-pc-windows-msvc', os: 'win32', cpu: 'arm64', wheelTag: 'win_arm64' },
-  { triple: 'aarch64-apple-darwin', os: 'darwin', cpu: 'arm64', wheelTag: 'macosx_11_0_arm64', zigTarget: 'aarch64-macos.11.0' },
-  { triple: 'x86_64-apple-darwin', os: 'darwin', cpu: 'x64', wheelTag: 'macosx_11_0_x86_64', zigTarget: 'x86_64-macos.11.0' },
+  { triple: 'aarch64-apple-darwin', os: 'darwin', cpu: 'arm64', wheelTag: 'macosx_13_0_arm64', zigTarget: 'aarch64-macos.13.0' },
+  { triple: 'x86_64-apple-darwin', os: 'darwin', cpu: 'x64', wheelTag: 'macosx_13_0_x86_64', zigTarget: 'x86_64-macos.13.0' },
   { triple: 'aarch64-linux-android', os: 'android', cpu: 'arm64' },
 ];
 

@@ -104,7 +104,7 @@ async function checkPages(path: string): Promise<string> {
 
 async function checkMachO(path: string, cpu: Platform['cpu']): Promise<string[]> {
   const commands = await run('llvm-objdump', ['--macho', '--private-headers', path], { capture: true });
-  const facts = [`needs macOS ${/^ +(?:minos|version) (\S+)/m.exec(commands)?.[1]}`];
+  const facts = [`needs macOS ${/^ +minos (\S+)/m.exec(commands)?.[1]}`];
   if (cpu === 'x64') return facts;
   const starts = [...commands.matchAll(/^ +(?:vmaddr|fileoff) (\w+)/gm)].map(([, start]) => Number(start));
   expectNone(path, 'has segments aligned to less than 16 KiB', starts, (start) => start % LARGEST_PAGE !== 0);
