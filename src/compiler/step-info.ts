@@ -34,7 +34,8 @@ export function describeGroup(group: TiledGroup): StepInfo {
     locations: sources.map(({ location }) => location ?? ''),
     operations: sum(counted.map((node) => rowOf(node).work(node))),
     bytes: sum([...inputs, ...outputs].map(({ type }) => byteSize(type))),
-    element: product?.shape.operand ?? (main.op === 'ATTENTION' ? 'f16' : 'f32'),
+    element:
+      (main.op === 'PRODUCT' ? main.attributes.shape.operand : undefined) ?? (main.op === 'ATTENTION' ? 'f16' : 'f32'),
     tuning: product && { key: productKey(product.shape), choice: formatTiling(product.tiling) },
   };
 }

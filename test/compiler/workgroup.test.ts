@@ -24,9 +24,9 @@ test('workgroup matrices serve a product with at most a cast after it, and are v
   const { plan, blobs } = compileFor(products()[0], optionsFor(settings));
   const isWorkgroup = ({ info }) => info.tuning?.choice === TILING;
   expect(plan.steps.filter(isWorkgroup).map(({ info }) => info.operators.join())).toEqual([
+    'MATMUL,CAST',
+    'MATMUL,CAST',
     'MATMUL',
-    'MATMUL,CAST',
-    'MATMUL,CAST',
   ]);
   expect(plan.steps.find(({ info }) => info.operators.includes('CLAMP'))!.info.tuning!.choice).toMatch(/^matrix/);
   for (const { blob } of plan.kernels) expect(spirvProblems(wordsOf(blobs[blob]))).toBe('');

@@ -4,6 +4,7 @@ import type { Form } from '../schedule/form.js';
 import type { Stage } from '../schedule/group.js';
 import { writeAttention } from './attention.js';
 import type { KernelSet } from './core/kernel-set.js';
+import { writeChain } from './gemm/chain.js';
 import { writeTiles } from './gemm/index.js';
 import { writeMap } from './map.js';
 import { writeMoments } from './moments.js';
@@ -26,6 +27,8 @@ export function writeKernels(set: KernelSet, form: Form): void {
       return writeTeams(set, form);
     case 'tiles':
       return writeTiles(set, form);
+    case 'chain':
+      return writeChain(set, form);
     case 'moments':
       return writeMoments(set, stage as Stage<'moments'>, form);
     case 'attention':

@@ -1,6 +1,6 @@
 /**
  * Gives each tiled product its weights in the order in which its tiles read them. That order is a chain of views. Tiles
- * read through it where the weights are narrow or already lie well; otherwise a kernel of its own stores a copy.
+ * read through it where the weights are narrow, or arrive at run time and lie well; otherwise a kernel of its own stores a copy.
  */
 import { ELEMENT_BYTES } from '../../base/element.js';
 import { elementCount } from '../../base/shape.js';
@@ -28,22 +28,23 @@ function packingViews(b: NodeBuilder<Operation>, weights: Value, product: Tiled)
   const depth = depthOf(shape) / taps;
   if (product.engine === 'workgroup')
     return b.transpose(b.cast(b.reshape(weights, [batches, shape.columns, depth]), shape.operand), [0, 2, 1]);
-  const matrices = product.engine === 'matrix' ? product : undefined;
-  const blockColumns = matrices && !matrices.tiling.stageWeights ? matrices.layout.unit.n : layout.columns;
-  const blocks = (columnTiles * layout.columns) / blockColumns;
+  const columns = columnTiles * layout.columns;
   // CPUs multiply single 32-bit elements fastest, so their weights are widened ahead of time.
   const element = product.engine === 'cpu' ? (shape.accumulator === 'f32' ? 'f32' : 'i32') : shape.operand;
-  const run = matrices?.layout.unit.k ?? 4 / ELEMENT_BYTES[element];
+  const word = 4 / ELEMENT_BYTES[element];
+  // Matrices take fragments, whose order is the same for every tiling, so that pipelines for other shapes share them.
+  const unit = product.engine === 'matrix' && isStaged(product) ? product.layout.unit : undefined;
+  const parts = unit
+    ? [batches, columns / unit.n, unit.n, taps, 1, (slabs * slab) / unit.k, unit.k]
+    : [batches, columnTiles, layout.columns, taps, slabs, slab / word, word];
 
   const flat = b.reshape(weights, [batches, shape.columns, taps, depth]);
-  const padded = b.padTo(flat, [batches, blocks * blockColumns, taps, slabs * slab], 0);
-  const split = b.reshape(padded, [batches, blocks, blockColumns, taps, slabs, slab / run, run]);
-  const order = matrices?.tiling.stageWeights ? [0, 1, 4, 2, 3, 5, 6] : [0, 1, 4, 3, 5, 2, 6];
-  const ordered = b.cast(b.transpose(split, order), element);
+  const split = b.reshape(b.padTo(flat, [batches, columns, taps, slabs * slab], 0), parts);
+  const ordered = b.cast(b.transpose(split, [0, 1, 4, 3, 5, 2, 6]), element);
   return b.reshape(ordered, [elementCount(ordered.type.shape)]);
 }
 
-/** Staged matrices take whole cells along the depth, and that is how weights lie in most models. */
+/** Staged matrices take whole cells along the depth, as the keys of attention lie. */
 function liesWell(stage: Stage<'product'>, product: Tiled): boolean {
   if (product.engine !== 'matrix' || !isStaged(product) || !product.tiling.stageWeights) return false;
   const { element } = stage.anchor.inputs[1].type;
@@ -72,37 +73,47 @@ export function pack(groups: readonly TiledGroup[], graph: AssembledGraph, { mac
     form: mapForm(stage, machine),
   });
 
-  const packed = groups.flatMap((group): TiledGroup[] => {
-    const stage = group.stages.find((each) => each.kind === 'product');
-    if (group.form.kind !== 'tiles' || !stage) return [group];
-    const { product } = group.form;
+  /** The stage with its weights in order, and the kernel that stores them so, if one does. */
+  const packStage = (group: TiledGroup, stage: Stage<'product'>, product: Tiled): [Stage, TiledGroup?] => {
     const [x, weights, ...addends] = stage.anchor.inputs;
     const own = nodesOfOperand(stage, 1);
-    const isCopied = !graph.decoded.has(weights) && !liesWell(stage, product);
+    const isFixed = weights.constant !== undefined || graph.hoisted.has(weights);
+    const isCopied = !graph.decoded.has(weights) && (isFixed || !liesWell(stage, product));
     // A map that only this product reads is done on the way, so that the weights are not stored twice.
     const [source] = own[0]?.inputs ?? [weights];
-    const isSole =
-      group.stages.flatMap(({ nodes }) => nodes).filter(({ inputs }) => inputs.includes(source)).length === 1 &&
-      source !== x &&
-      !addends.includes(source);
+    const reads = group.stages.flatMap(({ nodes }) => nodes.flatMap(({ inputs }) => inputs));
+    const isSole = [source, ...own.map(({ outputs }) => outputs[0])].every(
+      (value) => reads.filter((each) => each === value).length === 1,
+    );
     const map = isCopied && isSole && own.every((node) => node.inputs.length === 1) ? maps.get(source) : undefined;
     if (map) absorbed.add(map);
 
     const b = new NodeBuilder<Operation>();
     for (const node of [...(map?.stages[0].nodes ?? []), ...own]) b.append(node);
     const views = packingViews(b, weights, product);
-    const isStored = !b.producerOf(views);
-    const anchor = { ...stage.anchor, inputs: [x, views, ...addends] };
-    const others = stage.nodes.map((node) => (node === stage.anchor ? anchor : node));
     // A copy has a value of its own, in case the stage computes the same one for another purpose.
-    const copy = isCopied && !isStored ? b.copy(views) : undefined;
-    if (copy) anchor.inputs[1] = copy;
+    const copy = isCopied && b.producerOf(views) ? b.copy(views) : undefined;
+    const anchor = { ...stage.anchor, inputs: [x, copy ?? views, ...addends] };
+    const others = stage.nodes.map((node) => (node === stage.anchor ? anchor : node));
     const rebuilt = stageOf({ ...stage, anchor }, copy ? others : [...b.all, ...others], stage.exits);
-    const stages = group.stages.map((each) => (each === stage ? rebuilt : each));
-    const result = { ...group, ...groupOf(stages, group.constant), outputs: group.outputs };
-    if (!copy) return [result];
+    if (!copy) return [rebuilt];
     const copying = stageOf({ kind: 'map', shape: copy.type.shape } as const, b.all, [{ value: copy, path: [] }]);
-    return [mapOf(copying, weights.constant !== undefined || graph.hoisted.has(weights)), result];
+    return [rebuilt, mapOf(copying, isFixed)];
+  };
+
+  const packed = groups.flatMap((group): TiledGroup[] => {
+    const { form } = group;
+    if (form.kind !== 'tiles' && form.kind !== 'chain') return [group];
+    const results = group.stages.map((stage, i): [Stage, TiledGroup?] =>
+      stage.kind === 'product'
+        ? packStage(group, stage, form.kind === 'tiles' ? form.product : form.products[i])
+        : [stage],
+    );
+    const { stages, inputs } = groupOf(
+      results.map(([stage]) => stage),
+      group.constant,
+    );
+    return [...results.flatMap(([, copying]) => copying ?? []), { ...group, stages, inputs }];
   });
   return packed.filter((group) => !absorbed.has(group));
 }

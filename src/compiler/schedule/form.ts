@@ -1,6 +1,6 @@
 /** A form says how a group's work is dealt out to threads. The tile pass chooses it, and kernels make no choice of their own. */
 import type { Group } from './group.js';
-import type { TiledProduct, VectorProduct } from './tiling.js';
+import type { StagedProduct, TiledProduct, VectorProduct } from './tiling.js';
 
 /**
  * Many independent folds, such as the rows of a reduction or the windows of a pool. Each is a *task*. It goes to a
@@ -75,7 +75,16 @@ export interface TilesForm {
   readonly moments?: MomentsForm;
 }
 
+/** Products that each read the last one's rectangle from shared memory. */
+export interface ChainForm {
+  readonly kind: 'chain';
+  readonly products: readonly StagedProduct[];
+  /** For each: the neighbouring results that a thread finishes at once. */
+  readonly widths: readonly number[];
+}
+
 export type Form =
+  | ChainForm
   | MapForm
   | TranspositionForm
   | TeamsForm

@@ -20,6 +20,7 @@ function formatForm(form: Form): string {
       ? `tiles${tiling}`
       : `teams of ${form.teams.map(({ size }) => size).join(', ')}${tiling}`;
   }
+  if (form.kind === 'chain') return `chain ${form.products.map(({ tiling }) => formatTiling(tiling)).join(', ')}`;
   const { kind, ...choices } = form;
   return kind + formatAttributes(choices);
 }

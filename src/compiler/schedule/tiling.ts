@@ -82,6 +82,9 @@ export interface Rectangle {
   readonly tiles: Shape;
   /** Each worker's fragments lie one below the other, so that taps of different lines read the same ones. */
   readonly stacked: boolean;
+  /** In a chain: the rings of pixels around the yield that earlier products need. The last is trimmed of them. */
+  readonly margin?: number;
+  readonly isTrimmed?: boolean;
 }
 
 /**
@@ -129,6 +132,10 @@ export interface StagedLayout extends TileLayout {
   /** The rows that leave through shared memory at a time, and the cells of one row there. */
   readonly spilledRows: number;
   readonly resultPitch: number;
+  /** The first cell of those rows. They take the place of the slabs, unless a later product needs that. */
+  readonly spillStart: number;
+  /** Each subgroup finishes its own sums, and waits for no other. */
+  readonly spillsApart: boolean;
   readonly sharedBytes: number;
   /** Shared memory beyond that, for the follower's input. */
   readonly keptBytes: number;

@@ -86,7 +86,19 @@ function inverse(x: Float): Float {
   return x.constant === undefined ? constant(x, 1).div(x) : constant(x, 1 / x.constant);
 }
 
+/** By a divisor of ordinary size, only a dividend near either end of the range needs scaling. */
+function quotientByConstant(a: Float, b: Float): Float {
+  const [isTiny, isHuge] = [a.abs().lt(2 ** -60), a.abs().gt(2 ** 60)];
+  const power = (exponent: number): Float =>
+    isTiny.select(constant(a, 2 ** exponent), isHuge.select(constant(a, 2 ** -exponent), 1));
+  const top = times(a, power(64));
+  const estimate = times(top, inverse(b));
+  const corrected = residual(top, estimate, b).mulAdd(inverse(b), estimate).exact();
+  return times(isNormal(top).select(corrected, estimate), power(-64));
+}
+
 export function quotient(a: Float, b: Float): Float {
+  if (Math.abs(Math.log2(Math.abs(b.constant ?? 0))) <= 30) return quotientByConstant(a, b);
   const [top, bottom] = [significand(a), significand(b)];
   const slope = inverse(bottom);
   const estimate = times(top, slope);

@@ -39,6 +39,7 @@ export class Kernel implements Target {
   private readonly perDispatch: number;
   private readonly tensors = new Map<Value, StoredTensor>();
   private readonly kept = new Map<Value, TensorStore>();
+  private readonly withheld = new Set<Value>();
   private readonly readers = new Map<Stage, Reader>();
   private readonly addresses: number[] = [];
   private iterations = 0;
@@ -84,6 +85,11 @@ export class Kernel implements Target {
   /** Gives a value that passes from one stage to the next its place. */
   keep(value: Value, store: TensorStore): void {
     this.kept.set(value, store);
+  }
+
+  /** The value reaches the next stage in another way, so `emit` computes it and stores nothing. */
+  withhold(value: Value): void {
+    this.withheld.add(value);
   }
 
   private store(value: Value, at: Coordinates, bundle: Bundle): void {
@@ -187,7 +193,8 @@ export class Kernel implements Target {
     // The loads stay outside the test of `active`, where the driver can start them early.
     shader.if(inside, () => {
       const bundle = (stored = reader.read(exit.value, at, width));
-      shader.if(active ?? shader.constant('bool', 1), () => this.store(exit.value, at, bundle));
+      if (!this.withheld.has(exit.value))
+        shader.if(active ?? shader.constant('bool', 1), () => this.store(exit.value, at, bundle));
     });
     return inside.constant ? stored : undefined;
   }

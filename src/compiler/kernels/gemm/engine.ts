@@ -13,12 +13,15 @@ export interface Cells {
   readonly start: Index;
 }
 
+/** Where a cell of a slab's weights lies, by its column and its number in that column. */
+export type WeightPlace = (column: Index, cell: Index) => Index;
+
 /** An engine holds one worker's sums, as a grid of fragments. */
 export interface Engine {
   /** One step of a fragment's rows, which lie `pitch` cells apart. */
   loadInput(cells: Cells, pitch: number): Values;
-  /** One step of a fragment's columns. `step` counts through the taps of the slab that starts at `slab`. */
-  loadWeights(slab: Cells, column: Index, step: Index): Values;
+  /** One step of a fragment's columns, from cell `cell` of each on. */
+  loadWeights(array: MemoryArray<Cell>, placeOf: WeightPlace, column: Index, cell: Index): Values;
   /** Adds the products of all `inputs` with all `weights`, fragment by fragment. */
   multiply(inputs: readonly Values[], weights: readonly Values[]): void;
   storeSums(fragmentM: number, fragmentN: number, cells: Cells, pitch: number): void;

@@ -49,7 +49,7 @@ export function writeTiles(set: KernelSet, { product, width, subgroups, statisti
     const tile = new Tile(k, stage, product, width);
     if (first.kind === 'rows') writeWithStatistics(tile, first, statistics!);
     else if (last.kind === 'window') writeWithFollower(tile, last);
-    else new StagedTile(tile, records && new TileMoments(tile, records)).write();
+    else new StagedTile(tile, { sink: records && new TileMoments(tile, records) }).write();
   }
   k.finish();
   if (last.kind === 'moments') writeMoments(set, last, moments!, records);

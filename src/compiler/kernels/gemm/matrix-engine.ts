@@ -12,19 +12,15 @@ export function matrixEngine(shader: Shader, { shape, tiling, layout }: StagedPr
   const { m, n, k } = layout.unit;
   const [operand, accumulator] = shape.operand === 'i8' ? (['i8', 'i32'] as const) : (['f16', 'f32'] as const);
   const stepCells = (k * ELEMENT_BYTES[operand]) / layout.cellBytes;
-  const slabCells = (layout.taps * layout.slab * stepCells) / k;
   const zero = shader.constant(matrixType(accumulator, m, n, 'accumulator'), 0);
   const sums = range(tiling.fragmentsM).map(() => range(tiling.fragmentsN).map(() => shader.variable(zero)));
   return {
     loadInput: ({ array, start }, stride) => [
       loadMatrix(matrixType(operand, m, k, 'a'), { array, position: start, stride, layout: 'rowMajor' }),
     ],
-    loadWeights({ array, start }, column, step) {
-      // Staged weights lie column by column. Others are packed fragment by fragment, each block with all its slabs.
-      const stride = tiling.stageWeights ? layout.weightPitch : stepCells;
-      const position = tiling.stageWeights
-        ? start.add(column, stride).add(step, stepCells)
-        : start.add(column, layout.slabs * slabCells).add(step, n * stepCells);
+    loadWeights(array, placeOf, column, cell) {
+      // Staged weights lie column by column, and packed ones fragment by fragment.
+      const [position, stride] = [placeOf(column, cell), tiling.stageWeights ? layout.weightPitch : stepCells];
       return [loadMatrix(matrixType(operand, k, n, 'b'), { array, position, stride, layout: 'columnMajor' })];
     },
     multiply(inputs, weights) {

@@ -4,6 +4,7 @@ import { range } from '../../../base/math.js';
 import type { ProductShape } from '../../schedule/product-shape.js';
 import type { StagedProduct } from '../../schedule/tiling.js';
 import { type Expr, vector } from '../../../spirv/shader/expr.js';
+import { Index } from '../../../spirv/shader/indexing.js';
 import { constantLane, packLanes, unpackLanes } from '../arithmetic/formats.js';
 import type { Lane, Target } from '../arithmetic/lane.js';
 import { addProduct48 } from '../arithmetic/wide.js';
@@ -36,9 +37,14 @@ export function registerEngine(target: Target, { shape, tiling, layout }: Staged
 
   return {
     loadInput: ({ array, start }) => [array.load(start)],
-    loadWeights: ({ array, start }, column, step) =>
+    // A slab holds one word of the depth for all columns, and then the next.
+    loadWeights: (array, placeOf, column, cell) =>
       range(WORDS).map((word) =>
-        array.load(start.add(column.div(columns)).add(step.mul(WORDS).add(word), layout.columns / columns)),
+        array.load(
+          placeOf(Index.ZERO, Index.ZERO)
+            .add(column.div(columns))
+            .add(cell.mul(WORDS).add(word), layout.columns / columns),
+        ),
       ),
     multiply(inputs, weights) {
       const sums = grid.map((row) => row.map((variable) => variable.get() as Lane));

@@ -4,21 +4,30 @@
  */
 import { ELEMENT_BYTES } from '../../../base/element.js';
 import { range } from '../../../base/math.js';
+import { packedStrides } from '../../../base/shape.js';
 import type { Expr } from '../../../spirv/shader/expr.js';
 import { Index } from '../../../spirv/shader/indexing.js';
 import type { SharedArray } from '../../../spirv/shader/memory.js';
-import type { Cell, Cells, Engine, Values } from './engine.js';
-import { Epilogue } from './epilogue.js';
+import type { Cell, Engine, Values, WeightPlace } from './engine.js';
+import { Epilogue, type ResultSink } from './epilogue.js';
 import { matrixEngine } from './matrix-engine.js';
 import { registerEngine } from './register-engine.js';
 import { inputTransfers, type Transfer, weightTransfers } from './staging.js';
 import type { Tile } from './tile.js';
-import type { TileMoments } from './tile-moments.js';
 
 /** What a thread holds of a slab before its turn: cells to stage, and unstaged weights for each step and fragment. */
 interface Fetched {
   readonly cells: readonly (() => Expr<Cell>)[];
   readonly weights?: readonly (readonly Values[])[];
+}
+
+/** How a tile joins the other stages of its kernel. */
+interface Setting {
+  readonly sink?: ResultSink;
+  /** The shared memory to work in, if other products use it too. */
+  readonly shared?: SharedArray<Cell>;
+  /** The patch is there already. */
+  readonly isStaged?: boolean;
 }
 
 export class StagedTile {
@@ -30,20 +39,22 @@ export class StagedTile {
 
   constructor(
     private readonly tile: Tile,
-    private readonly moments?: TileMoments,
+    private readonly setting: Setting = {},
   ) {
     const { kernel, product } = tile;
     const { tiling, layout } = product;
     const { workersM, workersN, workersK } = tiling;
     this.cell = layout.cellBytes === 16 ? 'u32x4' : 'u32x2';
-    this.shared = kernel.shader.shared(this.cell, layout.sharedBytes / layout.cellBytes);
+    this.shared = setting.shared ?? kernel.shader.shared(this.cell, layout.sharedBytes / layout.cellBytes);
     this.engine = tiling.engine === 'matrix' ? matrixEngine(kernel.shader, product) : registerEngine(kernel, product);
     const [k, m, n] = kernel.thread
       .div(layout.threads / (workersM * workersN * workersK))
       .unflatten([workersK, workersM, workersN]);
     this.worker = { m, n, k };
-    const weights = tiling.stageWeights ? weightTransfers(tile, (slab) => this.weightsStart(slab)) : [];
-    this.transfers = [...inputTransfers(tile), ...weights];
+    const weights = tiling.stageWeights
+      ? weightTransfers(tile, (slab, column, cell) => this.packedCell(slab, column, cell))
+      : [];
+    this.transfers = [...(setting.isStaged ? [] : inputTransfers(tile)), ...weights];
   }
 
   /** `meanwhile` does other work, once the loads of the first slab are under way. */
@@ -54,7 +65,7 @@ export class StagedTile {
     const bufferOf = (slab: Index): Index => slab.mod(buffers).mul(inputCells + weightCells);
 
     const first = this.fetch(Index.ZERO);
-    const epilogue = new Epilogue(this.tile, this.shared, this.moments);
+    const epilogue = new Epilogue(this.tile, this.shared, this.setting.sink);
     epilogue.prefetch();
     meanwhile?.();
     this.stage(first, Index.ZERO);
@@ -85,22 +96,20 @@ export class StagedTile {
     epilogue.write((pass) => this.spill(pass));
   }
 
-  /** The position of a slab's first cell among the packed weights. */
-  private weightsStart(slab: Index): Index {
+  /** The place among the packed weights of a slab's cell, by its column in the tile and its number in that column. */
+  private packedCell(slab: Index, column: Index, cell: Index): Index {
     const { product, batch, columnTile } = this.tile;
-    const { shape, tiling, layout } = product;
-    const columnCells = (layout.taps * layout.slab * ELEMENT_BYTES[shape.operand]) / layout.cellBytes;
-    const blockColumns = tiling.engine === 'matrix' && !tiling.stageWeights ? layout.unit.n : layout.columns;
-    const tileStart = columnTile.add(batch, layout.columnTiles).mul(layout.slabs * layout.columns * columnCells);
-    return tileStart.add(slab, blockColumns * columnCells);
-  }
-
-  private packedWeights(slab: Index): Cells {
-    const { kernel, node } = this.tile;
-    return {
-      array: kernel.shader.arrayAt(kernel.tensor(node.inputs[1]).address, this.cell, 'read'),
-      start: this.weightsStart(slab),
-    };
+    const { shape, layout } = product;
+    const { unit, taps, slabs, columns } = layout;
+    const [slabCells, stepCells] = [layout.slab, unit.k].map(
+      (depth) => (depth * ELEMENT_BYTES[shape.operand]) / layout.cellBytes,
+    );
+    const start = columnTile.add(batch, layout.columnTiles).mul(slabs * columns * taps * slabCells);
+    if (product.engine === 'register')
+      return start.add(slab, columns * taps * slabCells).add(Index.dot([column, cell], [taps * slabCells, 1]));
+    const [tap, step, piece] = cell.unflatten([taps, slabCells / stepCells, stepCells]);
+    const fragment = [column.div(unit.n), tap, slab, step, column.mod(unit.n), piece];
+    return start.add(Index.dot(fragment, packedStrides([0, taps, slabs, slabCells / stepCells, unit.n, stepCells])));
   }
 
   private rowOf(fragment: number): Index {
@@ -110,7 +119,11 @@ export class StagedTile {
 
   private columnOf(fragment: number): Index {
     const { tiling, layout } = this.tile.product;
-    return this.worker.n.add(fragment * tiling.workersN).mul(layout.unit.n);
+    // A subgroup that stores its own results has neighbouring columns. Threads interleave, to spread over the banks.
+    const number = layout.spillsApart
+      ? this.worker.n.mul(tiling.fragmentsN).add(fragment)
+      : this.worker.n.add(fragment * tiling.workersN);
+    return number.mul(layout.unit.n);
   }
 
   /** A worker's step among those of the whole slab, for one tap. */
@@ -118,19 +131,30 @@ export class StagedTile {
     return this.worker.k.add(step * this.tile.product.tiling.workersK);
   }
 
-  private loadWeights(slab: Cells, tap: Index, step: number): Values[] {
-    const { steps, workersK, fragmentsN } = this.tile.product.tiling;
-    const position = this.stepOf(step).add(tap, steps * workersK);
-    return range(fragmentsN).map((j) => this.engine.loadWeights(slab, this.columnOf(j), position));
+  /** `buffer` is where the slab is staged. */
+  private loadWeights(slab: Index, buffer: Index, tap: Index, step: number): Values[] {
+    const { kernel, node, product } = this.tile;
+    const { shape, tiling, layout } = product;
+    const position = this.stepOf(step).add(tap, tiling.steps * tiling.workersK);
+    const array = tiling.stageWeights
+      ? this.shared
+      : kernel.shader.arrayAt(kernel.tensor(node.inputs[1]).address, this.cell, 'read');
+    const stepCells = (layout.unit.k * ELEMENT_BYTES[shape.operand]) / layout.cellBytes;
+    const placeOf: WeightPlace = (column, cell) =>
+      tiling.stageWeights
+        ? buffer.add(layout.inputCells).add(column, layout.weightPitch).add(cell)
+        : this.packedCell(slab, column, cell);
+    return range(tiling.fragmentsN).map((j) =>
+      this.engine.loadWeights(array, placeOf, this.columnOf(j), position.mul(stepCells)),
+    );
   }
 
   private fetch(slab: Index): Fetched {
     const { tiling, layout } = this.tile.product;
     const cells = this.transfers.map((transfer) => transfer.load(slab));
     if (!layout.prefetchesWeights) return { cells };
-    const packed = this.packedWeights(slab);
     const weights = range(layout.taps).flatMap((tap) =>
-      range(tiling.steps).map((step) => this.loadWeights(packed, Index.from(tap), step)),
+      range(tiling.steps).map((step) => this.loadWeights(slab, Index.ZERO, Index.from(tap), step)),
     );
     return { cells, weights };
   }
@@ -146,9 +170,6 @@ export class StagedTile {
     const { tile, engine, shared } = this;
     const { shape, tiling, layout } = tile.product;
     const stepCells = (layout.unit.k * ELEMENT_BYTES[shape.operand]) / layout.cellBytes;
-    const weights = tiling.stageWeights
-      ? { array: shared, start: buffer.add(layout.inputCells) }
-      : this.packedWeights(slab);
     // Stacked fragments read the same cells for taps of different lines, so those taps follow each other and share loads.
     const loaded = new Map<string, Values>();
     const loadInput = (start: Index): Values => {
@@ -156,7 +177,7 @@ export class StagedTile {
       return loaded.get(start.key)!;
     };
     const multiplyStep = (tap: Index, step: number): void => {
-      const right = fetched?.[tap.offset * tiling.steps + step] ?? this.loadWeights(weights, tap, step);
+      const right = fetched?.[tap.offset * tiling.steps + step] ?? this.loadWeights(slab, buffer, tap, step);
       const left = range(tiling.fragmentsM).map((i) =>
         loadInput(buffer.add(tile.stagedRow(this.rowOf(i), tap), layout.inputPitch).add(this.stepOf(step), stepCells)),
       );
@@ -180,7 +201,10 @@ export class StagedTile {
     const fragments = spilledRows / (tiling.workersM * layout.unit.m);
     for (const i of range(fragments)) {
       for (const j of range(tiling.fragmentsN)) {
-        const start = this.columnOf(j).div(perCell).add(this.rowOf(i).add(this.worker.k, spilledRows), resultPitch);
+        const start = this.columnOf(j)
+          .div(perCell)
+          .add(this.rowOf(i).add(this.worker.k, spilledRows), resultPitch)
+          .add(layout.spillStart);
         this.engine.storeSums(pass * fragments + i, j, { array: this.shared, start }, resultPitch);
       }
     }

@@ -47,8 +47,7 @@ function loadCell(
 ): () => Expr<Cell> {
   const { shape, layout } = product;
   const width = layout.cellBytes / ELEMENT_BYTES[shape.operand];
-  const loaded = reader.computes(value) ? undefined : reader.readPadded(value, at, width, fill, bounds);
-  const finish = loaded ? (): Bundle => loaded : reader.readLater(value, at, width, fill, bounds);
+  const finish = reader.readLater(value, at, width, fill, bounds);
   return () => {
     const bundle = finish();
     observe?.(bundle);
@@ -89,16 +88,31 @@ export function inputTransfers(tile: Tile): Transfer[] {
     : deal(tile, rows, cells, transfer);
 }
 
-/** `startOf` gives the position of a slab's first cell among the packed weights. */
-export function weightTransfers(tile: Tile, startOf: (slab: Index) => Index): Transfer[] {
-  const { shape, layout } = tile.product;
+/** `positionOf` gives the place among the packed weights of a slab's cell, by its column and its number in that column. */
+export function weightTransfers(
+  tile: Tile,
+  positionOf: (slab: Index, column: Index, cell: Index) => Index,
+): Transfer[] {
+  const { shape, layout, engine } = tile.product;
   const width = layout.cellBytes / ELEMENT_BYTES[shape.operand];
   const columnCells = (layout.taps * layout.slab) / width;
-  return deal(tile, layout.columns, columnCells, (column, cell) => ({
-    load(slab) {
-      const at = [Index.lane(width).add(startOf(slab).add(Index.dot([column, cell], [columnCells, 1])), width)];
-      return loadCell(tile, tile.node.inputs[1], { at, bounds: [] }, 0);
-    },
-    position: Index.dot([column, cell], [layout.weightPitch, 1]).add(layout.inputCells),
-  }));
+  // Neighbouring threads take the cells of one fragment, which lie together.
+  const [columns, cells] = engine === 'matrix' ? [layout.unit.n, layout.unit.k / width] : [1, columnCells];
+  return deal(tile, (layout.columns / columns) * (columnCells / cells), columns * cells, (fragment, inside) => {
+    const [[block, step], [own, piece]] = [
+      fragment.unflatten([layout.columns / columns, columnCells / cells]),
+      inside.unflatten([columns, cells]),
+    ];
+    const [column, cell] = [own.add(block, columns), piece.add(step, cells)];
+    return {
+      load: (slab) =>
+        loadCell(
+          tile,
+          tile.node.inputs[1],
+          { at: [Index.lane(width).add(positionOf(slab, column, cell), width)], bounds: [] },
+          0,
+        ),
+      position: Index.dot([column, cell], [layout.weightPitch, 1]).add(layout.inputCells),
+    };
+  });
 }

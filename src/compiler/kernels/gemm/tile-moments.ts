@@ -9,11 +9,12 @@ import { Bundle } from '../core/bundle.js';
 import { type Fold, shuffled } from '../core/team.js';
 import { momentsFold, RECORD_WORDS, recordOf } from '../moments.js';
 import type { Cell } from './engine.js';
+import { finishersOf, type ResultSink } from './epilogue.js';
 import type { Tile } from './tile.js';
 
 type Float = Expr<'f32'>;
 
-export class TileMoments {
+export class TileMoments implements ResultSink {
   private readonly fold: Fold;
   private readonly state: readonly Variable<'f32'>[];
 
@@ -26,7 +27,7 @@ export class TileMoments {
   }
 
   /** Welford's update, where `real` holds. */
-  add(results: Bundle, real: Expr<'bool'>): void {
+  take(_row: Index, _column: Index, results: Bundle, real: Expr<'bool'>): void {
     const { width } = this.tile;
     const [count, ...rest] = this.state;
     count.set(count.get().add(real.to('f32')));
@@ -47,12 +48,16 @@ export class TileMoments {
     const { shader, thread } = k;
     const { threads, columns, rowTiles } = product.layout;
     const { subgroupSize } = k.machine.device;
-    const across = columns / width;
+    const finishers = finishersOf(this.tile);
+    const across = finishers.columns / width;
+    // The subgroups that share a column each have a line of cells.
+    const lines = ((threads / subgroupSize) * finishers.columns) / columns;
+    const line = finishers.down.add(finishers.thread.div(subgroupSize));
     const own = this.state.map((variable) => variable.get());
     const state = shuffled(k, own, this.fold.combine, across, subgroupSize);
     shader.barrier();
     shader.if(thread.mod(subgroupSize).within(shader.emitter, across), () => {
-      const first = thread.mod(across).mul(width).add(thread.div(subgroupSize), columns);
+      const first = thread.mod(across).mul(width).add(finishers.across, finishers.columns).add(line, columns);
       for (const i of range(width))
         cells.store(first.add(i), vector('f32x4', recordOf(state, i) as Float[]).as('u32x4'));
     });
@@ -67,7 +72,7 @@ export class TileMoments {
       shader.if(
         inTile.within(shader.emitter, columns).and(column.within(shader.emitter, product.shape.columns)),
         () => {
-          const merged = range(threads / subgroupSize)
+          const merged = range(lines)
             .map((subgroup): Lane[] =>
               cells
                 .load(inTile.add(subgroup * columns))

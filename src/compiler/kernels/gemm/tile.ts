@@ -49,7 +49,8 @@ export class Tile<P extends Exclude<TiledProduct, VectorProduct> = StagedProduct
     const [rowTile, group, columnTile] = kernel.workgroup.unflatten([rowTiles, shape.groups, columnTiles]);
     [this.node, this.rowTile, this.group, this.columnTile] = [stage.anchor, rowTile, group, columnTile];
     if (rectangle) {
-      const { stride, padBefore } = shape.follower ?? { stride: [1, 1], padBefore: [0, 0] };
+      const { margin = 0 } = rectangle;
+      const { stride, padBefore } = shape.follower ?? { stride: [1, 1], padBefore: [margin, margin] };
       const [image, ...tile] = rowTile.unflatten([shape.images, ...rectangle.tiles]);
       this.yieldCorner = tile.map((index, axis) => index.mul(rectangle.yield[axis]));
       this.corner = [image, ...this.yieldCorner.map((index, axis) => index.mul(stride[axis]).add(-padBefore[axis]))];
@@ -70,7 +71,15 @@ export class Tile<P extends Exclude<TiledProduct, VectorProduct> = StagedProduct
       const pixel = inside.map((index, axis) => index.add(this.corner[axis + 1]));
       return {
         at: [this.corner[0], ...pixel.map((index, axis) => index.clamp(0, shape.output[axis] - 1))],
-        bounds: [...boundsOf(inside, rectangle.size), ...boundsOf(pixel, shape.output)],
+        bounds: [
+          ...(rectangle.isTrimmed
+            ? boundsOf(
+                inside.map((index) => index.add(-rectangle.margin!)),
+                rectangle.yield,
+              )
+            : boundsOf(inside, rectangle.size)),
+          ...boundsOf(pixel, shape.output),
+        ],
       };
     }
     const extents = shape.batched ? shape.output : [shape.images, ...shape.output];
@@ -80,7 +89,7 @@ export class Tile<P extends Exclude<TiledProduct, VectorProduct> = StagedProduct
   }
 
   /** The line and the position in it, within the rectangle, of a row of the tile. */
-  private placeInRectangle(row: Index): Index[] {
+  placeInRectangle(row: Index): Index[] {
     const { product } = this;
     const { rowsPerLine, stacked } = product.layout.rectangle!;
     if (!stacked || !isStaged(product)) return [row.div(rowsPerLine), row.mod(rowsPerLine)];

@@ -8,6 +8,7 @@ import type { Value } from '../../../graph/ir.js';
 import type { Stage } from '../../schedule/group.js';
 import { depthOf, hasFewRows } from '../../schedule/product-shape.js';
 import type { PassContext } from '../context.js';
+import { chainForm } from '../tile/chain.js';
 import { followerOf, needsOf } from '../tile/needs.js';
 import type { GroupList } from './group-list.js';
 import { onlyReshapes, readsIn, reshapesBehind } from './reads.js';
@@ -68,5 +69,32 @@ export function joinMoments(list: GroupList): void {
     // The product's result is stored in any case, so that a tiling which cannot take the moments leaves them a pass of their own.
     const joined = list.joined([writer!, position], [product, moments], 2);
     if (joined) list.replace([writer!, position], { ...joined, outputs: [...new Set([x, ...joined.outputs])] });
+  });
+}
+
+/** A third layer spoils more of each rectangle than its tensor costs to store. */
+const MOST_LINKS = 2;
+
+/** A product whose result only the next one reads leaves it in shared memory. */
+export function joinChains(list: GroupList, { machine, tiles }: PassContext): void {
+  const isProduct = (stage: Stage): stage is Stage<'product'> => stage.kind === 'product';
+  list.each('forwards', ({ stages, constant }, position) => {
+    const [next] = stages;
+    if (!isProduct(next) || stages.length > 1 || constant) return;
+    const [x] = next.anchor.inputs;
+    const writer = list.writerOf(x);
+    const links = writer === undefined ? [] : [...list.at(writer).stages, next];
+    if (links.length < 2 || links.length > MOST_LINKS || !links.every(isProduct) || list.at(writer!).constant) return;
+    const { exits } = links[links.length - 2];
+    const isPrivate =
+      exits.length === 1 &&
+      exits[0].path.length === 0 &&
+      !list.isNeededBeyond(x, [position]) &&
+      readsIn(next).get(x)!.size === 1;
+    const isFree = links.every(
+      ({ anchor }) => !tiles.isTuned(anchor.attributes.shape) && !list.graph.decoded.has(anchor.inputs[1]),
+    );
+    const joined = isPrivate && isFree && chainForm(links, machine) && list.joined([position, writer!], links);
+    if (joined) list.replace([position, writer!], joined);
   });
 }

@@ -4,7 +4,7 @@ import type { LoweredGraph } from '../../schedule/operation.js';
 import { allows, type PassContext } from '../context.js';
 import { type AssembledGraph, assembleConcats } from './concat.js';
 import { absorbMaps } from './epilogues.js';
-import { joinFollowers, joinMoments } from './followers.js';
+import { joinChains, joinFollowers, joinMoments } from './followers.js';
 import { GroupList } from './group-list.js';
 import { keepSmallStages, keepStatistics } from './leaders.js';
 import { inlineMaps } from './prologues.js';
@@ -32,6 +32,7 @@ export function fuse(lowered: LoweredGraph, context: PassContext): FusedGraph {
   if (allows(context, 'chains')) {
     joinFollowers(list, context);
     joinMoments(list);
+    joinChains(list, context);
   }
   return { graph, groups: list.all() };
 }

@@ -22,6 +22,7 @@ import {
 } from '../../schedule/operation.js';
 import type { AssembledGraph } from './concat.js';
 
+const MOST_CHAINED_NODES = 24;
 const MOST_VIEWS_IN_A_ROW = 12;
 /** Below this many channels, gathering through a transpose is cheaper than a kernel that stores it. */
 const FEW_CHANNELS = 8;
@@ -95,16 +96,35 @@ function sortByDepth(nodes: readonly Operation[]): Operation[] {
 }
 
 function findChains(graph: AssembledGraph): Map<Value, Chain> {
-  const chains = new Map<Value, Chain>();
   const uses = useCounts(graph);
+  /** Every value that follows from one anchor, with the nodes on the way. It is a chain if they leak nothing else. */
+  const cones = new Map<Value, Chain & { readonly nodes: ReadonlySet<Operation> }>();
+  const chains = new Map<Value, Chain>();
   for (const node of graph.nodes) {
     const [output] = node.outputs;
-    const role = roleOf(node);
-    if (leadsOn(node)) chains.set(output, { anchor: node, narrowest: Infinity });
+    if (leadsOn(node)) {
+      cones.set(output, { anchor: node, narrowest: Infinity, nodes: new Set([node]) });
+      chains.set(output, cones.get(output)!);
+    }
+    if (roleOf(node) !== 'pointwise' && node.op !== 'RESHAPE') continue;
     const varying = node.inputs.filter((input) => !input.constant && !graph.hoisted.has(input));
-    const chain = varying.length === 1 && uses.get(varying[0]) === 1 ? chains.get(varying[0]) : undefined;
-    if (!chain || !(role === 'pointwise' || node.op === 'RESHAPE')) continue;
-    chains.set(output, { ...chain, narrowest: Math.min(chain.narrowest, ELEMENT_BYTES[varying[0].type.element]) });
+    const before = varying.flatMap((input) => cones.get(input) ?? []);
+    if (
+      before.length === 0 ||
+      before.length < varying.length ||
+      before.some(({ anchor }) => anchor !== before[0].anchor)
+    )
+      continue;
+    const nodes = new Set([...before.flatMap((cone) => [...cone.nodes]), node]);
+    if (nodes.size > MOST_CHAINED_NODES) continue;
+    const widths = varying.map((input, i) =>
+      Math.min(before[i].narrowest, chains.has(input) ? ELEMENT_BYTES[input.type.element] : Infinity),
+    );
+    const cone = { anchor: before[0].anchor, narrowest: Math.min(...widths), nodes };
+    cones.set(output, cone);
+    const inner = useCounts({ nodes: [...nodes], outputs: [] });
+    if ([...nodes].every((each) => each === node || inner.get(each.outputs[0]) === uses.get(each.outputs[0])))
+      chains.set(output, cone);
   }
   return chains;
 }

@@ -6,6 +6,7 @@ import { type IdiomNode, sourcesOf } from '../../../graph/idioms/index.js';
 import type { Node, Value } from '../../../graph/ir.js';
 import { type Rule, rule } from '../../../graph/rewrite.js';
 import type { DepthwiseNode, Operation } from '../../schedule/operation.js';
+import type { ProductShape } from '../../schedule/product-shape.js';
 import type { Lowerer, PassContext } from '../context.js';
 import { tryBlocks } from './blocks.js';
 import { type DotProducts, lowerProduct, partOfWindow, scaledSum, shapeOf } from './product.js';
@@ -31,6 +32,12 @@ export function dotProductsOf(
   const { pad, stride, dilation, inputZp, weightZp } = node.attributes;
   const window = { padBefore: leadingPads(pad), stride, dilation };
   return { sources: sourcesOf([node]), x, weights, bias, inputZp, weightZp, ...window, result: node.outputs[0].type };
+}
+
+/** The shape that the convolution has if nothing rearranges it, which is how tuning tables of version 1 name it. */
+export function plainShapeOf(node: Node<'CONV2D'>): ProductShape {
+  const [x, { type }] = node.inputs;
+  return shapeOf(dotProductsOf(node, x, { type: { ...type, shape: [1, ...type.shape] } }));
 }
 
 /** Drops the taps that only ever meet padding, as a large dilation over a small image has. */

@@ -8,7 +8,7 @@ import { dotProductsOf } from './convolution.js';
 import { isSummedAtOnce, lowerProduct } from './product.js';
 
 /** Wider groups fill a good part of a fragment. */
-const MOST_NARROW_CHANNELS = 8;
+const MOST_NARROW_CHANNELS = 4;
 const MOST_NARROW_TAPS = 25;
 
 export function groupRule({ disabled, machine }: PassContext): Rule<Operation> {

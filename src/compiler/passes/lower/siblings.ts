@@ -8,11 +8,13 @@ import { type Rule, rule } from '../../../graph/rewrite.js';
 import type { LoweredGraph, Operation } from '../../schedule/operation.js';
 import type { Lowerer, PassContext } from '../context.js';
 import { joinRescales, spread, stack } from '../joining.js';
-import { dotProductsOf, lowerConvolution } from './convolution.js';
-import { shapeOf } from './product.js';
+import { lowerConvolution, plainShapeOf } from './convolution.js';
 
 /** Each sibling's share of the result must start at a whole word, or its readers would load it byte by byte. */
 const COLUMN_ALIGNMENT = 4;
+
+/** A narrow sibling would slow the stores of one that fills its fragments, so the two kinds stay apart. */
+const WHOLE_FRAGMENT = 16;
 
 interface Family {
   readonly members: readonly Node<'CONV2D'>[];
@@ -29,10 +31,7 @@ function findFamilies(graph: LoweredGraph, fixed: FixedValues, { tiles }: PassCo
     const [x, weights, bias] = node.inputs;
     const isPlain =
       !fixed.has(x) && fixed.has(weights) && fixed.has(bias) && weights.type.shape[0] % COLUMN_ALIGNMENT === 0;
-    return (
-      isPlain &&
-      !tiles.isTuned(shapeOf(dotProductsOf(node, x, { type: { ...weights.type, shape: [1, ...weights.type.shape] } })))
-    );
+    return isPlain && !tiles.isTuned(plainShapeOf(node));
   };
   const rescaleOf = ({ outputs: [sums] }: Operation): Node<'RESCALE'>[] => {
     const [reader] = readers.get(sums) ?? [];
@@ -44,7 +43,7 @@ function findFamilies(graph: LoweredGraph, fixed: FixedValues, { tiles }: PassCo
     const kinds = new Map<string, Node<'CONV2D'>[]>();
     for (const node of nodes.length > 1 ? nodes.filter(isJoinable) : []) {
       const [x, { type }] = node.inputs;
-      const kind = `${formatAttributes(node.attributes)} ${type.element} ${type.shape.slice(1)}`;
+      const kind = `${formatAttributes(node.attributes)} ${type.element} ${type.shape.slice(1)} ${type.shape[0] % WHOLE_FRAGMENT === 0}`;
       if (readers.get(x) === nodes) kinds.set(kind, [...(kinds.get(kind) ?? []), node]);
     }
     return [...kinds.values()]

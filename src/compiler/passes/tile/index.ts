@@ -7,10 +7,12 @@ import type { Form, TiledGroup, TilesForm, TranspositionForm } from '../../sched
 import type { Group, Stage } from '../../schedule/group.js';
 import type { Machine } from '../../schedule/machine.js';
 import { isPlacingView, movesInnermostAxis } from '../../schedule/operation.js';
+import { hasFewRows } from '../../schedule/product-shape.js';
 import { productKey } from '../../schedule/spelling.js';
 import { CPU_STEP, isStaged, type TiledProduct, type VectorProduct } from '../../schedule/tiling.js';
 import type { PassContext } from '../context.js';
 import type { Hoisting } from '../fuse/hoisting.js';
+import { chainForm } from './chain.js';
 import { momentsForm, momentsInTiles } from './moments.js';
 import { followerOf, needsOf } from './needs.js';
 import { hasShuffles, keptTeams, rowWork, teamsForm, vectorWidth } from './teams.js';
@@ -103,6 +105,12 @@ function formOf({ stages }: Group, hoisting: Hoisting, { machine, tiles }: PassC
       throw new UnsupportedError(`the product ${productKey(shape)} fits no tiling on ${machine.device.name}`);
     return product;
   };
+  if (
+    stages.length > 1 &&
+    stages.every((stage) => stage.kind === 'product' && !hasFewRows(stage.anchor.attributes.shape))
+  ) {
+    return chainForm(stages as Stage<'product'>[], machine)!;
+  }
   const main = stages.findLast((stage) => stage.kind === 'product');
   if (main) {
     const alone = tiled(main);

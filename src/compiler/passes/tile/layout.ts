@@ -104,7 +104,8 @@ export function layOutStaged(
   const resultBytes = columns * ELEMENT_BYTES[shape.accumulator];
   const resultPitch = (roundUp(resultBytes, 32) + 16) / cellBytes;
   const spillBytes = (fragments: number): number => workersK * workersM * fragments * unit.m * resultPitch * cellBytes;
-  let spilledFragments = fragmentsM;
+  const spillsApart = engine === 'matrix' && workersK === 1;
+  let spilledFragments = spillsApart ? 1 : fragmentsM;
   const spillRoom = Math.max(buffers * stagedBytes, Math.min(24576, room));
   while (spilledFragments > 1 && (fragmentsM % spilledFragments || spillBytes(spilledFragments) > spillRoom)) {
     spilledFragments--;
@@ -133,6 +134,8 @@ export function layOutStaged(
     unrollsTaps: prefetchesWeights || weightFragments * fragmentsM <= MOST_UNROLLED[engine],
     spilledRows: spilledFragments * workersM * unit.m,
     resultPitch,
+    spillStart: 0,
+    spillsApart,
     sharedBytes: Math.max(buffers * stagedBytes, spillBytes(spilledFragments)),
     keptBytes: roundUp(keptBytes, 16),
   };

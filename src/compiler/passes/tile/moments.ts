@@ -41,7 +41,7 @@ export function momentsInTiles(
   if (!isStaged(product)) return undefined;
   const { shape, layout } = product;
   const { subgroupSize } = machine.device;
-  const across = layout.columns / width;
+  const across = layout.columns / (layout.spillsApart ? product.tiling.workersN : 1) / width;
   const keepsImage =
     shape.images === 1 || shape.batched || layout.rectangle || elementCount(shape.output) % layout.rows === 0;
   const hasRoom =

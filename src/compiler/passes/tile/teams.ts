@@ -18,8 +18,8 @@ const MOST_STEPS = 4096;
 const NEIGHBOURS = 8;
 /** The elements of a row that one thread keeps in registers. */
 const KEPT_ELEMENTS = 16;
-/** A window of up to the first count is unrolled for wide vectors, and of up to the second for narrow ones. */
-const UNROLLED_TAPS = [25, 49];
+/** A larger window loops over its lines: straight code runs once, from a cold instruction cache. */
+const UNROLLED_TAPS = 25;
 const LONGEST_UNROLLED_LINE = 15;
 /** The loads that a thread of a kept stage, or of a product of a few rows, has in flight. */
 const LOADS_IN_FLIGHT = 12;
@@ -68,18 +68,18 @@ function windowWork(stage: Stage<'window'>, crowd: Crowd): Work {
   const [height, line] = windowSize(anchor);
   const [taps, elements] = [height * line, elementCount(shape)];
   const isSliding = shape[1] * shape[2] > 1;
-  const isLarge = taps > UNROLLED_TAPS[0] && isSliding && line <= LONGEST_UNROLLED_LINE && crowd.style === 'gpu';
+  const isLarge = taps > UNROLLED_TAPS && isSliding && line <= LONGEST_UNROLLED_LINE && crowd.style === 'gpu';
   const channels =
     anchor.op === 'NARROW_GROUPS' ? gcd(shape[3] / anchor.attributes.groups, 4) : isLarge ? gcd(shape[3], 4) : shape[3];
   // A team shares a large window, so a pool over a whole image has threads enough for wide vectors.
   let width =
     anchor.op === 'NARROW_GROUPS'
       ? channels
-      : vectorWidth(stage, crowd, channels, isSliding || taps <= UNROLLED_TAPS[0] ? elements : elements * taps);
-  const isUnrolled = taps <= UNROLLED_TAPS[isLarge ? 1 : 0];
+      : vectorWidth(stage, crowd, channels, isSliding || taps <= UNROLLED_TAPS ? elements : elements * taps);
+  const isUnrolled = taps <= UNROLLED_TAPS && !isLarge;
   let pixels = isUnrolled || isLarge ? gcd(shape[2], !isLarge && taps * width > 36 ? 2 : 4) : 1;
   // In a large window, pixels that share their loads are worth more than threads.
-  const wanted = crowd.threadsToFill / (isLarge || anchor.op === 'NARROW_GROUPS' ? 4 : 1);
+  const wanted = crowd.threadsToFill / (isLarge || anchor.op === 'NARROW_GROUPS' ? 2 : 1);
   if (isLarge && width > 2 && elements / width / pixels < wanted) width /= 2;
   while (pixels > 1 && elements / width / pixels < wanted) pixels /= 2;
   const stride = isLarge && !isUnrolled ? line : 1;
