@@ -1,8 +1,9 @@
 /** Each kernel's time beside its floor, from the layer's profile and plan. */
 import { median } from '../src/base/math.js';
 import type { GraphPipeline } from '../src/gpu/compute/graph-pipeline.js';
-import { type Floor, knownCeilings, observedCeilings, stepFloor } from '../src/compiler/plan/floors.js';
+import { type Floor, stepFloor } from '../src/compiler/plan/floors.js';
 import type { Plan } from '../src/compiler/plan/plan.js';
+import { measureCeilings } from '../src/runtime/ceilings.js';
 
 export interface KernelTime {
   readonly kernel: string;
@@ -22,7 +23,8 @@ export function kernelTimes(pipelines: readonly GraphPipeline[]): KernelTime[] {
     for (const sample of pipeline.profile()?.samples ?? []) times[sample.pipeline_index].push(sample.time_ms);
     return steps.map((step, index) => ({ ...step, name: kernels[step.kernel].name, ms: median(times[index]) }));
   });
-  const ceilings = knownCeilings(pipelines[0]?.device.name ?? '') ?? observedCeilings(steps);
+  if (steps.length === 0) return [];
+  const ceilings = measureCeilings(pipelines[0].device, steps);
   return steps.map(({ name, info, groups: [x, y, z], ms }) => ({
     kernel: name,
     operators: info.operators,

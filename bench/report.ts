@@ -1,7 +1,6 @@
 /** The benchmark's report as text. */
 import { sum } from '../src/base/math.js';
 import { tabulate } from '../src/cli/report.js';
-import { knownCeilings } from '../src/compiler/plan/floors.js';
 import type { ComputeReport } from './compute.js';
 import type { CaseReport, Figures } from './entry.js';
 import { type PeerName, PEERS } from './options.js';
@@ -174,11 +173,8 @@ function notes({ cases }: Report): string[] {
 export function describeReport(report: Report): string[] {
   const rows = rowsOf(report);
   const kernels = rows.flatMap(kernelTable);
-  const ceilings = knownCeilings(report.device)
-    ? "the device's measured ceilings"
-    : "the best rates among each workload's kernels";
   return [
-    ...(kernels.length > 0 ? [`Floors follow from ${ceilings}.`, ...kernels, ''] : []),
+    ...(kernels.length > 0 ? ["Floors follow from the device's measured ceilings.", ...kernels, ''] : []),
     `${report.device}, ${report.scale} scale`,
     ...(report.compute ? computeTable(report.compute) : []),
     ...rows.flatMap(flowTable),

@@ -64,14 +64,18 @@ export function withSamples(graph: Graph, operands: readonly (HostTensor | undef
   return graph.inputs.map(({ type }, index) => operands[index] ?? sampleTensor(type, index));
 }
 
-/** Compiles a graph as it is, with each operator's position for its name, so that `positionsIn` can find it. */
+/** The graph with each operator's position for its name, so that `positionsIn` can find it. */
+export function numbered(graph: Graph): Graph {
+  return { ...graph, nodes: graph.nodes.map((node, position) => ({ ...node, location: `#${position}` })) };
+}
+
+/** Compiles a graph as it is, but for its operators' names. */
 export function loadNumbered(graph: Graph, device: Device, options: ModelOptions = {}): Model {
-  const nodes = graph.nodes.map((node, position) => ({ ...node, location: `#${position}` }));
-  return loadModel(graphToVgf({ ...graph, nodes }, { debugInfo: true }), { ...options, device });
+  return loadModel(graphToVgf(numbered(graph), { debugInfo: true }), { ...options, device });
 }
 
 /**
- * For each step of a `loadNumbered` model, the positions of the operators that it computes, the main one first. A step
+ * For each step of a `numbered` graph, the positions of the operators that it computes, the main one first. A step
  * that only arranges an operand bears its operator's position too, but under another name.
  */
 export function positionsIn(steps: readonly Step[], { nodes }: Graph): number[][] {

@@ -79,3 +79,11 @@ export function compileGraph(
   const memory = { regionBytes, uploads, weightBlocks, unboundOutputs: storage.unboundOutputs(), arena };
   return { plan: { version: PLAN_VERSION, kernels, ...memory, setup: setupSteps, steps }, blobs };
 }
+
+/** Compiles a graph that no application has bound, as if each of its ports were a packed tensor. */
+export function compileUnbound(graph: Graph, options: Options): CompiledPlan {
+  const ports = [...graph.inputs, ...graph.outputs];
+  const slots = ports.map((_, binding) => ({ set: 0, binding, arrayElement: 0, descriptorType: 0 }));
+  const [inputSlots, outputSlots] = [slots.slice(0, graph.inputs.length), slots.slice(graph.inputs.length)];
+  return compileGraph({ graph, inputSlots, outputSlots }, slots, options);
+}

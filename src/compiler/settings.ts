@@ -3,9 +3,11 @@ import { FormatError, ScoriaError } from '../base/errors.js';
 import type { ArenaPlanner } from './passes/arena.js';
 import { type Optimization, OPTIMIZATIONS } from './passes/context.js';
 import type { DeviceProfile } from './plan/device.js';
-import type { CompileRequest, GraphRequest } from './plan/request.js';
+import type { GraphRequest } from './plan/request.js';
 import { describeMachine, type Machine } from './schedule/machine.js';
 import { parseChoices, parseTuningTable } from './schedule/tuning-table.js';
+
+type Request = Pick<GraphRequest, 'device' | 'settings' | 'tuning'>;
 
 export interface Options {
   readonly machine: Machine;
@@ -14,7 +16,7 @@ export interface Options {
   readonly tuned: ReadonlyMap<string, string>;
 }
 
-function listed<Name extends string>(request: CompileRequest, variable: string, known: readonly Name[]): Name[] {
+function listed<Name extends string>(request: Request, variable: string, known: readonly Name[]): Name[] {
   const words = (request.settings[variable] ?? '').split(/[\s,]+/).filter(Boolean);
   return words.map((word) => {
     const name = known.find((candidate) => candidate.toLowerCase() === word.toLowerCase());
@@ -24,7 +26,7 @@ function listed<Name extends string>(request: CompileRequest, variable: string, 
 }
 
 /** The device without the features that `SCORIA_MASK` names. */
-export function maskedDevice(request: CompileRequest): DeviceProfile {
+export function maskedDevice(request: Request): DeviceProfile {
   const { device } = request;
   const masked = listed(request, 'SCORIA_MASK', ['all', 'matrices', ...Object.keys(device.features)]);
   const keeps = (name: string): boolean => !masked.includes(name) && !masked.includes('all');
@@ -35,7 +37,7 @@ export function maskedDevice(request: CompileRequest): DeviceProfile {
 }
 
 /** The kind of kernels that `SCORIA_SCHEDULE` asks for, in place of the target's own. */
-export function forcedStyle(request: CompileRequest): Machine['style'] | undefined {
+export function forcedStyle(request: Request): Machine['style'] | undefined {
   return listed(request, 'SCORIA_SCHEDULE', ['gpu', 'cpu'])[0];
 }
 
@@ -52,7 +54,7 @@ export function storedChoices(table: string | undefined): {
   }
 }
 
-export function readOptions(request: GraphRequest): Options {
+export function readOptions(request: Request): Options {
   const { SCORIA_TUNING_CHOICES, VMEL_MEMORY_PLANNER } = request.settings;
   const forced = SCORIA_TUNING_CHOICES ? parseChoices(SCORIA_TUNING_CHOICES, 'SCORIA_TUNING_CHOICES') : {};
   const planner = VMEL_MEMORY_PLANNER?.toLowerCase();

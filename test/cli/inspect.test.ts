@@ -13,7 +13,7 @@ import { describeWith } from '../support/paths.js';
 import { findChromium, runOk } from '../support/process.js';
 import { workspace } from './fixtures.js';
 
-const { path, report } = workspace();
+const { path, report, scoria } = workspace();
 const inspection: Inspection = report(
   'inspect classifier.onnx -i input.npy --html page.html --trace trace.json --repeat 3',
 );
@@ -24,9 +24,27 @@ test('tells what was fused, and times each kernel beside its floor', () => {
   const operatorsOf = (main: string) =>
     kernels.find(({ operators }) => operators[0] === main)!.positions.map((at) => graph.operators[at].operator);
   expect(operatorsOf('DEPTHWISE_CONV2D')).toEqual(['DEPTHWISE_CONV2D', 'TANH', 'ADD']);
-  for (const { ms, floor } of kernels) expect([floor.ms > 0, floor.ms <= ms * 1.000001]).toEqual([true, true]);
+  const { bytes, operations } = graph.execution!.ceilings!;
+  for (const kernel of kernels) {
+    expect(kernel.ms).toBeGreaterThan(0);
+    expect(kernel.floor!.ms).toBeCloseTo(1000 * Math.max(kernel.bytes / bytes, kernel.operations / operations.f32!), 9);
+  }
+  expect(inspection.dispatches).toBe(kernels.length);
   expect(arena.length).toBeGreaterThan(1);
   expect(arena.every(({ offset, size }) => offset + size <= arenaBytes)).toBe(true);
+});
+
+test('a target that is not there gives kernels and no times, with no driver', () => {
+  const line = 'inspect upscaler.onnx --input-shape 1x3x90x160 --type-narrowing full --target nvidia-h100';
+  const { dispatches, device, graphs }: Inspection = report(`${line} --html target.html`, { VK_DRIVER_FILES: 'none' });
+  const { execution } = graphs[0];
+  expect([device, dispatches, execution!.ms]).toEqual(['NVIDIA H100 80GB HBM3', execution!.kernels.length, undefined]);
+  expect(execution!.kernels.some(({ schedule }) => schedule?.startsWith('matrix'))).toBe(true);
+  const page = readFileSync(path('target.html'), 'utf8');
+  expect(page).toContain('Arena over time');
+  expect(page).not.toMatch(/Time of each kernel|>NaN|undefined</);
+  expect(scoria(line).stdout).toMatch(/Kernels: +\d+\. The largest:/);
+  expect(scoria('inspect upscaler.onnx --target h1000').stderr).toMatch(/no target "h1000"; choose from .*nvidia-h100/);
 });
 
 test('each node is drawn once, and each kernel frames the operator that it is named for', () => {

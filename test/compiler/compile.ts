@@ -1,9 +1,8 @@
 /** Compiles graphs in Node, for a device that need not be present. */
 import type { Graph } from '../../src/graph/ir.js';
-import { compileGraph, scheduleGraph } from '../../src/compiler/compile-graph.js';
+import { compileUnbound, scheduleGraph } from '../../src/compiler/compile-graph.js';
 import { readOptions } from '../../src/compiler/settings.js';
 import type { DeviceProfile } from '../../src/compiler/plan/device.js';
-import type { GraphRequest } from '../../src/compiler/plan/request.js';
 import { nodesOf } from '../../src/compiler/schedule/group.js';
 import { namedDevice } from '../../src/compiler/targets/devices.js';
 
@@ -23,22 +22,11 @@ export const SMALL_GPU: DeviceProfile = {
 };
 
 export function optionsFor(settings = {}, device = LARGE_GPU, tuning?: string) {
-  return readOptions({ device, settings, tuning } as GraphRequest);
+  return readOptions({ device, settings, tuning });
 }
 
 export function compileFor(graph: Graph, options = optionsFor()) {
-  const slots = [...graph.inputs, ...graph.outputs].map((_, binding) => ({
-    set: 0,
-    binding,
-    arrayElement: 0,
-    descriptorType: 0,
-  }));
-  const bound = {
-    graph,
-    inputSlots: slots.slice(0, graph.inputs.length),
-    outputSlots: slots.slice(graph.inputs.length),
-  };
-  return compileGraph(bound, slots, options);
+  return compileUnbound(graph, options);
 }
 
 /** Each kernel's wave and operators. Reshapes cost nothing, and the views of packed weights are left out with them. */

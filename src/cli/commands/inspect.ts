@@ -1,6 +1,8 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { ScoriaError } from '../../base/errors.js';
+import { sum } from '../../base/math.js';
 import { formatType } from '../../base/shape.js';
+import { NAMED_DEVICES, namedDevice } from '../../compiler/targets/devices.js';
 import { Device } from '../../gpu/compute/device.js';
 import { concerning } from '../../host/errors.js';
 import { writeAllAtomically } from '../../host/write.js';
@@ -9,7 +11,8 @@ import { readSegmentGraph } from '../../runtime/reference-runner.js';
 import type { WorkloadResource } from '../../runtime/resource.js';
 import { NoDeviceError } from '../../gpu/vulkan/errors.js';
 import { addExamples } from '../frame.js';
-import { describeGraph, execute, type Inspection, type PortSummary } from '../inspect/inspection.js';
+import { execute, planFor } from '../inspect/execution.js';
+import { describeGraph, type Inspection, type PortSummary } from '../inspect/inspection.js';
 import { writePage } from '../inspect/page.js';
 import { summarize } from '../inspect/summary.js';
 import { writeTrace } from '../inspect/trace.js';
@@ -21,6 +24,7 @@ import { Progress } from '../progress.js';
 import { printReport, warn } from '../report.js';
 
 interface Flags extends ModelFlags {
+  readonly target?: string;
   readonly html?: string;
   readonly trace?: string;
   readonly repeat?: number;
@@ -28,12 +32,23 @@ interface Flags extends ModelFlags {
 
 export function define(command: Command): void {
   addModelOptions(command.argument('<model>', 'a VGF, ONNX, TOSA or MLIR file'))
+    .addOption(
+      new Option(
+        '--target <name>',
+        `compile for a device that is not there: ${Object.keys(NAMED_DEVICES).join(', ')}`,
+      ).conflicts(['device', 'trace', 'repeat']),
+    )
     .option('--html <file>', 'write a page with the graph, its kernels, their times and the arena')
     .option('--trace <file>', 'write the kernels as a trace for Perfetto')
     .option('--repeat <count>', 'how many runs to time', positiveInteger)
     .addOption(jsonOption())
     .action(inspect);
-  addExamples(command, 'model.vgf', 'model.onnx --html model.html --trace model.json');
+  addExamples(
+    command,
+    'model.vgf',
+    'model.onnx --html model.html --trace model.json',
+    'model.onnx --target nvidia-h100',
+  );
 }
 
 async function inspect(path: string, flags: Flags): Promise<void> {
@@ -54,20 +69,22 @@ async function examine(
   flags: Flags,
   onRead: (file: string) => void,
 ): Promise<Inspection> {
+  const target = flags.target === undefined ? undefined : namedDevice(flags.target);
   using progress = new Progress();
   progress.show('reading the model');
   using workload = openShaped(path, given, flags, onRead);
-  using device = openDevice(flags);
+  using device = target ? undefined : openDevice(flags);
   const known = await givenTensors(workload, given);
   const names = (resources: readonly WorkloadResource[]): string[] => resources.map(({ name }) => name);
   const graphs = workload.executables
     .filter(({ type }) => type === 'graph')
     .map((segment) =>
       concerning(path, () => {
-        progress.show(`compiling and timing ${segment.name}`);
+        progress.show(`compiling ${device ? 'and timing ' : ''}${segment.name}`);
         const part = readSegmentGraph(segment);
-        const execution =
-          device && execute(part.graph, withSamples(part.graph, operandsOf(part, known)), device, flags.repeat);
+        const execution = target
+          ? planFor(part.graph, target)
+          : device && execute(part.graph, withSamples(part.graph, operandsOf(part, known)), device, flags.repeat);
         const withWeights = flags.html !== undefined || flags.json;
         return {
           ...describeGraph(segment.name, part.graph, names(part.inputs), names(part.outputs), withWeights),
@@ -78,9 +95,12 @@ async function examine(
   const ports = (resources: readonly WorkloadResource[]): PortSummary[] =>
     resources.map((resource) => ({ name: resource.name, type: formatType(portOf(resource)) }));
   const shaders = workload.executables.filter(({ type }) => type !== 'graph').map(({ name }) => name);
+  // A driver with the extensions of its own keeps its kernels to itself.
+  const isPlanned = (target ?? device) && graphs.every(({ execution }) => target ?? execution!.ceilings);
   return {
     model: path,
-    device: device?.name,
+    device: (target ?? device)?.name,
+    dispatches: isPlanned ? shaders.length + sum(graphs.map(({ execution }) => execution!.kernels.length)) : undefined,
     inputs: ports(workload.inputs),
     outputs: ports(workload.outputs),
     graphs,

@@ -1,15 +1,11 @@
 /** What `scoria inspect` learns of a model, as plain data. The summary, the page and the trace all show this. */
-import { median, sum } from '../../base/math.js';
+import { sum } from '../../base/math.js';
 import { byteSize, formatType } from '../../base/shape.js';
-import type { HostTensor } from '../../base/tensor.js';
-import type { Device } from '../../gpu/compute/device.js';
 import type { Graph, Value } from '../../graph/ir.js';
-import { type Floor, knownCeilings, observedCeilings, stepFloor } from '../../compiler/plan/floors.js';
+import type { Ceilings, Floor } from '../../compiler/plan/floors.js';
 import type { ArenaBlock } from '../../compiler/plan/plan.js';
-import type { Model } from '../../runtime/model.js';
 import { signatureOf } from '../check/report.js';
-import { loadNumbered, positionsIn } from '../model-graphs.js';
-import { warmUpFor } from '../warm-up.js';
+import { formatMs } from '../report.js';
 import { summarizeWeight, type WeightSummary } from './weights.js';
 
 export interface PortSummary {
@@ -38,16 +34,16 @@ export interface KernelEntry {
   readonly schedule?: string;
   readonly operations: number;
   readonly bytes: number;
-  /** The median, with a timestamp after every kernel. */
-  readonly ms: number;
-  readonly floor: Floor;
+  /** The median, with a timestamp after every kernel. It and the floor need a device that is there. */
+  readonly ms?: number;
+  readonly floor?: Floor;
 }
 
 export interface Execution {
   /** The median of whole runs, by the device's clock if it has one. */
-  readonly ms: number;
-  /** Whether floors follow from the device's known peak rates, or from the best that these kernels reached. */
-  readonly ceilings: 'known' | 'observed';
+  readonly ms?: number;
+  /** As measured on the device. The floors follow from them. */
+  readonly ceilings?: Ceilings;
   readonly kernels: readonly KernelEntry[];
   readonly arenaBytes: number;
   readonly arena: readonly ArenaBlock[];
@@ -60,22 +56,21 @@ export interface GraphEntry {
   readonly outputs: readonly (PortSummary & { readonly source?: number })[];
   readonly weightBytes: number;
   readonly operators: readonly OperatorEntry[];
-  /** Absent without a device. */
+  /** Absent without a device or a target. */
   readonly execution?: Execution;
 }
 
 export interface Inspection {
   readonly model: string;
   readonly device?: string;
+  /** Those of one run: a kernel of a graph, or a compute shader, is one. */
+  readonly dispatches?: number;
   readonly inputs: readonly PortSummary[];
   readonly outputs: readonly PortSummary[];
   readonly graphs: readonly GraphEntry[];
   /** The names of the segments that are compute shaders. They are not timed. */
   readonly shaders: readonly string[];
 }
-
-/** By default a graph is timed for about this long, in 3 to 50 runs. */
-const TIMING_MS = 500;
 
 export function describeGraph(
   name: string,
@@ -108,47 +103,6 @@ export function describeGraph(
   };
 }
 
-/** Timestamps between kernels slow a graph, so it is compiled and timed twice: without them, and with. */
-export function execute(graph: Graph, inputs: readonly HostTensor[], device: Device, runs?: number): Execution {
-  using plain = loadNumbered(graph, device);
-  const trial = plain.measure(inputs, { warmUpMs: warmUpFor(plain) }).wallMs[0];
-  const repeat = runs ?? Math.min(Math.max(Math.round(TIMING_MS / trial), 3), 50);
-  const { wallMs, gpuMs } = plain.measure(inputs, { repeat });
-  const ms = median(gpuMs.length > 0 ? gpuMs : wallMs);
-  const { transientBytes: arenaBytes, pipeline } = plain.session().graphs[0];
-  const plan = pipeline.plan();
-  if (!plan) return { ms, ceilings: 'observed', kernels: [], arenaBytes, arena: [] };
-
-  using profiled = loadNumbered(graph, device, { profile: true });
-  const times = stepTimes(profiled, inputs, repeat);
-  const timed = plan.steps.map((step, index) => ({ ...step, ms: times.has(index) ? median(times.get(index)!) : 0 }));
-  const known = knownCeilings(device.name);
-  const ceilings = known ?? observedCeilings(timed);
-  const positions = positionsIn(plan.steps, graph);
-  const kernels = timed.map(({ kernel, groups, info, ms }, step): KernelEntry => {
-    const { operators, operations = 0, bytes = 0, tuning } = info;
-    const work = { operations, bytes, ms, floor: stepFloor(info, ceilings) };
-    return {
-      name: plan.kernels[kernel].name,
-      positions: positions[step],
-      operators,
-      workgroups: groups,
-      schedule: tuning?.choice,
-      ...work,
-    };
-  });
-  return { ms, ceilings: known ? 'known' : 'observed', kernels, arenaBytes, arena: plan.arena ?? [] };
-}
-
-function stepTimes(model: Model, inputs: readonly HostTensor[], repeat: number): Map<number, number[]> {
-  model.measure(inputs, { repeat, warmUpMs: warmUpFor(model) });
-  const times = new Map<number, number[]>();
-  for (const { pipeline_index: step, time_ms: ms } of model.session().graphs[0].pipeline.profile()?.samples ?? []) {
-    times.set(step, [...(times.get(step) ?? []), ms].slice(-repeat));
-  }
-  return times;
-}
-
 /** The bytes of the arena that are in use during each kernel. */
 export function liveBytes({ kernels, arena }: Execution): number[] {
   const changes = new Array<number>(kernels.length + 1).fill(0);
@@ -165,9 +119,19 @@ export function locationOf({ operators }: GraphEntry, { positions }: KernelEntry
   return operators[positions[0]]?.location ?? '';
 }
 
-/** The `count` kernels that take longest, with their places in the order of execution. */
-export function slowest({ kernels }: Execution, count: number): [number, KernelEntry][] {
-  return [...kernels.entries()].sort(([, a], [, b]) => b.ms - a.ms).slice(0, count);
+/** The `count` kernels that take longest, or failing times do most, with their places in the order of execution. */
+export function heaviest({ kernels }: Execution, count: number): [number, KernelEntry][] {
+  const weight = ({ ms, operations, bytes }: KernelEntry): number => ms ?? operations + bytes;
+  return [...kernels.entries()].sort(([, a], [, b]) => weight(b) - weight(a)).slice(0, count);
+}
+
+/** Nothing, where there is no time to show. */
+export function shownMs(ms: number | undefined): string {
+  return ms === undefined ? '' : formatMs(ms);
+}
+
+export function floorsMs({ ceilings, kernels }: Execution): number | undefined {
+  return ceilings && sum(kernels.map(({ floor }) => floor!.ms));
 }
 
 /** Each kind of operator with its count, the commonest first. */

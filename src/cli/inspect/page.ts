@@ -1,9 +1,16 @@
 /** An inspection as one HTML page that needs no other file. `page/` draws its parts. */
 import { createHash } from 'node:crypto';
 import { basename } from 'node:path';
-import { sum } from '../../base/math.js';
-import { formatBytes, formatMs } from '../report.js';
-import { type Execution, type GraphEntry, type Inspection, operatorCounts, slowest } from './inspection.js';
+import { formatBytes } from '../report.js';
+import {
+  type Execution,
+  type GraphEntry,
+  type Inspection,
+  floorsMs,
+  heaviest,
+  operatorCounts,
+  shownMs,
+} from './inspection.js';
 import { charts } from './page/charts.js';
 import { details } from './page/details.js';
 import { drawGraph } from './page/drawing.js';
@@ -53,7 +60,7 @@ export function writePage({ model, device, inputs, outputs, graphs, shaders }: I
 
 function section(graph: GraphEntry, isTitled: boolean): Markup {
   const nodes = nodesOf(graph);
-  const timed = graph.execution?.kernels.length ? graph.execution : undefined;
+  const compiled = graph.execution?.kernels.length ? graph.execution : undefined;
   const marks = [
     legendEntry('far', 'a link to a distant operator'),
     legendEntry('suspect', 'infinite or NaN constants'),
@@ -61,7 +68,7 @@ function section(graph: GraphEntry, isTitled: boolean): Markup {
   return html`<section>
     ${isTitled && html`<h2>${graph.name}</h2>`} ${figures(graph)}
     <div class="tools">
-      <h3>Graph <small>${timed && 'Each frame is a kernel. '}Drag to move; Ctrl and the wheel zoom.</small></h3>
+      <h3>Graph <small>${compiled && 'Each frame is a kernel. '}Drag to move; Ctrl and the wheel zoom.</small></h3>
       <output class="found"></output>
       <input type="search" placeholder="Operator, name or shape" aria-label="Find" />
       <button data-zoom="-" aria-label="Zoom out">−</button><output class="scale">100%</output>
@@ -72,7 +79,7 @@ function section(graph: GraphEntry, isTitled: boolean): Markup {
       <div class="viewport" tabindex="0">${drawGraph(graph, nodes)}</div>
       <aside>
         <div class="detail"></div>
-        ${timed && ranking(timed)}
+        ${compiled && ranking(compiled)}
         <h3>Operators</h3>
         ${operatorCounts(graph).map(([name, count]) => html`${chip(name, count)} `)}
       </aside>
@@ -81,9 +88,9 @@ function section(graph: GraphEntry, isTitled: boolean): Markup {
       nodes.map(({ kind }) => kind),
       ...marks,
     )}
-    ${timed && charts(timed)}
-    <h3>${timed ? 'Kernels' : 'Operators'} <small>A heading sorts by its column.</small></h3>
-    ${timed ? kernelTable(graph, timed.kernels) : operatorTable(graph)} ${details(graph, nodes)}
+    ${compiled && charts(compiled)}
+    <h3>${compiled ? 'Kernels' : 'Operators'} <small>A heading sorts by its column.</small></h3>
+    ${compiled ? kernelTable(graph, compiled.kernels) : operatorTable(graph)} ${details(graph, nodes)}
   </section>`;
 }
 
@@ -92,8 +99,8 @@ function figures({ operators, weightBytes, execution }: GraphEntry): Markup {
   const all: [string, string | number | undefined][] = [
     ['operators', operators.length],
     ['kernels', kernels?.length],
-    ['time of a run', execution && formatMs(execution.ms)],
-    ['sum of floors', kernels && formatMs(sum(kernels.map(({ floor }) => floor.ms)))],
+    ['time of a run', shownMs(execution?.ms) || undefined],
+    ['sum of floors', shownMs(execution && floorsMs(execution)) || undefined],
     ['weights', formatBytes(weightBytes)],
     ['arena', execution && formatBytes(execution.arenaBytes)],
   ];
@@ -104,10 +111,10 @@ function figures({ operators, weightBytes, execution }: GraphEntry): Markup {
 }
 
 function ranking(execution: Execution): Markup {
-  const entries = slowest(execution, LISTED_KERNELS).map(
+  const entries = heaviest(execution, LISTED_KERNELS).map(
     ([step, { ms, operators }]) =>
-      html`<button data-kernel="${step}">${step} ${chip(operators[0])}<small>${formatMs(ms)}</small></button>`,
+      html`<button data-kernel="${step}">${step} ${chip(operators[0])}<small>${shownMs(ms)}</small></button>`,
   );
-  return html`<h3>Slowest kernels</h3>
+  return html`<h3>${execution.ms === undefined ? 'Largest' : 'Slowest'} kernels</h3>
     ${entries}`;
 }

@@ -1,14 +1,15 @@
 /** An inspection as text for a terminal. */
-import { sum } from '../../base/math.js';
-import { formatBytes, formatMs, tabulate } from '../report.js';
+import { formatBytes, tabulate } from '../report.js';
 import {
   type Execution,
+  floorsMs,
   type GraphEntry,
   type Inspection,
   kindsIn,
   locationOf,
   operatorCounts,
-  slowest,
+  heaviest,
+  shownMs,
 } from './inspection.js';
 
 const LISTED_KERNELS = 8;
@@ -35,16 +36,22 @@ export function summarize({ model, device, inputs, outputs, graphs, shaders }: I
 
 function describeExecution(graph: GraphEntry, execution: Execution): string[] {
   const { ms, arenaBytes, kernels } = execution;
-  const whole = [`Arena:     ${formatBytes(arenaBytes)}`, `Time:      ${formatMs(ms)}`];
+  const isTimed = ms !== undefined;
+  const whole = [`Arena:     ${formatBytes(arenaBytes)}`, ...(isTimed ? [`Time:      ${shownMs(ms)}`] : [])];
   if (kernels.length === 0) return whole;
-  const rows = slowest(execution, LISTED_KERNELS).map(([index, kernel]) => {
+  const rows = heaviest(execution, LISTED_KERNELS).map(([index, kernel]) => {
     const kinds = kindsIn(graph, kernel).map(([name, count]) => (count > 1 ? `${name}×${count}` : name));
     const operators = kinds.slice(0, LISTED_OPERATORS).join(' ') + (kinds.length > LISTED_OPERATORS ? ' …' : '');
-    return [String(index), formatMs(kernel.ms), formatMs(kernel.floor.ms), operators, locationOf(graph, kernel)];
+    const figures = isTimed
+      ? [kernel.ms, kernel.floor?.ms].map(shownMs)
+      : [kernel.operations.toLocaleString('en'), formatBytes(kernel.bytes)];
+    return [String(index), ...figures, operators, locationOf(graph, kernel)];
   });
+  const rest = isTimed ? `, whose floors add up to ${shownMs(floorsMs(execution))}. The slowest:` : '. The largest:';
+  const header = ['#', ...(isTimed ? ['time', 'floor'] : ['operations', 'bytes']), 'operators', 'name'];
   return [
     ...whole,
-    `Kernels:   ${kernels.length}, whose floors add up to ${formatMs(sum(kernels.map(({ floor }) => floor.ms)))}. The slowest:`,
-    ...tabulate([['#', 'time', 'floor', 'operators', 'name'], ...rows], [0, 1, 2]).map((line) => `  ${line}`),
+    `Kernels:   ${kernels.length}${rest}`,
+    ...tabulate([header, ...rows], [0, 1, 2]).map((line) => `  ${line}`),
   ];
 }

@@ -1,5 +1,5 @@
 /** An inspection in the Trace Event format, which Perfetto opens: one typical run, its kernels laid end to end. */
-import { type Inspection, liveBytes, locationOf } from './inspection.js';
+import { type Inspection, type KernelEntry, liveBytes, locationOf } from './inspection.js';
 
 export function writeTrace({ model, device, graphs }: Inspection): string {
   const events: object[] = [{ ph: 'M', name: 'process_name', args: { name: `${model} on ${device}` } }];
@@ -11,9 +11,9 @@ export function writeTrace({ model, device, graphs }: Inspection): string {
     events.push({ ph: 'M', name: 'thread_name', tid, args: { name: graph.name } });
     const live = liveBytes(execution);
     execution.kernels.forEach((kernel, step) => {
-      const { operators, schedule, operations, bytes, floor } = kernel;
+      const { operators, schedule, operations, bytes, floor, ms } = kernel as Required<KernelEntry>;
       // Whole nanoseconds, so that no slice overlaps the next once Perfetto has rounded them.
-      const dur = Math.round(kernel.ms * 1e6);
+      const dur = Math.round(ms * 1e6);
       const args = {
         step,
         location: locationOf(graph, kernel),

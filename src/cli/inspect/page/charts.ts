@@ -2,16 +2,11 @@
 import { range } from '../../../base/math.js';
 import { valueRange } from '../../../host/numbers.js';
 import { formatBytes, formatMs } from '../../report.js';
-import type { Execution } from '../inspection.js';
+import type { Execution, KernelEntry } from '../inspection.js';
 import { familyOf, legend, legendEntry } from './families.js';
 import { html, type Markup } from './html.js';
 
 const PLOT = { left: 84, top: 10, width: 1200, height: 150, right: 16, bottom: 38 };
-
-const CEILINGS: Readonly<Record<Execution['ceilings'], string>> = {
-  known: "the device's peak rates",
-  observed: 'the best rates that any of these kernels reached',
-};
 
 interface Axis {
   readonly title: string;
@@ -40,8 +35,8 @@ function axisTo(largest: number, step: number, title: string, format: Axis['form
   return { title, step, top: step * Math.max(Math.ceil(largest / step), 1), format };
 }
 
-export function charts(execution: Execution): Markup {
-  const { kernels, arena, arenaBytes, ceilings } = execution;
+function timeChart(execution: Execution, mains: readonly string[]): Markup {
+  const kernels = execution.kernels as readonly Required<KernelEntry>[];
   const longest = valueRange(kernels.flatMap(({ ms, floor }) => [ms, floor.ms]))[1] || 1;
   const times = kernels.flatMap(({ ms, floor, operators }, step): Bar[] => {
     const bar = {
@@ -55,15 +50,20 @@ export function charts(execution: Execution): Markup {
       { ...bar, size: floor.ms, solid: true },
     ];
   });
+  return html`<h3>Time of each kernel</h3>
+    ${chart('times', execution, times, axisTo(longest, roundStep(longest, 5), 'time', formatMs))}
+    ${legend(mains, legendEntry('move pale', 'time'), legendEntry('move', "floor, at the device's measured ceilings"))}`;
+}
+
+export function charts(execution: Execution): Markup {
+  const { kernels, arena, arenaBytes, ceilings } = execution;
   const blocks = arena.map(({ offset: low, size, firstStep: step, lastStep }): Bar => {
     const title = `${formatBytes(size)}, from kernel ${step} to ${lastStep}`;
     return { step, width: lastStep - step + 1, low, size, title };
   });
   const mains = kernels.map(({ operators }) => operators[0]);
   const byteStep = 2 ** Math.ceil(Math.log2(Math.max(arenaBytes / 5, 1)));
-  return html`<h3>Time of each kernel</h3>
-    ${chart('times', execution, times, axisTo(longest, roundStep(longest, 5), 'time', formatMs))}
-    ${legend(mains, legendEntry('move pale', 'time'), legendEntry('move', `floor, at ${CEILINGS[ceilings]}`))}
+  return html`${ceilings && timeChart(execution, mains)}
     <h3>Arena over time <small>Each block is a tensor, in the colour of the kernel that writes it.</small></h3>
     ${chart('arena', execution, blocks, axisTo(arenaBytes, byteStep, 'offset', formatBytes))} ${legend(mains)}`;
 }

@@ -1,6 +1,6 @@
 /** What the side panel shows of each node and kernel, as templates that the page's script copies. */
-import { formatBytes, formatMs, formatNumber } from '../../report.js';
-import type { GraphEntry, KernelEntry } from '../inspection.js';
+import { formatBytes, formatNumber } from '../../report.js';
+import { type GraphEntry, type KernelEntry, shownMs } from '../inspection.js';
 import type { WeightSummary } from '../weights.js';
 import { chip } from './families.js';
 import type { DrawnNode } from './groups.js';
@@ -31,7 +31,7 @@ export function details(graph: GraphEntry, nodes: readonly DrawnNode[]): Markup 
   const ofNodes = nodes.map(({ kind, name, type, sources }, node) => {
     const { signature = type, weights = [] } = graph.operators[node] ?? {};
     const steps = computers[node].map(
-      (step) => html`<button data-kernel="${step}">kernel ${step}<small>${formatMs(kernels[step].ms)}</small></button>`,
+      (step) => html`<button data-kernel="${step}">kernel ${step}<small>${shownMs(kernels[step].ms)}</small></button>`,
     );
     const isFree = kernels.length > 0 && node < graph.operators.length && steps.length === 0;
     return html`<template data-of="node ${node}"
@@ -56,7 +56,7 @@ export function details(graph: GraphEntry, nodes: readonly DrawnNode[]): Markup 
 
 function kernelFacts({ name, ms, floor, operations, bytes, workgroups, schedule }: KernelEntry, step: number): Markup {
   return html`<h3>Kernel ${step} <small>${name}</small></h3>
-    <p><b>${formatMs(ms)}</b>; ${floor.bound} sets a floor of ${formatMs(floor.ms)}</p>
+    ${floor && html`<p><b>${shownMs(ms)}</b>; ${floor.bound} sets a floor of ${shownMs(floor.ms)}</p>`}
     <p>${operations.toLocaleString('en')} operations on ${formatBytes(bytes)}</p>
     <code>${workgroups.join('×')} workgroups${schedule && `, ${schedule}`}</code>`;
 }

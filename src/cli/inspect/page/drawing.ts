@@ -132,7 +132,9 @@ function frame({ execution }: GraphEntry, { group, x, y, width, height }: Box & 
     data-kernel="${group.kernels.join(' ')}"
     transform="translate(${x} ${y})"
     ><rect width="${width}" height="${height}" rx="8" /><text x="${FRAME.side}" y="16">kernel ${numbers}</text
-    ><text x="${width - FRAME.side}" y="16" class="end">${formatMs(sum(kernels.map(({ ms }) => ms)))}</text></g
+    ><text x="${width - FRAME.side}" y="16" class="end"
+      >${execution!.ceilings && formatMs(sum(kernels.map(({ ms }) => ms!)))}</text
+    ></g
   >`;
 }
 

@@ -39,11 +39,12 @@ export function kernelTable(graph: GraphEntry, kernels: readonly KernelEntry[]):
       <td>${kindsIn(graph, kernel).map((kind) => chip(...kind))}</td>
       ${name(locationOf(graph, kernel))}
       <td>${result}</td>
-      ${number(ms, formatMs(ms))}${number(floor.ms, formatMs(floor.ms))}${number(operations)}
+      ${floor && [ms!, floor.ms].map((each) => number(each, formatMs(each)))}${number(operations)}
       ${number(bytes, formatBytes(bytes))}
     </tr>`;
   });
-  return table(['#', 'operators', 'name', 'result', 'time', 'floor', 'operations', 'bytes'], rows);
+  const times = kernels[0].floor ? ['time', 'floor'] : [];
+  return table(['#', 'operators', 'name', 'result', ...times, 'operations', 'bytes'], rows);
 }
 
 export function operatorTable({ operators }: GraphEntry): Markup {
