@@ -42,6 +42,8 @@ export class DeviceRun {
   private readonly downloads: BatchPart[] = [];
   /** The caller's tensors that stand in for the lane's. */
   private readonly inPlace = new Map<WorkloadResource, Resource>();
+  /** Those of them that the run writes, which therefore cannot be read in place too. */
+  private readonly written: Resource[] = [];
   /** Each lends a block that was reserved for an output. */
   private readonly loans: (() => void)[] = [];
   /** Whether every download may use the transfer queue. */
@@ -90,8 +92,7 @@ export class DeviceRun {
     const own = this.lane.ports.get(port);
     if (!(data instanceof Tensor && own instanceof Tensor) || port.aliasGroup !== undefined) return false;
     if (port.access === 'readWrite' || data.format !== own.format || !sameShape(data.shape, own.shape)) return false;
-    for (const [other, { span }] of this.inPlace) if (other.role === 'output' && overlap(span, data.span)) return false;
-    return true;
+    return !this.written.some(({ span }) => overlap(span, data.span));
   }
 
   private enter(port: WorkloadResource, input: RunnerInput): void {
@@ -130,8 +131,10 @@ export class DeviceRun {
     const copyTo = (to: Resource): BatchPart => copyPart(this.portOf(port), to, isWhole ? '' : `${shape}`, runs);
     if (into && !(into instanceof Uint8Array)) {
       into.assertUsableOn(this.session.device);
-      if (isWhole && !keep && this.canStandIn(port, into)) this.inPlace.set(port, into);
-      else this.after.push(copyTo(into));
+      if (isWhole && !keep && this.canStandIn(port, into)) {
+        this.inPlace.set(port, into);
+        this.written.push(into);
+      } else this.after.push(copyTo(into));
       return undefined;
     }
 

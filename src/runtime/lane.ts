@@ -18,7 +18,8 @@ export interface BatchPart {
   commands(owner: Owned): readonly Command[];
 }
 
-const MOST_BATCHES = 64;
+/** Each block of pinned memory that an output may go to has a batch. */
+const MOST_BATCHES = 600;
 
 const numbers = new WeakMap<object, number>();
 let count = 0;

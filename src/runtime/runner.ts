@@ -25,7 +25,7 @@ export interface RunnerTarget {
   readonly shape?: Shape;
   /** Receives it, packed. `nowhere` spares the copy. */
   readonly into?: RunnerData | 'nowhere';
-  /** Takes the place of the runner's own tensor, whose shape and format it must have. */
+  /** Takes the place of the runner's own tensor, whose shape and format it must have. It is no input of the run. */
   readonly keep?: Tensor;
 }
 

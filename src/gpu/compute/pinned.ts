@@ -19,6 +19,9 @@ const MOST_PINNED_BYTES = 1 << 30;
 const MOST_BLOCKS = 512;
 /** Pinning is slow, so a pool that runs dry doubles, by this much at most. */
 const MOST_GROWTH_BYTES = 256 << 20;
+/** No loan comes back before a collection, and the engine starts one after some 64 MiB of buffers. */
+const FIRST_BYTES = 64 << 20;
+const MOST_FIRST_BLOCKS = 16;
 
 const HANDOVER = 'scoria: a lent buffer';
 const NODE_API = ['napi_create_external_arraybuffer', 'napi_get_global', 'napi_set_named_property'];
@@ -143,7 +146,8 @@ export class PinnedPool {
 
   private grow(size: number, present: number): PinnedBlock | undefined {
     const { support, alignment } = this.means as Means;
-    const count = Math.max(1, Math.min(present, MOST_BLOCKS / 4, Math.floor(MOST_GROWTH_BYTES / size)));
+    const wanted = present > 0 ? present : Math.min(Math.floor(FIRST_BYTES / size), MOST_FIRST_BLOCKS);
+    const count = Math.max(1, Math.min(wanted, MOST_BLOCKS / 4, Math.floor(MOST_GROWTH_BYTES / size)));
     const oldestFirst = [...this.blocks]
       .filter((block) => !block.isReserved)
       .sort((a, b) => Number(a.isInUse) - Number(b.isInUse));

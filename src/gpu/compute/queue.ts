@@ -126,6 +126,8 @@ export class Queue {
       return true;
     }
     this.retire(this.inFlight.indexOf(submission) + 1);
+    // Nobody waits for the copies that this work waited for, and until they are retired nothing can be freed.
+    for (const other of scheduler.queues) if (other !== this) other.poll();
     return true;
   }
 

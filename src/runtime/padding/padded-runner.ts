@@ -12,7 +12,10 @@ export class PaddedRunner implements Runner {
   ) {}
 
   start(inputs: readonly RunnerInput[], request: RunRequest = {}): Pending<RunnerOutputs> {
-    const targets = this.workload.outputs.map(({ shape }, at) => ({ ...request.targets?.[at], shape }));
+    const targets = this.workload.outputs.map(({ shape }, at) => {
+      const target = request.targets?.[at];
+      return { shape, into: target?.into, keep: target?.keep };
+    });
     return this.inner.start(this.padded(inputs), { ...request, targets });
   }
 
