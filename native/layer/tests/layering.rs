@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-const ORDER: &str = "node log files settings table ffi error driver extensions device cache compiler threads kernels tensor \
-                     supplied shader descriptor command weights graph physical loader";
+const ORDER: &str = "log files settings table ffi error driver extensions device cache compiler threads kernels tensor \
+                     supplied shader descriptor command weights graph physical loader node";
 
 fn sources(path: &Path) -> Vec<PathBuf> {
     match fs::read_dir(path) {
