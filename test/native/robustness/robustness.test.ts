@@ -1,6 +1,6 @@
 /**
  * The layer under faults and load, and its cache under abuse. `SCORIA_SOAK=1` runs the full repetitions that
- * docs/layers.md reports, and Valgrind.
+ * docs/testing.md reports, and Valgrind.
  */
 import { execFile } from 'node:child_process';
 import {
