@@ -54,8 +54,10 @@ export function assembleConcats(lowered: LoweredGraph, decodes: boolean): Assemb
       if (!producer || placed.has(part) || returned.has(part) || hoisted.has(part) !== hoisted.has(whole)) return false;
       return producer.op === 'CONCAT' ? placed.has(b.producerOf(part)!.inputs[0]) : roleOf(producer) !== 'view';
     };
+    // Joined weights are chosen by the kernel that packs them, and so stored only once.
+    const isChosen = !hoisted.has(whole) || node.inputs.every((part) => !isWritten(part));
     const fewParts =
-      node.inputs.length <= MOST_CHOSEN_PARTS && uses.get(whole) === 1 && !returned.has(whole) && !hoisted.has(whole);
+      node.inputs.length <= MOST_CHOSEN_PARTS && uses.get(whole) === 1 && !returned.has(whole) && isChosen;
     if (decoded.has(whole) || (fewParts && !node.inputs.every(isWritten))) {
       b.append(node);
       continue;

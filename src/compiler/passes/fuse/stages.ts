@@ -108,6 +108,11 @@ function findChains(graph: AssembledGraph): Map<Value, Chain> {
     }
     if (roleOf(node) !== 'pointwise' && node.op !== 'RESHAPE') continue;
     const varying = node.inputs.filter((input) => !input.constant && !graph.hoisted.has(input));
+    if (
+      node.op !== 'RESHAPE' &&
+      node.inputs.some((input, i) => varying.includes(input) && rowOf(node).reads(node, i) !== 'in place')
+    )
+      continue;
     const before = varying.flatMap((input) => cones.get(input) ?? []);
     if (
       before.length === 0 ||
@@ -186,8 +191,12 @@ class Fuser {
       draft.anchor = chain.anchor;
       return true;
     }
-    // An anchor that cannot join ends its own kernel at the chain's narrowest value.
-    return !chain || chain.narrowest < ELEMENT_BYTES[output.type.element];
+    // An anchor that cannot join ends its own kernel at the chain's narrowest value, or at the sum that follows it.
+    const isSum =
+      draft.anchor &&
+      node.inputs.every((input) => this.chains.has(input) && sameShape(input.type.shape, output.type.shape));
+    const ended = chain ? [chain] : isSum ? node.inputs.map((input) => this.chains.get(input)!) : [];
+    return ended.length === 0 || ended.some(({ narrowest }) => narrowest < ELEMENT_BYTES[output.type.element]);
   }
 
   /** Such a view is stored, so that its readers load whole vectors. That of a constant costs nothing in a run. */
@@ -265,7 +274,7 @@ function inputSpace(node: Operation, position: number, space: Space): Space {
   return reading === 'in place' ? space : within(reading);
 }
 
-function loopOf({ root, anchor, rows }: Draft, stored: ReadonlySet<Value>): Loop {
+function loopOf({ root, anchor, rows, exit }: Draft): Loop {
   if (rows)
     return {
       kind: 'rows',
@@ -274,8 +283,10 @@ function loopOf({ root, anchor, rows }: Draft, stored: ReadonlySet<Value>): Loop
       reductions: rows.reductions,
       collapsed: rows.collapsed,
     };
-  const hasAnchor = anchor && (anchor === root || !stored.has(anchor.outputs[0]));
-  return hasAnchor ? ({ kind: roleOf(anchor), anchor } as Loop) : { kind: 'map', shape: root.outputs[0].type.shape };
+  // An anchor that was promised a place, and did not take it, has set no exit.
+  return anchor && exit
+    ? ({ kind: roleOf(anchor), anchor } as Loop)
+    : { kind: 'map', shape: root.outputs[0].type.shape };
 }
 
 /** A group of one stage for each stored value, after those that it reads from. With `enabled` false, only views are fused. */
@@ -289,6 +300,6 @@ export function formStages(graph: AssembledGraph, enabled: boolean): Group[] {
     const producerOf = (value: Value): Operation | undefined =>
       stored.has(value) && !root.outputs.includes(value) ? undefined : producers.get(value);
     const exits = root.outputs.map((value) => ({ value, path: exit?.path ?? [] }));
-    return groupOf([stageOf(loopOf(draft, stored), producerOf, exits)], constant);
+    return groupOf([stageOf(loopOf(draft), producerOf, exits)], constant);
   });
 }

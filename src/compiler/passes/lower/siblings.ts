@@ -1,5 +1,6 @@
 /** Convolutions of one input through one window, such as attention's three projections, become one wider product. */
 import { sum } from '../../../base/math.js';
+import { elementCount } from '../../../base/shape.js';
 import { type FixedValues, readersOf, useCounts } from '../../../graph/dataflow.js';
 import { sourcesOf } from '../../../graph/idioms/index.js';
 import type { Node, Value } from '../../../graph/ir.js';
@@ -15,6 +16,20 @@ const COLUMN_ALIGNMENT = 4;
 
 /** A narrow sibling would slow the stores of one that fills its fragments, so the two kinds stay apart. */
 const WHOLE_FRAGMENT = 16;
+
+/** The joined result lives as long as any part, so on a large image a thin part must not keep a thick one. */
+const [MOST_UNEVEN_ELEMENTS, MOST_UNEVENNESS] = [2 ** 19, 3];
+
+function isEven(members: readonly Node<'CONV2D'>[]): boolean {
+  const sizes = members.map(({ outputs }) => elementCount(outputs[0].type.shape));
+  const isImage = members[0].outputs[0].type.shape.slice(1, 3).every((extent) => extent > 1);
+  return (
+    members.length > 2 ||
+    !isImage ||
+    sum(sizes) <= MOST_UNEVEN_ELEMENTS ||
+    Math.max(...sizes) <= MOST_UNEVENNESS * Math.min(...sizes)
+  );
+}
 
 interface Family {
   readonly members: readonly Node<'CONV2D'>[];
@@ -47,7 +62,7 @@ function findFamilies(graph: LoweredGraph, fixed: FixedValues, { tiles }: PassCo
       if (readers.get(x) === nodes) kinds.set(kind, [...(kinds.get(kind) ?? []), node]);
     }
     return [...kinds.values()]
-      .filter((members) => members.length > 1)
+      .filter((members) => members.length > 1 && isEven(members))
       .map((members) => {
         const rescales = members.flatMap(rescaleOf);
         return { members, rescales: rescales.length === members.length ? rescales : undefined };
