@@ -57,8 +57,8 @@ async function buildExample(prefix: string, { cmakeArguments }: Machine, folder:
   await provideProgram('cmake', 'cmake make');
   const source = ['-S', join(prefix, 'share/scoria/examples/engine'), `-DCMAKE_PREFIX_PATH=${prefix}`];
   await run(findTool('cmake')!, [...source, '-B', folder, ...cmakeArguments], { capture: true });
-  await run(findTool('cmake')!, ['--build', folder, '--target', 'engine'], { capture: true });
-  return [join(folder, 'engine.exe')].find(existsSync) ?? join(folder, 'engine');
+  await run(findTool('cmake')!, ['--build', folder, '--target', 'infer'], { capture: true });
+  return [join(folder, 'infer.exe')].find(existsSync) ?? join(folder, 'infer');
 }
 
 async function check(platform: Platform, packages: string, sample: () => Sample, scratch: string): Promise<void> {

@@ -13,7 +13,7 @@ import { fuzzRandom, fuzzRuns, mutateBytes } from '../../support/fuzz.js';
 import { describeShared, describeWith, repoPath, sharedPath, tempFolder } from '../../support/paths.js';
 import { runOk, runProgram, tool } from '../../support/process.js';
 import { layerEnvironment } from '../../support/vulkan.js';
-import { bareMachine, buildWithCmake } from '../../tools/package/installed.js';
+import { bareMachine, buildWithCmake, expectSameFile, smallCase } from '../../tools/package/installed.js';
 import { caseFiles } from './assets.js';
 
 const device = validatedDevice();
@@ -181,6 +181,15 @@ describeWith(findTool('cmake') && findTool('c++'), 'CMake and a C++ compiler', '
           sharpenedScene(width, height, frame),
         );
       }
+    });
+
+    it('has a smaller program beside it, which runs a model on files with no variable set', () => {
+      const { model: small, input, expected } = smallCase();
+      const [infer, output] = [join(engine, '../infer'), join(tempFolder(), 'output.npy')];
+      const { stderr } = runProgram(infer, [small, expected, output], { env: bare });
+      expect(stderr).toMatch(/^infer: .* does not have the input's shape and type\n$/);
+      runOk(infer, [small, input, output], { env: bare });
+      expectSameFile(output, expected);
     });
 
     it('refuses bad files and sizes in one line', () => {
