@@ -31,6 +31,10 @@ it.each([
   expect(program('exit.js', args)).toMatchObject({ status: 7, stderr: '' });
 });
 
+it('lending enough memory to start a collection in that very call does not crash', () => {
+  expect(program('loans.js')).toMatchObject({ status: 0, stderr: '', stdout: 'lent' });
+});
+
 describe('scoria env', () => {
   it('prints the variables for a shell, and as JSON', () => {
     const env = { VK_ADD_LAYER_PATH: "/it's here", VK_INSTANCE_LAYERS: undefined };

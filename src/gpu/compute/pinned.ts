@@ -3,12 +3,10 @@
  * ordinary `ArrayBuffer`, and used again once that has been collected. The memory is the host's own and only imported,
  * so a result outlives its device.
  */
-import koffi from 'koffi';
 import { roundUp } from '../../base/math.js';
 import { VulkanError } from '../vulkan/errors.js';
 import { BufferUsage, ExternalMemoryHandleType, Result } from '../vulkan/generated/constants.js';
-import { symbolOf } from '../vulkan/loader.js';
-import { nodeSupport, type Address, type NodeSupport } from '../vulkan/node-support.js';
+import { nodeSupport, type Address, type Lend, type NodeSupport } from '../vulkan/node-support.js';
 import { orDispose } from '../vulkan/owned.js';
 import type { DeviceArray } from './array.js';
 import { DeviceObject } from './device-object.js';
@@ -23,22 +21,12 @@ const MOST_GROWTH_BYTES = 256 << 20;
 const FIRST_BYTES = 64 << 20;
 const MOST_FIRST_BLOCKS = 16;
 
-const HANDOVER = 'scoria: a lent buffer';
-const NODE_API = ['napi_create_external_arraybuffer', 'napi_get_global', 'napi_set_named_property'];
 const handleType = ExternalMemoryHandleType.HOST_ALLOCATION_EXT;
 
 interface Means {
   readonly support: NodeSupport;
-  readonly api: BigUint64Array;
+  readonly lend: Lend;
   readonly alignment: number;
-}
-
-/** Undefined where the runtime allows no buffer on native memory, as Electron does not. */
-function lend({ support, api }: Means, block: Address, byteLength: number): ArrayBuffer | undefined {
-  support.blockLend(block, byteLength, koffi.node.env, api, HANDOVER);
-  const buffer = Reflect.get(globalThis, HANDOVER) as ArrayBuffer | undefined;
-  Reflect.deleteProperty(globalThis, HANDOVER);
-  return buffer;
 }
 
 export class PinnedBlock extends DeviceObject {
@@ -115,7 +103,7 @@ export class PinnedPool {
 
   /** A large buffer prompts the engine to collect garbage, so this is best called while the device is at work. */
   lend(block: PinnedBlock, byteLength: number): Uint8Array {
-    const buffer = lend(this.means as Means, block.block, byteLength) as ArrayBuffer;
+    const buffer = (this.means as Means).lend(BigInt(block.block), BigInt(byteLength)) as ArrayBuffer;
     block.isReserved = false;
     if (this.blocks.delete(block)) this.blocks.add(block);
     this.lenders.set(buffer, block);
@@ -132,14 +120,14 @@ export class PinnedPool {
     // A worker's results are often transferred to another thread, which Node refuses for native memory.
     const isPossible = device.extensions.has('VK_EXT_external_memory_host') && !device.instance?.ledger;
     const support = isPossible ? nodeSupport() : undefined;
-    const api = support && BigUint64Array.from(NODE_API, (name) => symbolOf(support.node, name));
-    if (!support || !api || api.includes(0n)) return null;
+    const lend = support?.loadLend();
+    if (!support || !lend) return null;
     const template = { pNext: { VkPhysicalDeviceExternalMemoryHostPropertiesEXT: {} } };
     const { pNext } = device.vk.getPhysicalDeviceProperties2(device.physical.handle, template);
     const alignment = pNext.VkPhysicalDeviceExternalMemoryHostPropertiesEXT.minImportedHostPointerAlignment;
-    const means = { support, api, alignment: Math.max(alignment, 1 << 16) };
+    const means = { support, lend, alignment: Math.max(alignment, 1 << 16) };
     const trial = support.blockCreate(8, 8);
-    const canLend = lend(means, trial, 8) !== undefined;
+    const canLend = lend(BigInt(trial), 8n) !== undefined;
     support.blockRelease(trial);
     return canLend ? means : null;
   }

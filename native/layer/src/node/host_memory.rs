@@ -6,7 +6,7 @@
 use std::alloc::{self, Layout};
 use std::ffi::{c_char, c_void};
 use std::ptr::{self, NonNull};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::thread;
 
 /// Starting a thread costs about as much as copying a quarter of this.
@@ -32,14 +32,19 @@ impl Drop for Block {
 type Env = *mut c_void;
 type Value = *mut c_void;
 type Finalize = unsafe extern "C" fn(Env, *mut c_void, *const Block);
+type Callback = unsafe extern "C" fn(Env, *mut c_void) -> Value;
 
 /// Node-API's functions, which are handed over since a Vulkan application has none to link to.
 #[repr(C)]
+#[derive(Clone, Copy)]
 struct NodeApi {
+    create_function: unsafe extern "C" fn(Env, *const c_char, usize, Callback, *mut c_void, *mut Value) -> i32,
+    get_cb_info: unsafe extern "C" fn(Env, *mut c_void, &mut usize, *mut Value, *mut Value, *mut *mut c_void) -> i32,
+    get_value_bigint_uint64: unsafe extern "C" fn(Env, Value, &mut u64, &mut bool) -> i32,
     create_external_arraybuffer: unsafe extern "C" fn(Env, *mut u8, usize, Finalize, *const Block, *mut Value) -> i32,
-    get_global: unsafe extern "C" fn(Env, *mut Value) -> i32,
-    set_named_property: unsafe extern "C" fn(Env, Value, *const c_char, Value) -> i32,
 }
+
+static NODE_API: OnceLock<NodeApi> = OnceLock::new();
 
 /// Null if there is no such memory.
 #[unsafe(no_mangle)]
@@ -69,22 +74,44 @@ unsafe extern "C" fn end_loan(_: Env, _: *mut c_void, block: *const Block) {
     scoriaBlockRelease(block);
 }
 
-/// Leaves the buffer in the global variable `name`, as a foreign call can return no JavaScript object.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn scoriaBlockLend(block: *const Block, size: usize, env: Env, api: &NodeApi, name: *const c_char) {
-    let (mut buffer, mut global) = (ptr::null_mut(), ptr::null_mut());
+/// `lend(block, size)`, of two bigints, returns the buffer, or undefined where the runtime allows none.
+unsafe extern "C" fn lend(env: Env, call: *mut c_void) -> Value {
+    let (mut arguments, mut buffer) = ([ptr::null_mut(); 2], ptr::null_mut());
+    let Some(api) = NODE_API.get() else { return buffer };
+    (api.get_cb_info)(env, call, &mut 2, arguments.as_mut_ptr(), ptr::null_mut(), ptr::null_mut());
+    let [block, size] = arguments.map(|argument| {
+        let mut number = 0;
+        (api.get_value_bigint_uint64)(env, argument, &mut number, &mut false);
+        number as usize
+    });
+    let block = ptr::with_exposed_provenance::<Block>(block);
     Arc::increment_strong_count(block);
     if (api.create_external_arraybuffer)(env, (*block).data.as_ptr(), size, end_loan, block, &mut buffer) != 0 {
         scoriaBlockRelease(block);
-    } else if (api.get_global)(env, &mut global) == 0 {
-        (api.set_named_property)(env, global, name, buffer);
     }
+    buffer
+}
+
+/// Call it before loading this library as an addon.
+#[unsafe(no_mangle)]
+extern "C" fn scoriaUseNodeApi(api: &NodeApi) {
+    NODE_API.get_or_init(|| *api);
+}
+
+/// The addon is the one function `lend`. It cannot be a foreign call like the others: making a buffer may collect
+/// garbage, and the collector cannot scan the separate stack on which koffi runs those.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn napi_register_module_v1(env: Env, mut exports: Value) -> Value {
+    if let Some(api) = NODE_API.get() {
+        (api.create_function)(env, c"lend".as_ptr(), 4, lend, ptr::null_mut(), &mut exports);
+    }
+    exports
 }
 
 /// One core copies at a fraction of the speed of the bus to a GPU.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn scoriaCopy(target: *mut u8, source: *const u8, size: usize) {
-    static CORES: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
+    static CORES: OnceLock<usize> = OnceLock::new();
     let cores = *CORES.get_or_init(|| thread::available_parallelism().map_or(1, usize::from));
     let share = size.div_ceil((size / SMALLEST_SHARE).clamp(1, cores.min(MOST_THREADS))).next_multiple_of(4096);
     let (target, source) = (target.expose_provenance(), source.expose_provenance());
