@@ -23,7 +23,7 @@ async function pythonTool(name: string, ...args: string[]): Promise<string> {
 }
 
 function cSources(): string[] {
-  return ['bench', 'examples', 'native/scenario', 'native/vgf', 'native/workload', 'test']
+  return ['bench', 'examples', 'native/scenario', 'native/vgf', 'native/workload', 'test', 'tools']
     .flatMap((folder) => listFiles(join(PACKAGE_ROOT, folder)).map((file) => `${folder}/${file}`))
     .filter((file) => /\.(c|h|cpp|hpp)$/.test(file));
 }

@@ -13,7 +13,7 @@ import { compileGraph } from './compile-graph.js';
 import { planIntermediates } from './intermediates.js';
 import type { DeviceProfile } from './plan/device.js';
 import type { Machine } from './schedule/machine.js';
-import { forcedStyle, maskedDevice, readOptions, storedChoices } from './settings.js';
+import { machineFor, readOptions, storedChoices } from './settings.js';
 
 function planReply({ plan, blobs }: CompiledPlan): CompileReply {
   return { json: JSON.stringify(plan), blobs };
@@ -34,12 +34,13 @@ function withDumps({ module, dump }: CompilerHost, answer: () => CompileReply): 
 }
 
 /** Optical flow tells a CPU driver by the device's kind. */
-function inStyle(device: DeviceProfile, style: Machine['style'] | undefined): DeviceProfile {
-  return style ? { ...device, kind: style === 'cpu' ? 'cpu' : 'discrete' } : device;
+function inStyle({ device, style }: Machine): DeviceProfile {
+  return { ...device, kind: style === 'cpu' ? 'cpu' : 'discrete' };
 }
 
 function serve(request: CompileRequest, host: CompilerHost): CompileReply {
-  const device = maskedDevice(request);
+  const machine = machineFor(request);
+  const { device } = machine;
   switch (request.kind) {
     case 'graph': {
       const { plan, blobs } = compileGraph(
@@ -53,7 +54,7 @@ function serve(request: CompileRequest, host: CompilerHost): CompileReply {
     case 'intermediates':
       return planReply(planIntermediates(request, host));
     case 'flow':
-      return planReply(planOpticalFlow({ ...request, device: inStyle(device, forcedStyle(request)) }));
+      return planReply(planOpticalFlow({ ...request, device: inStyle(machine) }));
     case 'copy':
       return planReply(planTensorCopy(device));
     case 'snapshot':

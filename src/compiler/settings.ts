@@ -2,10 +2,11 @@
 import { FormatError, ScoriaError } from '../base/errors.js';
 import type { ArenaPlanner } from './passes/arena.js';
 import { type Optimization, OPTIMIZATIONS } from './passes/context.js';
-import type { DeviceProfile } from './plan/device.js';
 import type { GraphRequest } from './plan/request.js';
 import { describeMachine, type Machine } from './schedule/machine.js';
 import { parseChoices, parseTuningTable } from './schedule/tuning-table.js';
+import { keepFeatures } from './targets/adapt.js';
+import { NAMED_DEVICES } from './targets/devices.js';
 
 type Request = Pick<GraphRequest, 'device' | 'settings' | 'tuning'>;
 
@@ -25,19 +26,21 @@ function listed<Name extends string>(request: Request, variable: string, known: 
   });
 }
 
-/** The device without the features that `SCORIA_MASK` names. */
-export function maskedDevice(request: Request): DeviceProfile {
-  const { device } = request;
-  const masked = listed(request, 'SCORIA_MASK', ['all', 'matrices', ...Object.keys(device.features)]);
+/** The request's device, scheduled as `SCORIA_TARGET` names, and without the features that `SCORIA_MASK` names. */
+export function machineFor(request: Request): Machine {
+  const [name] = listed(request, 'SCORIA_TARGET', Object.keys(NAMED_DEVICES));
+  const machine = describeMachine(request.device, forcedStyle(request), NAMED_DEVICES[name]);
+  const { features: offered, matrixShapes } = machine.device;
+  const masked = listed(request, 'SCORIA_MASK', ['all', 'matrices', ...Object.keys(offered)]);
   const keeps = (name: string): boolean => !masked.includes(name) && !masked.includes('all');
-  const features = { ...device.features };
-  for (const name of Object.keys(features) as (keyof typeof features)[]) features[name] &&= keeps(name);
+  const features = { ...keepFeatures(offered, keeps) };
   features.workgroupMatrices &&= keeps('matrices');
-  return { ...device, features, matrixShapes: keeps('matrices') ? device.matrixShapes : [] };
+  features.packedHalves &&= features.float16;
+  return { ...machine, device: { ...machine.device, features, matrixShapes: keeps('matrices') ? matrixShapes : [] } };
 }
 
 /** The kind of kernels that `SCORIA_SCHEDULE` asks for, in place of the target's own. */
-export function forcedStyle(request: Request): Machine['style'] | undefined {
+function forcedStyle(request: Request): Machine['style'] | undefined {
   return listed(request, 'SCORIA_SCHEDULE', ['gpu', 'cpu'])[0];
 }
 
@@ -59,7 +62,7 @@ export function readOptions(request: Request): Options {
   const forced = SCORIA_TUNING_CHOICES ? parseChoices(SCORIA_TUNING_CHOICES, 'SCORIA_TUNING_CHOICES') : {};
   const planner = VMEL_MEMORY_PLANNER?.toLowerCase();
   return {
-    machine: describeMachine(maskedDevice(request), forcedStyle(request)),
+    machine: machineFor(request),
     disabled: new Set(listed(request, 'SCORIA_DISABLE', OPTIMIZATIONS)),
     planner: planner === 'linear' ? 'linear' : planner === 'bestfit' ? 'best-fit' : 'smallest',
     tuned: new Map(Object.entries({ ...storedChoices(request.tuning).choices, ...forced })),

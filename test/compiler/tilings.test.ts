@@ -13,7 +13,7 @@ import { Random } from '../support/random.js';
 import { compileFor, optionsFor } from './compile.js';
 
 const profile = deviceProfile(device)!;
-const hasMatrices = profile.matrixShapes.length > 0;
+const hasMatrices = optionsFor({}, profile).machine.device.matrixShapes.length > 0;
 const ROUNDS = Number(process.env.SCORIA_FUZZ_RUNS ?? 1);
 /** Lavapipe takes a minute to compile the largest tiles of matrices. */
 const MOST_UNROLLED = ROUNDS > 1 ? Infinity : 3;

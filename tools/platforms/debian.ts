@@ -9,6 +9,7 @@ import { query, run } from '../support/process.js';
 
 /** The first release with Node 20. */
 const RELEASE = 'trixie';
+const BACKPORTS = `${RELEASE}-backports`;
 
 /** Installs a program of this machine's own from the packages named, if it is missing. */
 export function provideProgram(name: string, packages: string): Promise<void> {
@@ -30,12 +31,19 @@ export async function cachedFolder(name: string, fill: (folder: string) => Promi
 }
 
 /** Gives apt a state of its own in `folder`, with nothing installed, and returns the arguments that choose it. */
-async function privateApt(folder: string, kind: 'deb' | 'deb-src', architecture: string): Promise<string[]> {
+async function privateApt(
+  folder: string,
+  kind: 'deb' | 'deb-src',
+  architecture: string,
+  backports: boolean = false,
+): Promise<string[]> {
   const mirror = query('apt-get', ['indextargets', '--format', '$(REPO_URI)', 'Label: Debian'])?.split('\n')[0];
   if (!mirror) throw new ScoriaError('this check needs a Debian machine on which `apt-get update` has run');
   for (const name of ['lists/partial', 'archives/partial', 'none']) mkdirSync(join(folder, name), { recursive: true });
   const keyring = '/usr/share/keyrings/debian-archive-keyring.gpg';
-  writeFileSync(join(folder, 'sources.list'), `${kind} [signed-by=${keyring}] ${mirror} ${RELEASE} main\n`);
+  const suites = backports ? [RELEASE, BACKPORTS] : [RELEASE];
+  const sources = suites.map((suite) => `${kind} [signed-by=${keyring}] ${mirror} ${suite} main\n`);
+  writeFileSync(join(folder, 'sources.list'), sources.join(''));
   writeFileSync(join(folder, 'status'), '');
   const settings = {
     'Dir::Etc::sourcelist': join(folder, 'sources.list'),
@@ -49,13 +57,18 @@ async function privateApt(folder: string, kind: 'deb' | 'deb-src', architecture:
   };
   const options = ['-qq', ...Object.entries(settings).flatMap(([name, value]) => ['-o', `${name}=${value}`])];
   await run('apt-get', [...options, 'update']);
-  return options;
+  return backports ? [...options, '--target-release', BACKPORTS] : options;
 }
 
 /** Unpacks packages, with all that they depend on, into `root`. */
-export async function unpackPackages(root: string, architecture: string, packages: readonly string[]): Promise<void> {
+export async function unpackPackages(
+  root: string,
+  architecture: string,
+  packages: readonly string[],
+  backports: boolean = false,
+): Promise<void> {
   const state = join(root, '.apt');
-  const options = await privateApt(state, 'deb', architecture);
+  const options = await privateApt(state, 'deb', architecture, backports);
   await run('apt-get', [...options, 'install', '--download-only', '--no-install-recommends', ...packages]);
   for (const file of readdirSync(join(state, 'archives')).filter((name) => name.endsWith('.deb'))) {
     await run('dpkg-deb', ['--extract', join(state, 'archives', file), root]);

@@ -22,11 +22,12 @@ const LAYER_SETTINGS: [&str; 11] = [
 ];
 
 /// These make the compiler depart from what it would do for a shipped file.
-const STEERING: [&str; 6] = [
+const STEERING: [&str; 7] = [
     "SCORIA_COMPILER",
     "SCORIA_DISABLE",
     "SCORIA_MASK",
     "SCORIA_SCHEDULE",
+    "SCORIA_TARGET",
     "SCORIA_TUNING_CHOICES",
     "VMEL_MEMORY_PLANNER",
 ];

@@ -1,4 +1,6 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
+import { Device } from '../../gpu/compute/device.js';
+import { writeAtomically } from '../../host/write.js';
 import { packageVersion } from '../../host/package.js';
 import { hasMlExtensions } from '../../gpu/vulkan/physical-device.js';
 import { examineDevice } from '../doctor/device.js';
@@ -11,8 +13,10 @@ import {
   examineShaderCompiler,
   layerManifests,
 } from '../doctor/installation.js';
+import { describeVerification } from '../doctor/verification-report.js';
+import { type Verification, verifyDevice } from '../doctor/verify.js';
 import { addExamples } from '../frame.js';
-import { jsonOption } from '../options.js';
+import { jsonOption, positiveInteger } from '../options.js';
 import { Progress } from '../progress.js';
 import { printReport } from '../report.js';
 
@@ -22,19 +26,55 @@ interface Report {
   readonly platform: string;
   readonly healthy: boolean;
   readonly findings: readonly Finding[];
+  readonly verification?: Verification;
+}
+
+interface Flags {
+  readonly verify?: boolean;
+  readonly device?: string;
+  readonly seconds: number;
+  readonly report: string;
+  readonly json?: boolean;
 }
 
 const INDENT = ' '.repeat(18);
 
 export function define(command: Command): void {
-  command.addOption(jsonOption()).action(({ json }: { json?: boolean }) => {
-    const findings = examine();
-    const healthy = findings.every(({ status }) => status !== 'problem');
-    const platform = `${process.platform} ${process.arch}`;
-    printReport({ scoria: packageVersion(), node: process.versions.node, platform, healthy, findings }, json, describe);
-    if (!healthy) process.exitCode = 1;
+  const verifying = (option: Option): Option => option.implies({ verify: true });
+  command
+    .option('--verify', 'also run each family of kernels against the reference, time a few, and write a report')
+    .addOption(verifying(new Option('--device <device>', 'the device to verify, by index or part of its name')))
+    .addOption(verifying(new Option('--seconds <count>', 'how long to verify').argParser(positiveInteger).default(60)))
+    .addOption(verifying(new Option('--report <file>', 'where the report goes').default('scoria-report.json')))
+    .addOption(jsonOption())
+    .action((flags: Flags) => {
+      const examined = reportOf(examine());
+      const canRun = examined.findings.some(({ subject }) => subject === 'device');
+      const report = flags.verify && canRun ? verify(examined, flags) : examined;
+      printReport(report, flags.json, describe);
+      if (!report.healthy) process.exitCode = 1;
+    });
+  addExamples(command, '', '--json', '--verify');
+}
+
+function reportOf(findings: readonly Finding[], verification?: Verification): Report {
+  const healthy = findings.every(({ status }) => status !== 'problem');
+  const platform = `${process.platform} ${process.arch}`;
+  return { scoria: packageVersion(), node: process.versions.node, platform, healthy, findings, verification };
+}
+
+/** The file is written before each trial, so that it names the one in which a driver ends the process. */
+function verify({ findings }: Report, { device: selector, seconds, report: path }: Flags): Report {
+  using progress = new Progress();
+  using device = Device.open({ device: selector });
+  const save = (report: Report): void => writeAtomically(path, `${JSON.stringify(report, undefined, 2)}\n`);
+  const verification = verifyDevice(device, seconds, (sofar) => {
+    progress.show(`verifying: ${sofar.running}`);
+    save({ ...reportOf(findings, sofar), healthy: false });
   });
-  addExamples(command, '', '--json');
+  const report = reportOf([...findings, describeVerification(verification, path)], verification);
+  save(report);
+  return report;
 }
 
 function examine(): Finding[] {

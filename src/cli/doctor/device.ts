@@ -17,7 +17,7 @@ const PATHS: Readonly<Record<Engine, string>> = {
   matrix: 'cooperative matrices',
   workgroup: 'workgroup matrices',
   register: 'register tiles',
-  cpu: 'SIMD loops',
+  cpu: 'loops without shared memory',
   vector: 'vector products',
 };
 
@@ -86,6 +86,9 @@ function tryGraph(device: Device): Pick<Finding, 'status' | 'details' | 'remedy'
 function describePath(device: Device, { info }: Step): string[] {
   const engine = info.tuning && parseTiling(info.tuning.choice)?.engine;
   if (!engine) return [];
-  const usesDots = engine === 'register' && info.element === 'i8' && deviceProfile(device)?.features.dotProduct;
+  const usesDots =
+    (engine === 'register' || (engine === 'cpu' && device.kind !== 'cpu')) &&
+    info.element === 'i8' &&
+    deviceProfile(device)?.features.dotProduct;
   return [`${info.element} on ${usesDots ? 'packed dot products' : PATHS[engine]}`];
 }

@@ -1,5 +1,5 @@
 export interface Finding {
-  /** `loader`, `driver`, `layers`, `process`, `device` or `shaders`. */
+  /** `loader`, `driver`, `layers`, `process`, `device`, `shaders` or `kernels`. */
   readonly subject: string;
   /** After a `problem`, models cannot run there. A `warning` costs speed, or a feature that not everyone needs. */
   readonly status: 'ok' | 'warning' | 'problem';

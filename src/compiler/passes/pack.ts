@@ -30,7 +30,8 @@ function packingViews(b: NodeBuilder<Operation>, weights: Value, product: Tiled)
     return b.transpose(b.cast(b.reshape(weights, [batches, shape.columns, depth]), shape.operand), [0, 2, 1]);
   const columns = columnTiles * layout.columns;
   // CPUs multiply single 32-bit elements fastest, so their weights are widened ahead of time.
-  const element = product.engine === 'cpu' ? (shape.accumulator === 'f32' ? 'f32' : 'i32') : shape.operand;
+  const isWidened = product.engine === 'cpu' && !product.layout.isPacked;
+  const element = isWidened ? (shape.accumulator === 'f32' ? 'f32' : 'i32') : shape.operand;
   const word = 4 / ELEMENT_BYTES[element];
   // Matrices take fragments, whose order is the same for every tiling, so that pipelines for other shapes share them.
   const unit = product.engine === 'matrix' && isStaged(product) ? product.layout.unit : undefined;

@@ -20,6 +20,8 @@ export interface Product {
   /** Padding before each spatial axis, which may be negative, and the value that stands there. */
   readonly padBefore: Shape;
   readonly padValue: number;
+  /** The operator lets its sums be kept in f16, and they are short enough to stay accurate so. */
+  readonly sumsHalves?: true;
 }
 
 /**

@@ -37,7 +37,10 @@ export interface StagedTiling {
   readonly patchWidth: number;
 }
 
-/** Each thread has whole rows, and no shared memory is used. The columns and a slab are counted in `CPU_STEP`s. */
+/**
+ * Each thread has whole rows, and no shared memory is used, which suits CPUs and the GPUs that stage no products. The
+ * columns and a slab are counted in `CPU_STEP`s.
+ */
 export interface CpuTiling {
   readonly engine: 'cpu';
   readonly threads: number;
@@ -113,6 +116,11 @@ export interface TileLayout {
   readonly columnTiles: number;
 }
 
+export interface CpuLayout extends TileLayout {
+  /** Operands stay packed in words, as a GPU multiplies them. A CPU is faster with one element in each. */
+  readonly isPacked: boolean;
+}
+
 /** Shared memory is counted in *cells*, the widest vectors that hold operands. */
 export interface StagedLayout extends TileLayout {
   readonly unit: Unit;
@@ -150,7 +158,7 @@ interface Laid<T extends Tiling, Layout> {
 }
 
 export type StagedProduct = Laid<StagedTiling, StagedLayout>;
-export type CpuProduct = Laid<CpuTiling, TileLayout>;
+export type CpuProduct = Laid<CpuTiling, CpuLayout>;
 export type WorkgroupProduct = Laid<WorkgroupTiling, TileLayout>;
 export type VectorProduct = Laid<VectorTiling, undefined>;
 /** A product with its tiling. */

@@ -1,5 +1,5 @@
 /** A target is what the compiler knows of a family of devices, beyond what their drivers report. */
-import type { DeviceProfile } from '../plan/device.js';
+import type { DeviceFeatures, DeviceProfile } from '../plan/device.js';
 import type { Rates } from './rates.js';
 
 export interface Target {
@@ -9,7 +9,19 @@ export interface Target {
   matches(device: DeviceProfile): boolean;
   /** CPU drivers run a workgroup as loops over SIMD lanes: barriers and shared memory cost much and gain nothing. */
   readonly style: 'gpu' | 'cpu';
-  /** The multiprocessors to assume where the driver does not tell, by the kind of device. */
+  /** Whether products pass their operands through shared memory. That gains nothing where it is only the cache. */
+  readonly stagesProducts: boolean;
+  /** The subgroup sizes to require, best first. A device that offers none of them keeps its own. */
+  readonly subgroupSizes: readonly number[];
+  /** Larger workgroups would leave each thread too few registers. */
+  readonly mostThreads: number;
+  /** The matrix shapes, as `MxNxK`, that are known to be right and faster than register tiles. */
+  readonly matrices: readonly string[] | 'all';
+  /** The family's traits, and corrections to what its drivers report. */
+  readonly features: Partial<DeviceFeatures>;
+  /** Where the driver does not count the multiprocessors: their number, by a pattern for `NAME #DEVICE_ID` in hex. */
+  readonly knownUnits: readonly (readonly [RegExp, number])[];
+  /** The multiprocessors to assume otherwise, by the kind of device. */
   readonly typicalUnits: Readonly<Record<DeviceProfile['kind'], number>>;
   /** The 32-bit registers that a thread may use without spilling, and those of a whole multiprocessor. */
   readonly threadRegisters: number;

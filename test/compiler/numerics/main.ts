@@ -2,6 +2,7 @@
 import { fork } from 'node:child_process';
 import { Command, Option } from 'commander';
 import { range } from '../../../src/base/math.js';
+import { namedDevice } from '../../../src/compiler/targets/devices.js';
 import { Device } from '../../../src/gpu/compute/device.js';
 import { graphTrial, GRAPHS_IN_A_TRIAL, operatorTrial, trialsInARound } from './campaigns.js';
 import { byResults, byValidity, findFaults } from './check.js';
@@ -15,6 +16,7 @@ const command = new Command()
   .option('--first <trial>', 'the number of the first trial', Number, 0)
   .option('--only <trials>', 'repeats these trials, given as a comma list')
   .option('--schedule <style>', 'gpu or cpu (default: either, at random)')
+  .option('--target <name>', 'schedules kernels as for this named device, or validates them for it')
   .option('--networks', 'only the graphs that resemble models')
   .option('--mask <features>', 'a value of SCORIA_MASK (default: any, at random)')
   .option('--device <device>', 'a Vulkan device by index or name')
@@ -27,6 +29,7 @@ const options = command.opts();
 const combinations = COMBINATIONS.filter(({ name }) => new RegExp(options.match).test(name));
 const settings = {
   ...(options.schedule !== undefined && { SCORIA_SCHEDULE: options.schedule }),
+  ...(options.target !== undefined && { SCORIA_TARGET: options.target, SCORIA_SCHEDULE: '' }),
   ...(options.mask !== undefined && { SCORIA_MASK: options.mask }),
 };
 
@@ -41,7 +44,8 @@ function serve(): void {
     const { cases, variant } = options.graphs
       ? graphTrial(index, settings, options.networks)
       : operatorTrial(index, settings, combinations);
-    const judge = device ? byResults(device, variant) : byValidity(PROFILES[index % PROFILES.length], variant);
+    const profile = options.target ? namedDevice(options.target) : PROFILES[index % PROFILES.length];
+    const judge = device ? byResults(device, variant) : byValidity(profile, variant);
     const faults = findFaults(judge, cases).map((fault) => `${JSON.stringify(variant)}\n${fault}`);
     process.send!({ cases: cases.size, faults });
   });

@@ -3,21 +3,13 @@ import { spawnSync } from 'node:child_process';
 import { expect, test } from 'vitest';
 import { buildWorkload, WORKLOAD_NAMES } from '../../../bench/workloads/index.js';
 import { range } from '../../../src/base/math.js';
+import { namedDevice } from '../../../src/compiler/targets/devices.js';
 import { findTool } from '../../../src/host/cache.js';
-import { compileFor, LARGE_GPU, optionsFor } from '../../compiler/compile.js';
+import { compileFor, optionsFor } from '../../compiler/compile.js';
 import { operatorTrial, trialsInARound } from '../../compiler/numerics/campaigns.js';
 import { describeWith } from '../../support/paths.js';
 
-const APPLE = {
-  ...LARGE_GPU,
-  name: 'Apple M1',
-  vendorId: 0x106b,
-  kind: 'integrated',
-  computeUnits: 0,
-  maxSharedBytes: 32768,
-  features: { ...LARGE_GPU.features, dotProduct: false, workgroupMatrices: false, replicatedComposites: false },
-  matrixShapes: [],
-};
+const APPLE = namedDevice('apple-m1');
 
 const isSoak = Boolean(process.env.SCORIA_SOAK);
 

@@ -169,13 +169,17 @@ impl DriverRequest {
 
     unsafe fn enable_matrices(&mut self, driver: &Capabilities) {
         self.enable_extension(driver, c"VK_KHR_cooperative_matrix");
-        self.enable_extension(driver, c"VK_NV_cooperative_matrix2");
         self.enable_extension(driver, c"VK_KHR_shader_bfloat16");
         enable!(self, driver.matrix_features, [PhysicalDeviceCooperativeMatrixFeaturesKHR]: cooperative_matrix);
-        enable!(self, driver.matrix2_features, [PhysicalDeviceCooperativeMatrix2FeaturesNV]:
-            cooperative_matrix_workgroup_scope, cooperative_matrix_flexible_dimensions, cooperative_matrix_reductions,
-            cooperative_matrix_conversions, cooperative_matrix_per_element_operations,
-            cooperative_matrix_tensor_addressing, cooperative_matrix_block_loads);
+        // Flexible dimensions change which shapes are valid, so the extension stays off unless kernels can use it.
+        if driver.has_workgroup_matrices() {
+            self.enable_extension(driver, c"VK_NV_cooperative_matrix2");
+            enable!(self, driver.matrix2_features, [PhysicalDeviceCooperativeMatrix2FeaturesNV]:
+                cooperative_matrix_workgroup_scope, cooperative_matrix_flexible_dimensions,
+                cooperative_matrix_reductions, cooperative_matrix_conversions,
+                cooperative_matrix_per_element_operations, cooperative_matrix_tensor_addressing,
+                cooperative_matrix_block_loads);
+        }
         enable!(self, driver.bfloat16_features, [PhysicalDeviceShaderBfloat16FeaturesKHR]:
             shader_b_float16_type, shader_b_float16_cooperative_matrix);
     }

@@ -49,14 +49,51 @@ fn matrix_shape(driver: &Capabilities, shape: &vk::CooperativeMatrixPropertiesKH
     })
 }
 
-fn features(driver: &Capabilities, requested: Requested, matrices: bool) -> Value {
-    let (v12, v13, matrix2) = (&driver.features12, &driver.features13, &driver.matrix2_features);
+/// Whether the driver lists every tile that `DeviceFeatures.workgroupMatrices` promises.
+unsafe fn lists_workgroup_tiles(instance: &Instance, physical: vk::PhysicalDevice, driver: &Capabilities) -> bool {
+    const THREADS: [u32; 2] = [128, 256];
+    const SIDE_STEP: u32 = 64;
+    const DEPTH_STEP: u32 = 32;
+    const LARGEST: u32 = 256;
+    let (query, limits) = (&instance.next.get_flexible_matrix_properties, &driver.matrix2_properties);
+    if !driver.has_workgroup_matrices() || !query.exists() {
+        return false;
+    }
+    let shapes = ffi::ask(|count, out| query(physical, count, out)).unwrap_or_default();
+    let (half, single) = (vk::ComponentTypeKHR::FLOAT16, vk::ComponentTypeKHR::FLOAT32);
+    let serves = |shape: &vk::CooperativeMatrixFlexibleDimensionsPropertiesNV, threads: u32| {
+        (shape.scope, shape.workgroup_invocations) == (vk::ScopeKHR::WORKGROUP, threads)
+            && [shape.a_type, shape.b_type, shape.c_type, shape.result_type] == [half, half, single, single]
+            && [(SIDE_STEP, shape.m_granularity), (SIDE_STEP, shape.n_granularity), (DEPTH_STEP, shape.k_granularity)]
+                .iter()
+                .all(|&(step, granularity)| step.checked_rem(granularity) == Some(0))
+    };
+    limits.cooperative_matrix_flexible_dimensions_max_dimension >= LARGEST
+        && THREADS.iter().all(|&threads| {
+            threads <= limits.cooperative_matrix_workgroup_scope_max_workgroup_size
+                && shapes.iter().any(|shape| serves(shape, threads))
+        })
+}
+
+fn subgroup_sizes(driver: &Capabilities) -> Vec<u32> {
+    if !driver.chooses_subgroup_size() {
+        return vec![driver.properties11.subgroup_size];
+    }
+    let offered = driver.properties13.min_subgroup_size..=driver.properties13.max_subgroup_size;
+    (0..u32::BITS).map(|bit| 1 << bit).filter(|size| offered.contains(size)).collect()
+}
+
+fn features(driver: &Capabilities, requested: Requested, workgroup_matrices: bool) -> Value {
+    let (v12, v13) = (&driver.features12, &driver.features13);
     let (subgroups, floats, sizes) = (&driver.properties11, &driver.properties12, &driver.properties13);
     let on = |flag: vk::Bool32| flag == vk::TRUE;
     // A device that uses only a supplied dependency has had no feature turned on for it.
     let enabled = |flag: vk::Bool32| on(flag) && requested.machine_learning();
     let operations = vk::SubgroupFeatureFlags::ARITHMETIC | vk::SubgroupFeatureFlags::SHUFFLE;
-    let accelerates_dots = on(sizes.integer_dot_product4x_8bit_packed_signed_accelerated);
+    // A chip with any of these instructions does signed products faster than by unpacking, whatever its driver says.
+    let mixed_dots = on(sizes.integer_dot_product4x_8bit_packed_mixed_signedness_accelerated);
+    let accelerates_dots = mixed_dots || on(sizes.integer_dot_product4x_8bit_packed_signed_accelerated);
+    let rounds_apart = floats.rounding_mode_independence != vk::ShaderFloatControlsIndependence::NONE;
     let has_one_size = sizes.min_subgroup_size == sizes.max_subgroup_size;
     json!({
         "int8": enabled(v12.shader_int8),
@@ -66,19 +103,18 @@ fn features(driver: &Capabilities, requested: Requested, matrices: bool) -> Valu
         "storage8": enabled(v12.storage_buffer_8bit_access),
         "storage16": enabled(driver.features11.storage_buffer_16bit_access),
         "dotProduct": enabled(v13.shader_integer_dot_product) && accelerates_dots,
+        "mixedDotProduct": enabled(v13.shader_integer_dot_product) && mixed_dots,
         "vulkanMemoryModel": enabled(v12.vulkan_memory_model),
         "subgroupArithmetic": subgroups.subgroup_supported_operations.contains(operations)
             && subgroups.subgroup_supported_stages.contains(vk::ShaderStageFlags::COMPUTE),
         "subgroupSizeControl": enabled(v13.compute_full_subgroups) && (driver.chooses_subgroup_size() || has_one_size),
         "preserveSpecials32": on(floats.shader_signed_zero_inf_nan_preserve_float32),
         "preserveSpecials16": on(floats.shader_signed_zero_inf_nan_preserve_float16),
-        "roundToEven16": on(floats.shader_rounding_mode_rte_float16),
+        "roundToEven16": on(floats.shader_rounding_mode_rte_float16)
+            && (rounds_apart || on(floats.shader_rounding_mode_rte_float32)),
+        "separateRounding": rounds_apart,
         "imageWriteWithoutFormat": enabled(driver.features.shader_storage_image_write_without_format),
-        "workgroupMatrices": matrices
-            && on(matrix2.cooperative_matrix_workgroup_scope)
-            && on(matrix2.cooperative_matrix_flexible_dimensions)
-            && on(matrix2.cooperative_matrix_tensor_addressing)
-            && on(matrix2.cooperative_matrix_per_element_operations),
+        "workgroupMatrices": workgroup_matrices,
         "replicatedComposites": requested.replicated_composites && !requested.supplied(driver).replicated_composites,
     })
 }
@@ -98,13 +134,16 @@ pub unsafe fn describe(
         "name": properties.device_name.to_string_lossy(),
         "vendorId": properties.vendor_id,
         "deviceId": properties.device_id,
+        "driverId": driver.properties12.driver_id.as_raw(),
         "kind": kind(driver),
         "computeUnits": compute_units(driver),
         "subgroupSize": driver.properties11.subgroup_size,
+        "subgroupSizes": subgroup_sizes(driver),
+        "maxWorkgroupSubgroups": driver.properties13.max_compute_workgroup_subgroups,
         "maxWorkgroupInvocations": limits.max_compute_work_group_invocations,
         "maxWorkgroupCount": limits.max_compute_work_group_count,
         "maxSharedBytes": limits.max_compute_shared_memory_size,
-        "features": features(driver, requested, matrices),
+        "features": features(driver, requested, matrices && lists_workgroup_tiles(instance, physical, driver)),
         "matrixShapes": shapes.iter().filter_map(|shape| matrix_shape(driver, shape)).collect::<Vec<_>>(),
     })
 }

@@ -35,6 +35,7 @@ pub struct Capabilities {
     pub properties12: vk::PhysicalDeviceVulkan12Properties,
     pub properties13: vk::PhysicalDeviceVulkan13Properties,
     pub matrix_properties: vk::PhysicalDeviceCooperativeMatrixPropertiesKHR,
+    pub matrix2_properties: vk::PhysicalDeviceCooperativeMatrix2PropertiesNV,
     pub descriptor_buffer_properties: vk::PhysicalDeviceDescriptorBufferPropertiesEXT,
     pub nvidia_cores: vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV,
     pub amd_cores: vk::PhysicalDeviceShaderCorePropertiesAMD,
@@ -109,6 +110,7 @@ impl Capabilities {
                 properties12,
                 properties13,
                 matrix_properties if "VK_KHR_cooperative_matrix",
+                matrix2_properties if "VK_NV_cooperative_matrix2",
                 descriptor_buffer_properties if "VK_EXT_descriptor_buffer",
                 nvidia_cores if "VK_NV_shader_sm_builtins",
                 amd_cores if "VK_AMD_shader_core_properties",
@@ -165,6 +167,18 @@ impl Capabilities {
         self.matrix_features.cooperative_matrix == vk::TRUE
             && self.features12.vulkan_memory_model == vk::TRUE
             && self.matrix_properties.cooperative_matrix_supported_stages.contains(vk::ShaderStageFlags::COMPUTE)
+    }
+
+    /// Whether the driver has all that kernels use of `VK_NV_cooperative_matrix2`. Mesa's have only a part.
+    pub fn has_workgroup_matrices(&self) -> bool {
+        let features = &self.matrix2_features;
+        let needed = [
+            features.cooperative_matrix_workgroup_scope,
+            features.cooperative_matrix_flexible_dimensions,
+            features.cooperative_matrix_tensor_addressing,
+            features.cooperative_matrix_per_element_operations,
+        ];
+        self.has_matrices() && !needed.contains(&vk::FALSE)
     }
 
     /// Whether a compute pipeline can name its subgroup size.

@@ -21,6 +21,7 @@ next_commands!(InstanceCommands {
     get_image_format_properties2: PFN_vkGetPhysicalDeviceImageFormatProperties2,
     get_external_buffer_properties: PFN_vkGetPhysicalDeviceExternalBufferProperties,
     get_matrix_properties: PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR,
+    get_flexible_matrix_properties: PFN_vkGetPhysicalDeviceCooperativeMatrixFlexibleDimensionsPropertiesNV,
     get_tool_properties: PFN_vkGetPhysicalDeviceToolProperties,
 });
 

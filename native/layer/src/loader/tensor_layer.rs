@@ -63,10 +63,16 @@ unsafe extern "system" fn create_instance(
             .check("creating the instance")?;
         let handle = *out;
         let mut next = InstanceCommands::load(&|name| (link.get_proc_addr)(handle, name.as_ptr()));
-        // A loader older than cooperative matrices finds their query only as an unknown command.
-        if let Some(resolve) = link.get_physical_device_proc_addr.filter(|_| !next.get_matrix_properties.exists()) {
-            let name = "vkGetPhysicalDeviceCooperativeMatrixProperties";
-            next.get_matrix_properties = Next::load(name, &|name| resolve(handle, name.as_ptr()));
+        // A loader older than cooperative matrices finds their queries only as unknown commands.
+        if let Some(resolve) = link.get_physical_device_proc_addr {
+            let find = |name: &std::ffi::CStr| resolve(handle, name.as_ptr());
+            if !next.get_matrix_properties.exists() {
+                next.get_matrix_properties = Next::load("vkGetPhysicalDeviceCooperativeMatrixProperties", &find);
+            }
+            if !next.get_flexible_matrix_properties.exists() {
+                let name = "vkGetPhysicalDeviceCooperativeMatrixFlexibleDimensionsPropertiesNV";
+                next.get_flexible_matrix_properties = Next::load(name, &find);
+            }
         }
         let instance = Instance {
             handle,

@@ -25,6 +25,7 @@ export function declareFloatControls({ shader, features }: Target): void {
       preserveSpecials(16);
       module.require(Capability.RoundingModeRTE);
       shader.executionMode(ExecutionMode.RoundingModeRTE, 16);
+      if (!features.separateRounding) shader.executionMode(ExecutionMode.RoundingModeRTE, 32);
     }
     return 0;
   });

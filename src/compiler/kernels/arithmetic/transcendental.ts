@@ -7,8 +7,8 @@ import type { ElementType } from '../../../base/element.js';
 import { smallestNormal } from '../../../base/float.js';
 import { range } from '../../../base/math.js';
 import type { Expr } from '../../../spirv/shader/expr.js';
-import { isNormal, positivePower } from './exact.js';
-import { isFinite, magnitudeBits, withSignOf } from './float-controls.js';
+import { isNormal, positivePower, quotient } from './exact.js';
+import { isFinite, isNan, magnitudeBits, withSignOf } from './float-controls.js';
 import type { Target } from './lane.js';
 
 type Float = Expr<'f32'>;
@@ -71,6 +71,8 @@ function refinedReciprocal(x: Float): Float {
 export function reciprocal(target: FloatTarget, x: Float): Float {
   const estimate = float(x, 1).div(x);
   if (target.element !== 'f32') return estimate;
+  // Newton's step reaches 1.25 ulp if its residual is rounded twice.
+  if (!target.features.fusedMultiplyAdd) return quotient(float(x, 1), x);
   const refined = refinedReciprocal(x);
   return isFinite(refined).select(refined, estimate);
 }
@@ -80,8 +82,13 @@ export function rsqrt(_target: FloatTarget, x: Float): Float {
   return x.ge(0).select(positive, NaN);
 }
 
-export function exp(_target: FloatTarget, x: Float): Float {
-  return x.call('exp');
+/** An exponential of the driver's own. Some clamp the argument first, and so lose a NaN. */
+function exponential(target: Target, name: 'exp' | 'exp2', x: Float): Float {
+  return target.features.functionsKeepNan ? x.call(name) : isNan(target, x).select(x, x.call(name));
+}
+
+export function exp(target: FloatTarget, x: Float): Float {
+  return exponential(target, 'exp', x);
 }
 
 /** 2 ** x to about one ulp, for |x| ≤ 126. */
@@ -96,7 +103,7 @@ function exp2Precisely(x: Float): Float {
 /** TOSA allows SIGMOID less error than Vulkan allows `exp` alone, so f32 needs a better one. */
 export function sigmoid(target: FloatTarget, x: Float): Float {
   const exponent = x.mul(-Math.LOG2E);
-  if (target.element !== 'f32') return reciprocal(target, exponent.call('exp2').add(1));
+  if (target.element !== 'f32') return reciprocal(target, exponential(target, 'exp2', exponent).add(1));
   // NaN fails both comparisons and passes through.
   const decay = exp2Precisely(exponent.lt(-126).select(float(x, -126), exponent));
   return exponent.gt(126).select(float(x, 0), refinedReciprocal(decay.add(1)));
@@ -148,7 +155,7 @@ export function pow(target: FloatTarget, x: Float, y: Float): Float {
   const simple = SIMPLE_POWERS.get(y.constant);
   if (simple) return simple(x);
   // The device's own logarithm does for 16-bit results, and for zeros, infinities and NaNs.
-  const rough = y.mul(log({ ...target, element: 'f16' }, x.abs())).call('exp');
+  const rough = exp(target, y.mul(log({ ...target, element: 'f16' }, x.abs())));
   const precise = (): Float => isNormal(x).and(isFinite(y)).select(positivePower(x.abs(), y), rough);
   const magnitude = x
     .abs()

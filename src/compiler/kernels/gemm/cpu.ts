@@ -7,16 +7,29 @@ import { Index } from '../../../spirv/shader/indexing.js';
 import { CPU_STEP, type CpuProduct } from '../../schedule/tiling.js';
 import { constantLane } from '../arithmetic/formats.js';
 import type { Lane } from '../arithmetic/lane.js';
-import { addProduct } from './register-engine.js';
+import { addProduct } from './multiplier.js';
 import type { Tile } from './tile.js';
 
+export function ownRows({ kernel, product: { tiling, layout } }: Tile<CpuProduct>): Index[] {
+  return range(tiling.rowsPerThread).map((i) => kernel.thread.add(i * layout.threads));
+}
+
+/** `sums` holds all the columns of each of the thread's rows. */
+export function emitRows(tile: Tile<CpuProduct>, sums: readonly Lane[][]): void {
+  const { product, width } = tile;
+  ownRows(tile).forEach((row, i) => {
+    for (let column = 0; column < Math.min(product.layout.columns, product.shape.columns); column += width)
+      tile.emit(row, Index.from(column), sums[i].slice(column, column + width));
+  });
+}
+
 export function writeCpuProduct(tile: Tile<CpuProduct>): void {
-  const { kernel, node, product, width } = tile;
+  const { kernel, node, product } = tile;
   const [x, weights] = node.inputs;
   const { shader } = kernel;
   const { shape, tiling, layout } = product;
   const { columns, slabs, slab } = layout;
-  const rows = range(tiling.rowsPerThread).map((i) => kernel.thread.add(i * layout.threads));
+  const rows = ownRows(tile);
   const zero = constantLane(kernel, shape.accumulator, 0);
   const grid = rows.map(() => range(columns).map(() => shader.variable<Lane['type']>(zero)));
   const tileStart = tile.columnTile.add(tile.batch, layout.columnTiles).mul(slabs * slab);
@@ -57,13 +70,8 @@ export function writeCpuProduct(tile: Tile<CpuProduct>): void {
     'keep',
   );
 
-  rows.forEach((row, i) => {
-    for (let column = 0; column < Math.min(columns, shape.columns); column += width) {
-      tile.emit(
-        row,
-        Index.from(column),
-        grid[i].slice(column, column + width).map((variable) => variable.get() as Lane),
-      );
-    }
-  });
+  emitRows(
+    tile,
+    grid.map((row) => row.map((variable) => variable.get() as Lane)),
+  );
 }

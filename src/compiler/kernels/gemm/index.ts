@@ -10,6 +10,7 @@ import { Team } from '../core/team.js';
 import { partialMoments, writeMoments } from '../moments.js';
 import { writeRows } from '../rows.js';
 import { writeCpuProduct } from './cpu.js';
+import { writeDirectProduct } from './direct.js';
 import { writeWithFollower } from './follower.js';
 import { StagedTile } from './staged.js';
 import { Tile } from './tile.js';
@@ -43,7 +44,8 @@ export function writeTiles(set: KernelSet, { product, width, subgroups, statisti
   );
   const records = moments && !moments.partial ? partialMoments(set, last as Stage<'moments'>, moments) : undefined;
 
-  if (product.engine === 'cpu') writeCpuProduct(new Tile(k, stage, product, width));
+  if (product.engine === 'cpu')
+    (product.layout.isPacked ? writeDirectProduct : writeCpuProduct)(new Tile(k, stage, product, width));
   else if (product.engine === 'workgroup') writeWorkgroupProduct(new Tile(k, stage, product, width));
   else {
     const tile = new Tile(k, stage, product, width);

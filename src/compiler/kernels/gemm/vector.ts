@@ -12,7 +12,7 @@ import { reducer } from '../arithmetic/reduction.js';
 import { Bundle } from '../core/bundle.js';
 import { broadcastTo, type Coordinates } from '../core/coordinates.js';
 import type { Team } from '../core/team.js';
-import { addProduct } from './register-engine.js';
+import { addProduct } from './multiplier.js';
 
 interface Task {
   /** The place of each row's results. Its columns are a bundle. */

@@ -29,9 +29,19 @@ export function dotProductsOf(
   weights: Value,
   bias?: Value,
 ): DotProducts {
-  const { pad, stride, dilation, inputZp, weightZp } = node.attributes;
+  const { pad, stride, dilation, inputZp, weightZp, accumulator } = node.attributes;
   const window = { padBefore: leadingPads(pad), stride, dilation };
-  return { sources: sourcesOf([node]), x, weights, bias, inputZp, weightZp, ...window, result: node.outputs[0].type };
+  return {
+    sources: sourcesOf([node]),
+    x,
+    weights,
+    bias,
+    inputZp,
+    weightZp,
+    accumulator,
+    ...window,
+    result: node.outputs[0].type,
+  };
 }
 
 /** The shape that the convolution has if nothing rearranges it, which is how tuning tables of version 1 name it. */
@@ -87,6 +97,7 @@ function lowerMatmul(b: Lowerer, node: Node<'MATMUL'>): Value {
     ...window,
     inputZp,
     weightZp,
+    accumulator: node.outputs[0].type.element,
     result: node.outputs[0].type,
   });
 }
@@ -135,6 +146,7 @@ function lowerTransposedConvolution(b: Lowerer, node: Node<'TRANSPOSE_CONV2D'>):
     dilation: [1, 1],
     inputZp,
     weightZp,
+    accumulator: node.attributes.accumulator,
     result: { element, shape: [shape[0], y.count, z.count, phases * columns] },
   });
   const blocks = b.reshape(byPhase, [shape[0], y.count, z.count, y.stride, z.stride, columns]);
@@ -147,8 +159,20 @@ function lowerTransposedConvolution(b: Lowerer, node: Node<'TRANSPOSE_CONV2D'>):
   return b.slice(whole, [0, y.start, z.start, 0], shape);
 }
 
+const PRODUCTS = ['CONV2D', 'CONV3D', 'TRANSPOSE_CONV2D', 'MATMUL'] as const;
+
+/** The subnormals of fp8e5m2 are subnormal in f16 too, so a device that flushes those multiplies them as f32. */
+function widenSmallest(b: Lowerer, node: Node<(typeof PRODUCTS)[number]>, { machine }: PassContext): Value | undefined {
+  if (node.inputs[0].type.element !== 'fp8e5m2' || machine.device.features.halfSubnormals) return undefined;
+  const inputs = node.inputs.map((input, i) => (i < 2 ? b.cast(input, 'f32') : input));
+  return b.apply(node.op, node.attributes, inputs, node.outputs[0].type);
+}
+
 export function convolutionRules(context: PassContext): Rule<Operation>[] {
   return [
+    rule<Operation, (typeof PRODUCTS)[number]>('widen fp8e5m2', [...PRODUCTS], (node, b) =>
+      widenSmallest(b, node, context),
+    ),
     rule<Operation, 'CONV2D' | 'CONV3D'>('lower a convolution', ['CONV2D', 'CONV3D'], (node, b) =>
       lowerConvolution(b, node, context),
     ),

@@ -22,12 +22,17 @@ export interface DotProducts {
   readonly inputZp: number;
   readonly weightZp: number;
   readonly result: TensorType;
+  /** The least precise type in which the operator lets its sums be kept. */
+  readonly accumulator: ElementType;
   /** The sums over another part of the window, which are added to the result. */
   readonly partial?: Value;
 }
 
 /** Every engine takes four elements or more in an iteration, which leaves room for a kernel's other loops. */
 const MOST_DEPTH = MOST_LOOP_ITERATIONS + 1;
+
+/** The error of an f16 sum grows with its length, and here its largest is about a hundredth of a typical result. */
+const MOST_HALF_DEPTH = 1152;
 
 /** The type that both sides are multiplied in, which holds every value of the input and of its weights. */
 export function operandFor(input: ElementType): ElementType {
@@ -129,7 +134,8 @@ export function lowerProduct(b: Lowerer, dots: DotProducts): Value {
   const shape = shapeOf(dots);
   if (depthOf(shape) > MOST_DEPTH) return lowerInHalves(b, dots);
   const inputs = [x, weights, ...addendsOf(b, dots)];
-  const attributes = { shape, padBefore, padValue: inputZp };
+  const sumsHalves = x.type.element === 'f16' && dots.accumulator === 'f16' && depthOf(shape) <= MOST_HALF_DEPTH;
+  const attributes = { shape, padBefore, padValue: inputZp, ...(sumsHalves && { sumsHalves }) };
   return b.add({ op: 'PRODUCT', attributes, inputs, outputs: [{ type: result }], location: b.location, sources })[0];
 }
 

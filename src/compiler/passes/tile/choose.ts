@@ -1,6 +1,6 @@
 /** Chooses a product's tiling: the user's tuned one if there is one, else the best that the cost model can find. */
 import { ELEMENT_BYTES } from '../../../base/element.js';
-import { ceilDiv, roundUp } from '../../../base/math.js';
+import { ceilDiv, gcd, roundUp } from '../../../base/math.js';
 import { elementCount } from '../../../base/shape.js';
 import type { Machine } from '../../schedule/machine.js';
 import { hasFewRows, type ProductShape, rowsOf } from '../../schedule/product-shape.js';
@@ -32,6 +32,7 @@ interface Costed {
 }
 
 const MOST_CPU_COLUMN_STEPS = 8;
+const DIRECT_THREADS = 64;
 const LARGE_TILINGS = { workgroup: 'workgroup w8x1x1 f4x8 s2 direct p0', matrix: 'matrix w4x2x1 f3x4 s4 staged p0' };
 const LARGE_ROUNDS = 3;
 /** The least fraction of the multiprocessors that are busy, over all rounds. */
@@ -47,6 +48,23 @@ function cpuTiling(shape: ProductShape, { device }: Machine): CpuTiling {
   const threads = Math.min(roundUp(rows, lanes), lanes * (rows > 1024 ? 4 : 1));
   const columnSteps = ceilDiv(steps, ceilDiv(steps, MOST_CPU_COLUMN_STEPS));
   return { engine: 'cpu', threads, rowsPerThread: 1, columnSteps, depthSteps: 1 };
+}
+
+/**
+ * For a GPU that stages no products. A thread loads 16 bytes of each row at a time, and takes as many rows and columns
+ * as its registers hold, unless that would leave the device idle.
+ */
+function directTiling(shape: ProductShape, { device, threadsToFill }: Machine): CpuTiling {
+  const [rows, bytes] = [rowsOf(shape), ELEMENT_BYTES[shape.operand]];
+  const results = rows * shape.columns * shape.groups * (shape.batched ? shape.images : 1);
+  const depthSteps = Math.max(1, gcd(shape.channels, 16 / bytes) / CPU_STEP);
+  const isRoomy = (sums: number): boolean => shape.accumulator !== 'i48' && results >= sums * threadsToFill;
+  const columnSteps = shape.columns % (2 * CPU_STEP) === 0 && isRoomy(2 * CPU_STEP) ? 2 : 1;
+  // Scattered elements each take a register for their address.
+  const isWhole = shape.channels % CPU_STEP === 0;
+  const rowsPerThread = isWhole && rows >= 4 * device.subgroupSize && isRoomy(2 * columnSteps * CPU_STEP) ? 2 : 1;
+  const threads = Math.min(roundUp(ceilDiv(rows, rowsPerThread), device.subgroupSize), DIRECT_THREADS);
+  return { engine: 'cpu', threads, rowsPerThread, columnSteps, depthSteps };
 }
 
 /** Teams grow until the device is full, and then take more columns, which share the input that they load. */
@@ -172,10 +190,13 @@ export class TileChooser {
     if (hasFewRows(shape) && !shape.follower && !needs.rowBytes)
       return tryTiling(shape, vectorTiling(shape, machine), machine);
     if (machine.style === 'cpu') return tryTiling(shape, cpuTiling(shape, machine), machine);
-    return (
-      largeTiles(shape, needs, machine) ??
-      search('matrix', shape, needs, machine) ??
-      search('register', shape, needs, machine)
-    );
+    const staged = machine.target.stagesProducts
+      ? (largeTiles(shape, needs, machine) ??
+        search('matrix', shape, needs, machine) ??
+        search('register', shape, needs, machine))
+      : undefined;
+    // Threads that work alone need no shared memory and few registers, so they serve wherever nothing else fits.
+    const reserved = (needs.rowBytes ?? 0) * MOST_KEPT_ROWS;
+    return staged ?? tryTiling(shape, directTiling(shape, machine), machine, reserved);
   }
 }

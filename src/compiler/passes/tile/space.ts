@@ -150,12 +150,12 @@ export function tryStaged(
     : undefined;
 }
 
-function tryCpu(shape: ProductShape, tiling: CpuTiling, { device }: Machine): TiledProduct | undefined {
+function tryCpu(shape: ProductShape, tiling: CpuTiling, { device, style }: Machine): TiledProduct | undefined {
   const { threads, rowsPerThread, columnSteps, depthSteps } = tiling;
   if (threads > device.maxWorkgroupInvocations || rowsPerThread * columnSteps * depthSteps > MOST_PRODUCTS_PER_TAP.cpu)
     return undefined;
   const layout = layOutPlain(shape, threads, threads * rowsPerThread, columnSteps * CPU_STEP, depthSteps * CPU_STEP);
-  return { engine: 'cpu', shape, tiling, layout };
+  return { engine: 'cpu', shape, tiling, layout: { ...layout, isPacked: style === 'gpu' } };
 }
 
 /** Workgroup matrices are loaded with no bounds check, and come in few sizes. */

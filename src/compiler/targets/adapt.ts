@@ -1,0 +1,64 @@
+/** From what a driver reports to what kernels may use. */
+import type { DeviceFeatures, DeviceProfile, MatrixShape, Traits } from '../plan/device.js';
+import type { Target } from './target.js';
+
+const NO_TRAITS: Traits = {
+  fusedMultiplyAdd: false,
+  functionsKeepNan: false,
+  halfSubnormals: false,
+  packedHalves: false,
+};
+
+function sidesOf({ m, n, k }: MatrixShape): string {
+  return `${m}x${n}x${k}`;
+}
+
+/** The device with its target's corrections, subgroup size and limits. */
+export function usableDevice(device: DeviceProfile, target: Target): DeviceProfile {
+  const { matrices } = target;
+  const matrixShapes = device.matrixShapes.filter((shape) => matrices === 'all' || matrices.includes(sidesOf(shape)));
+  const subgroupSize = target.subgroupSizes.find((size) => device.subgroupSizes.includes(size)) ?? device.subgroupSize;
+  const features = { ...device.features, ...NO_TRAITS, ...target.features };
+  features.packedHalves &&= features.float16;
+  features.workgroupMatrices &&= matrixShapes.length > 0;
+  // A driver that cannot be asked for a size may give no count of subgroups.
+  const inSubgroups = (features.subgroupSizeControl && device.maxWorkgroupSubgroups * subgroupSize) || Infinity;
+  const label = `${device.name} #${device.deviceId.toString(16)}`;
+  const knownUnits = target.knownUnits.find(([pattern]) => pattern.test(label))?.[1];
+  return {
+    ...device,
+    computeUnits: device.computeUnits || (knownUnits ?? target.typicalUnits[device.kind]),
+    subgroupSize,
+    maxWorkgroupInvocations: Math.min(device.maxWorkgroupInvocations, target.mostThreads, inSubgroups),
+    features,
+    matrixShapes,
+  };
+}
+
+export function keepFeatures(features: DeviceFeatures, keeps: (name: keyof DeviceFeatures) => boolean): DeviceFeatures {
+  const kept = { ...features };
+  for (const name of Object.keys(kept) as (keyof DeviceFeatures)[]) kept[name] &&= keeps(name);
+  return kept;
+}
+
+/** As much of `model` as the device that is there can run. Both are usable devices. */
+export function imitate(device: DeviceProfile, model: DeviceProfile): DeviceProfile {
+  const subgroupSize = device.subgroupSizes.includes(model.subgroupSize) ? model.subgroupSize : device.subgroupSize;
+  const matrixShapes = model.matrixShapes.flatMap((wanted) => {
+    const alike = device.matrixShapes.filter(
+      ({ operand, accumulator }) => operand === wanted.operand && accumulator === wanted.accumulator,
+    );
+    return alike.find((shape) => sidesOf(shape) === sidesOf(wanted)) ?? alike;
+  });
+  const features = keepFeatures(device.features, (name) => model.features[name] === true);
+  return {
+    ...device,
+    computeUnits: model.computeUnits,
+    subgroupSize,
+    maxWorkgroupInvocations: Math.min(device.maxWorkgroupInvocations, model.maxWorkgroupInvocations),
+    maxSharedBytes: Math.min(device.maxSharedBytes, model.maxSharedBytes),
+    // Pairs of f16 are right on any device that has the type, if not fast.
+    features: { ...features, packedHalves: features.float16 && model.features.packedHalves },
+    matrixShapes,
+  };
+}
