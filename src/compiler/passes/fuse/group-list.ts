@@ -12,7 +12,8 @@ export class GroupList {
   private readonly concats: Map<Value, Operation>;
   /** The application or a CONCAT needs these in memory, and reaches them in its own way. */
   private readonly pinned: ReadonlySet<Value>;
-  private readonly ports: ReadonlySet<Value>;
+  /** These are reached through descriptors. An output may have none, when the layer is to save it. */
+  private readonly inputs: ReadonlySet<Value>;
 
   constructor(
     groups: readonly Group[],
@@ -21,7 +22,7 @@ export class GroupList {
     this.groups = [];
     this.concats = producersOf([...graph.assembled]);
     this.pinned = new Set([...graph.outputs, ...readersOf([...graph.assembled]).keys()]);
-    this.ports = new Set([...graph.inputs, ...graph.outputs]);
+    this.inputs = new Set(graph.inputs);
     groups.forEach((group, position) => this.put(position, group));
   }
 
@@ -69,7 +70,7 @@ export class GroupList {
   /** The group that `stages` would form in place of those at `positions`, if a kernel can take its operands. */
   joined(positions: readonly number[], stages: readonly Stage[], scratch: number = 0): Group | undefined {
     const group = groupOf(stages, this.at(positions[0]).constant, (value) => this.isNeededBeyond(value, positions));
-    const addresses = [...group.inputs, ...group.outputs].filter((value) => !this.ports.has(value)).length;
+    const addresses = [...group.inputs, ...group.outputs].filter((value) => !this.inputs.has(value)).length;
     return addresses + scratch <= MOST_ADDRESSES ? group : undefined;
   }
 
