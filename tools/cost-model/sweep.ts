@@ -1,15 +1,15 @@
 /**
- * Times many tilings of the benchmark's products, as data for `fit.ts`. It appends JSON lines to a file:
+ * Times many tilings of products drawn at random, as data for `fit.ts`. It appends JSON lines to a file:
  *
- *     tsx tools/cost-model/sweep.ts samples.jsonl SECONDS resnet50-fp16 resnet50-int8:batch=8 vit-fp16:mask=matrices
+ *     tsx tools/cost-model/sweep.ts samples.jsonl SECONDS PROCESSES [FIRST_SEED]
  *
- * Each workload gets a process, as compiling takes far longer than timing. They take turns on the GPU.
+ * Compiling takes far longer than timing, so several processes take turns on the GPU.
  */
 import { fork } from 'node:child_process';
 import { appendFileSync, mkdirSync, rmdirSync } from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
 import { worstError } from '../../bench/compare.js';
-import { buildWorkload } from '../../bench/workloads/index.js';
+import { buildWorkload, LOOSEST_TOLERANCE } from '../../bench/workloads/index.js';
 import { Device } from '../../src/gpu/compute/device.js';
 import { deviceProfile } from '../../src/gpu/compute/graph-pipeline.js';
 import { convertModel } from '../../src/formats/convert/index.js';
@@ -18,12 +18,14 @@ import { describeMachine } from '../../src/compiler/schedule/machine.js';
 import { parseProductKey } from '../../src/compiler/schedule/spelling.js';
 import { Explorer } from '../../src/runtime/tune/explorer.js';
 import { type Choices, Pacer, timeProducts } from '../../src/runtime/tune/trial.js';
+import { randomNetwork } from './random-network.js';
 
-const RUNS = 7;
+const RUNS = 5;
+const TILINGS_OF_A_PRODUCT = 24;
 
 async function inTurn<T>(file: string, work: () => T): Promise<T> {
   const lock = `${file}.lock`;
-  while (mkdirSync(lock, { recursive: true }) === undefined) await setTimeout(3);
+  while (mkdirSync(lock, { recursive: true }) === undefined) await setTimeout(1);
   try {
     return work();
   } finally {
@@ -31,15 +33,10 @@ async function inTurn<T>(file: string, work: () => T): Promise<T> {
   }
 }
 
-async function sweep(file: string, seconds: number, job: string): Promise<void> {
-  const [name, ...options] = job.split(':');
-  const { mask = '', ...size } = Object.fromEntries(options.map((option) => option.split('=') as [string, string]));
-  const { graph, inputs, tolerance } = buildWorkload(
-    name,
-    Object.fromEntries(Object.entries(size).map(([key, value]) => [key, Number(value)])),
-  );
+async function sweep(file: string, seconds: number, device: Device, pacer: Pacer, seed: number): Promise<void> {
+  const { graph, inputs, mask } = randomNetwork(seed);
+  const tolerance = inputs[0].element === 'i8' ? 0 : LOOSEST_TOLERANCE;
   const vgf = convertModel(graph);
-  using device = Device.open();
   const profile = deviceProfile(device)!;
   appendFileSync(file, `${JSON.stringify({ device: profile })}\n`);
 
@@ -48,10 +45,10 @@ async function sweep(file: string, seconds: number, job: string): Promise<void> 
     return loadModel(vgf, { device, settings, profile });
   };
   using first = load({}, false);
-  const [expected, pacer] = await inTurn(file, () => [first.runSync(inputs), new Pacer(first, inputs)] as const);
+  const expected = await inTurn(file, () => first.runSync(inputs));
 
   const explorers = new Map<string, Explorer>();
-  while (performance.now() < 1000 * seconds) {
+  for (let round = 0; round < TILINGS_OF_A_PRODUCT && process.uptime() < seconds; round++) {
     const choices = Object.fromEntries([...explorers].map(([key, explorer]) => [key, explorer.propose()]));
     using model = load(choices, true);
     const [outputs, slowdown, times] = await inTurn(
@@ -59,17 +56,26 @@ async function sweep(file: string, seconds: number, job: string): Promise<void> 
       () => [model.runSync(inputs), pacer.warmUp(), timeProducts(model, inputs, RUNS)] as const,
     );
     if (outputs.some((output, i) => worstError(output, expected[i]) > tolerance)) {
-      console.error(`${job} differs under ${JSON.stringify(choices)}`);
+      console.error(`network ${seed} differs under ${JSON.stringify(choices)}`);
     }
     for (const { key, choice, ms, steps } of times) {
       if (!explorers.has(key)) explorers.set(key, new Explorer(parseProductKey(key), describeMachine(profile)));
       explorers.get(key)!.report(choice, ms / slowdown);
-      const sample = { job, key, choice, microseconds: (1000 * ms) / steps, steps, slowdown };
+      const sample = { seed, round, key, choice, microseconds: (1000 * ms) / steps, steps, slowdown };
       appendFileSync(file, `${JSON.stringify(sample)}\n`);
     }
   }
 }
 
-const [file, seconds, ...jobs] = process.argv.slice(2);
-if (jobs.length === 1) await sweep(file, Number(seconds), jobs[0]);
-else for (const job of jobs) fork(process.argv[1], [file, seconds, job]);
+const [file, ...counts] = process.argv.slice(2);
+const [seconds, processes, first = 0] = counts.map(Number);
+if (process.send) {
+  using device = Device.open();
+  const { graph, inputs } = buildWorkload('resnet18-fp16', { small: true });
+  using model = loadModel(convertModel(graph), { device });
+  const pacer = await inTurn(file, () => new Pacer(model, inputs));
+  for (let seed = first; process.uptime() < seconds; seed += processes) await sweep(file, seconds, device, pacer, seed);
+  process.disconnect();
+} else {
+  for (let i = 0; i < processes; i++) fork(process.argv[1], [file, seconds, processes, first + i].map(String));
+}
