@@ -6,6 +6,7 @@ import { writeAttention } from './attention.js';
 import type { KernelSet } from './core/kernel-set.js';
 import { writeChain } from './gemm/chain.js';
 import { writeTiles } from './gemm/index.js';
+import { writeLaneOrder } from './gemm/lane-order.js';
 import { writeMap } from './map.js';
 import { writeMoments } from './moments.js';
 import type { MotionNode } from './motion/candidates.js';
@@ -21,6 +22,8 @@ export function writeKernels(set: KernelSet, form: Form): void {
   switch (form.kind) {
     case 'map':
       return writeMap(set, stage as Stage<'map'>, form);
+    case 'lane order':
+      return writeLaneOrder(set, stage as Stage<'map'>, form);
     case 'transposition':
       return writeTransposition(set, stage, form);
     case 'teams':

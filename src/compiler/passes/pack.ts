@@ -69,10 +69,6 @@ export function pack(groups: readonly TiledGroup[], graph: AssembledGraph, { mac
       maps.set(value, group);
   }
   const absorbed = new Set<TiledGroup>();
-  const mapOf = (stage: Stage<'map'>, constant: boolean): TiledGroup => ({
-    ...groupOf([stage], constant),
-    form: mapForm(stage, machine),
-  });
 
   /** The stage with its weights in order, and the kernel that stores them so, if one does. */
   const packStage = (group: TiledGroup, stage: Stage<'product'>, product: Tiled): [Stage, TiledGroup?] => {
@@ -93,13 +89,15 @@ export function pack(groups: readonly TiledGroup[], graph: AssembledGraph, { mac
     for (const node of [...(map?.stages[0].nodes ?? []), ...own]) b.append(node);
     const views = packingViews(b, weights, product);
     // A copy has a value of its own, in case the stage computes the same one for another purpose.
-    const copy = isCopied && b.producerOf(views) ? b.copy(views) : undefined;
+    const unit = isStaged(product) && product.layout.inLaneOrder ? product.layout.unit : undefined;
+    const copy = isCopied && (unit ?? b.producerOf(views)) ? b.copy(views) : undefined;
     const anchor = { ...stage.anchor, inputs: [x, copy ?? views, ...addends] };
     const others = stage.nodes.map((node) => (node === stage.anchor ? anchor : node));
     const rebuilt = stageOf({ ...stage, anchor }, copy ? others : [...b.all, ...others], stage.exits);
     if (!copy) return [rebuilt];
     const copying = stageOf({ kind: 'map', shape: copy.type.shape } as const, b.all, [{ value: copy, path: [] }]);
-    return [rebuilt, mapOf(copying, isFixed)];
+    const form = unit ? ({ kind: 'lane order', unit } as const) : mapForm(copying, machine);
+    return [rebuilt, { ...groupOf([copying], isFixed), form }];
   };
 
   const packed = groups.flatMap((group): TiledGroup[] => {

@@ -1,6 +1,6 @@
 /** A form says how a group's work is dealt out to threads. The tile pass chooses it, and kernels make no choice of their own. */
 import type { Group } from './group.js';
-import type { StagedProduct, TiledProduct, VectorProduct } from './tiling.js';
+import type { StagedProduct, TiledProduct, Unit, VectorProduct } from './tiling.js';
 
 /**
  * Many independent folds, such as the rows of a reduction or the windows of a pool. Each is a *task*. It goes to a
@@ -83,7 +83,14 @@ export interface ChainForm {
   readonly widths: readonly number[];
 }
 
+/** A map that stores weights fragment by fragment, each in the order in which a subgroup's threads hold it. */
+export interface LaneOrderForm {
+  readonly kind: 'lane order';
+  readonly unit: Unit;
+}
+
 export type Form =
+  | LaneOrderForm
   | ChainForm
   | MapForm
   | TranspositionForm

@@ -135,6 +135,8 @@ export interface StagedLayout extends TileLayout {
   readonly buffers: 1 | 2;
   /** Unstaged weights are loaded a slab ahead, where a worker's share of them fits its registers. */
   readonly prefetchesWeights: boolean;
+  /** Unstaged weights are stored as the threads hold them, so that each thread loads one cell of a fragment. */
+  readonly inLaneOrder: boolean;
   /** The taps of a slab are unrolled. Otherwise they are a loop. */
   readonly unrollsTaps: boolean;
   /** The rows that leave through shared memory at a time, and the cells of one row there. */

@@ -24,6 +24,7 @@ const ANY_GPU: Target = {
   subgroupSizes: [],
   mostThreads: 256,
   matrices: [],
+  dealsFragments: false,
   features: {},
   knownUnits: [],
   typicalUnits: { discrete: 40, integrated: 8, virtual: 16, cpu: 8, other: 16 },
@@ -41,6 +42,7 @@ const ANY_GPU: Target = {
 const NVIDIA: Target = {
   ...ANY_GPU,
   family: 'NVIDIA',
+  dealsFragments: true,
   matches: ({ vendorId }) => vendorId === Vendor.NVIDIA,
   mostThreads: 1024,
   matrices: 'all',
@@ -63,6 +65,7 @@ const GEFORCE: Target = {
 const NVK: Target = {
   ...GEFORCE,
   family: 'NVIDIA on NVK',
+  dealsFragments: false,
   matches: ({ driverId }) => driverId === DriverId.MESA_NVK,
   threadRegisters: 160,
 };
@@ -179,6 +182,7 @@ const ANY_CPU: Target = {
   matches: ({ kind }) => kind === 'cpu',
   style: 'cpu',
   matrices: [],
+  dealsFragments: false,
   features: {},
 };
 

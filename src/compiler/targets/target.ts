@@ -23,6 +23,8 @@ export interface Target {
   readonly knownUnits: readonly (readonly [RegExp, number])[];
   /** The multiprocessors to assume otherwise, by the kind of device. */
   readonly typicalUnits: Readonly<Record<DeviceProfile['kind'], number>>;
+  /** Whether a subgroup's threads hold equal shares of a matrix, and no element twice. */
+  readonly dealsFragments: boolean;
   /** The 32-bit registers that a thread may use without spilling, and those of a whole multiprocessor. */
   readonly threadRegisters: number;
   readonly unitRegisters: number;

@@ -52,3 +52,12 @@ export function multiplyAdd(a: Expr<Matrix>, b: Expr<Matrix>, sum: Expr<Matrix>)
 export function convertMatrix(matrix: Expr<Matrix>, type: Matrix): Expr<Matrix> {
   return matrix.emitter.effect(Op.FConvert, type, matrix.id);
 }
+
+/** One of the elements that this thread holds. Their places in the matrix are up to the driver. */
+export function heldElement(matrix: Expr<Matrix>, number: number): Expr<Scalar> {
+  return matrix.emitter.pure(Op.CompositeExtract, componentOf(matrix.type), matrix.id, number);
+}
+
+export function withHeldElement(matrix: Expr<Matrix>, number: number, element: Expr<Scalar>): Expr<Matrix> {
+  return matrix.emitter.pure(Op.CompositeInsert, matrix.type, element.id, matrix.id, number);
+}

@@ -4,11 +4,12 @@ import { range } from '../../../base/math.js';
 import type { StagedProduct } from '../../schedule/tiling.js';
 import type { Expr } from '../../../spirv/shader/expr.js';
 import { loadMatrix, matrixType, multiplyAdd, storeMatrix } from '../../../spirv/shader/matrix.js';
-import type { Shader } from '../../../spirv/shader/shader.js';
 import type { Matrix } from '../../../spirv/shader/types.js';
+import type { Kernel } from '../core/kernel.js';
 import type { Engine } from './engine.js';
+import { fragmentFrom } from './lane-order.js';
 
-export function matrixEngine(shader: Shader, { shape, tiling, layout }: StagedProduct): Engine {
+export function matrixEngine({ shader, thread, machine }: Kernel, { shape, tiling, layout }: StagedProduct): Engine {
   const { m, n, k } = layout.unit;
   const [operand, accumulator] = shape.operand === 'i8' ? (['i8', 'i32'] as const) : (['f16', 'f32'] as const);
   const stepCells = (k * ELEMENT_BYTES[operand]) / layout.cellBytes;
@@ -21,7 +22,9 @@ export function matrixEngine(shader: Shader, { shape, tiling, layout }: StagedPr
     loadWeights(array, placeOf, column, cell) {
       // Staged weights lie column by column, and packed ones fragment by fragment.
       const [position, stride] = [placeOf(column, cell), tiling.stageWeights ? layout.weightPitch : stepCells];
-      return [loadMatrix(matrixType(operand, k, n, 'b'), { array, position, stride, layout: 'columnMajor' })];
+      const type = matrixType(operand, k, n, 'b');
+      if (layout.inLaneOrder) return [fragmentFrom(type, operand, array.load(position.add(thread.mod(machine.device.subgroupSize))))];
+      return [loadMatrix(type, { array, position, stride, layout: 'columnMajor' })];
     },
     multiply(inputs, weights) {
       inputs.forEach(([a], i) =>

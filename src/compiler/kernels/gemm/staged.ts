@@ -46,7 +46,7 @@ export class StagedTile {
     const { workersM, workersN, workersK } = tiling;
     this.cell = layout.cellBytes === 16 ? 'u32x4' : 'u32x2';
     this.shared = setting.shared ?? kernel.shader.shared(this.cell, layout.sharedBytes / layout.cellBytes);
-    this.engine = tiling.engine === 'matrix' ? matrixEngine(kernel.shader, product) : registerEngine(tile);
+    this.engine = tiling.engine === 'matrix' ? matrixEngine(kernel, product) : registerEngine(tile);
     const [k, m, n] = kernel.thread
       .div(layout.threads / (workersM * workersN * workersK))
       .unflatten([workersK, workersM, workersN]);

@@ -13,6 +13,7 @@ import {
   type TileLayout,
   type Unit,
 } from '../../schedule/tiling.js';
+import { targetOf } from '../../targets/index.js';
 
 /** A patch pads each tap's channels to a whole step. */
 const FEWEST_PATCH_CHANNELS = 8;
@@ -101,6 +102,8 @@ export function layOutStaged(
   const weightFragments = taps * tiling.steps * tiling.fragmentsN;
   const prefetchesWeights = !tiling.stageWeights && weightFragments <= MOST_PREFETCHED[engine] * (slabs === 1 ? 2 : 1);
 
+  const dealsCells = targetOf(device).dealsFragments && unit.k * unit.n * operandBytes === cellBytes * device.subgroupSize;
+
   const resultBytes = columns * ELEMENT_BYTES[shape.accumulator];
   const resultPitch = (roundUp(resultBytes, 32) + 16) / cellBytes;
   const spillBytes = (fragments: number): number => workersK * workersM * fragments * unit.m * resultPitch * cellBytes;
@@ -131,6 +134,7 @@ export function layOutStaged(
     weightCells,
     buffers,
     prefetchesWeights,
+    inLaneOrder: engine === 'matrix' && !tiling.stageWeights && dealsCells,
     unrollsTaps: prefetchesWeights || weightFragments * fragmentsM <= MOST_UNROLLED[engine],
     spilledRows: spilledFragments * workersM * unit.m,
     resultPitch,
