@@ -6,7 +6,7 @@
  * Only the order of one product's tilings matters, so each product may be off by a factor of its own.
  */
 import { readFileSync } from 'node:fs';
-import { sum } from '../../src/base/math.js';
+import { median, sum } from '../../src/base/math.js';
 import { estimateCycles } from '../../src/compiler/passes/tile/cost.js';
 import { RATES, type Rates } from '../../src/compiler/targets/rates.js';
 import { type Candidate, tryStaged } from '../../src/compiler/passes/tile/space.js';
@@ -18,7 +18,7 @@ import type { StagedTiling } from '../../src/compiler/schedule/tiling.js';
 
 interface Line {
   readonly device?: DeviceProfile;
-  readonly job: string;
+  readonly seed: number;
   readonly key: string;
   readonly choice: string;
   readonly microseconds: number;
@@ -26,33 +26,34 @@ interface Line {
 }
 
 interface Product {
+  readonly seed: number;
   readonly shape: ProductShape;
   readonly samples: { readonly tiled: Candidate; readonly microseconds: number }[];
 }
 
 const CYCLES_PER_MICROSECOND = 1980;
 const DISPATCH_MICROSECONDS = 2.3;
+const FEWEST_SAMPLES = 8;
+/** One network in this many is kept out of the fit, to measure its error. */
+const HELD_OUT = 4;
 const MOST_SLOWDOWN = 1.06;
 /** Pulls the constants that the data says little about toward their present values. */
 const INERTIA = 2e-5;
 /** Of the error in a product's own factor. */
 const ABSOLUTE_WEIGHT = 0.1;
-const STEPS = [0.7, 0.7, 0.5, 0.5, 0.3, 0.3, 0.3, 0.15, 0.15, 0.15, 0.07];
+const STEPS = [0.7, 0.7, 0.5, 0.5, 0.3, 0.3, 0.3, 0.3, 0.15, 0.15, 0.15, 0.15, 0.07, 0.07];
 
 function productsOf(lines: readonly Line[], engine: string, machine: Machine): Product[] {
   const products = new Map<string, Product>();
-  for (const { job, key, choice, microseconds, slowdown } of lines) {
+  for (const { seed, key, choice, microseconds, slowdown } of lines) {
     if (!choice?.startsWith(engine) || slowdown > MOST_SLOWDOWN) continue;
-    const product = products.get(job + key) ?? { shape: parseProductKey(key), samples: [] };
+    const product = products.get(seed + key) ?? { seed, shape: parseProductKey(key), samples: [] };
     const tiled = tryStaged(product.shape, parseTiling(choice) as StagedTiling, machine);
-    if (tiled)
-      products
-        .set(job + key, product)
-        .get(job + key)!
-        .samples.push({ tiled, microseconds });
+    if (tiled) product.samples.push({ tiled, microseconds });
+    products.set(seed + key, product);
   }
   for (const { samples } of products.values()) samples.sort((a, b) => a.microseconds - b.microseconds);
-  return [...products.values()];
+  return [...products.values()].filter(({ samples }) => samples.length >= FEWEST_SAMPLES);
 }
 
 function predict({ samples }: Product, machine: Machine, rates: Rates): number[] {
@@ -85,6 +86,14 @@ function regret(products: readonly Product[], machine: Machine, rates: Rates): s
   return `${(100 * Math.expm1(sum(logs) / logs.length)).toFixed(1)}%`;
 }
 
+/** The median of how far a predicted time is from the measured one. */
+function timeError(products: readonly Product[], machine: Machine, rates: Rates): string {
+  const errors = products.flatMap((product) =>
+    predict(product, machine, rates).map((predicted, i) => Math.abs(predicted / product.samples[i].microseconds - 1)),
+  );
+  return `${(100 * median(errors)).toFixed(1)}%`;
+}
+
 function fit(products: readonly Product[], machine: Machine, start: Rates): Rates {
   const names = Object.keys(start) as (keyof Rates)[];
   const loss = (rates: Rates): number =>
@@ -114,10 +123,18 @@ const lines = process.argv.slice(2).flatMap((file) =>
 const machine = describeMachine(lines.find((line) => line.device)!.device!);
 for (const [engine, start] of Object.entries(RATES)) {
   const products = productsOf(lines, engine, machine);
-  const rates = fit(products, machine, start);
-  const samples = sum(products.map((product) => product.samples.length));
-  console.error(
-    `${engine}: ${samples} samples of ${products.length} products; regret ${regret(products, machine, start)}, now ${regret(products, machine, rates)}`,
+  const [fitted, heldOut] = [false, true].map((isOut) =>
+    products.filter(({ seed }) => (seed % HELD_OUT === 0) === isOut),
   );
+  const rates = fit(fitted, machine, start);
+  for (const [name, part] of Object.entries({ fitted, 'held out': heldOut })) {
+    const samples = sum(part.map((product) => product.samples.length));
+    const [regrets, errors] = [regret, timeError].map((measure) =>
+      [start, rates].map((each) => measure(part, machine, each)).join(' → '),
+    );
+    console.error(
+      `${engine}, ${name}: ${samples} samples of ${part.length} products; regret ${regrets}; error in time ${errors}`,
+    );
+  }
   console.log(`const ${engine.toUpperCase()} = ${JSON.stringify(rates)};`);
 }

@@ -44,8 +44,14 @@ export function randomNetwork(seed: number): RandomNetwork {
   function convolve(x: Value, columns: number, side: number, stride: number, isDepthwise: boolean = false): Value {
     const [, height, width, channels] = x.type.shape;
     const depth = side * side * (isDepthwise ? 1 : channels);
-    const weights = g.tensor(noise(isDepthwise ? [side, side, channels, 1] : [columns, side, side, channels], depth ** -0.5));
-    const bias = g.constant(element === 'i8' ? 'i32' : element, [columns], range(columns).map((i) => i % 2));
+    const weights = g.tensor(
+      noise(isDepthwise ? [side, side, channels, 1] : [columns, side, side, channels], depth ** -0.5),
+    );
+    const bias = g.constant(
+      element === 'i8' ? 'i32' : element,
+      [columns],
+      range(columns).map((i) => i % 2),
+    );
     const pad = [height, width].flatMap((extent) => [side >> 1, (side >> 1) + ((extent - 1) % stride)]);
     const sums = g[isDepthwise ? 'depthwiseConv2d' : 'conv2d'](x, weights, bias, { pad, stride: [stride, stride] });
     return element === 'i8' ? g.rescale(sums, 'i8', depth ** -0.5 / BYTE_DEVIATION) : g.clamp(sums, -2, 2);
@@ -58,13 +64,16 @@ export function randomNetwork(seed: number): RandomNetwork {
   let x = g.input(element, input.shape);
   for (const stage of range(STAGES)) {
     const pixels = elementCount(x.type.shape.slice(0, 3)) / (stage === 0 ? 1 : isTokens ? 2 : 4);
-    const typical = Math.sqrt(between(2 ** 22, 2 ** 28) * Math.max(1, pixels / 2 ** 14) ** 0.5 / pixels);
+    const typical = Math.sqrt((between(2 ** 22, 2 ** 28) * Math.max(1, pixels / 2 ** 14) ** 0.5) / pixels);
     for (const layer of range(LAYERS)) {
       const channels = x.type.shape[3];
       const window = isTokens ? 1 : random.pick([1, 1, 1, 1, 3, 3, 3, 3, 3, channels > 64 ? 1 : 5]);
       const most = Math.min(MOST_ELEMENTS / pixels, MOST_WEIGHTS / channels / window ** 2, 4096);
       const wanted = Math.min((typical * between(25, 400)) / 100 / Math.sqrt(window), most);
-      const columns = roundUp(Math.max(8, Math.floor(wanted)), wanted > 96 ? random.pick([16, 32, 64, 64, 128]) : random.pick([8, 16, 16, 32]));
+      const columns = roundUp(
+        Math.max(8, Math.floor(wanted)),
+        wanted > 96 ? random.pick([16, 32, 64, 64, 128]) : random.pick([8, 16, 16, 32]),
+      );
       const y = convolve(x, columns, window, layer === 0 && stage > 0 ? 2 : 1);
       x = !isTokens && window === 1 && random.float() < 0.3 ? convolve(y, columns, random.pick([3, 3, 5]), 1, true) : y;
     }

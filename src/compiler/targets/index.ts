@@ -182,7 +182,7 @@ const ANY_CPU: Target = {
   matches: ({ kind }) => kind === 'cpu',
   style: 'cpu',
   matrices: [],
-  dealsFragments: false,
+  dealsFragments: true,
   features: {},
 };
 

@@ -23,7 +23,8 @@ export function matrixEngine({ shader, thread, machine }: Kernel, { shape, tilin
       // Staged weights lie column by column, and packed ones fragment by fragment.
       const [position, stride] = [placeOf(column, cell), tiling.stageWeights ? layout.weightPitch : stepCells];
       const type = matrixType(operand, k, n, 'b');
-      if (layout.inLaneOrder) return [fragmentFrom(type, operand, array.load(position.add(thread.mod(machine.device.subgroupSize))))];
+      if (layout.inLaneOrder)
+        return [fragmentFrom(type, operand, array.load(position.add(thread.mod(machine.device.subgroupSize))))];
       return [loadMatrix(type, { array, position, stride, layout: 'columnMajor' })];
     },
     multiply(inputs, weights) {

@@ -137,9 +137,8 @@ function search(
     SEEDS[engine].flatMap((seed) =>
       (ladders.patchWidth as number[]).flatMap((patchWidth) => costed({ ...seed, stageWeights, patchWidth }) ?? []),
     );
-  const staged = starts(true);
-  return (staged.length > 0 ? staged : starts(false)).sort(byCost).slice(0, CLIMBS).map(climb).sort(byCost)[0]
-    ?.candidate;
+  const bestOf = (stageWeights: boolean): Costed[] => starts(stageWeights).sort(byCost).slice(0, CLIMBS);
+  return [...bestOf(true), ...bestOf(false)].map(climb).sort(byCost)[0]?.candidate;
 }
 
 /**

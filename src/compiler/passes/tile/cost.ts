@@ -20,6 +20,8 @@ interface Cost {
 /** With fewer channels than this, a cell is put together from several loads. */
 const FEW_CHANNELS = 16;
 
+const ELEMENTWISE_LOADS = 4;
+
 /** Near the larger of the two, and above it where they are close, since units never overlap perfectly. */
 function overlap(a: number, b: number): number {
   return Math.sqrt(a * a + b * b);
@@ -34,6 +36,7 @@ function slabCost({ shape, tiling, layout, cells }: Candidate, { target }: Machi
   const steps = taps * tiling.steps;
   const stepBytes = steps * unit.k * operandBytes;
   const products =
+    (layout.unrollsTaps ? 1 : rates.loopedTaps) *
     steps *
     fragmentsM *
     fragmentsN *
@@ -46,10 +49,17 @@ function slabCost({ shape, tiling, layout, cells }: Candidate, { target }: Machi
   const isShared =
     layout.patch && layout.rectangle!.stacked && layout.unrollsTaps && shape.stride[0] * shape.dilation[0] === 1;
   const inputFragments = isShared ? (fragmentsM + lines - 1) / lines : fragmentsM;
+  // Matrices that are not in lane order arrive element by element.
+  const isSlow = tiling.engine === 'matrix' && !stageWeights && !layout.inLaneOrder;
+  const directFactor = (isSlow ? ELEMENTWISE_LOADS : 1) * (operandBytes === 1 ? rates.directBytes : 1);
+  const directRead = rates.directRead * directFactor;
   const inputReads = workers * inputFragments * unit.m * stepBytes * rates.inputRead;
-  const weightReads = workers * fragmentsN * unit.n * stepBytes * (stageWeights ? rates.weightRead : rates.directRead);
+  const weightReads = workers * fragmentsN * unit.n * stepBytes * (stageWeights ? rates.weightRead : directRead);
   const shared = inputReads + weightReads + (inputBytes + (stageWeights ? weightBytes : 0)) * rates.sharedWrite;
-  const memory = inputBytes * rates.inputByte + weightBytes * rates.weightByte + layout.inputRows * rates.inputRow;
+  const memory =
+    inputBytes * rates.inputByte +
+    weightBytes * (stageWeights ? rates.weightByte : rates.directByte) +
+    layout.inputRows * rates.inputRow;
   const isGathered = shape.kernel[0] * shape.kernel[shape.kernel.length - 1] > taps;
   const addressing =
     cells.input * (shape.channels < FEW_CHANNELS ? rates.narrowCells : 1) * (isGathered ? rates.gatheredCells : 1);
@@ -59,7 +69,12 @@ function slabCost({ shape, tiling, layout, cells }: Candidate, { target }: Machi
   );
 
   const waitsForWeights = !stageWeights && !layout.prefetchesWeights;
-  const chain = products * rates.productLatency + steps * (waitsForWeights ? rates.directLatency : rates.stepLatency);
+  const chain =
+    products * rates.productLatency +
+    steps * (waitsForWeights ? rates.directLatency : rates.stepLatency) +
+    steps *
+      (inputFragments * rates.inputLatency +
+        fragmentsN * (stageWeights ? rates.stagedLatency : rates.fragmentLatency * directFactor));
   const staging =
     addressing * rates.cellLatency + cells.weights * rates.weightLatency + (3 - layout.buffers) * rates.barrier;
   const unhidden = work * (layout.buffers === 1 ? rates.serialSingle : rates.serialDouble);
@@ -78,13 +93,21 @@ function fixedCost({ shape, tiling, layout }: Candidate, rates: Rates): Cost {
   const { threads, rows, columns } = layout;
   const { workersK } = tiling;
   const results = rows * columns;
+  // Subgroups that finish apart wait for no barrier, but store shorter runs.
+  const apart = layout.spillsApart ? rates.apartResults * (1 + rates.shortRuns / tiling.fragmentsN) : 1;
   const finishing = shape.operand === 'i8' ? rates.integerResults : 1;
   const window = followerCost(shape, layout, rates);
   const perThread =
     Math.max(4, results / threads) * (finishing * rates.resultLatency + workersK * rates.partialLatency);
   return {
-    work: window.work + results * (finishing * rates.result + workersK * rates.partial) + threads * rates.launch,
-    latency: window.latency + rates.start + perThread + (rows / layout.spilledRows) * rates.passLatency,
+    work:
+      window.work + results * (finishing * rates.result * apart + workersK * rates.partial) + threads * rates.launch,
+    latency:
+      window.latency +
+      rates.start +
+      perThread +
+      (rows / layout.spilledRows) * (layout.spillsApart ? rates.apartPassLatency : rates.passLatency) +
+      threads * rates.threadLatency,
   };
 }
 
@@ -110,6 +133,10 @@ export function estimateCycles(
   // Code runs from a cold instruction cache, once for the loop and once for the last slab.
   const unrolled =
     layout.taps * tiling.steps * (tiling.fragmentsM * tiling.fragmentsN * rates.productCode + rates.stepCode);
-  const code = Math.min(layout.slabs, 2) * (unrolled + (cells.input + cells.weights) * rates.cellCode);
+  const epilogue = (layout.rows / layout.spilledRows) * rates.passCode;
+  const code =
+    epilogue +
+    Math.min(layout.slabs, 2) *
+      (unrolled * (layout.unrollsTaps ? 1 : rates.loopedCode) + (cells.input + cells.weights) * rates.cellCode);
   return layout.slabs * time(slabCost(candidate, machine, rates)) + time(fixedCost(candidate, rates)) + code;
 }

@@ -102,7 +102,8 @@ export function layOutStaged(
   const weightFragments = taps * tiling.steps * tiling.fragmentsN;
   const prefetchesWeights = !tiling.stageWeights && weightFragments <= MOST_PREFETCHED[engine] * (slabs === 1 ? 2 : 1);
 
-  const dealsCells = targetOf(device).dealsFragments && unit.k * unit.n * operandBytes === cellBytes * device.subgroupSize;
+  const dealsCells =
+    targetOf(device).dealsFragments && unit.k * unit.n * operandBytes === cellBytes * device.subgroupSize;
 
   const resultBytes = columns * ELEMENT_BYTES[shape.accumulator];
   const resultPitch = (roundUp(resultBytes, 32) + 16) / cellBytes;
