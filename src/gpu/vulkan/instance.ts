@@ -61,12 +61,12 @@ export const DEVICE_OPTIONS: OptionRules<InstanceOptions & LogicalDeviceOptions 
   logLevel: oneOf(['debug', 'info', 'warning', 'error']),
   emulation: isBoolean,
   layerDirectory: isString,
-  device: ['an index or a part of a name', (x) => typeof x === 'string' || Number.isInteger(x)],
+  device: ['an index or a part of a name', (x: unknown): boolean => typeof x === 'string' || Number.isInteger(x)],
   deviceExtensions: areStrings,
   features: isRecord,
   robustness: isBoolean,
   dedicatedCompute: isBoolean,
-  instance: ['an Instance', (x) => x instanceof Instance],
+  instance: ['an Instance', (x: unknown): boolean => x instanceof Instance],
 };
 
 const DEBUG_UTILS = 'VK_EXT_debug_utils';

@@ -7,14 +7,23 @@ import { UsageError } from './errors.js';
 export type OptionRule = readonly [string, (value: unknown) => boolean];
 export type OptionRules<Options> = { readonly [Key in keyof Options]-?: OptionRule };
 
-export const isBoolean: OptionRule = ['true or false', (x) => typeof x === 'boolean'];
-export const isString: OptionRule = ['a string', (x) => typeof x === 'string'];
-export const isFunction: OptionRule = ['a function', (x) => typeof x === 'function'];
-export const isRecord: OptionRule = ['an object', (x) => typeof x === 'object' && x !== null && !Array.isArray(x)];
-export const areStrings: OptionRule = ['a list of strings', (x) => Array.isArray(x) && x.every(isString[1])];
+export const isBoolean: OptionRule = ['true or false', (x: unknown): boolean => typeof x === 'boolean'];
+export const isString: OptionRule = ['a string', (x: unknown): boolean => typeof x === 'string'];
+export const isFunction: OptionRule = ['a function', (x: unknown): boolean => typeof x === 'function'];
+export const isRecord: OptionRule = [
+  'an object',
+  (x: unknown): boolean => typeof x === 'object' && x !== null && !Array.isArray(x),
+];
+export const areStrings: OptionRule = [
+  'a list of strings',
+  (x: unknown): boolean => Array.isArray(x) && x.every(isString[1]),
+];
 
 export function oneOf(values: readonly string[]): OptionRule {
-  return [`one of ${values.map((each) => `'${each}'`).join(', ')}`, (x) => values.includes(x as string)];
+  return [
+    `one of ${values.map((each) => `'${each}'`).join(', ')}`,
+    (x: unknown): boolean => values.includes(x as string),
+  ];
 }
 
 /** An option that is `undefined` counts as left out. */
