@@ -11,7 +11,18 @@ export type OnnxRules = Readonly<Record<string, OnnxRule>>;
 export interface CallContext {
   readonly emitter: Emitter;
   readonly opset: number;
+  /** Loops and recurrent layers are written out for up to this many steps. */
+  readonly mostSteps: number;
   load(tensor: OnnxTensor): Tensor;
+  /** The run's seed, and a number that no other draw in this graph gets. */
+  random(): { readonly seed: Tensor; readonly stream: number };
+}
+
+/** Says that a node cannot be part of one static graph. A staged run can still serve it. */
+export class NeedsData extends UnsupportedError {}
+
+export function requireFewSteps({ context }: Call, steps: number): void {
+  if (steps > context.mostSteps) throw new NeedsData(`it takes more than ${context.mostSteps} steps`);
 }
 
 /** No list of axes, extents or split sizes is longer in a real model. */
@@ -60,11 +71,15 @@ export class Call {
 
   /** An input that decides a shape, and so must be known at import. */
   constant(index: number): number[] {
-    const input = this.input(index);
-    check(input.size <= MAX_LIST, `input ${index} is too long`);
-    const values = input.values();
-    if (!values) throw new UnsupportedError(`input ${index} must be a constant, or follow from shapes alone`);
-    return [...values];
+    check(this.input(index).size <= MAX_LIST, `input ${index} is too long`);
+    return [...this.known(index)];
+  }
+
+  /** As `constant`, for an input of any length. */
+  known(index: number): Float64Array {
+    const values = this.input(index).values();
+    if (!values) throw new NeedsData(`input ${index} must be a constant, or follow from shapes alone`);
+    return values;
   }
 
   /** A list that later operator sets moved from an attribute to an input. */
@@ -101,6 +116,10 @@ export class Call {
   text(name: string): string | undefined {
     const bytes = this.attribute(name)?.text;
     return bytes && decodeUtf8(bytes.subarray(0, MAX_LIST));
+  }
+
+  texts(name: string): string[] | undefined {
+    return this.attribute(name)?.texts?.slice(0, MAX_LIST);
   }
 
   /** A string attribute whose default is the first of its `choices`. */

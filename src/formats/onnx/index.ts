@@ -1,5 +1,5 @@
 /** ONNX import: a model becomes a graph of TOSA operators, for fixed input shapes. */
-import { FormatError } from '../../base/errors.js';
+import { FormatError, UnsupportedError } from '../../base/errors.js';
 import type { TensorType } from '../../base/shape.js';
 import { removeDeadNodes } from '../../graph/dataflow.js';
 import { type Guards, unprovenGuards } from '../../graph/guards.js';
@@ -10,9 +10,10 @@ import { widenStatistics } from '../convert/narrow.js';
 import { type InputShapes, shapesByPosition } from '../tosa/input-shapes.js';
 import { cheapenDivisions } from './cheap-division.js';
 import { Emitter } from './emitter.js';
-import { declareInput, inputPorts, outputValue, portType, requireStatic, resolveShapes } from './interface.js';
+import { declareInput, inputPorts, noteOf, type OutputNote, outputValue, portType, requireStatic, resolveShapes } from './interface.js';
 import { Lowering } from './lower.js';
 import { decodeModel, type OnnxModel } from './model.js';
+import { withSeedInput } from './seed.js';
 import { storedShape } from './tensor.js';
 import { type ExternalReader, readingOnce } from './tensor-data.js';
 
@@ -29,13 +30,19 @@ export interface OnnxOptions {
   readonly maxFoldedElements?: number;
   /** The model's bytes as an earlier import decoded them, with the tensors that it read. */
   readonly decoded?: OnnxModel;
+  /** For `loadModel`, which can give empty outputs, and runs long loops in stages. */
+  readonly checked?: boolean;
   /** Is told how many operators have been imported, and how many there are. */
   readonly onImport?: (done: number, total: number) => void;
 }
 
 export interface GuardedGraph extends Graph {
   readonly guards: Guards;
+  readonly outputNotes: readonly OutputNote[];
 }
+
+/** A staged run of more steps than this is ready sooner than their graph would be. */
+const MOST_LOADED_STEPS = 64;
 
 export interface OnnxInput {
   readonly name: string;
@@ -57,31 +64,33 @@ export function importOnnx(bytes: Uint8Array, options: OnnxOptions = {}): Guarde
   return lowerModel(options.decoded ?? decodeModel(bytes), options);
 }
 
-export function lowerModel(model: OnnxModel, options: OnnxOptions = {}): GuardedGraph {
-  const { inputShapes, readExternal, maxFoldedElements = Infinity } = options;
+export function lowerModel(given: OnnxModel, options: OnnxOptions = {}): GuardedGraph {
+  const { inputShapes, readExternal, maxFoldedElements = Infinity, checked } = options;
+  const model = withSeedInput(given);
   if (model.graph.outputs.length === 0) throw new FormatError('the ONNX model has no output');
   const emitter = new Emitter();
   const ports = inputPorts(model.graph);
-  const lowering = new Lowering(model, emitter, readExternal && readingOnce(readExternal), options.onImport);
+  const lowering = new Lowering(model, emitter, readExternal && readingOnce(readExternal), checked ? MOST_LOADED_STEPS : Infinity, options.onImport);
   const names = ports.map(({ name }) => name);
   const shapes = requireStatic(ports, resolveShapes(ports, shapesByPosition(inputShapes, names)));
   const inputs: Value[] = [];
   const results = lowering.run(names, (index) => {
     emitter.location = ports[index].name;
     const [value, tensor] = declareInput(emitter, ports[index], shapes[index]);
-    inputs.push(value);
+    if (value) inputs.push(value);
     return tensor;
   });
   const outputs = results.map((result, index) => {
     const { name } = model.graph.outputs[index];
+    if (result.size === 0 && !checked) throw new UnsupportedError(`the output ${JSON.stringify(name)} is empty, and TOSA has no empty tensors`);
     emitter.location = name;
     return emitter.named(outputValue(result), name);
   });
-  return finishGraph(emitter, inputs, outputs, maxFoldedElements);
+  return { ...finishGraph(emitter, inputs, outputs, maxFoldedElements), outputNotes: results.map(noteOf) };
 }
 
 /** The guards' values go through the last passes as further outputs. */
-function finishGraph(emitter: Emitter, inputs: Value[], outputs: Value[], maxFoldedElements: number): GuardedGraph {
+function finishGraph(emitter: Emitter, inputs: Value[], outputs: Value[], maxFoldedElements: number): Omit<GuardedGraph, 'outputNotes'> {
   const { list } = unprovenGuards({ list: emitter.guards, nodes: emitter.all });
   const emitted = emitter.finish(inputs, [...outputs, ...list.map(({ value }) => value)]);
   const widened = widenStatistics(emitter.unfold(emitted, maxFoldedElements), (cast) =>

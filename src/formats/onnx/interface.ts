@@ -8,7 +8,7 @@ import type { Emitter } from './emitter.js';
 import type { OnnxGraph, OnnxPort } from './model.js';
 import { rescale } from './rules/quantization.js';
 import { storedShape, Tensor } from './tensor.js';
-import { type DataType, dataTypeOf } from './types.js';
+import { codeOf, type DataType, dataTypeOf } from './types.js';
 
 /** Older models list their weights among their inputs. */
 export function inputPorts(graph: OnnxGraph): OnnxPort[] {
@@ -58,10 +58,10 @@ export function requireStatic(ports: readonly OnnxPort[], shapes: readonly (Shap
   );
 }
 
-/** The value of an input, and the tensor that rules see. A RESCALE takes off an unsigned type's offset. */
-export function declareInput(emitter: Emitter, port: OnnxPort, shape: Shape): [Value, Tensor] {
+/** The value of an input, and the tensor that rules see. A RESCALE takes off an unsigned type's offset. An empty input has no value. */
+export function declareInput(emitter: Emitter, port: OnnxPort, shape: Shape): [Value | undefined, Tensor] {
   const type = portType(port);
-  if (shape.includes(0)) throw new UnsupportedError('TOSA has no empty tensors');
+  if (shape.includes(0)) return [undefined, Tensor.constant(emitter, type, shape, [])];
   const value = { name: port.name, type: { element: type.element, shape: storedShape(shape) } };
   checkTensorType(value.type);
   const tensor = new Tensor(emitter, type, value, range(shape.length));
@@ -69,8 +69,20 @@ export function declareInput(emitter: Emitter, port: OnnxPort, shape: Shape): [V
   return [value, rescale(tensor, [1], { type, zeroPoint: 0 }, { inputZp: type.offset, inputUnsigned: true })];
 }
 
+/** What the port of an output does not tell. */
+export interface OutputNote {
+  readonly dataType: number;
+  readonly isScalar: boolean;
+  /** Where it is empty. Its port then has one element, which means nothing. */
+  readonly emptyShape?: Shape;
+}
+
+export function noteOf(y: Tensor): OutputNote {
+  return { dataType: codeOf(y.type), isScalar: y.rank === 0, emptyShape: y.size === 0 ? y.shape : undefined };
+}
+
 export function outputValue(y: Tensor): Value {
-  if (y.size === 0) throw new UnsupportedError('an output is empty, and TOSA has no empty tensors');
+  if (y.size === 0) return outputValue(y.like([1], [0]));
   const { type } = y;
   const packed = y.with(y.packed(), type, range(y.rank));
   checkTensorType(packed.value.type);

@@ -4,10 +4,11 @@
  */
 import { FormatError, LimitError, UnsupportedError } from '../../base/errors.js';
 import { range } from '../../base/math.js';
-import { sameShape } from '../../base/shape.js';
+import { sameShape, type Shape } from '../../base/shape.js';
 import { and, not, select } from './arithmetic.js';
-import { Call, check } from './call.js';
+import { Call, type CallContext, check, NeedsData } from './call.js';
 import type { Emitter } from './emitter.js';
+import { toleratingEmpty } from './empty.js';
 import {
   MAX_SUBGRAPH_DEPTH,
   type OnnxAttribute,
@@ -17,15 +18,19 @@ import {
   type OnnxNode,
   type OnnxTensor,
 } from './model.js';
+import { functionKey, operatorOf } from './nodes.js';
 import { Problems } from './problems.js';
-import { RULES } from './rules/index.js';
+import { CONTROL_OPERATORS, RULES } from './rules/index.js';
+import { SEED_PORT } from './seed.js';
+import { checkAttributes } from './survey.js';
 import { storedShape, Tensor } from './tensor.js';
-import { type ExternalReader, readTensorData } from './tensor-data.js';
+import { type ExternalReader, readTensorData, type TensorData } from './tensor-data.js';
 import { BOOL } from './types.js';
+import { type Body, unrollLoop, unrollScan } from './unroll.js';
 import { applyRule, requireHeld } from './wide-types.js';
 
 /** Counts a function's nodes once for each call. */
-const MAX_NODES = 500_000;
+export const MAX_NODES = 500_000;
 
 /** Stands for the outputs of a node that could not be lowered. */
 const FAILED = Symbol('failed');
@@ -42,28 +47,39 @@ interface Scope {
   readonly attributes: ReadonlyMap<string, OnnxAttribute>;
 }
 
-function functionKey({ domain, op, overload }: OnnxNode): string {
-  return `${domain} ${op} ${overload}`;
+/** Stops a loop whose body failed. The cause has been noted. */
+class BodyFailed extends Error {}
+
+export function constantTensor(emitter: Emitter, shape: Shape, { type, bytes, exact }: TensorData): Tensor {
+  const raw = emitter.weights({ element: type.element, shape: storedShape(shape) }, bytes);
+  if (type.offset === 0 || bytes.length === 0) return Object.assign(new Tensor(emitter, type, raw, range(shape.length)), { exact });
+  // Subtracting half the range flips the top bit.
+  const value = emitter.emit('BITWISE_XOR', {}, [raw, emitter.literal(type.element, raw.type.shape.length, type.offset)]);
+  return Object.assign(new Tensor(emitter, type, value, range(shape.length)), { raw });
 }
 
 export class Lowering {
   private readonly problems = new Problems();
   private readonly functions: ReadonlyMap<string, OnnxFunction>;
   private readonly loaded = new Map<OnnxTensor, Tensor>();
+  private readonly inputs: Scope['names'] = new Map();
   private visited = 0;
+  private draws = 0;
 
   constructor(
     private readonly model: OnnxModel,
     private readonly emitter: Emitter,
     private readonly readExternal: ExternalReader | undefined,
+    private readonly mostSteps: number,
     private readonly onImport?: (done: number, total: number) => void,
   ) {
     this.functions = new Map(model.functions.map((definition) => [functionKey(definition), definition]));
+    this.problems.isConditional = () => emitter.condition !== undefined;
   }
 
   /** The model's outputs. `input` makes each of `inputNames`. */
   run(inputNames: readonly string[], input: (index: number) => Tensor): Tensor[] {
-    const outer: Scope = { names: new Map(), opset: this.model.opset, depth: 0, attributes: new Map() };
+    const outer: Scope = { names: this.inputs, opset: this.model.opset, depth: 0, attributes: new Map() };
     inputNames.forEach((name, index) => {
       outer.names.set(name, this.problems.attempt('input', name, () => input(index)) ?? FAILED);
     });
@@ -77,9 +93,10 @@ export class Lowering {
     return outputs as Tensor[];
   }
 
-  private graph(graph: OnnxGraph, outer: Scope): Outcome[] {
+  private graph(graph: OnnxGraph, outer: Scope, inputs: readonly Tensor[] = []): Outcome[] {
     if (graph.sparseInitializers > 0) throw new UnsupportedError('sparse initializers are not supported');
-    const names = new Map(graph.initializers.map((tensor) => [tensor.name, tensor]));
+    const names: Scope['names'] = new Map(graph.initializers.map((tensor) => [tensor.name, tensor]));
+    inputs.forEach((input, index) => names.set(graph.inputs[index].name, input));
     this.count(names.size);
     const outputs = graph.outputs.map(({ name }) => name);
     return this.body(graph.nodes, outputs, { ...outer, outer, names });
@@ -117,44 +134,35 @@ export class Lowering {
 
   private load(proto: OnnxTensor): Tensor {
     if (!this.loaded.has(proto)) {
-      const { emitter } = this;
-      const { type, bytes, exact } = readTensorData(proto, this.readExternal);
-      let value = emitter.weights({ element: type.element, shape: storedShape(proto.dims) }, bytes);
-      if (type.offset !== 0 && bytes.length > 0) {
-        // Subtracting half the range flips the top bit.
-        value = emitter.emit('BITWISE_XOR', {}, [
-          value,
-          emitter.literal(type.element, value.type.shape.length, type.offset),
-        ]);
-      }
-      this.loaded.set(proto, Object.assign(new Tensor(emitter, type, value, range(proto.dims.length)), { exact }));
+      this.loaded.set(proto, constantTensor(this.emitter, proto.dims, readTensorData(proto, this.readExternal)));
     }
     return this.loaded.get(proto)!;
   }
 
   private node(node: OnnxNode, scope: Scope): readonly Outcome[] | undefined {
     const inputs = node.inputs.map((name) => this.find(name, scope));
-    const attributes = resolveReferences(node, scope);
+    const attributes = resolveReferences(node, scope.attributes);
     const label = node.name || node.outputs[0] || node.op;
-    const rule = node.domain === '' ? RULES.get(node.op) : undefined;
+    const operator = operatorOf(node);
+    const rule = RULES.get(operator);
     const definition = this.functions.get(functionKey(node));
     if (definition && !rule) return this.inline(definition, inputs, attributes, scope);
-    if (!rule && (node.op !== 'If' || node.domain !== '')) {
-      return void this.problems.missingOperator(node.domain ? `${node.domain}.${node.op}` : node.op);
-    }
-    if (inputs.includes(FAILED)) return undefined;
+    if (!rule && !CONTROL_OPERATORS.includes(operator)) return void this.problems.missingOperator(operator);
+    if (inputs.includes(FAILED)) return void this.problems.attempt(node.op, label, () => checkAttributes(node));
 
-    const context = {
+    const context: CallContext = {
       emitter: this.emitter,
-      opset: scope.opset,
-      load: (proto: OnnxTensor): Tensor => this.load(proto),
+      opset: node.opset ?? scope.opset,
+      mostSteps: this.mostSteps,
+      load: (proto) => this.load(proto),
+      random: () => ({ seed: this.inputs.get(SEED_PORT.name) as Tensor, stream: this.draws++ }),
     };
-    const call = new Call(node.op, inputs as (Tensor | undefined)[], node.outputs, attributes, context);
+    const call = new Call(operator, inputs as (Tensor | undefined)[], node.outputs, attributes, context);
     this.emitter.location = label;
     this.emitter.subject = `${node.op} ${JSON.stringify(label)}`;
     return this.problems.attempt(node.op, label, () => {
-      if (!rule) return this.branch(call, label, scope);
-      const results = applyRule(rule, call);
+      if (!rule) return node.op === 'If' ? this.branch(call, label, scope) : this.loop(call, scope);
+      const results = applyRule(toleratingEmpty(rule), call);
       const unmade = node.outputs.findIndex((name, index) => name !== '' && index >= results.length);
       if (unmade >= 0) throw new UnsupportedError(`its output ${unmade} is not supported`);
       if (results.length > 0 && !inputs.includes(results[0])) results[0].source = call;
@@ -175,6 +183,23 @@ export class Lowering {
       depth: caller.depth + 1,
       attributes: new Map([...definition.attributes, ...attributes]),
     });
+  }
+
+  private loop(call: Call, scope: Scope): Outcome[] | undefined {
+    const graph = call.attribute('body')?.graph;
+    check(graph, 'it has no body');
+    const body: Body = (inputs) => {
+      check(inputs.length === graph.inputs.length, `its body must have ${inputs.length} inputs`);
+      const outputs = this.graph(graph, { ...scope, depth: scope.depth + 1 }, inputs);
+      if (outputs.includes(FAILED)) throw new BodyFailed();
+      return outputs as Tensor[];
+    };
+    try {
+      return (call.op === 'Loop' ? unrollLoop : unrollScan)(call, body);
+    } catch (error) {
+      if (error instanceof BodyFailed) return undefined;
+      throw error;
+    }
   }
 
   /** A constant condition picks its branch at import. Otherwise both are computed, and must have one shape. */
@@ -201,17 +226,18 @@ export class Lowering {
     return thens.map((then, index) => {
       const otherwise = elses[index];
       if (then === FAILED || otherwise === FAILED) return FAILED;
-      if (!sameShape(then.shape, otherwise.shape)) throw new UnsupportedError('its branches differ in shape');
+      if (!sameShape(then.shape, otherwise.shape)) throw new NeedsData('its branches differ in shape');
       [then, otherwise].forEach(requireHeld);
       return select(condition, then, otherwise);
     });
   }
 }
 
-function resolveReferences({ attributes }: OnnxNode, scope: Scope): Map<string, OnnxAttribute> {
+/** The node's attributes, with those of the call in place of references to them. */
+export function resolveReferences({ attributes }: OnnxNode, ofCall: Scope['attributes']): Map<string, OnnxAttribute> {
   const resolved = new Map<string, OnnxAttribute>();
   for (const [name, attribute] of attributes) {
-    const value = attribute.reference ? scope.attributes.get(attribute.reference) : attribute;
+    const value = attribute.reference ? ofCall.get(attribute.reference) : attribute;
     if (value) resolved.set(name, value);
   }
   return resolved;

@@ -1,6 +1,7 @@
 /** The parts of `onnx.proto` that inference needs, as plain data. Numbers below are its field numbers. */
 import type { ByteSource } from '../../base/byte-source.js';
 import { FormatError, LimitError } from '../../base/errors.js';
+import { inOrder } from './nodes.js';
 import { type Encoding, type Field, type FieldReaders, readMessage } from './wire.js';
 
 export const MAX_SUBGRAPH_DEPTH = 32;
@@ -31,6 +32,7 @@ export interface OnnxAttribute {
   number?: number;
   numbers: number[];
   text?: Uint8Array;
+  texts?: string[];
   tensor?: OnnxTensor;
   graph?: OnnxGraph;
   /** Inside a function: the caller's attribute to use instead. */
@@ -45,6 +47,8 @@ export interface OnnxNode {
   inputs: string[];
   outputs: string[];
   attributes: Map<string, OnnxAttribute>;
+  /** The version of the standard operator set, where it may differ from the model's. */
+  opset?: number;
 }
 
 export interface OnnxGraph {
@@ -57,7 +61,6 @@ export interface OnnxGraph {
 
 export interface OnnxFunction extends OnnxNode {
   nodes: OnnxNode[];
-  opset?: number;
 }
 
 export interface OnnxModel {
@@ -187,7 +190,7 @@ class Decoder {
       12: (field) => graph.outputs.push(decodePort(this.record(field))),
       15: () => graph.sparseInitializers++,
     });
-    return graph;
+    return { ...graph, nodes: inOrder(graph.nodes) };
   }
 
   private node(source: Field, depth: number): OnnxNode {
@@ -216,6 +219,7 @@ class Decoder {
       6: (field) => (attribute.graph = this.graph(this.record(field), depth + 1)),
       7: (field) => field.numbers('float', attribute.numbers),
       8: (field) => field.numbers('varint', attribute.numbers),
+      9: (field) => (attribute.texts ??= []).push(field.string()),
       21: (field) => (attribute.reference = field.string()),
     });
     return [name, attribute];
@@ -234,6 +238,6 @@ class Decoder {
       11: (field) => definition.attributes.set(...this.attribute(this.record(field), 0)),
       13: (field) => (definition.overload = field.string()),
     });
-    return definition;
+    return { ...definition, nodes: inOrder(definition.nodes) };
   }
 }

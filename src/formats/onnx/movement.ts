@@ -1,5 +1,5 @@
 /** Slicing, joining and indexing, in whatever order a tensor's axes are held. */
-import { range } from '../../base/math.js';
+import { range, sum } from '../../base/math.js';
 import { elementCount, sameShape, type Shape } from '../../base/shape.js';
 import { explainIndex } from '../../graph/guards.js';
 import { MOST_RUNS, REMAP, type Run, runsOf } from '../../graph/idioms/remap.js';
@@ -40,12 +40,13 @@ export function splitEvenly(x: Tensor, axis: number, parts: number): Tensor[] {
 }
 
 export function reverse(x: Tensor, axis: number): Tensor {
-  return x.shape[axis] <= 1 ? x : x.with(x.emitter.emit('REVERSE', { axis: x.position(axis) }, [x.value]));
+  return x.shape[axis] <= 1 || x.size === 0 ? x : x.with(x.emitter.emit('REVERSE', { axis: x.position(axis) }, [x.value]));
 }
 
 export function concat(all: readonly Tensor[], axis: number): Tensor {
   const parts = all.filter((x) => x.size > 0);
-  if (parts.length <= 1) return parts[0] ?? all[0];
+  if (parts.length === 0) return all[0].like(all[0].shape.with(axis, sum(all.map(({ shape }) => shape[axis] ?? 0))), []);
+  if (parts.length === 1) return parts[0];
   if (parts.length > LEVEL.list) {
     const half = parts.length >> 1;
     return concat([concat(parts.slice(0, half), axis), concat(parts.slice(half), axis)], axis);
@@ -53,6 +54,15 @@ export function concat(all: readonly Tensor[], axis: number): Tensor {
   const leader = leaderOf(parts);
   const values = parts.map((x) => x.arranged(leader.order));
   return leader.with(leader.emitter.emit('CONCAT', { axis: leader.position(axis) }, values));
+}
+
+/** Joins tensors of one shape along a new axis. */
+export function stack(parts: readonly Tensor[], axis: number): Tensor {
+  return concat(parts.map((x) => x.reshape(x.shape.toSpliced(axis, 0, 1))), axis);
+}
+
+export function moveAxis(x: Tensor, from: number, to: number): Tensor {
+  return x.transpose(range(x.rank).toSpliced(from, 1).toSpliced(to, 0, from));
 }
 
 /** `amounts` has a (before, after) pair for each axis. A negative amount crops. */
@@ -75,6 +85,7 @@ export function padAxis(x: Tensor, axis: number, before: number, after: number, 
 export function tile(x: Tensor, multiples: readonly number[]): Tensor {
   check(multiples.length === x.rank, `${x} needs a repeat count for each axis`);
   if (multiples.every((multiple) => multiple === 1)) return x;
+  if (x.size === 0 || multiples.includes(0)) return x.like(x.shape.map((extent, axis) => extent * multiples[axis]), []);
   return x.with(x.emitter.emit('TILE', { multiples: x.stored(multiples) }, [x.value]));
 }
 
@@ -127,6 +138,12 @@ export function gather(x: Tensor, axis: number, indices: Tensor): Tensor {
     return each < axis ? each : each + indices.rank - 1;
   });
   return x.with(emitter.reshape(gathered, storedShape(order.map((each) => shape[each]))), x.type, order);
+}
+
+/** From `[batch, lines, width]`, the lines that each item's own `[batch, count]` indices name. */
+export function gatherEach(x: Tensor, indices: Tensor): Tensor {
+  if (x.type === BOOL) return cast(gatherEach(cast(x, INT8), indices), BOOL);
+  return x.with(x.emitter.emit('GATHER', {}, [x.packed(), indices.packed()]), x.type, range(3));
 }
 
 /** Makes `axis` `length` long, with position `i` taken from `source(i)`. */

@@ -1,6 +1,9 @@
 import { FormatError, LimitError, ScoriaError, UnsupportedError } from '../../base/errors.js';
+import { NeedsData } from './call.js';
 
 const MAX_LISTED = 40;
+const NOT_STATIC =
+  'the ONNX model cannot be one graph or one VGF, as its shapes or its steps depend on data (scoria run and loadModel run it in stages)';
 
 /** Everything that stands between a model and its import. */
 export class Problems {
@@ -8,8 +11,24 @@ export class Problems {
   /** By what went wrong, so that a fault in every layer is told once. */
   private readonly faults = new Map<string, { error: ScoriaError; first: string; count: number }>();
 
+  /** Whether the work at hand is in a branch that data may never take. */
+  isConditional: () => boolean = () => false;
+  /** Whether anything is wrong but that the model is not one static graph. */
+  private isFatal = false;
+
+  get isEmpty(): boolean {
+    return this.missing.size + this.faults.size === 0;
+  }
+
+  add(other: Problems): void {
+    for (const [name, count] of other.missing) this.missing.set(name, (this.missing.get(name) ?? 0) + count);
+    for (const [key, fault] of other.faults) this.faults.set(key, this.faults.get(key) ?? fault);
+    this.isFatal ||= other.isFatal;
+  }
+
   missingOperator(name: string): void {
     this.missing.set(name, (this.missing.get(name) ?? 0) + 1);
+    this.isFatal ||= !this.isConditional();
   }
 
   /** The result of `work`, or undefined after noting why it failed. A limit that is passed ends the import at once. */
@@ -20,6 +39,7 @@ export class Problems {
       if (!(error instanceof ScoriaError)) throw error;
       const subject = `${kind} ${JSON.stringify(name)}`;
       if (error instanceof LimitError) throw new LimitError(`${subject}: ${error.message}`);
+      this.isFatal ||= !(error instanceof NeedsData) && !this.isConditional();
       const key = `${kind} ${error.message}`;
       const fault = this.faults.get(key) ?? { error, first: subject, count: 0 };
       this.faults.set(key, { ...fault, count: fault.count + 1 });
@@ -36,6 +56,7 @@ export class Problems {
     if (faults.length > MAX_LISTED) parts.push(`${faults.length - MAX_LISTED} more problems`);
     if (operators.length > 0) parts.unshift(`unsupported operators: ${operators.join(', ')}`);
     const message = `cannot import the ONNX model: ${parts.join('; ') || 'an output is never computed'}`;
+    if (!this.isFatal && !this.isEmpty) return new NeedsData(`${NOT_STATIC}: ${parts.join('; ')}`.replace(/\s+/g, ' '));
     const isValid = operators.length > 0 || faults.some(({ error }) => error instanceof UnsupportedError);
     return new (isValid ? UnsupportedError : FormatError)(message.replace(/\s+/g, ' '));
   }

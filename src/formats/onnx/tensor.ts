@@ -31,6 +31,8 @@ export class Tensor {
   source: Call | undefined;
   /** In row-major order, the elements of a double constant, or of an int64 one that the value cannot hold. */
   exact: readonly Exact[] | undefined;
+  /** For a constant of an unsigned type, its elements as the file has them, without the type's offset. */
+  raw: Value | undefined;
   /** The tensor of which it is a reshaped copy. Reshaping it back moves nothing. */
   private original: Tensor | undefined;
 

@@ -57,11 +57,15 @@ const DATA_TYPES: readonly (DataType | string)[] = [
   'int2',
 ];
 
-/** The 4-bit types serve only as `weights`, which are widened to a byte as they are read. */
+/** The 4-bit types serve only as `weights`. They are widened to a byte as they are read, and rules pack them again. */
 export function dataTypeOf(code: number, use: 'weights' | 'any' = 'any'): DataType {
   const type = DATA_TYPES[code] ?? `number ${code}`;
   if (typeof type === 'string') throw lacking(type);
   return use === 'weights' ? type : requireWhole(type);
+}
+
+export function codeOf(type: DataType): number {
+  return DATA_TYPES.indexOf(type);
 }
 
 export function requireWhole(type: DataType): DataType {

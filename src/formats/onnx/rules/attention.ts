@@ -5,19 +5,23 @@ import * as m from '../arithmetic.js';
 import { type Call, check, type OnnxRules } from '../call.js';
 import * as move from '../movement.js';
 import type { Tensor } from '../tensor.js';
-import { BOOL, FLOAT, INT32 } from '../types.js';
+import { BOOL, type DataType, FLOAT, INT32 } from '../types.js';
 import { matmul } from './matrix.js';
 import { softmax } from './reduction.js';
 
 /** To `[batch, heads, sequence, depth]`. */
-function splitHeads(call: Call, x: Tensor, attribute: string): Tensor {
+export function splitHeads(x: Tensor, heads: number): Tensor {
   if (x.rank === 4) return x;
   check(x.rank === 3, `${x} must have rank 3 or 4`);
-  const heads = call.number(attribute);
   return x.reshape([x.shape[0], x.shape[1], heads, x.shape[2] / heads]).transpose([0, 2, 1, 3]);
 }
 
-function mergeHeads(y: Tensor): Tensor {
+function headsOf(call: Call, index: number, attribute: string): Tensor {
+  const x = call.input(index);
+  return x.rank === 4 ? x : splitHeads(x, call.number(attribute));
+}
+
+export function mergeHeads(y: Tensor): Tensor {
   const [batch, heads, sequence, depth] = y.shape;
   return y.transpose([0, 2, 1, 3]).reshape([batch, sequence, heads * depth]);
 }
@@ -27,6 +31,19 @@ function shareHeads(x: Tensor, heads: number): Tensor {
   const [batch, groups, sequence, depth] = x.shape;
   const copies = move.tile(x.reshape([batch, groups, 1, sequence, depth]), [1, 1, heads / groups, 1, 1]);
   return copies.reshape([batch, heads, sequence, depth]);
+}
+
+/** The scores stay in 32 bits, so that they cannot overflow before they are scaled. */
+export function scaledScores(query: Tensor, keys: Tensor, scale: number = query.shape[3] ** -0.5): Tensor {
+  return m.mul(matmul({ x: query, weight: shareHeads(keys, query.shape[1]).transpose([0, 1, 3, 2]) }, FLOAT), scale);
+}
+
+export function cappedScores(scores: Tensor, cap: number): Tensor {
+  return cap > 0 ? m.mul(m.tanh(m.div(scores, cap)), cap) : scores;
+}
+
+export function weighValues(weights: Tensor, values: Tensor, type: DataType): Tensor {
+  return m.cast(matmul({ x: m.cast(weights, values.type), weight: shareHeads(values, weights.shape[1]) }), type);
 }
 
 /** What the masks add to the scores: minus infinity where a query may not see a key. */
@@ -51,17 +68,13 @@ function maskBias(call: Call, scores: Tensor): Tensor | undefined {
 }
 
 function attention(call: Call): Tensor[] {
-  const query = splitHeads(call, call.input(0), 'q_num_heads');
+  const query = headsOf(call, 0, 'q_num_heads');
   const [keys, values] = [1, 2].map((index) => {
-    const [past, current] = [call.inputs[index + 3], splitHeads(call, call.input(index), 'kv_num_heads')];
+    const [past, current] = [call.inputs[index + 3], headsOf(call, index, 'kv_num_heads')];
     return past ? move.concat([past, current], 2) : current;
   });
-  const [, heads, , depth] = query.shape;
-  // The scores stay in 32 bits, so that they cannot overflow before they are scaled.
-  const products = matmul({ x: query, weight: shareHeads(keys, heads).transpose([0, 1, 3, 2]) }, FLOAT);
-  const scores = m.mul(products, call.number('scale', depth ** -0.5));
-  const cap = call.number('softcap', 0);
-  const capped = cap > 0 ? m.mul(m.tanh(m.div(scores, cap)), cap) : scores;
+  const scores = scaledScores(query, keys, call.number('scale', query.shape[3] ** -0.5));
+  const capped = cappedScores(scores, call.number('softcap', 0));
   const bias = maskBias(call, scores);
   const masked = bias ? m.add(capped, bias) : capped;
   const shares = softmax(masked, 3);
@@ -69,24 +82,18 @@ function attention(call: Call): Tensor[] {
   const lowest = -largestFinite(query.type.element as FloatType);
   const weights = bias ? m.select(m.greater(m.maxOver(bias, [3]), lowest), shares, 0) : shares;
 
-  const y = m.cast(matmul({ x: m.cast(weights, values.type), weight: shareHeads(values, heads) }), query.type);
+  const y = weighValues(weights, values, query.type);
   const exposed = [scores, capped, masked, weights][call.number('qk_matmul_output_mode', 0)];
   check(exposed, 'qk_matmul_output_mode must be 0 to 3');
   return [call.input(0).rank === 3 ? mergeHeads(y) : y, keys, values, m.cast(exposed, query.type)];
 }
 
-function rotaryEmbedding(call: Call): Tensor {
-  const x = splitHeads(call, call.input(0), 'num_heads');
-  const [batch, heads, sequence, depth] = x.shape;
-  const rotated = call.number('rotary_embedding_dim', 0) || depth;
-  const [cos, sin] = [call.input(1), call.input(2)].map((cache) => {
-    const ids = call.inputs[3];
-    check(cache.rank === (ids ? 2 : 3), `the cache ${cache} has the wrong rank`);
-    const angles = ids ? move.gather(cache, 0, move.resolveIndices(ids, cache.shape[0])) : cache;
-    return angles.reshape(angles.shape.toSpliced(1, 0, 1));
-  });
+/** Turns pairs of each head's first features. `cosines` and `sines` are `[batch or 1, sequence, pairs]`. */
+export function rotate(x: Tensor, cosines: Tensor, sines: Tensor, isInterleaved: boolean): Tensor {
+  const [[batch, heads, sequence, depth], rotated] = [x.shape, 2 * cosines.shape[2]];
+  const [cos, sin] = [cosines, sines].map((angles) => angles.reshape(angles.shape.toSpliced(1, 0, 1)));
   // The two members of a pair are neighbours, or half a head apart.
-  const pairAxis = call.flag('interleaved') ? 4 : 3;
+  const pairAxis = isInterleaved ? 4 : 3;
   const paired = [batch, heads, sequence, rotated / 2].toSpliced(pairAxis, 0, 2);
   const [first, second] = move
     .splitEvenly(move.sliceAxis(x, 3, 0, rotated).reshape(paired), pairAxis, 2)
@@ -96,7 +103,18 @@ function rotaryEmbedding(call: Call): Tensor {
     turned.map((half) => half.reshape(paired.with(pairAxis, 1))),
     pairAxis,
   );
-  const y = move.concat([joined.reshape(x.shape.with(3, rotated)), move.sliceAxis(x, 3, rotated, depth - rotated)], 3);
+  return move.concat([joined.reshape(x.shape.with(3, rotated)), move.sliceAxis(x, 3, rotated, depth - rotated)], 3);
+}
+
+function rotaryEmbedding(call: Call): Tensor {
+  const x = headsOf(call, 0, 'num_heads');
+  const rotated = call.number('rotary_embedding_dim', 0) || x.shape[3];
+  const [cos, sin] = [call.input(1), call.input(2)].map((cache) => {
+    const ids = call.inputs[3];
+    check(cache.rank === (ids ? 2 : 3) && cache.shape.at(-1) === rotated / 2, `the cache ${cache} has the wrong shape`);
+    return ids ? move.gather(cache, 0, move.resolveIndices(ids, cache.shape[0])) : cache;
+  });
+  const y = rotate(x, cos, sin, call.flag('interleaved'));
   return call.input(0).rank === 3 ? mergeHeads(y) : y;
 }
 

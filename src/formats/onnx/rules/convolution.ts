@@ -95,23 +95,28 @@ function transposed2d(factors: Factors, sweeps: readonly Sweep[]): Tensor {
   return move.pad(y, [[0, 0], [0, 0], ...rest]);
 }
 
-/** TOSA has none: it is an ordinary convolution of the spread input with the mirrored weights. */
-function transposed3d(factors: Factors, sweeps: readonly Sweep[]): Tensor {
+/** For three axes and for single channels, which TOSA lacks: a convolution of the spread input with mirrored weights. */
+function bySpreading(factors: Factors, sweeps: readonly Sweep[], groups: number = 1): Tensor {
   const { inputZp = 0 } = factors;
   const spaced = sweeps.reduce((x, { stride }, axis) => spread(x, axis + 2, stride, inputZp), factors.x);
   const margins = sweeps.map((sweep) => [span(sweep) - 1 - sweep.before, span(sweep) - 1 - sweep.after]);
   const x = move.pad(spaced, [[0, 0], [0, 0], ...margins], inputZp + spaced.type.offset);
-  const weight = [2, 3, 4].reduce(move.reverse, factors.weight.transpose([1, 0, 2, 3, 4]));
+  const [inputs, outputs, ...kernel] = factors.weight.shape;
+  const swapped = move.moveAxis(factors.weight.reshape([groups, inputs / groups, outputs, ...kernel]), 2, 1);
+  const filters = swapped.reshape([groups * outputs, inputs / groups, ...kernel]);
+  const weight = kernel.reduce((w, _, axis) => move.reverse(w, axis + 2), filters);
   const plain = sweeps.map((sweep) => ({ ...sweep, stride: 1, before: 0, after: 0 }));
-  return slide({ ...factors, x, weight }, plain, 1);
+  return slide({ ...factors, x, weight }, plain, groups);
 }
 
 export const TRANSPOSED_CONVOLUTION: Product = {
   multiply(call, factors) {
     const sweeps = transposedSweeps(call, factors);
     const lift = (y: Tensor): Tensor => y.reshape(y.shape.toSpliced(2, 0, 1));
-    return byGroups(factors, call.number('group', 1), (group) => {
-      if (sweeps.length > 1) return (sweeps.length === 2 ? transposed2d : transposed3d)(group, sweeps);
+    const groups = call.number('group', 1);
+    if (groups > 1 && groups === factors.x.shape[1] && sweeps.length < 3) return bySpreading(factors, sweeps, groups);
+    return byGroups(factors, groups, (group) => {
+      if (sweeps.length > 1) return (sweeps.length === 2 ? transposed2d : bySpreading)(group, sweeps);
       const lifted = { ...group, x: lift(group.x), weight: lift(group.weight) };
       return withOutputShape(transposed2d(lifted, [STILL, ...sweeps]), sweeps);
     });

@@ -146,7 +146,7 @@ function isInfinite(call: Call): Tensor {
   return m.or(detect('detect_positive', Infinity), detect('detect_negative', -Infinity));
 }
 
-function gelu(x: Tensor, approximate: boolean): Tensor {
+export function gelu(x: Tensor, approximate: boolean): Tensor {
   const gate = approximate
     ? m.tanh(m.mul(m.add(x, m.mul(m.mul(m.square(x), x), 0.044715)), Math.sqrt(2 / Math.PI)))
     : m.erf(m.mul(x, Math.SQRT1_2));

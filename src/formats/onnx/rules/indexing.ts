@@ -6,7 +6,7 @@ import * as m from '../arithmetic.js';
 import { type Call, check, type OnnxRules } from '../call.js';
 import * as move from '../movement.js';
 import type { Tensor } from '../tensor.js';
-import { BOOL, INT32, INT64, INT8, isFloatType } from '../types.js';
+import { BOOL, INT32, INT8, isFloatType } from '../types.js';
 
 /** Row numbers into a tensor whose first `axes` axes are flattened to one. */
 interface Rows {
@@ -58,6 +58,7 @@ const MAX_COMBINED_UPDATES = 1024;
 
 function scatterRows(call: Call, { numbers, axes }: Rows): Tensor {
   const [x, given] = [call.input(0), call.input(2)];
+  if (numbers.size === 0 || x.size === 0) return x;
   const rowSize = elementCount(x.shape.slice(axes));
   const carrier = x.type === BOOL ? INT8 : x.type;
   let table = m.cast(x, carrier).reshape([1, x.size / rowSize, rowSize]);
@@ -103,22 +104,10 @@ function oneHot(call: Call): Tensor {
   return m.select(m.equal(wanted.reshape(indices.shape.toSpliced(axis, 0, 1)), classes), on, off);
 }
 
-/** Its shape depends on its input's values. Older exporters use it on constants, to count. */
-function nonZero(call: Call): Tensor {
-  const x = call.input(0);
-  const values = x.values();
-  if (!values) throw new UnsupportedError('input 0 must be a constant, or follow from shapes alone');
-  const found = range(values.length).filter((at) => values[at] !== 0);
-  const strides = packedStrides(x.shape);
-  const coordinates = x.shape.flatMap((extent, axis) => found.map((at) => Math.floor(at / strides[axis]) % extent));
-  return x.like([x.rank, found.length], coordinates, INT64);
-}
-
 export const INDEXING_RULES: OnnxRules = {
   Gather: gather,
   GatherElements: (call) => gatherRows(call.input(0), elementRows(call)),
   GatherND: (call) => gatherRows(call.input(0), tupleRows(call)),
-  NonZero: nonZero,
   OneHot: oneHot,
   Scatter: (call) => scatterRows(call, elementRows(call)),
   ScatterElements: (call) => scatterRows(call, elementRows(call)),

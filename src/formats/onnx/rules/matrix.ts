@@ -59,7 +59,8 @@ export function matmul(factors: Factors, type: DataType = resultType(factors)): 
     return move.removeAxes(y, [y.rank - 2]);
   }
   check(x.shape.at(-1) === weight.shape.at(-2), `${x} and ${weight} cannot be multiplied`);
-  const isDense = weight.isConstant && weight.rank === 2 && x.type.element !== 'i32' && x.size * weight.size > 0;
+  const isFixed = weight.emitter.isFixed(weight.value);
+  const isDense = isFixed && weight.rank === 2 && x.type.element !== 'i32' && x.size * weight.size > 0;
   if (isDense) return m.cast(dense(factors), type);
   const y = batched(factors, type);
   return bias ? m.add(y, bias) : y;

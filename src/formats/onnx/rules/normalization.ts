@@ -25,11 +25,11 @@ function epsilon(call: Call): number {
   return call.number('epsilon', 1e-5);
 }
 
-function standardize(call: Call, x: Tensor, axes: readonly number[]): Standardized {
+export function standardize(least: number, x: Tensor, axes: readonly number[]): Standardized {
   const mean = m.meanOver(x, axes);
   const centred = m.sub(x, mean);
   const variance = m.meanOver(m.square(centred), axes);
-  const inverseDeviation = m.rsqrt(m.add(variance, epsilon(call)));
+  const inverseDeviation = m.rsqrt(m.add(variance, least));
   return { y: m.mul(centred, inverseDeviation), mean, variance, inverseDeviation };
 }
 
@@ -59,7 +59,7 @@ function batchNormalization(call: Call): Tensor | Tensor[] {
   const x = call.input(0);
   const axes = [0, ...spatialAxes(x)];
   if (call.flag('training_mode')) {
-    const { y, mean, variance } = standardize(call, wide(call, 0), axes);
+    const { y, mean, variance } = standardize(epsilon(call), wide(call, 0), axes);
     const momentum = call.number('momentum', 0.9);
     const running = (index: number, current: Tensor): Tensor =>
       m.inFloat32(call.input(index), (old) =>
@@ -76,7 +76,7 @@ function batchNormalization(call: Call): Tensor | Tensor[] {
 }
 
 function layerNormalization(call: Call): Tensor[] {
-  const { y, mean, inverseDeviation } = standardize(call, wide(call, 0), trailingAxes(call));
+  const { y, mean, inverseDeviation } = standardize(epsilon(call), wide(call, 0), trailingAxes(call));
   const scaled = m.mul(y, wide(call, 1));
   return [m.cast(call.inputs[2] ? m.add(scaled, wide(call, 2)) : scaled, call.input(0).type), mean, inverseDeviation];
 }
@@ -131,7 +131,7 @@ function instanceNormalization(call: Call): Tensor {
   const x = call.input(0);
   const whole = x.source?.op === 'Reshape' ? x.source.input(0) : undefined;
   if (!whole || whole.rank < 3 || x.size === 0 || whole.shape[0] !== x.shape[0] || whole.shape[1] % x.shape[1] !== 0) {
-    return m.inFloat32(x, (y) => scaleChannels(call, standardize(call, y, spatialAxes(x)).y));
+    return m.inFloat32(x, (y) => scaleChannels(call, standardize(epsilon(call), y, spatialAxes(x)).y));
   }
   return m.inFloat32(whole, (y) => scaleGroups(call, standardizeGroups(call, y, x.shape[1]))).reshape(x.shape);
 }
@@ -155,7 +155,7 @@ function lpNormalization(x: Tensor, call: Call): Tensor {
 
 function meanVarianceNormalization(x: Tensor, call: Call): Tensor {
   const axes = resolveAxes(call.numbers('axes') ?? [0, 2, 3], x.rank);
-  const { mean, variance } = standardize(call, x, axes.length > 0 ? axes : range(x.rank));
+  const { mean, variance } = standardize(epsilon(call), x, axes.length > 0 ? axes : range(x.rank));
   return m.div(m.sub(x, mean), m.add(m.sqrt(variance), call.number('epsilon', 1e-9)));
 }
 

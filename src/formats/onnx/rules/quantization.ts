@@ -8,6 +8,7 @@ import { type Call, check, type OnnxRule, type OnnxRules } from '../call.js';
 import * as move from '../movement.js';
 import type { Tensor } from '../tensor.js';
 import { type DataType, dataTypeOf, FLOAT, INT32, INT8, requireWhole, UINT8 } from '../types.js';
+import { dequantizeNibbles } from './blocks.js';
 import { CONVOLUTION } from './convolution.js';
 import { saturatingCast } from './elementwise.js';
 import { MATRIX_PRODUCT } from './matrix.js';
@@ -108,7 +109,9 @@ function spreadOver(call: Call, x: Tensor, parameter: Tensor): Tensor {
   const [axis, block] = [call.axis(x.rank, 1), call.number('block_size', 0)];
   if (block === 0) return m.cast(parameter.along(axis, x.rank), FLOAT);
   check(parameter.rank === x.rank, `the blocks of ${parameter} do not suit ${x}`);
-  return move.take(m.cast(parameter, FLOAT), axis, x.shape[axis], (index) => Math.floor(index / block));
+  const blocks = m.cast(parameter, FLOAT).reshape(parameter.shape.toSpliced(axis + 1, 0, 1));
+  const copies = move.expand(blocks, blocks.shape.with(axis + 1, block));
+  return move.sliceAxis(copies.reshape(parameter.shape.with(axis, parameter.shape[axis] * block)), axis, 0, x.shape[axis]);
 }
 
 /** Rounds `x`, already divided by its scale, to an integer type. */
@@ -135,18 +138,40 @@ export function quantizeInFloats(call: Call): Tensor {
 }
 
 function dequantize(call: Call): Tensor {
-  const [x, scale, zero] = [m.cast(call.input(0), FLOAT), call.input(1), call.inputs[2]];
-  const centred = zero && uniformZeroPoint(zero, FLOAT) !== 0 ? m.sub(x, spreadOver(call, x, zero)) : x;
+  const [stored, scale, zero] = [call.input(0), call.input(1), call.inputs[2]];
   const declared = call.number('output_dtype', 0);
-  return m.cast(m.mul(centred, spreadOver(call, x, scale)), declared === 0 ? scale.type : dataTypeOf(declared));
+  const type = declared === 0 ? scale.type : dataTypeOf(declared);
+  const size = call.number('block_size', 0);
+  if (stored.type.bits === 4 && stored.isConstant && stored.rank >= 2 && stored.size > 0 && size % 2 === 0) {
+    // A scale for each index of an axis is that of one block along another.
+    const own = scale.size > 1 ? call.axis(stored.rank, 1) : 0;
+    const axis = size > 0 ? own : own === stored.rank - 1 ? own - 1 : stored.rank - 1;
+    const spread: m.Unary = (x) => (size > 0 && x.size > 1 ? x : x.along(own, stored.rank));
+    const y = dequantizeNibbles([stored, spread(m.cast(scale, FLOAT)), zero && spread(zero)], axis, size || stored.shape[axis]);
+    return m.cast(move.moveAxis(y, y.rank - 1, axis), type);
+  }
+  const x = m.cast(stored, FLOAT);
+  const centred = zero && uniformZeroPoint(zero, FLOAT) !== 0 ? m.sub(x, spreadOver(call, x, zero)) : x;
+  return m.cast(m.mul(centred, spreadOver(call, x, scale)), type);
 }
 
-function dynamicQuantize(call: Call): Tensor[] {
-  const x = call.input(0);
-  const [low, high] = [m.min(m.minOver(x, range(x.rank)), 0), m.max(m.maxOver(x, range(x.rank)), 0)];
-  const scale = m.select(m.greater(high, low), m.div(m.sub(high, low), 255), 1).reshape([]);
-  const zeroPoint = roundInto(m.div(m.neg(low).reshape([]), scale), UINT8, undefined);
+/** The uint8 form of `x`, and its scale and zero point, which keep the `axes` that they span. */
+function quantizeOver(x: Tensor, axes: readonly number[]): Tensor[] {
+  const [low, high] = [m.min(m.minOver(x, axes), 0), m.max(m.maxOver(x, axes), 0)];
+  const scale = m.select(m.greater(high, low), m.div(m.sub(high, low), 255), 1);
+  const zeroPoint = roundInto(m.div(m.neg(low), scale), UINT8, undefined);
   return [roundInto(m.div(x, scale), UINT8, zeroPoint), scale, zeroPoint];
+}
+
+export function dynamicQuantize(call: Call): Tensor[] {
+  const [y, ...parameters] = quantizeOver(call.input(0), range(call.input(0).rank));
+  return [y, ...parameters.map((parameter) => parameter.reshape([]))];
+}
+
+/** The floats that `x` stands for once it has been quantized so. */
+export function dynamicallyRounded(x: Tensor, axes: readonly number[]): Tensor {
+  const [y, scale, zeroPoint] = quantizeOver(x, axes).map((each) => m.cast(each, FLOAT));
+  return m.mul(m.sub(y, zeroPoint), scale);
 }
 
 /** A zero point or a scale of the left operand: a vector has an element for each row. */
@@ -163,7 +188,7 @@ function perChannel(product: Product, y: Tensor, parameter: Tensor): Tensor {
  * The product of `x - xZero` and `weight - weightZero`. TOSA takes one constant zero point for each side. Any other is
  * taken out by linearity: the product with `x - z` is that with `x`, less `z` times that with ones.
  */
-function integerProduct(call: Call, product: Product, operands: readonly (Tensor | undefined)[]): Tensor {
+export function integerProduct(call: Call, product: Product, operands: readonly (Tensor | undefined)[]): Tensor {
   const [x, xZero, weight, weightZero, bias] = [operands[0]!, operands[1], operands[2]!, ...operands.slice(3)];
   const [inputZp, weightZp] = [uniformZeroPoint(xZero, x.type), uniformZeroPoint(weightZero, weight.type)];
   const ones = (like: Tensor): Tensor => move.expand(like.like([], [1], INT8), like.shape);

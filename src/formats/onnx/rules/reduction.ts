@@ -1,8 +1,8 @@
 /** Reductions, scans and selections along an axis. */
 import { range } from '../../../base/math.js';
 import * as m from '../arithmetic.js';
-import { type Call, check, resolveAxes, resolveAxis, type OnnxRule, type OnnxRules } from '../call.js';
-import { isNotANumber, log1p } from '../functions.js';
+import { type Call, resolveAxes, resolveAxis, type OnnxRule, type OnnxRules } from '../call.js';
+import { log1p } from '../functions.js';
 import * as move from '../movement.js';
 import type { Tensor } from '../tensor.js';
 import { BOOL, FLOAT, INT32, INT64, isFloatType } from '../types.js';
@@ -59,7 +59,7 @@ function cumulative(combine: m.Binary, identity: number): OnnxRule {
 }
 
 /** The index of the first largest (or smallest) element, with `axis` kept. */
-function indexOfExtreme(x: Tensor, axis: number, largest: boolean): Tensor {
+export function indexOfExtreme(x: Tensor, axis: number, largest: boolean): Tensor {
   if (x.type.element === 'i32') {
     // ARGMAX takes no i32, and floats would merge large neighbours.
     const isExtreme = m.equal(x, (largest ? m.maxOver : m.minOver)(x, [axis]));
@@ -110,25 +110,6 @@ function logSoftmax(x: Tensor, axis: number): Tensor {
   return m.sub(shifted, log1p(excessOfExponentials(shifted, [axis])));
 }
 
-/** Ranks every element by counting those that beat it, so the work is quadratic in the axis. */
-function topK(call: Call): Tensor[] {
-  const x = call.input(0);
-  const axis = call.axis(x.rank, -1);
-  const count = call.attribute('k') ? call.number('k') : call.constant(1)[0];
-  check(count <= x.shape[axis], `k is ${count}, but the axis has only ${x.shape[axis]} elements`);
-  const [own, other] = [axis + 1, axis].map((at) => x.reshape(x.shape.toSpliced(at, 0, 1)));
-  // NaN sorts as the largest.
-  const [ownKey, otherKey] = [own, other].map((y) =>
-    isFloatType(x.type) ? m.select(isNotANumber(y), m.asTensor(Infinity, y), y) : y,
-  );
-  const winsTie = m.and(m.equal(otherKey, ownKey), m.less(move.positions(other, axis + 1), move.positions(own, axis)));
-  const beats = m.or((call.flag('largest', true) ? m.greater : m.less)(otherKey, ownKey), winsTie);
-  const rank = m.sumOver(m.cast(beats, INT32), [axis + 1]);
-  const isChosen = m.equal(rank, move.tabulate(x, INT32, count, (place) => place).along(axis + 1, own.rank));
-  const pick = (y: Tensor): Tensor => move.removeAxes(wide(m.sumOver)(m.select(isChosen, y, 0), [axis]), [axis]);
-  return [pick(own), m.cast(pick(move.positions(own, axis)), INT64)];
-}
-
 export const REDUCTION_RULES: OnnxRules = {
   ArgMax: argExtreme(true),
   ArgMin: argExtreme(false),
@@ -147,5 +128,4 @@ export const REDUCTION_RULES: OnnxRules = {
   ReduceSum: reduction(wide(m.sumOver)),
   ReduceSumSquare: reduction(wide((x, axes) => m.sumOver(m.square(x), axes))),
   Softmax: acrossClasses(softmax),
-  TopK: topK,
 };
