@@ -35,6 +35,8 @@ export interface ModelOptions
   readonly exactShapes?: boolean;
   /** The memory, apart from weights, that the graphs for different shapes may hold together. The default is 256 MiB. */
   readonly specializationBytes?: number;
+  /** Makes an ONNX model's random operators give the same numbers each time that it is loaded. */
+  readonly seed?: number;
 }
 
 export interface LoadProgress {
@@ -63,6 +65,7 @@ const RULES: OptionRules<ModelOptions> = {
   ],
   exactShapes: isBoolean,
   specializationBytes: ['a number of bytes', (x) => typeof x === 'number' && x >= 0],
+  seed: ['an integer', Number.isInteger],
   typeNarrowing: oneOf(TYPE_NARROWINGS),
   readExternal: isFunction,
   warn: isFunction,

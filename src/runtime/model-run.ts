@@ -23,7 +23,8 @@ import {
 } from './model-outputs.js';
 import { stepBetween } from './padding/stride.js';
 import { namedExtents, outputOf, type ModelOutput } from './ports.js';
-import { finished, type Pending, type RunnerInput, type RunnerTarget } from './runner.js';
+import type { WorkloadResource } from './resource.js';
+import { finished, type Pending, type Runner, type RunnerInput, type RunnerTarget } from './runner.js';
 import { ModelState } from './state.js';
 
 export interface RunOptions {
@@ -44,14 +45,20 @@ const RULES: OptionRules<RunOptions> = {
   signal: isSignal,
 };
 
-interface Input {
+export interface RunInput {
   readonly shape: Shape;
   readonly data: RunnerInput;
 }
 
+/** What a run needs of a specialization. A staged model has one only once it knows its outputs. */
+export interface RunTarget extends Pick<Specialization, 'used' | 'outputs'> {
+  readonly runner: Pick<Runner, 'start'>;
+  readonly base: { readonly workload: { readonly outputs: readonly Pick<WorkloadResource, 'format' | 'shape'>[] } };
+}
+
 export class ModelRun {
   /** Undefined where the state supplies one. */
-  private given: (Input | undefined)[];
+  private given: (RunInput | undefined)[];
   private readonly chosen: readonly number[];
   private readonly into?: ReadonlyMap<number, OutputTarget>;
   /** Owns the copies of inputs that had to wait. */
@@ -106,7 +113,7 @@ export class ModelRun {
   }
 
   /** All the inputs, as the state now completes them, and what they need of the model. */
-  resolve(): { readonly inputs: readonly Input[]; readonly request: ShapeRequest } {
+  resolve(): { readonly inputs: readonly RunInput[]; readonly request: ShapeRequest } {
     const { inputs: ports, axisNames } = this.model.face;
     const { state } = this.options;
     const inputs = [...this.given];
@@ -117,15 +124,15 @@ export class ModelRun {
         inputs.map((input) => input?.shape),
       );
     const extents = agree();
-    if (!state) return { inputs: inputs as Input[], request: { shapes: inputs.map((input) => input!.shape) } };
+    if (!state) return { inputs: inputs as RunInput[], request: { shapes: inputs.map((input) => input!.shape) } };
     for (const link of state.links) inputs[link.input] ??= state.inputFor(link, extents);
     agree();
     const shapes = inputs.map((input) => input!.shape);
     const step = (): Shape[] | undefined => state.latestShapes && stepBetween(state.latestShapes, shapes);
-    return { inputs: inputs as Input[], request: { shapes, carried: state.carried, step } };
+    return { inputs: inputs as RunInput[], request: { shapes, carried: state.carried, step } };
   }
 
-  start(specialization: Specialization, inputs: readonly Input[], isAwaited: boolean): Pending<Named<ModelOutput>> {
+  start(specialization: RunTarget, inputs: readonly RunInput[], isAwaited: boolean): Pending<Named<ModelOutput>> {
     const { outputs } = specialization;
     const { face } = this.model;
     const targets = outputs.map((port, at): RunnerTarget => {
@@ -143,7 +150,7 @@ export class ModelRun {
   }
 
   /** As `start`, with each chosen output in a new tensor. */
-  async startOnDevice(specialization: Specialization, inputs: readonly Input[]): Promise<Named<Tensor>> {
+  async startOnDevice(specialization: RunTarget, inputs: readonly RunInput[]): Promise<Named<Tensor>> {
     const { outputs } = specialization;
     const { device } = this.model;
     if (!device || this.into)
@@ -165,8 +172,8 @@ export class ModelRun {
 
   /** The state moves on only when the run has succeeded. */
   private submit(
-    { runner, base, used, outputs }: Specialization,
-    inputs: readonly Input[],
+    { runner, base, used, outputs }: RunTarget,
+    inputs: readonly RunInput[],
     targets: RunnerTarget[],
     isAwaited: boolean,
   ): Pending<(Uint8Array | undefined)[]> {

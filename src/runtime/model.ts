@@ -10,7 +10,7 @@ import type { Specialization } from './loading/specializer.js';
 import type { ModelInputs } from './model-inputs.js';
 import { checkedModelOptions, type AsyncModelOptions, type ModelOptions } from './model-options.js';
 import type { Named } from './model-outputs.js';
-import { ModelRun, type RunOptions } from './model-run.js';
+import { ModelRun, type RunOptions, type RunTarget } from './model-run.js';
 import type { AnyModel } from './model-source.js';
 import { namedExtents, withShape, type ModelOutput, type Port } from './ports.js';
 import type { Session } from './session.js';
@@ -20,7 +20,7 @@ import type { Workload } from './workload.js';
 export type { ModelInputs, ModelOptions };
 
 type Inputs = ReturnType<ModelRun['resolve']>['inputs'];
-type Starter<T> = (specialization: Specialization, inputs: Inputs) => PromiseLike<T>;
+type Starter<T> = (specialization: RunTarget, inputs: Inputs) => PromiseLike<T>;
 
 /** Reads a VGF, TOSA, MLIR or ONNX model and, if its shapes are known, compiles it. */
 export function loadModel(source: AnyModel, options: ModelOptions = {}): Model {
@@ -102,7 +102,8 @@ export class Model extends Owned {
     const run = this.newRun(inputs, options);
     if (options.state?.turn) throw new UsageError('this state has a run in flight: await that first');
     const { inputs: all, request } = run.resolve();
-    return run.start(this.noted(this.loaded.specializer.obtainSync(request)), all, false).result();
+    using computed = this.loaded.staged?.computeSync(all);
+    return run.start(this.noted(computed ?? this.loaded.specializer.obtainSync(request)), all, false).result();
   }
 
   /**
@@ -117,6 +118,7 @@ export class Model extends Owned {
   /** Times the model alone, blocking: the inputs are uploaded once. Only `firstMs` includes the transfers. */
   measure(inputs: ModelInputs, options: MeasureOptions = {}): Timings {
     const { inputs: all, request } = this.newRun(inputs, {}).resolve();
+    if (this.loaded.staged) return this.loaded.staged.measure(all, options);
     const { runner, used } = this.exactly(request.shapes);
     return runner.measure(
       used.map((at) => all[at].data),
@@ -141,7 +143,7 @@ export class Model extends Owned {
     return new ModelRun(this.loaded, inputs, options);
   }
 
-  private noted(specialization: Specialization): Specialization {
+  private noted<Target extends RunTarget>(specialization: Target): Target {
     this.latestOutputs = specialization.outputs;
     return specialization;
   }
@@ -176,10 +178,17 @@ export class Model extends Owned {
     signal: AbortSignal | undefined,
     start: Starter<T>,
   ): Promise<T> {
-    const { specializer, parts } = this.loaded;
+    const { specializer, staged, parts } = this.loaded;
     this.waiting++;
     try {
       if (earlier) await unlessAborted(earlier, signal);
+      if (staged) {
+        signal?.throwIfAborted();
+        run.snapshot();
+        const { inputs } = run.resolve();
+        using computed = await staged.compute(inputs, signal);
+        return await start(this.noted(computed), inputs);
+      }
       for (;;) {
         signal?.throwIfAborted();
         const { inputs, request } = run.resolve();

@@ -105,7 +105,8 @@ export class ModelState extends Owned {
   }
 
   /** @internal The tensor into which a run writes an output, whose stored form is `resource`. */
-  spareFor(link: Link, output: Port, { format, shape }: WorkloadResource): Tensor | undefined {
+  spareFor(link: Link, output: Port, { format, shape }: Pick<WorkloadResource, 'format' | 'shape'>): Tensor | undefined {
+    if (output.shape.includes(0)) return undefined;
     const input = this.face.inputs[link.input];
     if (output.element !== input.element || output.unsigned !== input.unsigned || !fits(input, output.shape))
       throw new UsageError(
@@ -122,6 +123,13 @@ export class ModelState extends Owned {
   /** @internal Takes the result of a run that has succeeded: its spare tensor or, on the reference, its bytes. */
   advance(link: Link, shape: Shape, bytes: Uint8Array | undefined): void {
     const old = link.held?.data;
+    if (shape.includes(0)) {
+      // Hugging Face's merged decoders give an empty batch for a cache that has not changed.
+      if (shape[0] === 0 && shape.length > 1) return;
+      if (old instanceof Tensor) old.dispose();
+      link.held = { data: new Uint8Array(), shape };
+      return;
+    }
     link.held = { data: link.spare ?? (bytes as Uint8Array).slice(), shape };
     link.spare = old instanceof Tensor ? old : undefined;
   }

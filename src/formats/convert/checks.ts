@@ -12,6 +12,7 @@ import {
 } from '../../graph/guards.js';
 import type { Graph, Node, Value } from '../../graph/ir.js';
 import { NodeBuilder } from '../../graph/node-builder.js';
+import type { OutputNote } from '../onnx/interface.js';
 import type { Model } from '../tosa/model.js';
 import type { VgfModule } from '../vgf/model.js';
 import { storableGuards, writeGuardModule } from './guard-module.js';
@@ -25,6 +26,8 @@ export interface RunChecks {
   readonly onDevice: readonly Guard[];
   /** Whether an overflow can turn into a zero. */
   readonly dividesByHalves: boolean;
+  /** Present for an ONNX model. */
+  readonly outputNotes?: readonly OutputNote[];
   /** Present where the model has f16 values. */
   readonly probe?: () => OverflowProbe;
 }
@@ -90,7 +93,7 @@ export class CheckPlan {
     // In TOSA's own f16 graphs an infinity is the stated result. ONNX Runtime computes most f16 operators in f32.
     const isHalfOnnx = model.guards && model.nodes.some(({ outputs }) => outputs[0].type.element === 'f16');
     const probe = this.isNarrowed || isHalfOnnx ? (): OverflowProbe => overflowProbe(model, rounded) : undefined;
-    return { onHost, onDevice: onDevice.list, probe, dividesByHalves: dividesByHalves(converted) };
+    return { onHost, onDevice: onDevice.list, probe, dividesByHalves: dividesByHalves(converted), outputNotes: model.outputNotes };
   }
 
   /** What a VGF keeps. Guards on indices follow from its graph, and those that need the device have no place in it. */

@@ -1,3 +1,4 @@
+import type { OutputNote } from '../onnx/interface.js';
 import type { Guards } from '../../graph/guards.js';
 import type { Graph, Node, Value } from '../../graph/ir.js';
 
@@ -20,6 +21,7 @@ export interface Model extends Omit<Graph, 'nodes'> {
   /** The source's constants, in its order, which a VGF keeps. Passes may leave some unused, and add others. */
   readonly constants?: readonly Value[];
   readonly guards?: Guards;
+  readonly outputNotes?: readonly OutputNote[];
   readonly inputNames?: readonly string[];
   readonly outputNames?: readonly string[];
 }

@@ -66,14 +66,14 @@ export class Converter {
   private readonly uneven = new Set<string>();
 
   constructor(
-    { content, externals }: Origin,
+    { content, externals, part }: Origin,
     private readonly face: ModelFace,
     conversion: ConversionOptions,
   ) {
     this.source = content instanceof Uint8Array ? content : unpack(content);
     const isOnnx = content instanceof Uint8Array && !isVgf(content) && isOnnxSource(toByteSource(content));
     const readExternal: ConvertOptions['readExternal'] = (...range) => externals.get(externalKey(...range))!;
-    this.options = { ...conversion, readExternal, decoded: isOnnx ? decodeModel(content) : undefined };
+    this.options = { ...conversion, readExternal, decoded: isOnnx ? (part ?? decodeModel(content)) : undefined };
     // TOSA's own rules for shapes are all monotonic.
     this.isRegular = !this.options.decoded || isRegular(this.options.decoded);
   }

@@ -23,7 +23,7 @@ export interface SentReading {
 const PROGRESS_BYTES = 4 << 20;
 const PROGRESS_OPERATORS = 32;
 
-let converter: Converter | undefined;
+const converters = new Map<number, Converter>();
 
 /** Calls a listener on the model's thread, and waits for its answer. */
 function ask(name: string, ...values: unknown[]): Uint8Array {
@@ -62,11 +62,13 @@ export const HELPER = {
     }
   },
 
-  adopt(...model: ConstructorParameters<typeof Converter>): void {
-    converter = new Converter(...model);
+  adopt(id: number, ...model: ConstructorParameters<typeof Converter>): void {
+    converters.set(id, new Converter(...model));
   },
 
-  convert: (request: ConversionRequest): Packed<Conversion> => pack((converter as Converter).convert(request)),
+  forget: (id: number): boolean => converters.delete(id),
+
+  convert: (id: number, request: ConversionRequest): Packed<Conversion> => pack((converters.get(id) as Converter).convert(request)),
 
   evaluate: (model: Packed<VgfModel>, inputs: readonly Uint8Array[]): Uint8Array[] =>
     new ReferenceRunner(Workload.fromVgf(unpack(model))).evaluate(inputs),

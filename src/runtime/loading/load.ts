@@ -11,17 +11,20 @@ import { detach } from '../../host/detach.js';
 import { conversionOf, inputShapesOf, type AsyncModelOptions, type ModelOptions } from '../model-options.js';
 import type { AnyModel } from '../model-source.js';
 import { roomOf } from '../room.js';
+import { StagedModel } from '../staged/staged-model.js';
 import { HelperThread } from './helper-thread.js';
 import type { SentSource } from './helper.js';
 import { pack, shared, unpack } from './portable.js';
 import { readModel, type ModelFace } from './reading.js';
-import { Specializer } from './specializer.js';
+import { Specializer, type Subject } from './specializer.js';
 
 /** A loaded model's insides. Disposing `parts` frees them all. */
 export interface Loaded {
   readonly parts: Owned;
   readonly face: ModelFace;
   readonly specializer: Specializer;
+  /** Runs the model in place of the specializer, where its shapes or loops depend on data. */
+  readonly staged?: StagedModel;
   readonly device?: Device;
   readonly fallbackReason?: string;
 }
@@ -46,14 +49,14 @@ export function load(source: AnyModel, options: ModelOptions): Loaded {
     const reading = readModel(source, { conversion, inputShapes, readExternal, warn, room: device && roomOf(device) });
     const { face, origin, model, isBorrowed, buffers } = reading;
     try {
-      const specializer = parts.own(new Specializer({ face, options, device, origin, path: pathOf(source) }));
+      const { specializer, staged } = runnersOf({ face, options, device, origin, path: pathOf(source) }, parts);
       if (model && !device) specializer.fix(unpack(pack(model, shared)));
       else if (model) {
         const weights = new HostWeights(model, buffers, isBorrowed);
         specializer.fix(weights.model);
         weights.release();
       }
-      return { ...chosen, parts, face, specializer };
+      return { ...chosen, parts, face, specializer, staged };
     } finally {
       reading.close();
     }
@@ -91,7 +94,7 @@ export async function loadAsync(source: AnyModel, options: AsyncModelOptions): P
     const transfer = sent instanceof Uint8Array ? [sent.buffer as ArrayBuffer] : [];
     const reading = await helper.call('read', [sent, asked], { readExternal, warn, onRead, onImport }, transfer);
     const { face, origin, model, buffers } = reading;
-    const specializer = parts.own(new Specializer({ face, options, device, origin, path }, helper));
+    const { specializer, staged } = runnersOf({ face, options, device, origin, path }, parts, helper);
     if (model) {
       helper.end();
       onProgress?.({ stage: 'compiling' });
@@ -101,13 +104,19 @@ export async function loadAsync(source: AnyModel, options: AsyncModelOptions): P
     }
     signal?.throwIfAborted();
     onProgress?.({ stage: 'ready' });
-    return { ...chosen, parts, face, specializer };
+    return { ...chosen, parts, face, specializer, staged };
   } catch (error) {
     parts.dispose();
     throw error;
   } finally {
     signal?.removeEventListener('abort', stop);
   }
+}
+
+function runnersOf(subject: Subject, parts: Owned, helper?: HelperThread): Pick<Loaded, 'specializer' | 'staged'> {
+  const plan = subject.origin?.plan;
+  const specializer = parts.own(new Specializer(subject, plan ? undefined : helper));
+  return { specializer, staged: plan && parts.own(new StagedModel(plan, subject, helper)) };
 }
 
 function pathOf(source: AnyModel): string | undefined {

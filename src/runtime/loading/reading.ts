@@ -3,14 +3,19 @@
  * of shapes is converted later, whatever has become of the file or the caller's buffer by then.
  */
 import { checkedSource, toByteSource, type ByteSource } from '../../base/byte-source.js';
+import { LimitError } from '../../base/errors.js';
 import { isShaped, type Shape } from '../../base/shape.js';
 import { convertModel, type CheckedModel, type ConvertOptions } from '../../formats/convert/convert.js';
 import { isOnnxSource } from '../../formats/convert/import.js';
 import { shapeVgf } from '../../formats/convert/shape-vgf.js';
 import { withOneLineErrors } from '../../formats/messages.js';
+import { NeedsData } from '../../formats/onnx/call.js';
 import { onnxInputs, type ExternalReader } from '../../formats/onnx/index.js';
 import { inputPorts } from '../../formats/onnx/interface.js';
-import { decodeModel } from '../../formats/onnx/model.js';
+import { decodeModel, type OnnxModel } from '../../formats/onnx/model.js';
+import { withSeedInput } from '../../formats/onnx/seed.js';
+import { planStages, type StagePlan } from '../../formats/onnx/stages/plan.js';
+import { surveyModel } from '../../formats/onnx/survey.js';
 import { shapesByPosition, type InputShapes } from '../../formats/tosa/input-shapes.js';
 import { isVgf } from '../../formats/vgf/decode.js';
 import type { VgfModel } from '../../formats/vgf/model.js';
@@ -18,7 +23,8 @@ import type { Graph } from '../../graph/ir.js';
 import { detach } from '../../host/detach.js';
 import { externalReader } from '../../host/external.js';
 import { openFileSource } from '../../host/file-source.js';
-import { checksOf, visibleOutputs } from '../checks/guards.js';
+import { checksOf } from '../checks/guards.js';
+import { outputPorts } from '../empty-outputs.js';
 import { concerningModel, type AnyModel } from '../model-source.js';
 import { namedExtents, portOf, withShape, type AxisNames, type Port } from '../ports.js';
 import { checkRoom, type Room } from '../room.js';
@@ -56,6 +62,10 @@ export interface Origin {
   readonly content: Uint8Array | Packed<VgfModel | Graph>;
   /** The ranges of other files that an ONNX model names, by `externalKey`. */
   readonly externals: ReadonlyMap<string, Uint8Array>;
+  /** Present where the model must run in stages. */
+  readonly plan?: StagePlan;
+  /** One of those stages, which stands in for the content. */
+  readonly part?: OnnxModel;
 }
 
 export interface Reading {
@@ -142,19 +152,27 @@ function readOnnx(bytes: Uint8Array, options: ReadOptions): Found {
     return given[at] ? withShape(port, given[at]) : { ...port, shape: filled };
   });
   const scalars = decoded.graph.outputs.filter(({ dims }) => dims?.length === 0).map(({ name }) => name);
-  if (inputs.every(isShaped)) {
-    const model = convertModel(bytes, { ...conversion, inputShapes, readExternal, warn, onImport, decoded });
-    return { face: { ...faceOf(Workload.fromVgf(model)), scalars }, model, isInMemory: true };
+  if (inputs.every(isShaped) && withSeedInput(decoded) === decoded) {
+    try {
+      const model = convertModel(bytes, { ...conversion, inputShapes, readExternal, warn, onImport, decoded });
+      return { face: { ...faceOf(Workload.fromVgf(model)), sourceNames, scalars }, model, isInMemory: true };
+    } catch (error) {
+      if (!(error instanceof NeedsData || error instanceof LimitError) || !planStages(decoded)) throw error;
+    }
   }
-  const narrows = conversion.typeNarrowing === 'full' || conversion.typeNarrowing === 'partial';
+  surveyModel(decoded);
+  const content = shared(bytes);
+  // The plan holds views of the weights, which must be those of the copy.
+  const plan = planStages(decoded) && planStages(decodeModel(content));
+  const narrows = !plan && (conversion.typeNarrowing === 'full' || conversion.typeNarrowing === 'partial');
   const ports = inputs.map((port): Port => (narrows && port.element === 'f32' ? { ...port, element: 'f16' } : port));
   const outputNames = decoded.graph.outputs.map(({ name }) => name);
   const face = { inputs: ports, axisNames, sourceNames, outputs: [], outputNames, scalars };
-  return { face, origin: { content: shared(bytes), externals: readExternals(decoded, readExternal) } };
+  return { face, origin: { content, externals: readExternals(decoded, readExternal), plan } };
 }
 
 function faceOf(workload: Workload): ModelFace {
-  const [inputs, outputs] = [workload.inputs.map(portOf), visibleOutputs(workload).map(portOf)];
+  const [inputs, outputs] = [workload.inputs.map(portOf), outputPorts(workload)];
   const [sourceNames, outputNames] = [inputs, outputs].map((ports) => ports.map(({ name }) => name));
   const axisNames = inputs.map(() => []);
   return {

@@ -7,14 +7,14 @@ import type { Device } from '../../gpu/compute/device.js';
 import { orDispose, Owned } from '../../gpu/vulkan/owned.js';
 import { concerning, concerningAsync } from '../../host/errors.js';
 import { checkedRunner } from '../checks/checked-runner.js';
-import { visibleOutputs } from '../checks/guards.js';
 import { CompiledWorkload } from '../compiled.js';
 import { DeviceRunner } from '../device-runner.js';
+import { outputPorts, withEmptyOutputs } from '../empty-outputs.js';
 import { conversionOf, type ModelOptions } from '../model-options.js';
 import { ShapeHistory } from '../padding/history.js';
 import { PaddedRunner } from '../padding/padded-runner.js';
 import { fitAt, stepsTo, type Fit, type Stride } from '../padding/stride.js';
-import { portOf, type Port } from '../ports.js';
+import type { Port } from '../ports.js';
 import { ReferenceRunner } from '../reference-runner.js';
 import type { Runner } from '../runner.js';
 import { Workload } from '../workload.js';
@@ -50,6 +50,8 @@ export interface Subject {
   readonly path?: string;
   /** Present where the inputs have free extents. */
   readonly origin?: Origin;
+  /** Gives a helper that others use too, in place of one of its own. */
+  readonly sharedThread?: () => HelperThread;
 }
 
 const DEFAULT_BYTES = 256 << 20;
@@ -58,6 +60,8 @@ const KERNEL_BYTES = 8 << 20;
 /** The records of shapes that share padded graphs may take this much together, and at least this much for a port. */
 const MOST_FIT_BYTES = 64 << 20;
 const PORT_BYTES = 512;
+
+let specializers = 0;
 
 /** Moves an entry to the end, where the most recently used are. */
 function touch<T>(map: Map<string, T>, key: string): T | undefined {
@@ -77,7 +81,9 @@ export class Specializer extends Owned {
   private readonly history: ShapeHistory;
   private converter?: Converter;
   private helper?: HelperThread;
-  private isAdopted = false;
+  /** Names its converter to the helper that has adopted it. */
+  private readonly id = ++specializers;
+  private adopter?: HelperThread;
   /** Compiling takes every core, so one shape is made at a time. */
   private turn: Promise<unknown> = Promise.resolve();
 
@@ -88,7 +94,10 @@ export class Specializer extends Owned {
     super('model');
     this.helper = helper;
     this.history = new ShapeHistory(subject.face.inputs);
-    this.onDispose(() => this.helper?.end());
+    this.onDispose(() => {
+      this.helper?.end();
+      void this.adopter?.call('forget', [this.id]).catch(() => {});
+    });
   }
 
   fix(model: CheckedModel): void {
@@ -146,9 +155,9 @@ export class Specializer extends Owned {
     if (this.find(request)) return;
     const { origin, face, options, device } = this.subject;
     const helper = this.thread();
-    if (!this.isAdopted) await helper.call('adopt', [origin as Origin, face, conversionOf(options, device)]);
-    this.isAdopted = true;
-    const conversion = unpack(await helper.call('convert', [this.conversionRequest(request)]));
+    if (this.adopter !== helper) await helper.call('adopt', [this.id, origin as Origin, face, conversionOf(options, device)]);
+    this.adopter = helper;
+    const conversion = unpack(await helper.call('convert', [this.id, this.conversionRequest(request)]));
     try {
       const { key, model } = conversion;
       if (model) this.keep(key, await this.compileAsync(this.withProbe(model, request, conversion)));
@@ -162,7 +171,8 @@ export class Specializer extends Owned {
 
   private thread(): HelperThread {
     this.assertLive();
-    if (this.helper?.hasEnded ?? true) [this.helper, this.isAdopted] = [new HelperThread(), false];
+    if (this.subject.sharedThread) return this.subject.sharedThread();
+    if (this.helper?.hasEnded ?? true) this.helper = new HelperThread();
     return this.helper as HelperThread;
   }
 
@@ -269,7 +279,7 @@ export class Specializer extends Owned {
       workload.inputs.length === inputs.length ? at : inputs.findIndex((port) => port.name === name),
     );
     const bytes = PORT_BYTES * workload.resources.length + sum(extras.map(({ length }) => length));
-    return { runner, base, used, outputs: visibleOutputs(workload).map(portOf), bytes };
+    return { runner: withEmptyOutputs(runner), base, used, outputs: outputPorts(workload), bytes };
   }
 
   private concerning<T>(work: () => T): T {

@@ -34,7 +34,7 @@ export interface HostStep {
 }
 
 export interface Procedure {
-  readonly inputs: readonly string[];
+  readonly inputs: readonly OnnxPort[];
   readonly outputs: readonly OnnxPort[];
   readonly steps: readonly (Stage | HostStep)[];
   /** The data that it reads from the procedures around it. */
@@ -93,7 +93,7 @@ class Planner {
       const round = this.round(level);
       steps.unshift(round.outputs.size > 0 ? [this.stage(level), ...round.steps] : round.steps);
     }
-    return { inputs: inputs.map(({ name }) => name), outputs, steps: steps.flat(), captured: [...this.captured] };
+    return { inputs, outputs, steps: steps.flat(), captured: [...this.captured] };
   }
 
   private round(level: number): Round {
