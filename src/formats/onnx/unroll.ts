@@ -8,6 +8,8 @@ import * as move from './movement.js';
 import { Tensor } from './tensor.js';
 import { BOOL, dataTypeOf, INT64 } from './types.js';
 
+export const ENDLESS = 'it has neither a count nor a condition, and would never end';
+
 /** Lowers the loop's body once more. */
 export type Body = (inputs: readonly Tensor[]) => Tensor[];
 
@@ -39,7 +41,9 @@ export function unrollLoop(call: Call, body: Body): Tensor[] {
   let condition = call.inputs[1] ?? Tensor.constant(emitter, BOOL, [], [1]);
   let carried = call.inputs.slice(2).map((_, at) => call.input(2 + at));
   const iterations: Tensor[][] = [];
-  while (iterations.length < count && known(condition, 'condition')) {
+  check(call.inputs[0] ?? call.inputs[1], ENDLESS);
+  // Without a condition of its own, a loop ignores that of its body.
+  while (iterations.length < count && (!call.inputs[1] || known(condition, 'condition'))) {
     requireFewSteps(call, iterations.length + 1);
     const outputs = body([Tensor.constant(emitter, INT64, [], [iterations.length]), condition, ...carried]);
     check(outputs.length > carried.length, 'its body must give a condition and each carried value');

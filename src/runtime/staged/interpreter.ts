@@ -6,7 +6,7 @@ import { elementCount, formatShape, sameShape } from '../../base/shape.js';
 import { evaluateOnHost, type HostValue } from '../../formats/onnx/stages/evaluate.js';
 import type { HostStep, Procedure, Stage } from '../../formats/onnx/stages/plan.js';
 import { BOOL, codeOf, INT32, INT64 } from '../../formats/onnx/types.js';
-import { noIterations } from '../../formats/onnx/unroll.js';
+import { ENDLESS, noIterations } from '../../formats/onnx/unroll.js';
 import type { Stages } from './stages.js';
 import type { StagedValue, ValueStore } from './values.js';
 import { PAUSE, type Work } from './work.js';
@@ -77,11 +77,12 @@ export class Interpreter {
     throw new ValueError(`${describe(step)}: a condition or a count must be one element, not ${value && formatShape(value.shape)}`);
   }
 
-  private *loop(step: HostStep, [limit, first = TRUE, ...given]: Operands, find: Lookup): Work<StagedValue[]> {
+  private *loop(step: HostStep, [limit, first, ...given]: Operands, find: Lookup): Work<StagedValue[]> {
     const body = bodyOf(step, 'body', 2 + given.length, 1 + step.node.outputs.length);
     const count = limit ? yield* this.scalar(step, limit) : Infinity;
-    const iterations = new Iterations(step, body, this.store, [first, ...(given as StagedValue[])]);
-    while (iterations.count < count && (yield* this.scalar(step, iterations.carried[0]))) {
+    const iterations = new Iterations(step, body, this.store, [first ?? TRUE, ...(given as StagedValue[])]);
+    if (!limit && !first) throw new FormatError(`${describe(step)}: ${ENDLESS}`);
+    while (iterations.count < count && (!first || (yield* this.scalar(step, iterations.carried[0])))) {
       iterations.add(yield* this.run(body, [word(codeOf(INT64), [], iterations.count), ...iterations.carried], find));
       yield PAUSE;
     }

@@ -1,14 +1,21 @@
 /** Runs cases in the form that `node_cases.py` writes: a model, its inputs, and the expected outputs as doubles. */
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { tensorValues } from '../../../src/base/elements.js';
 import { UnsupportedError } from '../../../src/base/errors.js';
 import { sameShape } from '../../../src/base/shape.js';
 import type { HostTensor } from '../../../src/base/tensor.js';
-import { lowerModel } from '../../../src/formats/onnx/index.js';
+import { importOnnx } from '../../../src/formats/onnx/index.js';
 import { decodeModel, decodeTensor } from '../../../src/formats/onnx/model.js';
 import { readTensorData } from '../../../src/formats/onnx/tensor-data.js';
 import { storedShape } from '../../../src/formats/onnx/tensor.js';
 import { dataTypeOf } from '../../../src/formats/onnx/types.js';
+import type { Device } from '../../../src/gpu/compute/device.js';
 import type { Graph } from '../../../src/graph/ir.js';
+import { loadModel } from '../../../src/runtime/model.js';
+import { repoPath, tempFolder } from '../../support/paths.js';
+import { peer } from '../../support/peers.js';
+import { runOk } from '../../support/process.js';
 
 export interface NodeCase {
   readonly name: string;
@@ -24,28 +31,22 @@ export interface NodeCase {
 
 export const bytesOf = (base64: string) => new Uint8Array(Buffer.from(base64, 'base64'));
 
-/** Makes the inputs that decide shapes into initializers, as few as will do: the cases feed even axes at run time. */
-export function importCase(testCase: NodeCase): { graph: Graph; inputs: HostTensor[]; isUnchanged: boolean } {
-  const model = decodeModel(bytesOf(testCase.model));
-  const given = testCase.inputs.map((input) => decodeTensor(bytesOf(input)));
-  const isListLike = (index: number) => given[index].dims.length <= 1 && (given[index].dims[0] ?? 1) <= 16;
-  const attempts: ((index: number) => boolean)[] = [
-    (index) => given[index].dims.includes(0),
-    (index) => given[index].dims.includes(0) || (index > 0 && isListLike(index)),
-    () => true,
-  ];
-  for (const isConstant of attempts) {
-    const fed = given.filter((_, index) => !isConstant(index));
-    const initializers = [...model.graph.initializers, ...given.filter((_, index) => isConstant(index))];
-    try {
-      const inputShapes = new Map(fed.map(({ name, dims }) => [name, dims]));
-      const graph = lowerModel({ ...model, graph: { ...model.graph, initializers } }, { inputShapes });
-      return { graph, inputs: fed.map(toInput), isUnchanged: fed.length === given.length };
-    } catch (error) {
-      if (isConstant === attempts.at(-1) || !/must be a constant/.test(String(error))) throw error;
-    }
-  }
-  throw new Error('unreachable');
+export async function generate(script: string, args: readonly string[]): Promise<NodeCase[]> {
+  const file = join(tempFolder(), 'cases.json');
+  runOk((await peer('onnx')).python, ['-B', repoPath('test/peers/onnx', script), file, ...args]);
+  return JSON.parse(readFileSync(file, 'utf8')) as NodeCase[];
+}
+
+/** For a case that is one static graph. */
+export function importCase(testCase: NodeCase): { graph: Graph; inputs: HostTensor[] } {
+  const inputs = inputsOf(testCase);
+  const inputShapes = new Map(inputs.map(({ shape }, index) => [index, shape]));
+  return { graph: importOnnx(bytesOf(testCase.model), { inputShapes }), inputs };
+}
+
+export function loadAndRun(testCase: NodeCase, device: Device | 'reference'): HostTensor[] {
+  using model = loadModel(bytesOf(testCase.model), { device });
+  return model.runSync(inputsOf(testCase));
 }
 
 export const inputsOf = ({ inputs }: NodeCase) => inputs.map((input) => toInput(decodeTensor(bytesOf(input))));

@@ -11,10 +11,14 @@ import { repoPath, tempFolder } from '../../support/paths.js';
 import { peer } from '../../support/peers.js';
 import { runOk } from '../../support/process.js';
 import { type EdgeCase, judge } from './edge-cases.js';
-import { importCase, mismatches, type NodeCase } from './node-cases.js';
+import { generate, importCase, loadAndRun, mismatches, type NodeCase } from './node-cases.js';
 
 /** What TOSA cannot express. A case may be refused for nothing else. */
-const BEYOND_TOSA = /no element type|runs in 32 bits|no empty tensors|allows at most 6|drops at random/;
+const BEYOND_TOSA = /no element type|runs in 32 bits|allows at most 6|drops at random/;
+
+/** The stored answers of these are the numbers of NumPy's generator. */
+const RANDOM = /^(Bernoulli|Multinomial|Random)/;
+const TESTED_ELSEWHERE = /^(Bernoulli|Multinomial|Random|Simplified|com\.microsoft)/;
 
 /** Cases whose stored answer Scoria misses. Each must still differ, so that this list stays true. */
 const KNOWN_DIFFERENCES = [
@@ -25,12 +29,6 @@ const KNOWN_DIFFERENCES = [
   // One element is two steps of f16 away: the stored answer rounds its steps elsewhere.
   /attention_4d_causal_fp16/,
 ];
-
-async function generate(script: string, args: readonly string[]): Promise<NodeCase[]> {
-  const file = join(tempFolder(), 'cases.json');
-  runOk((await peer('onnx')).python, ['-B', repoPath('test/peers/onnx', script), file, ...args]);
-  return JSON.parse(readFileSync(file, 'utf8')) as NodeCase[];
-}
 
 test('random chains of operators agree with ONNX Runtime', async () => {
   const cases = await generate('random_cases.py', [String(fuzzRuns(150)), process.env.SCORIA_FUZZ_SEED ?? '1']);
@@ -68,24 +66,20 @@ test('every node test passes, or is beyond TOSA', async () => {
   const cases = await generate('node_cases.py', ONNX_OPERATORS);
   const passed: NodeCase[] = [];
   const failures: string[] = [];
-  let unchanged = 0;
-  for (const testCase of cases.filter(({ outside }) => !outside)) {
+  for (const testCase of cases.filter(({ outside, operators }) => !outside && !operators.some((each) => RANDOM.test(each)))) {
     try {
-      const { graph, inputs, isUnchanged } = importCase(testCase);
-      const wrong = mismatches(testCase, evaluateGraph(graph, inputs));
+      const wrong = mismatches(testCase, loadAndRun(testCase, 'reference'));
       const isKnown = KNOWN_DIFFERENCES.some((pattern) => pattern.test(testCase.name));
       if (wrong.length > 0 !== isKnown) failures.push(`${testCase.name}: ${wrong[0] ?? 'passes now'}`);
       if (wrong.length === 0) passed.push(testCase);
-      if (wrong.length === 0 && isUnchanged) unchanged++;
     } catch (error) {
       if (!(error instanceof ScoriaError && BEYOND_TOSA.test(error.message)))
         failures.push(`${testCase.name}: ${error}`);
     }
   }
-  console.log(`${passed.length} of ${cases.length} node tests pass, ${unchanged} of them unchanged`);
+  console.log(`${passed.length} of ${cases.length} node tests pass`);
   expect(failures).toEqual([]);
   expect(passed.length).toBeGreaterThanOrEqual(1526);
-  expect(unchanged).toBeGreaterThanOrEqual(1199);
   const covered = new Set(passed.flatMap(({ operators }) => operators));
-  expect(ONNX_OPERATORS.filter((operator) => !covered.has(operator))).toEqual([]);
+  expect(ONNX_OPERATORS.filter((operator) => !covered.has(operator) && !TESTED_ELSEWHERE.test(operator))).toEqual([]);
 });
