@@ -27,7 +27,9 @@ export function withEmptyOutputs(runner: Runner): Runner {
     session: runner.session,
     measure: (inputs, options) => runner.measure(inputs, options),
     start(inputs, request = {}) {
-      const targets = notes.map(({ emptyShape }, at) => (emptyShape ? { into: 'nowhere' as const } : request.targets?.[at]));
+      const targets = notes.map(({ emptyShape }, at) =>
+        emptyShape ? { into: 'nowhere' as const } : request.targets?.[at],
+      );
       const isWanted = (at: number): boolean => request.targets?.[at]?.into !== 'nowhere';
       return finished(runner.start(inputs, { ...request, targets }), (outputs) =>
         outputs.map((bytes, at) => (notes[at]?.emptyShape && isWanted(at) ? new Uint8Array() : bytes)),

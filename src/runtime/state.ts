@@ -105,7 +105,11 @@ export class ModelState extends Owned {
   }
 
   /** @internal The tensor into which a run writes an output, whose stored form is `resource`. */
-  spareFor(link: Link, output: Port, { format, shape }: Pick<WorkloadResource, 'format' | 'shape'>): Tensor | undefined {
+  spareFor(
+    link: Link,
+    output: Port,
+    { format, shape }: Pick<WorkloadResource, 'format' | 'shape'>,
+  ): Tensor | undefined {
     if (output.shape.includes(0)) return undefined;
     const input = this.face.inputs[link.input];
     if (output.element !== input.element || output.unsigned !== input.unsigned || !fits(input, output.shape))

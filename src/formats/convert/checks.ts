@@ -93,7 +93,13 @@ export class CheckPlan {
     // In TOSA's own f16 graphs an infinity is the stated result. ONNX Runtime computes most f16 operators in f32.
     const isHalfOnnx = model.guards && model.nodes.some(({ outputs }) => outputs[0].type.element === 'f16');
     const probe = this.isNarrowed || isHalfOnnx ? (): OverflowProbe => overflowProbe(model, rounded) : undefined;
-    return { onHost, onDevice: onDevice.list, probe, dividesByHalves: dividesByHalves(converted), outputNotes: model.outputNotes };
+    return {
+      onHost,
+      onDevice: onDevice.list,
+      probe,
+      dividesByHalves: dividesByHalves(converted),
+      outputNotes: model.outputNotes,
+    };
   }
 
   /** What a VGF keeps. Guards on indices follow from its graph, and those that need the device have no place in it. */

@@ -65,6 +65,12 @@ export class Call {
     return input;
   }
 
+  ranked(index: number, ...ranks: number[]): Tensor {
+    const input = this.input(index);
+    check(ranks.includes(input.rank), `input ${index} is ${input}, but must have rank ${ranks.join(' or ')}`);
+    return input;
+  }
+
   allInputs(): Tensor[] {
     return [this.input(0), ...this.inputs.slice(1).map((_, index) => this.input(index + 1))];
   }

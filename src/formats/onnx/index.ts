@@ -10,7 +10,16 @@ import { widenStatistics } from '../convert/narrow.js';
 import { type InputShapes, shapesByPosition } from '../tosa/input-shapes.js';
 import { cheapenDivisions } from './cheap-division.js';
 import { Emitter } from './emitter.js';
-import { declareInput, inputPorts, noteOf, type OutputNote, outputValue, portType, requireStatic, resolveShapes } from './interface.js';
+import {
+  declareInput,
+  inputPorts,
+  noteOf,
+  type OutputNote,
+  outputValue,
+  portType,
+  requireStatic,
+  resolveShapes,
+} from './interface.js';
 import { Lowering } from './lower.js';
 import { decodeModel, type OnnxModel } from './model.js';
 import { withSeedInput } from './seed.js';
@@ -70,7 +79,13 @@ export function lowerModel(given: OnnxModel, options: OnnxOptions = {}): Guarded
   if (model.graph.outputs.length === 0) throw new FormatError('the ONNX model has no output');
   const emitter = new Emitter();
   const ports = inputPorts(model.graph);
-  const lowering = new Lowering(model, emitter, readExternal && readingOnce(readExternal), checked ? MOST_LOADED_STEPS : Infinity, options.onImport);
+  const lowering = new Lowering(
+    model,
+    emitter,
+    readExternal && readingOnce(readExternal),
+    checked ? MOST_LOADED_STEPS : Infinity,
+    options.onImport,
+  );
   const names = ports.map(({ name }) => name);
   const shapes = requireStatic(ports, resolveShapes(ports, shapesByPosition(inputShapes, names)));
   const inputs: Value[] = [];
@@ -82,7 +97,8 @@ export function lowerModel(given: OnnxModel, options: OnnxOptions = {}): Guarded
   });
   const outputs = results.map((result, index) => {
     const { name } = model.graph.outputs[index];
-    if (result.size === 0 && !checked) throw new UnsupportedError(`the output ${JSON.stringify(name)} is empty, and TOSA has no empty tensors`);
+    if (result.size === 0 && !checked)
+      throw new UnsupportedError(`the output ${JSON.stringify(name)} is empty, and TOSA has no empty tensors`);
     emitter.location = name;
     return emitter.named(outputValue(result), name);
   });
@@ -90,7 +106,12 @@ export function lowerModel(given: OnnxModel, options: OnnxOptions = {}): Guarded
 }
 
 /** The guards' values go through the last passes as further outputs. */
-function finishGraph(emitter: Emitter, inputs: Value[], outputs: Value[], maxFoldedElements: number): Omit<GuardedGraph, 'outputNotes'> {
+function finishGraph(
+  emitter: Emitter,
+  inputs: Value[],
+  outputs: Value[],
+  maxFoldedElements: number,
+): Omit<GuardedGraph, 'outputNotes'> {
   const { list } = unprovenGuards({ list: emitter.guards, nodes: emitter.all });
   const emitted = emitter.finish(inputs, [...outputs, ...list.map(({ value }) => value)]);
   const widened = widenStatistics(emitter.unfold(emitted, maxFoldedElements), (cast) =>

@@ -52,9 +52,13 @@ class BodyFailed extends Error {}
 
 export function constantTensor(emitter: Emitter, shape: Shape, { type, bytes, exact }: TensorData): Tensor {
   const raw = emitter.weights({ element: type.element, shape: storedShape(shape) }, bytes);
-  if (type.offset === 0 || bytes.length === 0) return Object.assign(new Tensor(emitter, type, raw, range(shape.length)), { exact });
+  if (type.offset === 0 || bytes.length === 0)
+    return Object.assign(new Tensor(emitter, type, raw, range(shape.length)), { exact });
   // Subtracting half the range flips the top bit.
-  const value = emitter.emit('BITWISE_XOR', {}, [raw, emitter.literal(type.element, raw.type.shape.length, type.offset)]);
+  const value = emitter.emit('BITWISE_XOR', {}, [
+    raw,
+    emitter.literal(type.element, raw.type.shape.length, type.offset),
+  ]);
   return Object.assign(new Tensor(emitter, type, value, range(shape.length)), { raw });
 }
 

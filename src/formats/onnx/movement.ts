@@ -29,6 +29,7 @@ export function slice(x: Tensor, start: readonly number[], size: Shape): Tensor 
 }
 
 export function sliceAxis(x: Tensor, axis: number, start: number, length: number): Tensor {
+  check(axis < x.rank, `${x} has no axis ${axis}`);
   return slice(x, range(x.rank).fill(0).with(axis, start), x.shape.with(axis, length));
 }
 
@@ -40,12 +41,15 @@ export function splitEvenly(x: Tensor, axis: number, parts: number): Tensor[] {
 }
 
 export function reverse(x: Tensor, axis: number): Tensor {
-  return x.shape[axis] <= 1 || x.size === 0 ? x : x.with(x.emitter.emit('REVERSE', { axis: x.position(axis) }, [x.value]));
+  return x.shape[axis] <= 1 || x.size === 0
+    ? x
+    : x.with(x.emitter.emit('REVERSE', { axis: x.position(axis) }, [x.value]));
 }
 
 export function concat(all: readonly Tensor[], axis: number): Tensor {
   const parts = all.filter((x) => x.size > 0);
-  if (parts.length === 0) return all[0].like(all[0].shape.with(axis, sum(all.map(({ shape }) => shape[axis] ?? 0))), []);
+  if (parts.length === 0)
+    return all[0].like(all[0].shape.with(axis, sum(all.map(({ shape }) => shape[axis] ?? 0))), []);
   if (parts.length === 1) return parts[0];
   if (parts.length > LEVEL.list) {
     const half = parts.length >> 1;
@@ -58,7 +62,10 @@ export function concat(all: readonly Tensor[], axis: number): Tensor {
 
 /** Joins tensors of one shape along a new axis. */
 export function stack(parts: readonly Tensor[], axis: number): Tensor {
-  return concat(parts.map((x) => x.reshape(x.shape.toSpliced(axis, 0, 1))), axis);
+  return concat(
+    parts.map((x) => x.reshape(x.shape.toSpliced(axis, 0, 1))),
+    axis,
+  );
 }
 
 export function moveAxis(x: Tensor, from: number, to: number): Tensor {
@@ -85,7 +92,11 @@ export function padAxis(x: Tensor, axis: number, before: number, after: number, 
 export function tile(x: Tensor, multiples: readonly number[]): Tensor {
   check(multiples.length === x.rank, `${x} needs a repeat count for each axis`);
   if (multiples.every((multiple) => multiple === 1)) return x;
-  if (x.size === 0 || multiples.includes(0)) return x.like(x.shape.map((extent, axis) => extent * multiples[axis]), []);
+  if (x.size === 0 || multiples.includes(0))
+    return x.like(
+      x.shape.map((extent, axis) => extent * multiples[axis]),
+      [],
+    );
   return x.with(x.emitter.emit('TILE', { multiples: x.stored(multiples) }, [x.value]));
 }
 

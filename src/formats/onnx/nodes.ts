@@ -25,9 +25,14 @@ const captures = new WeakMap<OnnxGraph, readonly string[]>();
 function capturedBy(graph: OnnxGraph): readonly string[] {
   if (!captures.has(graph)) {
     const { inputs, initializers, nodes, outputs } = graph;
-    const own = new Set([...inputs, ...initializers].map(({ name }) => name).concat(nodes.flatMap((node) => node.outputs)));
+    const own = new Set(
+      [...inputs, ...initializers].map(({ name }) => name).concat(nodes.flatMap((node) => node.outputs)),
+    );
     const read = new Set([...nodes.flatMap(readsOf), ...outputs.map(({ name }) => name)]);
-    captures.set(graph, [...read].filter((name) => !own.has(name)));
+    captures.set(
+      graph,
+      [...read].filter((name) => !own.has(name)),
+    );
   }
   return captures.get(graph)!;
 }
@@ -47,7 +52,7 @@ export function inOrder(nodes: OnnxNode[]): OnnxNode[] {
     if (node) seen.add(node);
   };
   for (const node of nodes) {
-    for (enter(node); path.length > 0; ) {
+    for (enter(node); path.length > 0;) {
       const name = path[path.length - 1].unread.pop();
       if (name === undefined) ordered.push(path.pop()!.node);
       else enter(producers.get(name));

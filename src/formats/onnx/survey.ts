@@ -56,7 +56,10 @@ export function surveyModel({ graph, functions }: OnnxModel): void {
     // A branch that is never taken does no harm.
     if (operator !== 'If' || inner.every((each) => !each.isEmpty)) for (const each of inner) problems.add(each);
   };
-  const visitGraph = ({ nodes, initializers, outputs, sparseInitializers }: OnnxGraph, problems: Problems): Problems => {
+  const visitGraph = (
+    { nodes, initializers, outputs, sparseInitializers }: OnnxGraph,
+    problems: Problems,
+  ): Problems => {
     const names = outputs.map(({ name }) => name);
     const live = liveNodes(nodes, names);
     const read = new Set([...live.flatMap(readsOf), ...names]);

@@ -23,7 +23,10 @@ function collected(call: Call, iterations: readonly Tensor[][], first: number): 
   const ports = call.attribute('body')!.graph!.outputs;
   return ports.slice(first).map((port, at) => {
     const parts = iterations.map((outputs) => outputs[first + at]);
-    check(parts.every(({ shape }) => sameShape(shape, parts[0].shape)), `the shape of ${port.name} changes between iterations`);
+    check(
+      parts.every(({ shape }) => sameShape(shape, parts[0].shape)),
+      `the shape of ${port.name} changes between iterations`,
+    );
     if (parts.length > 0) return move.stack(parts, 0);
     const { dataType, shape } = noIterations(port);
     return Tensor.constant(call.context.emitter, dataTypeOf(dataType), shape, []);
@@ -60,9 +63,19 @@ export function unrollScan(call: Call, body: Body): Tensor[] {
   const inputs = call.inputs.slice(1).map((_, at) => call.input(1 + at));
   check(inputs[0]?.shape[0] > 0, 'it has no batch');
   const items = range(inputs[0].shape[0]).map((item) =>
-    scan(call, body, inputs.map((x) => entryOf(x, 0, item)), 'directions'),
+    scan(
+      call,
+      body,
+      inputs.map((x) => entryOf(x, 0, item)),
+      'directions',
+    ),
   );
-  return items[0].map((_, at) => move.stack(items.map((outputs) => outputs[at]), 0));
+  return items[0].map((_, at) =>
+    move.stack(
+      items.map((outputs) => outputs[at]),
+      0,
+    ),
+  );
 }
 
 function entryOf(x: Tensor, axis: number, index: number): Tensor {
@@ -78,7 +91,10 @@ function scan(call: Call, body: Body, inputs: readonly Tensor[], directionsName:
     return setting(directionsName, at) ? move.reverse(moved, 0) : moved;
   });
   const [length] = sequences[0].shape;
-  check(sequences.every(({ shape }) => shape[0] === length), 'its sequences differ in length');
+  check(
+    sequences.every(({ shape }) => shape[0] === length),
+    'its sequences differ in length',
+  );
   requireFewSteps(call, length);
   let carried = inputs.slice(0, count);
   const iterations = range(length).map((step) => {

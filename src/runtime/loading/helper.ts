@@ -68,7 +68,8 @@ export const HELPER = {
 
   forget: (id: number): boolean => converters.delete(id),
 
-  convert: (id: number, request: ConversionRequest): Packed<Conversion> => pack((converters.get(id) as Converter).convert(request)),
+  convert: (id: number, request: ConversionRequest): Packed<Conversion> =>
+    pack((converters.get(id) as Converter).convert(request)),
 
   evaluate: (model: Packed<VgfModel>, inputs: readonly Uint8Array[]): Uint8Array[] =>
     new ReferenceRunner(Workload.fromVgf(unpack(model))).evaluate(inputs),

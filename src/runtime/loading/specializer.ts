@@ -155,7 +155,8 @@ export class Specializer extends Owned {
     if (this.find(request)) return;
     const { origin, face, options, device } = this.subject;
     const helper = this.thread();
-    if (this.adopter !== helper) await helper.call('adopt', [this.id, origin as Origin, face, conversionOf(options, device)]);
+    if (this.adopter !== helper)
+      await helper.call('adopt', [this.id, origin as Origin, face, conversionOf(options, device)]);
     this.adopter = helper;
     const conversion = unpack(await helper.call('convert', [this.id, this.conversionRequest(request)]));
     try {

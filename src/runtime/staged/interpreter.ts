@@ -74,7 +74,9 @@ export class Interpreter {
 
   private *scalar(step: HostStep, value: StagedValue | undefined): Work<number> {
     if (value && elementCount(value.shape) === 1) return yield* this.store.readScalar(value);
-    throw new ValueError(`${describe(step)}: a condition or a count must be one element, not ${value && formatShape(value.shape)}`);
+    throw new ValueError(
+      `${describe(step)}: a condition or a count must be one element, not ${value && formatShape(value.shape)}`,
+    );
   }
 
   private *loop(step: HostStep, [limit, first, ...given]: Operands, find: Lookup): Work<StagedValue[]> {
@@ -125,7 +127,8 @@ class Iterations {
     private readonly store: ValueStore,
     public carried: readonly StagedValue[],
   ) {
-    if (body.outputs.length < carried.length) throw new FormatError(`${describe(step)}: its body must give each carried value`);
+    if (body.outputs.length < carried.length)
+      throw new FormatError(`${describe(step)}: its body must give each carried value`);
     this.collected = body.outputs.slice(carried.length).map(() => []);
     this.mark = store.mark;
   }

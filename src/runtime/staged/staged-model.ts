@@ -65,12 +65,19 @@ export class StagedModel extends Owned {
       const given = plan.main.inputs.map(({ dataType, dims }, at): StagedValue => {
         const { shape, data } = inputs[at];
         // The state of a staged model is never padded, so it fills its tensor.
-        return { dataType: dataType!, shape: dims?.length === 0 ? [] : shape, data: 'stored' in data ? data.data : data };
+        return {
+          dataType: dataType!,
+          shape: dims?.length === 0 ? [] : shape,
+          data: 'stored' in data ? data.data : data,
+        };
       });
       const interpreter = new Interpreter(this.stages, store, () => this.seed++);
       const values = yield* interpreter.run(plan.main, given, (name) => this.constant(name));
       const outputs = values.map((value, at) => portFor(subject.face.outputNames[at], value));
-      const stored = outputs.map(({ element, unsigned, shape }) => ({ format: formatOfElement(element, unsigned), shape }));
+      const stored = outputs.map(({ element, unsigned, shape }) => ({
+        format: formatOfElement(element, unsigned),
+        shape,
+      }));
       const start = (_: unknown, request: RunRequest = {}): Pending<RunnerOutputs> => {
         const handing = handOver(values, request, store);
         return { result: () => finishSync(handing), then: (...callbacks) => finish(handing).then(...callbacks) };
@@ -85,12 +92,18 @@ export class StagedModel extends Owned {
 
   private constant(name: string): StagedValue {
     const tensor = this.plan.constants.get(name)!;
-    const { type, bytes } = readTensorData(tensor, (...place) => this.subject.origin!.externals.get(externalKey(...place))!);
+    const { type, bytes } = readTensorData(tensor, (...place) =>
+      this.subject.origin!.externals.get(externalKey(...place))!,
+    );
     return { dataType: codeOf(requireWhole(type)), shape: tensor.dims, data: bytes };
   }
 }
 
-function* handOver(values: readonly StagedValue[], { targets = [] }: RunRequest, store: ValueStore): Work<RunnerOutputs> {
+function* handOver(
+  values: readonly StagedValue[],
+  { targets = [] }: RunRequest,
+  store: ValueStore,
+): Work<RunnerOutputs> {
   const results: RunnerOutputs = [];
   for (const [at, value] of values.entries()) {
     const { into, keep } = targets[at] ?? {};
@@ -101,7 +114,14 @@ function* handOver(values: readonly StagedValue[], { targets = [] }: RunRequest,
     const bytes = isToHost ? (yield* store.read(value)).bytes : undefined;
     if (bytes && into instanceof Uint8Array) into.set(bytes);
     // Bytes that were on the host may be an input's or a constant's.
-    results.push(bytes && (into instanceof Uint8Array ? into.subarray(0, bytes.length) : bytes === value.data ? new Uint8Array(bytes) : bytes));
+    results.push(
+      bytes &&
+        (into instanceof Uint8Array
+          ? into.subarray(0, bytes.length)
+          : bytes === value.data
+            ? new Uint8Array(bytes)
+            : bytes),
+    );
   }
   return results;
 }

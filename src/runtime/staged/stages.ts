@@ -40,16 +40,29 @@ export class Stages extends Owned {
   }
 
   /** A random stage's last input is its seed. */
-  *run(stage: Stage, inputs: readonly StagedValue[], deciders: readonly HostValue[], store: ValueStore): Work<StagedValue[]> {
+  *run(
+    stage: Stage,
+    inputs: readonly StagedValue[],
+    deciders: readonly HostValue[],
+    store: ValueStore,
+  ): Work<StagedValue[]> {
     const variant = this.variantFor(stage, inputs, deciders);
     variant.users++;
     try {
       const isAwaited = (yield { block: () => false, promise: () => Promise.resolve(true) }) as boolean;
       const { runner, used, outputs } = yield* specialized(variant, inputs);
       const notes = outputNotes(runner.workload);
-      const types = outputs.map(({ shape }, at) => ({ dataType: notes[at].dataType, shape: notes[at].isScalar ? [] : shape }));
+      const types = outputs.map(({ shape }, at) => ({
+        dataType: notes[at].dataType,
+        shape: notes[at].isScalar ? [] : shape,
+      }));
       const targets = types.map((type) => ({ into: store.placeFor(type) }));
-      const results = yield* waitFor(runner.start(used.map((at) => inputs[at].data), { targets, isAwaited }));
+      const results = yield* waitFor(
+        runner.start(
+          used.map((at) => inputs[at].data),
+          { targets, isAwaited },
+        ),
+      );
       return types.map((type, at) => ({ ...type, data: targets[at].into ?? (results[at] as Uint8Array) }));
     } finally {
       variant.users--;
@@ -74,7 +87,11 @@ export class Stages extends Owned {
 
   private specializerFor(stage: Stage, inputs: readonly StagedValue[], deciders: readonly HostValue[]): Specializer {
     const names = inputs.map((_, at) => stage.inputs[at] ?? SEED_PORT.name);
-    const ports = inputs.map(({ dataType, shape }, at): OnnxPort => ({ name: names[at], dataType, dims: shape.map(() => undefined) }));
+    const ports = inputs.map(({ dataType, shape }, at): OnnxPort => ({
+      name: names[at],
+      dataType,
+      dims: shape.map(() => undefined),
+    }));
     const graph = {
       inputs: ports,
       initializers: [...stage.initializers, ...deciders.map((value, at) => asInitializer(stage.deciders[at], value))],
@@ -84,7 +101,9 @@ export class Stages extends Owned {
     };
     const part: OnnxModel = { graph, opset: this.opset, functions: [] };
     const face: ModelFace = {
-      inputs: inputs.map(({ dataType, shape }, at) => portFor(names[at], { dataType, shape: shape.map(() => DYNAMIC) })),
+      inputs: inputs.map(({ dataType, shape }, at) =>
+        portFor(names[at], { dataType, shape: shape.map(() => DYNAMIC) }),
+      ),
       axisNames: inputs.map(() => []),
       sourceNames: names,
       outputs: [],

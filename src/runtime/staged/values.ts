@@ -78,7 +78,7 @@ export class ValueStore extends Owned {
   entry({ dataType, shape: [, ...shape], data }: StagedValue, index: number): StagedValue {
     const size = sizeOf({ dataType, shape });
     if (data instanceof Uint8Array) return { dataType, shape, data: data.subarray(index * size, (index + 1) * size) };
-    using view = (this.bytesOf(data).view(index * size, (index + 1) * size));
+    using view = this.bytesOf(data).view(index * size, (index + 1) * size);
     // A graph may hand its input on, so the entry must be able to outlive its whole.
     const entry = this.allocate(size);
     view.copyTo(entry);
@@ -119,7 +119,10 @@ export class ValueStore extends Owned {
     const array = arrayOf(data);
     if (array?.type === Uint8Array) return array as DeviceArray<Uint8Array>;
     const copy = this.allocate((data as Copyable).byteLength);
-    copy.device.batch().copy(data as Copyable, copy).runOnce();
+    copy.device
+      .batch()
+      .copy(data as Copyable, copy)
+      .runOnce();
     return copy;
   }
 }

@@ -15,7 +15,7 @@ export function* waitFor<T>(pending: Pending<T>): Work<T> {
 }
 
 export function finishSync<T>(work: Work<T>): T {
-  for (let step = work.next(); ; ) {
+  for (let step = work.next(); ;) {
     if (step.done) return step.value;
     let value: unknown;
     try {
@@ -33,7 +33,7 @@ const MOST_BUSY_MS = 10;
 
 export async function finish<T>(work: Work<T>, signal?: AbortSignal): Promise<T> {
   let rested = performance.now();
-  for (let step = work.next(); ; ) {
+  for (let step = work.next(); ;) {
     if (step.done) return step.value;
     let value: unknown;
     try {

@@ -103,7 +103,7 @@ describe('lowering', () => {
 describe('refusals', () => {
   test('lists all that is missing at once', () => {
     const nodes: NodeSpec[] = [
-      ['LSTM', 'x', 'a'],
+      ['Unique', 'x', 'a'],
       ['Det', 'a', 'b'],
       ['Det', 'b', 'c'],
       ['Cast', 'x', 'd', { to: TYPE.string }],
@@ -113,7 +113,7 @@ describe('refusals', () => {
     const attempt = () => load({ inputs, nodes, outputs: ['c', 'd', 'e'] });
     expect(attempt).toThrow(UnsupportedError);
     expect(attempt).toThrow(
-      /operators: Det \(2 nodes\), LSTM; Cast "d": .* string; Reshape "e": input 1 must be a const/,
+      /operators: Det \(2 nodes\), Unique; Cast "d": .* string; Reshape "e": input 1 must be a const/,
     );
   });
 
@@ -209,6 +209,9 @@ describe('external data', () => {
 
 test('the manual lists exactly the operators that import', () => {
   const [, table] = /## Operators\n([^]*?)\n## /.exec(readFileSync(repoPath('docs/onnx.md'), 'utf8'))!;
+  const domainOf = (row: string) => (row.startsWith('| com.microsoft') ? 'com.microsoft.' : '');
   const rows = table.split('\n').filter((line) => line.startsWith('|'));
-  expect(rows.flatMap((row) => row.match(/(?<=`)\w+(?=`)/g) ?? []).sort()).toEqual(ONNX_OPERATORS);
+  expect(rows.flatMap((row) => row.match(/(?<=`)\w+(?=`)/g)?.map((name) => domainOf(row) + name) ?? []).sort()).toEqual(
+    ONNX_OPERATORS,
+  );
 });

@@ -66,7 +66,9 @@ test('every node test passes, or is beyond TOSA', async () => {
   const cases = await generate('node_cases.py', ONNX_OPERATORS);
   const passed: NodeCase[] = [];
   const failures: string[] = [];
-  for (const testCase of cases.filter(({ outside, operators }) => !outside && !operators.some((each) => RANDOM.test(each)))) {
+  for (const testCase of cases.filter(
+    ({ outside, operators }) => !outside && !operators.some((each) => RANDOM.test(each)),
+  )) {
     try {
       const wrong = mismatches(testCase, loadAndRun(testCase, 'reference'));
       const isKnown = KNOWN_DIFFERENCES.some((pattern) => pattern.test(testCase.name));

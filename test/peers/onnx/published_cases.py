@@ -47,7 +47,7 @@ def port(name, array, free=False):
     return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), shape)
 
 
-def add(name, nodes, operands, outputs, *, free=False, tolerance=1e-4, opset=21):
+def add(name, nodes, operands, outputs, *, free=False, tolerance=1e-4, opset=21, answer=None):
     """An operand is an input if it is an array, and a constant if it is a TensorProto."""
     feed = {key: np.asarray(x) for key, x in operands.items() if not isinstance(x, TensorProto)}
     weights = [x for x in operands.values() if isinstance(x, TensorProto)]
@@ -61,7 +61,7 @@ def add(name, nodes, operands, outputs, *, free=False, tolerance=1e-4, opset=21)
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
-    results = onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feed)
+    results = answer or onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feed)
     for output, y in zip(model.graph.output, results):
         output.CopyFrom(port(output.name, y, True))
     atol = tolerance * max([0.0] + [float(np.abs(y).max(initial=0)) for y in results if y.dtype.kind == "f"])
@@ -181,7 +181,12 @@ def sampling():
 
 def transforms():
     for length, parts, own in [(400, 1, {"onesided": 1}), (1024, 2, {}), (601, 1, {}), (1000, 2, {"inverse": 1})]:
-        one("DFT", [noise(2, length, parts)], tolerance=2e-4, **own)
+        # ONNX Runtime keeps under four digits where the length is no power of two, so NumPy gives these answers.
+        x = noise(2, length, parts)
+        transform = np.fft.rfft if "onesided" in own else np.fft.ifft if "inverse" in own else np.fft.fft
+        y = transform(x.astype(float) @ [1, 1j] if parts == 2 else x[..., 0].astype(float))
+        answer = [np.stack([y.real, y.imag], -1).astype(np.float32)]
+        add(f"DFT of {length}", [helper.make_node("DFT", ["x"], ["y"], **own)], {"x": x}, ["y"], tolerance=2e-6, answer=answer)
     one("STFT", [noise(2, 1500, 1), np.int64(160), fixed(abs(noise(400)))], free=True)
     for shape, count, axis in [((1, 8400), 300, 1), ((2, 5000), 7, 1), ((1500, 2), 1400, 0), ((3, 70, 2), 3, 1)]:
         # Rounding makes many ties.

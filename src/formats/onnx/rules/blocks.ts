@@ -32,14 +32,17 @@ function matMulNBits(call: Call): Tensor {
   const bytes = rawBytes(packed).reshape(shape);
   const zero = zeros?.type === UINT8 ? unpackZeros(rawBytes(zeros), bits, columns, blocks) : (zeros ?? 2 ** (bits - 1));
   const groups = call.inputs[4];
-  const weight = groups ? decodeGroups(bytes, bits, scales, zero, groups) : decodeBlocks(bytes, bits, scales, zero, depth);
+  const weight = groups
+    ? decodeGroups(bytes, bits, scales, zero, groups)
+    : decodeBlocks(bytes, bits, scales, zero, depth);
   return matmul({ x, weight: move.sliceAxis(weight, 1, 0, depth).transpose([1, 0]), bias: call.inputs[5] });
 }
 
 /** As `decodeBlocks`, where `groups` says to which block each position belongs. */
 function decodeGroups(bytes: Tensor, bits: number, scales: Tensor, zero: m.Operand, groups: Tensor): Tensor {
   const [rows, blocks] = bytes.shape;
-  const spread: m.Unary = (x) => move.gather(m.cast(x, FLOAT).reshape([rows, blocks]), 1, move.resolveIndices(groups, blocks));
+  const spread: m.Unary = (x) =>
+    move.gather(m.cast(x, FLOAT).reshape([rows, blocks]), 1, move.resolveIndices(groups, blocks));
   const fields = unpackBytes(bytes, bits);
   const used = move.sliceAxis(fields.reshape([rows, fields.size / rows]), 1, 0, groups.size);
   return m.cast(m.mul(m.sub(used, typeof zero === 'number' ? zero : spread(zero)), spread(scales)), scales.type);
@@ -63,7 +66,9 @@ export function dequantizeNibbles(
   const lines = choose(packNibbles(x, axis, blocks * even));
   const bytes = lines.reshape([lines.size / ((blocks * even) / 2), blocks, even / 2]);
   const isUniform = zero?.values()?.every((value, _, all) => value === all[0]) ?? !zero;
-  const centre = isUniform ? (zero?.values()?.[0] ?? 0) + nibbleBias(x) : m.add(m.cast(perBlock(zero!), FLOAT), nibbleBias(x));
+  const centre = isUniform
+    ? (zero?.values()?.[0] ?? 0) + nibbleBias(x)
+    : m.add(m.cast(perBlock(zero!), FLOAT), nibbleBias(x));
   return decodeBlocks(bytes, 4, perBlock(scale), centre, extent).reshape(lines.shape.with(-1, extent));
 }
 

@@ -65,7 +65,9 @@ function byChirp(x: Tensor, sign: Sign): Tensor {
   const padded = 2 ** Math.ceil(Math.log2(2 * length - 1));
   const chirp = complexTable(x, length, (at) => unit(at * at, 2 * length, sign));
   const filter = complexTable(x, padded, (at) => unit(Math.min(at, padded - at) ** 2, 2 * length, -sign as Sign));
-  const spectra = [move.padAxis(times(x, chirp), 1, 0, padded - length), filter.withRank(3)].map((y) => transform(y, -1));
+  const spectra = [move.padAxis(times(x, chirp), 1, 0, padded - length), filter.withRank(3)].map((y) =>
+    transform(y, -1),
+  );
   const convolved = transform(times(spectra[0], spectra[1]), 1);
   return times(move.sliceAxis(convolved, 1, 0, length), m.mul(chirp, 1 / padded));
 }

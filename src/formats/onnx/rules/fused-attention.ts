@@ -39,10 +39,16 @@ function rotaryEmbedding(call: Call): Tensor {
 /** A cache of `length` positions, in which each item's new entries follow the `held` that it has. The rest are zeros. */
 function appended(past: Tensor | undefined, added: Tensor, held: Tensor, length: number): Tensor {
   const [batch, heads, count, depth] = added.shape;
+  check(
+    !past?.size || `${past.shape.toSpliced(2, 1)}` === `${[batch, heads, depth]}`,
+    `the cache ${past} does not suit ${added}`,
+  );
   if (held.scalar() === 0) return move.padAxis(added, 2, 0, length - count);
   check(past, 'total_sequence_length counts earlier tokens, but there is no cache');
   const offsets = m.sub(move.tabulate(added, INT32, length, (at) => at).along(2, 4), held);
-  const sources = move.expand(m.clamp(offsets, 0, count - 1), [batch, heads, length, 1]).reshape([batch * heads, length]);
+  const sources = move
+    .expand(m.clamp(offsets, 0, count - 1), [batch, heads, length, 1])
+    .reshape([batch * heads, length]);
   const spread = (): Tensor => move.gatherEach(added.reshape([batch * heads, count, depth]), sources);
   const fresh = count === 1 ? added : spread().reshape([batch, heads, length, depth]);
   const old = move.padAxis(past, 2, 0, length - past.shape[2]);
@@ -64,7 +70,8 @@ function groupQueryHeads(call: Call): Tensor[] {
 }
 
 function groupQueryAttention(call: Call): Tensor[] {
-  if (call.inputs.slice(12).some((x) => x !== undefined)) throw new UnsupportedError('a quantized cache, or norms of its own');
+  if (call.inputs.slice(12).some((x) => x !== undefined))
+    throw new UnsupportedError('a quantized cache, or norms of its own');
   const [query, key, value] = groupQueryHeads(call);
   const [[batch, , count], [total], pasts] = [query.shape, call.constant(6), [call.inputs[3], call.inputs[4]]];
   const length = Math.max(total, pasts[0]?.shape[2] ?? 0);
@@ -95,8 +102,10 @@ function groupQueryAttention(call: Call): Tensor[] {
 /** Which keys a padding mask shows, in any of its forms: lengths, ends and then starts, or ones and zeros. */
 function shownKeys(given: Tensor, scores: Tensor): Tensor {
   const [mask, [batch, , , keys]] = [m.cast(given, INT32), scores.shape];
-  if (mask.rank === 2 || mask.rank === 3) return m.greater(mask.reshape([mask.shape[0], 1, mask.size / mask.shape[0] / keys, keys]), 0);
-  if (mask.rank !== 1 || (mask.size !== batch && mask.size !== 2 * batch)) throw new UnsupportedError(`the mask ${given}`);
+  if (mask.rank === 2 || mask.rank === 3)
+    return m.greater(mask.reshape([mask.shape[0], 1, mask.size / mask.shape[0] / keys, keys]), 0);
+  if (mask.rank !== 1 || (mask.size !== batch && mask.size !== 2 * batch))
+    throw new UnsupportedError(`the mask ${given}`);
   const [ends, starts] = move.splitEvenly(mask, 0, mask.size / batch).map((part) => part.along(0, 4));
   const position = move.positions(scores, 3);
   return mask.size === batch ? m.less(position, ends) : m.and(m.less(position, ends), m.atLeast(position, starts));
@@ -143,8 +152,9 @@ function projectedAttention(call: Call): Tensor[] {
   if (call.flag('do_rotary') || call.flag('past_present_share_buffer')) {
     throw new UnsupportedError('rotary embeddings, or a cache that is updated in place');
   }
-  const all = matmul({ x: call.input(0), weight: call.input(1), bias: call.inputs[2] });
+  const all = matmul({ x: call.ranked(0, 3), weight: call.ranked(1, 2), bias: call.inputs[2] });
   const widths = call.numbers('qkv_hidden_sizes') ?? [0, 1, 2].map(() => all.shape[2] / 3);
+  check(widths.length === 3, 'qkv_hidden_sizes must have three sizes');
   let start = 0;
   const [query, ...added] = widths.map((width) =>
     splitHeads(move.sliceAxis(all, 2, (start += width) - width, width), call.number('num_heads')),

@@ -49,7 +49,10 @@ function embedLayerNormalization(call: Call): Tensor[] {
   check(ids.rank === 2, `the ids ${ids} must have rank 2`);
   const rows = (index: number, at: Tensor): Tensor =>
     m.cast(move.gather(call.input(index), 0, move.resolveIndices(at, call.input(index).shape[0])), FLOAT);
-  const total = plus(m.add(rows(2, ids), rows(3, call.inputs[8] ?? move.positions(ids, 1))), segments && rows(4, segments));
+  const total = plus(
+    m.add(rows(2, ids), rows(3, call.inputs[8] ?? move.positions(ids, 1))),
+    segments && rows(4, segments),
+  );
   const { y } = standardize(call.number('epsilon', LEAST_EPSILON), total, [2]);
   const shown = mask ? m.cast(m.equal(mask, 1), INT32) : move.expand(ids.like([], [0], INT32), ids.shape);
   const lengths = m.sumOver(shown, [1]).reshape([ids.shape[0]]);

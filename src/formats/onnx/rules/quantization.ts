@@ -111,7 +111,12 @@ function spreadOver(call: Call, x: Tensor, parameter: Tensor): Tensor {
   check(parameter.rank === x.rank, `the blocks of ${parameter} do not suit ${x}`);
   const blocks = m.cast(parameter, FLOAT).reshape(parameter.shape.toSpliced(axis + 1, 0, 1));
   const copies = move.expand(blocks, blocks.shape.with(axis + 1, block));
-  return move.sliceAxis(copies.reshape(parameter.shape.with(axis, parameter.shape[axis] * block)), axis, 0, x.shape[axis]);
+  return move.sliceAxis(
+    copies.reshape(parameter.shape.with(axis, parameter.shape[axis] * block)),
+    axis,
+    0,
+    x.shape[axis],
+  );
 }
 
 /** Rounds `x`, already divided by its scale, to an integer type. */
@@ -147,7 +152,11 @@ function dequantize(call: Call): Tensor {
     const own = scale.size > 1 ? call.axis(stored.rank, 1) : 0;
     const axis = size > 0 ? own : own === stored.rank - 1 ? own - 1 : stored.rank - 1;
     const spread: m.Unary = (x) => (size > 0 && x.size > 1 ? x : x.along(own, stored.rank));
-    const y = dequantizeNibbles([stored, spread(m.cast(scale, FLOAT)), zero && spread(zero)], axis, size || stored.shape[axis]);
+    const y = dequantizeNibbles(
+      [stored, spread(m.cast(scale, FLOAT)), zero && spread(zero)],
+      axis,
+      size || stored.shape[axis],
+    );
     return m.cast(move.moveAxis(y, y.rank - 1, axis), type);
   }
   const x = m.cast(stored, FLOAT);

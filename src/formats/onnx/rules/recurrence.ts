@@ -173,10 +173,16 @@ function begin(layer: Layer): Steps & { readonly states: Tensor[] } {
   const [inputBias, stateBias] = layer.biases();
   const weight = layer.weights(1).reshape([directions * width, depth]);
   const bias = m.add(inputBias, stateBias).reshape([directions * width]);
-  const y = matmul({ x: cell.isQuantized ? dynamicallyRounded(x, range(3)) : x, weight: weight.transpose([1, 0]), bias });
+  const y = matmul({
+    x: cell.isQuantized ? dynamicallyRounded(x, range(3)) : x,
+    weight: weight.transpose([1, 0]),
+    bias,
+  });
   const states = range(cell.states).map((at) => {
     const given = call.inputs[FIRST_STATE + at];
-    const state = given ? layer.laidOut(m.cast(given, FLOAT)) : move.expand(x.like([], [0]), [directions, batch, hidden]);
+    const state = given
+      ? layer.laidOut(m.cast(given, FLOAT))
+      : move.expand(x.like([], [0]), [directions, batch, hidden]);
     check(`${state.shape}` === `${[directions, batch, hidden]}`, `the state ${given} does not suit ${call.input(0)}`);
     return state;
   });
@@ -213,7 +219,8 @@ function end(layer: Layer, [outputs, ...states]: readonly Tensor[]): Tensor[] {
 
 function whole(layer: Layer): Tensor[] {
   const { states, ...steps } = begin(layer);
-  if (steps.gates.size === 0) return end(layer, [states[0].like([steps.gates.shape[0], ...states[0].shape], []), ...states]);
+  if (steps.gates.size === 0)
+    return end(layer, [states[0].like([steps.gates.shape[0], ...states[0].shape], []), ...states]);
   requireFewSteps(layer.call, steps.gates.shape[0]);
   return end(layer, advanceAll(layer, steps, states));
 }
@@ -225,7 +232,8 @@ function beginChunks(layer: Layer): Tensor[] {
   // A stream is fed a step or two at a time.
   const size = steps <= 2 ? Math.max(steps, 1) : CHUNK_STEPS;
   const count = ceilDiv(steps, size);
-  const inChunks: m.Unary = (x) => move.padAxis(x, 0, 0, count * size - steps).reshape([count, size, ...x.shape.slice(1)]);
+  const inChunks: m.Unary = (x) =>
+    move.padAxis(x, 0, 0, count * size - steps).reshape([count, size, ...x.shape.slice(1)]);
   return [inChunks(gates), inChunks(move.expand(isLive, gates.shape.with(3, 1))), ...states];
 }
 
@@ -247,7 +255,10 @@ function endChunks(layer: Layer): Tensor[] {
 
 export const RECURRENCE_RULES: OnnxRules = Object.fromEntries(
   Object.entries(CELLS).flatMap(([name, cell]) => {
-    const rule = (part: typeof whole): OnnxRule => (call) => part(new Layer(call, cell));
+    const rule =
+      (part: typeof whole): OnnxRule =>
+      (call) =>
+        part(new Layer(call, cell));
     return [
       [name, rule(whole)],
       [`scoria.Begin.${name}`, rule(beginChunks)],

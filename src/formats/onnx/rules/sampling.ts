@@ -80,7 +80,11 @@ function gridNeighbours(call: Call, coordinate: Tensor, extent: number, stride: 
   return weights.map((weight, tap) => {
     const index = m.add(base, isCubic ? tap - 1 : tap);
     const inside = padding === 'reflection' ? reflected(index, extent, isAligned) : m.clamp(index, 0, extent - 1);
-    return { offset: m.mul(inside, stride), weight, isInside: padding === 'zeros' ? m.equal(inside, index) : undefined };
+    return {
+      offset: m.mul(inside, stride),
+      weight,
+      isInside: padding === 'zeros' ? m.equal(inside, index) : undefined,
+    };
   });
 }
 
@@ -155,6 +159,7 @@ function roiAlign(call: Call): Tensor {
   check(x.rank === 4 && isFloatType(x.type), `${x} must be a batch of images`);
   const [images, channels, height, width] = x.shape;
   const [down, across] = binsOf(call);
+  if (call.input(1).size === 0) return x.like([0, channels, down.count, across.count], []);
   const ratio = call.number('sampling_ratio', 0);
   const counts = ratio > 0 ? [ratio, ratio] : (call.inputs[3] ?? mostSamples(call)).values();
   if (!counts) throw new NeedsData('with a sampling_ratio of 0, its regions decide how many samples it takes');
@@ -182,7 +187,7 @@ function roiAlign(call: Call): Tensor {
 
 /** The grid with which GridSample applies an affine map. */
 function affineGrid(call: Call): Tensor {
-  const [theta, [images, , ...extents]] = [m.cast(call.input(0), FLOAT), call.constant(1)];
+  const [theta, [images, , ...extents]] = [m.cast(call.ranked(0, 3), FLOAT), call.constant(1)];
   const rank = extents.length;
   check(`${theta.shape}` === `${[images, rank, rank + 1]}`, `${theta} does not map ${rank} axes of ${images} images`);
   const columns = move.splitEvenly(theta, 2, rank + 1).map((x) => x.reshape([images, ...range(rank).fill(1), rank]));

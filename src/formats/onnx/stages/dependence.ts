@@ -4,7 +4,9 @@ import { operatorOf, subgraphsOf } from '../nodes.js';
 import { randomNodes } from '../seed.js';
 
 function table(rows: Readonly<Record<string, readonly number[]>>): ReadonlyMap<string, readonly number[]> {
-  return new Map(Object.entries(rows).flatMap(([names, inputs]) => names.split(' ').map((name) => [name, inputs] as const)));
+  return new Map(
+    Object.entries(rows).flatMap(([names, inputs]) => names.split(' ').map((name) => [name, inputs] as const)),
+  );
 }
 
 /** The inputs whose values a rule reads at import. */
@@ -60,7 +62,11 @@ export class Dependence {
       const unread = UNREAD.get(operator) ?? [];
       const hasKnownInputs = node.inputs.every((name, index) => unread.includes(index) || this.isKnown(name));
       const isLoop = operator === 'Loop' || (operator === 'Scan' && node.opset! >= 9);
-      if (isLoop || (operator === 'If' && hasStagedPart) || (!hasKnownInputs && [...COUNTING, 'If'].includes(operator))) {
+      if (
+        isLoop ||
+        (operator === 'If' && hasStagedPart) ||
+        (!hasKnownInputs && [...COUNTING, 'If'].includes(operator))
+      ) {
         this.onHost.add(node);
       } else if (hasKnownInputs && graphs.every(({ outputs }) => outputs.every(({ name }) => this.isKnown(name)))) {
         if (randomNodes([node]).length === 0) for (const name of node.outputs) this.derived.set(name, node);

@@ -24,8 +24,14 @@ export function numbersOf({ dataType, bytes }: HostValue): Float64Array {
 
 export function asInitializer(name: string, value: HostValue): OnnxTensor {
   const type = dataTypeOf(value.dataType);
-  const widened = (): Uint8Array => bytesOf(type === INT64 ? BigInt64Array.from(numbersOf(value), BigInt) : numbersOf(value));
-  return { name, dataType: value.dataType, dims: [...value.shape], raw: type.bits === 64 ? widened() : value.bytes.slice() };
+  const widened = (): Uint8Array =>
+    bytesOf(type === INT64 ? BigInt64Array.from(numbersOf(value), BigInt) : numbersOf(value));
+  return {
+    name,
+    dataType: value.dataType,
+    dims: [...value.shape],
+    raw: type.bits === 64 ? widened() : value.bytes.slice(),
+  };
 }
 
 /** Applies the rule of an operator that counts. On constants, it gives a constant. */
@@ -34,7 +40,9 @@ export function evaluateOnHost(node: OnnxNode, inputs: readonly (HostValue | und
   const unavailable = (): never => {
     throw new Error(`internal error: ${node.op} needs more than its inputs`);
   };
-  const tensors = inputs.map((x) => x && constantTensor(emitter, x.shape, { type: dataTypeOf(x.dataType), bytes: x.bytes }));
+  const tensors = inputs.map(
+    (x) => x && constantTensor(emitter, x.shape, { type: dataTypeOf(x.dataType), bytes: x.bytes }),
+  );
   const context = { emitter, opset: node.opset!, mostSteps: 0, load: unavailable, random: unavailable };
   const y = RULES.get(operatorOf(node))!(new Call(node.op, tensors, node.outputs, node.attributes, context)) as Tensor;
   return { dataType: codeOf(y.type), shape: y.shape, bytes: y.value.constant!.read() };

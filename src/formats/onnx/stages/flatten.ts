@@ -1,7 +1,14 @@
 /** Gives every tensor of a model a name of its own, inlines functions, and collects the constants of all subgraphs. */
 import { FormatError, LimitError } from '../../../base/errors.js';
 import { MAX_NODES, resolveReferences } from '../lower.js';
-import { MAX_SUBGRAPH_DEPTH, type OnnxAttribute, type OnnxGraph, type OnnxModel, type OnnxNode, type OnnxTensor } from '../model.js';
+import {
+  MAX_SUBGRAPH_DEPTH,
+  type OnnxAttribute,
+  type OnnxGraph,
+  type OnnxModel,
+  type OnnxNode,
+  type OnnxTensor,
+} from '../model.js';
 import { functionKey, liveNodes, operatorOf } from '../nodes.js';
 import { RULES } from '../rules/index.js';
 
@@ -44,16 +51,22 @@ export class FlatModel {
     for (const tensor of graph.initializers) scope.names.set(tensor.name, this.addConstant(tensor.name, tensor));
     const inputs = graph.inputs.filter(({ name }) => outer.depth > 0 || !scope.names.has(name));
     for (const { name } of inputs) scope.names.set(name, this.newName(name));
-    const renamed = (ports: OnnxGraph['inputs']): typeof ports => ports.map((port) => ({ ...port, name: find(port.name, scope) }));
+    const renamed = (ports: OnnxGraph['inputs']): typeof ports =>
+      ports.map((port) => ({ ...port, name: find(port.name, scope) }));
     const [ownInputs, nodes] = [renamed(inputs), this.body(graph.nodes, scope)];
     const outputs = renamed(graph.outputs);
-    const live = liveNodes(nodes, outputs.map(({ name }) => name));
+    const live = liveNodes(
+      nodes,
+      outputs.map(({ name }) => name),
+    );
     return { ...graph, inputs: ownInputs, outputs, nodes: live, initializers: [] };
   }
 
   private body(nodes: readonly OnnxNode[], scope: Scope): OnnxNode[] {
     if (scope.depth > MAX_SUBGRAPH_DEPTH || (this.count += nodes.length + 1) > MAX_NODES) {
-      throw new LimitError(`the ONNX model nests more than ${MAX_SUBGRAPH_DEPTH} deep, or expands to more than ${MAX_NODES} nodes`);
+      throw new LimitError(
+        `the ONNX model nests more than ${MAX_SUBGRAPH_DEPTH} deep, or expands to more than ${MAX_NODES} nodes`,
+      );
     }
     return nodes.flatMap((node) => this.node(node, scope));
   }
@@ -80,7 +93,8 @@ export class FlatModel {
     }
     for (const [name, attribute] of attributes) {
       const { graph } = attribute;
-      if (graph) attributes.set(name, { ...attribute, graph: this.flatten(graph, { ...scope, depth: scope.depth + 1 }) });
+      if (graph)
+        attributes.set(name, { ...attribute, graph: this.flatten(graph, { ...scope, depth: scope.depth + 1 }) });
     }
     const outputs = node.outputs.map((name) => name && this.newName(name));
     node.outputs.forEach((name, index) => scope.names.set(name, outputs[index]));

@@ -58,7 +58,12 @@ export function planStages(model: OnnxModel): StagePlan | undefined {
   if (!dependence.isStaged && random.length === 0) return undefined;
   const isSeeded = random.every(({ attributes }) => attributes.has('seed'));
   const main = new Planner(graph, dependence, constants).procedure();
-  return { main, constants, opset: model.opset, randomness: random.length === 0 ? 'none' : isSeeded ? 'seeded' : 'unseeded' };
+  return {
+    main,
+    constants,
+    opset: model.opset,
+    randomness: random.length === 0 ? 'none' : isSeeded ? 'seeded' : 'unseeded',
+  };
 }
 
 /** A graph, and the host's steps that follow it. */
@@ -107,7 +112,8 @@ class Planner {
   private place(node: OnnxNode): void {
     const { dependence, producers } = this;
     const deciders = dependence.decidersOf(node);
-    const earliest = (name: string): number => this.levelOf(name) + Number(deciders.includes(name) && producers.has(name));
+    const earliest = (name: string): number =>
+      this.levelOf(name) + Number(deciders.includes(name) && producers.has(name));
     const level = readsOf(node).reduce((latest, name) => Math.max(latest, earliest(name)), 0);
     const isOnHost = dependence.onHost.has(node);
     for (const name of node.outputs) {

@@ -13,7 +13,13 @@ type Rewrite = (node: OnnxNode, model: FlatModel) => OnnxNode[];
 const MOST_COUNT = 2n ** 31n - 2n;
 
 /** A node that messages name as they would `origin`. */
-function part(origin: OnnxNode, operator: string, inputs: string[], outputs: string[], attributes = origin.attributes): OnnxNode {
+function part(
+  origin: OnnxNode,
+  operator: string,
+  inputs: string[],
+  outputs: string[],
+  attributes = origin.attributes,
+): OnnxNode {
   return { ...origin, name: origin.name || origin.outputs[0], domain: '', op: operator, inputs, outputs, attributes };
 }
 
@@ -27,14 +33,20 @@ function withHeldCount(index: number): Rewrite {
     const given = node.inputs[index];
     if (!given || model.constants.has(given)) return [node];
     const raw = bytesOf(BigInt64Array.of(MOST_COUNT));
-    const [most, held] = [model.addConstant('most', { name: '', dataType: codeOf(INT64), dims: [], raw }), model.newName(given)];
+    const [most, held] = [
+      model.addConstant('most', { name: '', dataType: codeOf(INT64), dims: [], raw }),
+      model.newName(given),
+    ];
     return [part(node, 'Min', [given, most], [held], new Map()), { ...node, inputs: node.inputs.with(index, held) }];
   };
 }
 
 const compress: Rewrite = (node, model) => {
   const positions = model.newName('positions');
-  return [part(node, 'NonZero', [node.inputs[1]], [positions]), part(node, 'scoria.CompressAt', [node.inputs[0], positions], node.outputs)];
+  return [
+    part(node, 'NonZero', [node.inputs[1]], [positions]),
+    part(node, 'scoria.CompressAt', [node.inputs[0], positions], node.outputs),
+  ];
 };
 
 const roiAlign: Rewrite = (node, model) => {
@@ -66,7 +78,9 @@ const recurrence: Rewrite = (node, model) => {
   const operator = operatorOf(node);
   const states = (name: string): string[] => range(CELLS[operator].states).map(() => model.newName(name));
   const [first, before, after, last] = ['first', 'before', 'after', 'last'].map(states);
-  const [chunks, masks, chunk, mask, y, ys] = ['gates', 'masks', 'gates', 'mask', 'y', 'y'].map((name) => model.newName(name));
+  const [chunks, masks, chunk, mask, y, ys] = ['gates', 'masks', 'gates', 'mask', 'y', 'y'].map((name) =>
+    model.newName(name),
+  );
   const given = range(Math.max(node.inputs.length, 8)).map((at) => node.inputs[at] ?? '');
   const withStates = (names: readonly string[]): string[] => given.toSpliced(5, names.length, ...names);
   const ports = (names: readonly string[]): OnnxGraph['inputs'] => names.map((name) => ({ name }));
