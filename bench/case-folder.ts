@@ -2,11 +2,9 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { isFloat } from '../src/base/element.js';
-import { tensorOf } from '../src/base/elements.js';
 import { ScoriaError } from '../src/base/errors.js';
-import { range, sum } from '../src/base/math.js';
-import { elementCount, type TensorType } from '../src/base/shape.js';
-import type { HostTensor } from '../src/base/tensor.js';
+import { sum } from '../src/base/math.js';
+import { elementCount } from '../src/base/shape.js';
 import { encodeGraph } from '../src/formats/convert/index.js';
 import { encodeVgfChunks } from '../src/formats/vgf/encode.js';
 import type { Graph, Node, Value } from '../src/graph/ir.js';
@@ -49,14 +47,6 @@ function workOf(nodes: readonly Node[]): Pick<CaseFacts, 'operations' | 'work'> 
   const operations = 2 * sum(nodes.map(multiplyAdds));
   const results = sum(nodes.map(({ outputs }) => elementCount(outputs[0].type.shape)));
   return { operations, work: operations + WORK_PER_RESULT * results };
-}
-
-/** Wide integers are mostly indices, so they stay small. */
-function randomInput(random: RandomData, { element, shape }: TensorType): HostTensor {
-  if (isFloat(element)) return random.normalTensor(element, shape);
-  if (element === 'i8') return random.byteTensor(shape);
-  const values = range(elementCount(shape)).map(() => random.below(element === 'bool' ? 2 : 8));
-  return tensorOf(element, shape, values);
 }
 
 export class CaseFolder {
@@ -113,7 +103,7 @@ export class CaseFolder {
     const random = new RandomData(1);
     this.write(
       'input',
-      workload.inputs.map((input) => randomInput(random, portOf(input)).bytes),
+      workload.inputs.map((input) => random.inputTensor(portOf(input)).bytes),
     );
     const graphs = workload.executables.filter(({ type }) => type === 'graph');
     const nodes = graphs.flatMap((executable) => readSegmentGraph(executable).graph.nodes);

@@ -57,3 +57,20 @@ export function worstError(actual: HostTensor, expected: HostTensor): number {
   }
   return worst;
 }
+
+/** The length of the difference over that of the expected tensor. Integers that differ at all are infinitely far. */
+export function relativeError(actual: HostTensor, expected: HostTensor): number {
+  if (actual.element !== expected.element || actual.bytes.length !== expected.bytes.length) return Infinity;
+  if (Buffer.compare(actual.bytes, expected.bytes) === 0) return 0;
+  if (!isFloat(expected.element)) return Infinity;
+  const actualChunks = chunks(actual);
+  let [difference, length] = [0, 0];
+  for (const wanted of chunks(expected)) {
+    const found = actualChunks.next().value as Float64Array;
+    for (let i = 0; i < wanted.length; i++) {
+      if (Number.isFinite(wanted[i])) length += wanted[i] * wanted[i];
+      if (!Object.is(found[i], wanted[i])) difference += (found[i] - wanted[i]) ** 2;
+    }
+  }
+  return Number.isNaN(difference) ? Infinity : difference && Math.sqrt(difference / length);
+}

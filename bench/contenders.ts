@@ -5,9 +5,10 @@ import { warn } from '../src/cli/report.js';
 import { PACKAGE_ROOT } from '../src/host/package.js';
 import { hasMlLayers } from '../src/gpu/vulkan/layers.js';
 import { findPython } from '../tools/setup/programs.js';
-import { pythonEnvironment } from '../tools/setup/python.js';
+import { BENCH_PEERS, INSTALL_BENCH_PEERS, installedEnvironment } from '../tools/setup/python.js';
 import { query } from '../tools/support/process.js';
 import { Child } from './child.js';
+import { NVIDIA } from './machine.js';
 import { type Flags, type PeerName, PEERS } from './options.js';
 import { type Implementation, startWorker, type Worker } from './worker.js';
 
@@ -27,26 +28,26 @@ export interface Field {
   readonly arm?: Contender;
 }
 
-const NVIDIA = 0x10de;
 const MANIFESTS = 'share/vulkan/explicit_layer.d';
 
-async function findArmLayers(folder: string | undefined): Promise<string> {
+function findArmLayers(folder: string | undefined): string {
   if (folder === undefined) {
-    const { sitePackages } = await pythonEnvironment(join(PACKAGE_ROOT, 'test/peers/requirements/arm.txt'));
-    return join(sitePackages, 'emulation_layer/deploy', MANIFESTS);
+    const installed = installedEnvironment(BENCH_PEERS.arm);
+    if (!installed) throw new ScoriaError(`Arm's layer is not installed: ${INSTALL_BENCH_PEERS}, or give --arm-layers`);
+    return join(installed.sitePackages, 'emulation_layer/deploy', MANIFESTS);
   }
   const found = [folder, join(folder, MANIFESTS)].find(hasMlLayers);
   if (found === undefined) throw new ScoriaError(`${folder} holds no VkLayer_Graph.json, nor does its ${MANIFESTS}`);
   return found;
 }
 
-async function armLayer({ armLayers, device, peers }: Flags): Promise<Contender | undefined> {
+function armLayer({ armLayers, device, peers }: Flags): Contender | undefined {
   try {
-    const request = { device, layerDirectory: await findArmLayers(armLayers) };
+    const request = { device, layerDirectory: findArmLayers(armLayers) };
     return { name: 'arm', kind: 'arm', request, start: startWorker };
   } catch (error) {
     if (!(error instanceof ScoriaError) || armLayers !== undefined || peers?.includes('arm')) throw error;
-    warn(`Arm's layer is left out: ${error.message}`);
+    warn(error.message);
     return undefined;
   }
 }
@@ -65,7 +66,7 @@ function torchPeers({ python = findPython(), peers }: Flags, vendorId: number): 
   return kinds.map((kind) => ({ name: kind, kind, request: { compile: kind === 'torch-compile' }, start }));
 }
 
-export async function findContenders(flags: Flags, vendorId: number): Promise<Field> {
+export function findContenders(flags: Flags, vendorId: number): Field {
   const masks = [...new Set(flags.mask ?? [process.env.SCORIA_MASK || 'none'])];
   const ours = masks.map((given, index): Contender => {
     const mask = given === 'none' ? undefined : given;
@@ -73,6 +74,6 @@ export async function findContenders(flags: Flags, vendorId: number): Promise<Fi
     return { name: `scoria${index}`, kind: 'scoria', mask, request: { device: flags.device }, start };
   });
   const timesArm = (flags.peers ?? PEERS).includes('arm');
-  const arm = timesArm || !flags.reference ? await armLayer(flags) : undefined;
+  const arm = timesArm || !flags.reference ? armLayer(flags) : undefined;
   return { timed: [...ours, ...(arm && timesArm ? [arm] : []), ...torchPeers(flags, vendorId)], arm };
 }

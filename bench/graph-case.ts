@@ -4,17 +4,11 @@ import { join } from 'node:path';
 import { ScoriaError } from '../src/base/errors.js';
 import type { CaseFacts, CaseSource } from './case-folder.js';
 import { type CaseReport, closeAll, Entry, isLayer, type Setting, type Trial } from './entry.js';
+import { cachesIn } from './machine.js';
 import { type Loaded, startWorker, type Worker } from './worker.js';
 
 /** The reference does about this much in a few seconds. Arm's layer, which shares no code with ours, checks more. */
 const MOST_REFERENCE_WORK = 2e9;
-
-/** The variables that move the caches of the layer and of the drivers that have one. */
-function cachesIn(folder: string): NodeJS.ProcessEnv {
-  const names = ['SCORIA_CACHE', '__GL_SHADER_DISK_CACHE_PATH', 'MESA_SHADER_CACHE_DIR', 'AMD_VK_PIPELINE_CACHE_PATH'];
-  for (const name of names) mkdirSync(join(folder, name), { recursive: true });
-  return Object.fromEntries(names.map((name) => [name, join(folder, name)]));
-}
 
 export class GraphCase implements Trial {
   private entries: Entry[];

@@ -3,41 +3,26 @@
  * contender is timed while the others wait.
  */
 import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir, totalmem } from 'node:os';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { newProgram, runProgram } from '../src/cli/frame.js';
 import { printReport } from '../src/cli/report.js';
 import { writeAtomically } from '../src/host/write.js';
-import { Instance } from '../src/gpu/vulkan/instance.js';
-import { type PhysicalDevice, selectDevice } from '../src/gpu/vulkan/physical-device.js';
 import { serve } from './child.js';
 import { COMPUTE_LENGTHS, timeCompute } from './compute.js';
 import { findContenders } from './contenders.js';
 import { throttle, type Trial } from './entry.js';
 import { FlowCase } from './flow-case.js';
 import { GraphCase } from './graph-case.js';
+import { announce, findDevice, fitting } from './machine.js';
 import { chooseCases, choosesCompute, defineOptions, type Flags } from './options.js';
 import { describeReport, type Report } from './report.js';
 import { WORKER, WORKER_FLAG } from './worker.js';
+import { raceZoo } from './zoo/main.js';
+import { choosesZoo, defineZooOptions } from './zoo/options.js';
 
 /** A generous allowance, on the host and on the device, for all the processes of one case. */
 const BYTES_PER_CASE = 3.5e9;
-
-const started = performance.now();
-
-function announce(what: string): void {
-  console.error(`[${((performance.now() - started) / 1000).toFixed(0).padStart(4)} s] ${what}`);
-}
-
-function findDevice(selector: string | undefined): PhysicalDevice {
-  using instance = new Instance({ emulation: false });
-  return selectDevice(instance.devices, selector);
-}
-
-function casesPerWave({ memoryProperties: { memoryHeaps } }: PhysicalDevice): number {
-  // The first heap is the device's own wherever it has one.
-  return Math.max(Math.floor(Math.min(totalmem(), Number(memoryHeaps[0].size)) / BYTES_PER_CASE), 1);
-}
 
 async function runWave(trials: readonly Trial[], { startup }: Flags): Promise<void> {
   const names = trials.map((trial) => trial.report().name);
@@ -62,7 +47,7 @@ async function benchmark(patterns: readonly string[], flags: Flags): Promise<voi
   const device = findDevice(flags.device);
   const small = flags.small ?? (!flags.full && device.kind === 'cpu');
   const cases = chooseCases(patterns, flags, small);
-  const field = await findContenders(cases.length > 0 ? flags : { ...flags, peers: [] }, device.properties.vendorID);
+  const field = findContenders(cases.length > 0 ? flags : { ...flags, peers: [] }, device.properties.vendorID);
   const setting = { flags, field, throttle: throttle(flags.jobs) };
 
   const folder = mkdtempSync(join(tmpdir(), 'scoria-bench-'));
@@ -73,7 +58,7 @@ async function benchmark(patterns: readonly string[], flags: Flags): Promise<voi
       ? new FlowCase(each.name, each.flow, setting)
       : new GraphCase(each.name, each.source, join(folder, `${index}`), setting),
   );
-  const wave = casesPerWave(device);
+  const wave = fitting(device, BYTES_PER_CASE, BYTES_PER_CASE);
   for (let first = 0; first < trials.length; first += wave) await runWave(trials.slice(first, first + wave), flags);
 
   const scale = small ? 'small' : 'full';
@@ -95,4 +80,5 @@ async function benchmark(patterns: readonly string[], flags: Flags): Promise<voi
 }
 
 if (process.argv[2] === WORKER_FLAG) await serve(WORKER);
+else if (choosesZoo(process.argv.slice(2))) await runProgram(defineZooOptions(newProgram('bench')).action(raceZoo));
 else await runProgram(defineOptions(newProgram('bench')).action(benchmark));

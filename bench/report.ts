@@ -3,6 +3,7 @@ import { sum } from '../src/base/math.js';
 import { tabulate } from '../src/cli/report.js';
 import type { ComputeReport } from './compute.js';
 import type { CaseReport, Figures } from './entry.js';
+import { digits, geometricMean, ratio } from './figures.js';
 import { type PeerName, PEERS } from './options.js';
 import { AGREEMENT } from './workloads/scenes.js';
 
@@ -34,16 +35,6 @@ function rowsOf({ cases }: Report): Row[] {
     const own = results.filter(({ contender }) => contender === 'scoria');
     return own.map((ours) => ({ ...facts, label: ours.mask ? `${name}, no ${ours.mask}` : name, ours, peers }));
   });
-}
-
-/** Three significant digits, but never an exponent. */
-function digits(value: number | undefined, unit: string = ''): string {
-  if (value === undefined || !Number.isFinite(value)) return '';
-  return (value >= 100 ? value.toFixed(0) : value.toPrecision(3)) + unit;
-}
-
-function ratio(theirs: number | undefined, ours: number | undefined): number | undefined {
-  return theirs && ours ? theirs / ours : undefined;
 }
 
 function table(
@@ -102,7 +93,7 @@ function geometricMeans(rows: readonly Row[]): string[] {
       const masked = graphs.filter(({ ours }) => ours.mask === mask);
       const ratios = masked.flatMap(({ ours, peers }) => ratio(peers[peer]?.ms, ours.ms) ?? []);
       if (ratios.length < 2) return [];
-      const mean = digits(Math.exp(sum(ratios.map(Math.log)) / ratios.length), '×');
+      const mean = digits(geometricMean(ratios), '×');
       const over = `${PEER_TITLES[peer]}${mask ? `, with no ${mask}` : ''}`;
       return `Speed-up over ${over}: geometric mean ${mean} of ${ratios.length} graphs, least ${digits(Math.min(...ratios), '×')}`;
     }),

@@ -6,15 +6,14 @@ Each graph maps to the operators that a PyTorch user would call. On CUDA a case 
 from __future__ import annotations
 
 import json
-import statistics
-import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
 import torch.nn.functional as F
+from child import serve
+from cuda_timing import capture, median_gpu_ms
 
 Tensor = torch.Tensor
 Model = Callable[..., list[Tensor]]
@@ -24,7 +23,6 @@ DTYPES = {"i8": torch.int8, "i32": torch.int32, "f16": torch.float16, "f32": tor
 WEIGHT_TO_OIHW = {"CONV2D": (0, 3, 1, 2), "DEPTHWISE_CONV2D": (2, 3, 0, 1)}
 WARM_UP_SECONDS = 0.4
 REPEAT = 100
-REPLY_MARK = "@reply "
 
 
 def in_nchw(function: Callable[..., Tensor], x: Tensor, *arguments: Any) -> Tensor:
@@ -139,32 +137,6 @@ def transformer(case: Case) -> Model:
     return run
 
 
-def median_gpu_ms(model: Model, inputs: list[Tensor], repeat: int) -> float:
-    side = torch.cuda.Stream()
-    side.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(side):
-        for _ in range(3):
-            model(*inputs)
-    torch.cuda.synchronize()
-    captured = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(captured):
-        model(*inputs)
-
-    warm_until = time.perf_counter() + WARM_UP_SECONDS
-    while time.perf_counter() < warm_until:
-        captured.replay()
-        torch.cuda.synchronize()
-    before, after = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-    times = []
-    for _ in range(repeat):
-        before.record()
-        captured.replay()
-        after.record()
-        torch.cuda.synchronize()
-        times.append(before.elapsed_time(after))
-    return statistics.median(times)
-
-
 class Peer:
     """Each public method is a request."""
 
@@ -186,20 +158,14 @@ class Peer:
     def time(self, request: Attributes) -> Attributes:
         torch.backends.cudnn.deterministic = False
         torch.backends.cudnn.benchmark = True
-        return {"ms": median_gpu_ms(self.model, self.inputs, request.get("repeat", REPEAT))}
+        graph, _ = capture(lambda: self.model(*self.inputs))
+        return {"ms": median_gpu_ms(graph.replay, request.get("repeat", REPEAT), WARM_UP_SECONDS)}
 
 
 def main() -> None:
     torch.set_grad_enabled(False)
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
-    peer = Peer()
-    for line in sys.stdin:
-        message = json.loads(line)
-        try:
-            reply = {"result": getattr(peer, message["method"])(message["request"])}
-        except Exception as error:  # The other contenders are still worth timing.
-            reply = {"failure": repr(error)}
-        print(REPLY_MARK + json.dumps(reply), flush=True)
+    serve(Peer())
 
 
 if __name__ == "__main__":

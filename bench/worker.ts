@@ -7,6 +7,7 @@ import { type CaseFacts, CaseFolder, type CaseSource } from './case-folder.js';
 import { Child } from './child.js';
 import { type FlowRequest, type FlowTimes, FlowTrial } from './flow-trial.js';
 import { type KernelTime, kernelTimes } from './kernels.js';
+import { NO_OTHER_LAYERS } from './machine.js';
 import { medianMs } from './timing.js';
 
 /** Which device, under which layers. By default, the best one under Scoria's. */
@@ -84,8 +85,8 @@ export type Worker = Child<typeof WORKER>;
 
 export const WORKER_FLAG = '--worker';
 
-/** Starts this program again, as a child. Layers that the environment names would get in the way of those to measure. */
+/** Starts this program again, as a child. */
 export function startWorker(env: NodeJS.ProcessEnv = {}): Worker {
   const args = [...process.execArgv, process.argv[1], WORKER_FLAG];
-  return new Child(process.execPath, args, { VK_INSTANCE_LAYERS: undefined, SCORIA_LAYER_DIR: undefined, ...env });
+  return new Child(process.execPath, args, { ...NO_OTHER_LAYERS, ...env });
 }

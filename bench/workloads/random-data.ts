@@ -1,7 +1,7 @@
 /** Seeded normal noise, fast enough for tensors of a hundred million elements. */
-import { ELEMENT_BYTES, type ElementType } from '../../src/base/element.js';
-import { encodeElements } from '../../src/base/elements.js';
-import { byteSize, type Shape } from '../../src/base/shape.js';
+import { ELEMENT_BYTES, type ElementType, isFloat } from '../../src/base/element.js';
+import { encodeElements, tensorOf } from '../../src/base/elements.js';
+import { byteSize, elementCount, type Shape, type TensorType } from '../../src/base/shape.js';
 import type { HostTensor } from '../../src/base/tensor.js';
 import { Random } from '../../test/support/random.js';
 
@@ -38,6 +38,14 @@ export class RandomData extends Random {
       shape,
       Array.from({ length: POOL_SIZE }, (_, i) => i),
     );
+  }
+
+  /** An input for a model that nothing else is known of. Wide integers are mostly indices, so they stay small. */
+  inputTensor({ element, shape }: TensorType): HostTensor {
+    if (isFloat(element)) return this.normalTensor(element, shape);
+    if (element === 'i8') return this.byteTensor(shape);
+    const values = Array.from({ length: elementCount(shape) }, () => this.below(element === 'bool' ? 2 : 8));
+    return tensorOf(element, shape, values);
   }
 
   /** Each value comes with its negative, so that long sums have no bias. */
