@@ -20,10 +20,10 @@ export function findDevice(selector: string | undefined): PhysicalDevice {
 }
 
 /** How many things that each take so much memory can be kept at once. */
-export function fitting({ memoryProperties }: PhysicalDevice, hostBytes: number, deviceBytes: number): number {
+export function fitting({ kind, memoryProperties }: PhysicalDevice, hostBytes: number, deviceBytes: number): number {
   // The first heap is the device's own wherever it has one.
-  const room = Math.min(totalmem() / hostBytes, Number(memoryProperties.memoryHeaps[0].size) / deviceBytes);
-  return Math.max(Math.floor(room), 1);
+  const heapBytes = kind === 'cpu' ? totalmem() : Number(memoryProperties.memoryHeaps[0].size);
+  return Math.max(Math.floor(Math.min(totalmem() / hostBytes, heapBytes / deviceBytes)), 1);
 }
 
 /** The variables that move the caches of the layer and of the drivers that have one. */

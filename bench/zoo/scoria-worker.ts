@@ -15,7 +15,6 @@ import { RandomData } from '../workloads/random-data.js';
 import type { Figures, HOST_SCHEDULE, LoadRequest } from './protocol.js';
 
 type Schedule = typeof HOST_SCHEDULE;
-type FileRequest = Pick<LoadRequest, 'folder' | 'file'>;
 
 const WARM_UP_MS = 200;
 
@@ -75,14 +74,14 @@ function pinnedCopyMs(device: Scoria.Device, inputBytes: number, outputBytes: nu
 
 const SCORIA_WORKER = {
   /** Makes the inputs of a user's file. */
-  seed({ folder, file }: FileRequest): object {
-    using model = loadModel(file, { device: 'reference' });
+  seed({ folder, file, device }: LoadRequest): object {
+    using model = loadModel(file, { device });
     write(folder, 'input', randomInputs(model));
     return {};
   },
 
   /** Computes the outputs that those inputs should give, and returns their types. */
-  reference({ folder, file }: FileRequest): ElementType[] {
+  reference({ folder, file }: LoadRequest): ElementType[] {
     using model = loadModel(file, { device: 'reference' });
     const outputs = model.runSync(randomInputs(model));
     write(folder, 'expected', outputs);

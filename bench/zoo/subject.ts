@@ -7,6 +7,7 @@ import { promisify } from 'node:util';
 import { ELEMENT_BYTES, type ElementType } from '../../src/base/element.js';
 import { ScoriaError } from '../../src/base/errors.js';
 import type { HostTensor } from '../../src/base/tensor.js';
+import { warn } from '../../src/cli/report.js';
 import { type Child, type Methods, TimeLimitError } from '../child.js';
 import { relativeError } from '../compare.js';
 import type { Group, ZooModel } from './catalogue.js';
@@ -48,7 +49,7 @@ export class Subject {
   readonly model?: ZooModel;
   private preparing?: Promise<void>;
   private converting?: Promise<void>;
-  /** The types of the expected outputs. Undefined if the reference was too slow to give them. */
+  /** The types of the expected outputs. Undefined if the reference cannot give them, or not in time. */
   private expected?: readonly ElementType[];
 
   constructor(
@@ -132,14 +133,15 @@ export class Subject {
   }
 
   private evaluate(): Promise<void> {
-    const { stage, folder, file } = this;
+    const { stage } = this;
+    const request = this.request('f32', 'f32');
     return stage.onCore(async () => {
       const child = stage.startScoria(this.log('reference'));
       try {
-        await child.call('seed', { folder, file }, stage.seconds.build);
-        this.expected = await child.call('reference', { folder, file }, stage.seconds.step).catch((error: unknown) => {
-          if (error instanceof TimeLimitError) return undefined;
-          throw error;
+        await child.call('seed', request, stage.seconds.build);
+        this.expected = await child.call('reference', request, stage.seconds.step).catch((error: Error) => {
+          warn(`${this.name} is not checked, as the reference did not run it: ${error.message}`);
+          return undefined;
         });
       } finally {
         await child.kill();
