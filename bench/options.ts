@@ -74,7 +74,11 @@ export function defineOptions(command: Command): Command {
     .option('--model <file>', 'also time this model, on random inputs; may be repeated', collect)
     .option('--mask <features>', 'time Scoria under this SCORIA_MASK, or `none`; may be repeated', collect)
     .option('--peers <list>', `none, or some of ${PEERS.join(',')} (default: all that can run)`, peerList)
-    .addOption(new Option('--arm-layers <folder>', "Arm's layers (default: those of `npm run setup -- --bench`)").env('ARM_LAYERS'))
+    .addOption(
+      new Option('--arm-layers <folder>', "Arm's layers (default: those of `npm run setup -- --bench`)").env(
+        'ARM_LAYERS',
+      ),
+    )
     .option('--python <command>', 'a Python with PyTorch (default: the one on the path)')
     .option('--device <index|name>', 'the Vulkan device (default: the best)')
     .option('--repeat <n>', 'timed runs (default: as many as fit in 0.3 s, from 3 to 200)', positiveInteger)

@@ -7,7 +7,9 @@ import { BASICS, TEST_EXTRAS } from './setup/requirements.js';
 import { exposeCachedStack } from './setup/vulkan-stack.js';
 import { runScript } from './support/process.js';
 
-const { values } = parseArgs({ options: { tests: { type: 'boolean' }, types: { type: 'boolean' }, bench: { type: 'boolean' } } });
+const { values } = parseArgs({
+  options: { tests: { type: 'boolean' }, types: { type: 'boolean' }, bench: { type: 'boolean' } },
+});
 
 await runScript('setup', async () => {
   for (const requirement of values.tests ? [...BASICS, ...TEST_EXTRAS] : BASICS) await provide(requirement);

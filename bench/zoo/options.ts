@@ -84,5 +84,11 @@ export function defineZooOptions(command: Command): Command {
     .option('--limit <seconds>', 'when to cut off a step (default: 40, or 1200 on a CPU driver)', positiveInteger)
     .option('--json', 'print the report as JSON')
     .option('--save <file>', 'also write the report there as JSON, and beside it as Markdown, as it grows');
-  return addExamples(command, 'zoo', 'zoo resnet50 held-out --parts fp16,torch-fp16', 'zoo --parts scoria --keep', 'zoo net.onnx net.vgf');
+  return addExamples(
+    command,
+    'zoo',
+    'zoo resnet50 held-out --parts fp16,torch-fp16',
+    'zoo --parts scoria --keep',
+    'zoo net.onnx net.vgf',
+  );
 }

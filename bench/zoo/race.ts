@@ -93,7 +93,9 @@ export class Race {
     announce(`loading and checking ${entries.length} contenders`);
     const loading = entries.map((entry) => this.attempt(entry, () => this.load(entry)));
     // ncnn's conversions use the cores that the last compilations leave idle. Its own entries report their failures.
-    const converting = entries.filter(({ subject }) => converts && subject.model).map(({ subject }) => subject.convert());
+    const converting = entries
+      .filter(({ subject }) => converts && subject.model)
+      .map(({ subject }) => subject.convert());
     await Promise.all([...loading, Promise.allSettled(converting)]);
     announce('timing them in turn');
     for (const entry of entries.filter(({ checked }) => checked)) await this.attempt(entry, () => this.time(entry));

@@ -21,7 +21,8 @@ export class Results {
     if (earlier && earlier.device !== device.name)
       throw new ScoriaError(`the figures in ${own} are from ${earlier.device}, so they cannot be kept`);
     for (const model of earlier?.models ?? []) this.models.set(model.name, model);
-    for (const { name, group } of subjects) if (!this.models.has(name)) this.models.set(name, { name, group, parts: {} });
+    for (const { name, group } of subjects)
+      if (!this.models.has(name)) this.models.set(name, { name, group, parts: {} });
     const versions = { ...earlier?.versions, ...python.installation.versions };
     this.header = { version: 1, device: device.name, versions, run: new Date().toISOString() };
     this.write();

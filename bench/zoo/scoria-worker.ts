@@ -27,7 +27,8 @@ function write(folder: string, name: string, tensors: readonly Scoria.HostTensor
 }
 
 function randomInputs({ inputs }: Scoria.Model): Scoria.HostTensor[] {
-  if (!inputs.every(isShaped)) throw new ScoriaError('its shapes are dynamic: fix them with `scoria convert --input-shape`');
+  if (!inputs.every(isShaped))
+    throw new ScoriaError('its shapes are dynamic: fix them with `scoria convert --input-shape`');
   const random = new RandomData(1);
   return inputs.map((port) => random.inputTensor(port));
 }
@@ -50,7 +51,10 @@ async function start({ folder, file, part, precision, device }: LoadRequest): Pr
   return (loadMs + runMs) / 1000;
 }
 
-async function medianHostMs({ untimed, least, most, budgetMs }: Schedule, run: () => Promise<unknown>): Promise<number> {
+async function medianHostMs(
+  { untimed, least, most, budgetMs }: Schedule,
+  run: () => Promise<unknown>,
+): Promise<number> {
   for (let i = 0; i < untimed; i++) await run();
   const times: number[] = [];
   while (times.length < least || (times.length < most && sum(times) < budgetMs)) {

@@ -25,7 +25,10 @@ interface Stamp {
 const MODEL_SOURCES = ['architectures.py', 'image_networks.py', 'exporter.py'];
 
 function digest(...parts: readonly (string | Uint8Array)[]): string {
-  return parts.reduce((hash, part) => hash.update(part), createHash('sha256')).digest('hex').slice(0, 12);
+  return parts
+    .reduce((hash, part) => hash.update(part), createHash('sha256'))
+    .digest('hex')
+    .slice(0, 12);
 }
 
 export function sourceDigest({ shape }: ZooModel): string {
@@ -87,7 +90,16 @@ export class Subject {
 
   request(part: Part, precision: LoadRequest['precision']): LoadRequest {
     const { name, folder, file, model, stage } = this;
-    return { name, folder, file, shape: model?.shape, part, precision, device: stage.flags.device, deviceName: stage.device.name };
+    return {
+      name,
+      folder,
+      file,
+      shape: model?.shape,
+      part,
+      precision,
+      device: stage.flags.device,
+      deviceName: stage.device.name,
+    };
   }
 
   /** Leaves the file, the inputs and the expected outputs in place, however often it is called. */
@@ -161,7 +173,12 @@ export class Subject {
       await promisify(execFile)(pnnx ?? 'pnnx', args, options);
       writeFileSync(stamp, versions.pnnx ?? '');
     } catch (error) {
-      const { killed, signal, code, stderr = '' } = error as { killed?: boolean; signal?: string; code?: unknown; stderr?: string };
+      const {
+        killed,
+        signal,
+        code,
+        stderr = '',
+      } = error as { killed?: boolean; signal?: string; code?: unknown; stderr?: string };
       writeFileSync(this.log('pnnx'), stderr);
       if (killed) throw new TimeLimitError(`pnnx gave no answer in ${timeout} s`);
       throw new ScoriaError(`pnnx cannot convert it (${signal ?? String(code)})`);

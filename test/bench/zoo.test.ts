@@ -5,6 +5,7 @@ import { Child, TimeLimitError } from '../../bench/child.js';
 import { relativeError } from '../../bench/compare.js';
 import { CATALOGUE } from '../../bench/zoo/catalogue.js';
 import { chooseModels, choosesZoo } from '../../bench/zoo/options.js';
+import { Python } from '../../bench/zoo/python.js';
 import { describeZoo, geometricMeans, type ModelReport, type ZooReport } from '../../bench/zoo/report.js';
 import { sourceDigest } from '../../bench/zoo/subject.js';
 import { tensorOf } from '../../src/base/elements.js';
@@ -26,7 +27,12 @@ test('models are chosen by name or group, and the workloads keep their names', (
 test('the error is a ratio of lengths, and NaN or another integer is infinitely far', () => {
   const error = (element: 'i8' | 'f32', ...actual: number[]) =>
     relativeError(tensorOf(element, [2], actual), tensorOf(element, [2], [3, 4]));
-  expect([error('f32', 3, 5), error('f32', NaN, 4), error('i8', 3, 4), error('i8', 3, 5)]).toEqual([0.2, Infinity, 0, Infinity]);
+  expect([error('f32', 3, 5), error('f32', NaN, 4), error('i8', 3, 4), error('i8', 3, 5)]).toEqual([
+    0.2,
+    Infinity,
+    0,
+    Infinity,
+  ]);
 });
 
 test('the report gives ratios, bounds and means for each group, and names what failed', () => {
@@ -41,7 +47,11 @@ test('the report gives ratios, bounds and means for each group, and names what f
     },
   });
   const failure = { kind: 'refused', reason: 'no <Gelu> | here' };
-  const models = [model('a', 'zoo', 2, { hostMs: 6 }), model('b', 'zoo', 8, { failure }), model('c', 'held-out', 0.5, {})];
+  const models = [
+    model('a', 'zoo', 2, { hostMs: 6 }),
+    model('b', 'zoo', 8, { failure }),
+    model('c', 'held-out', 0.5, {}),
+  ];
   const report: ZooReport = { version: 1, device: 'GPU', versions: {}, run, models, means: geometricMeans(models) };
   const lines = describeZoo(report).map((line) => line.replace(/ +/g, ' '));
   for (const line of [
@@ -75,12 +85,11 @@ test('a race checks and times exports and files, and does not time a wrong resul
   writeFileSync(join(own, 'model.onnx'), square);
   writeFileSync(join(own, 'input_0.bin'), Float32Array.of(1, 2, 3, 4));
   writeFileSync(join(own, 'expected_0.bin'), Float32Array.of(1, 4, 9, 20));
-  writeFileSync(join(own, 'export.json'), JSON.stringify({ source: sourceDigest(exported) }));
+  const { torch } = new Python(undefined).installation.versions;
+  writeFileSync(join(own, 'export.json'), JSON.stringify({ source: sourceDigest(exported), torch }));
   const race = (...words: string[]) => {
     const args = ['--import', 'tsx', repoPath('bench/main.ts'), 'zoo', ...words, '--folder', folder, '--json'];
-    // With no path there is no Python, whatever the machine has.
-    const env = { PATH: '', SCORIA_HOME: folder };
-    const { status, stdout, stderr } = runProgram(process.execPath, args, { cwd: repoPath(), env });
+    const { status, stdout, stderr } = runProgram(process.execPath, args, { cwd: repoPath() });
     expect(stdout, stderr).not.toBe('');
     return { status, models: (JSON.parse(stdout) as ZooReport).models };
   };
@@ -89,7 +98,10 @@ test('a race checks and times exports and files, and does not time a wrong resul
   const { status, models } = race(file, '--keep');
   expect(status).toBe(0);
   const [wrong, { parts, fileBytes }] = models;
-  expect(wrong.parts.f32).toEqual({ failure: { kind: 'wrong', reason: 'its error is 0.18' }, run: expect.any(String) as string });
+  expect(wrong.parts.f32).toEqual({
+    failure: { kind: 'wrong', reason: 'its error is 0.18' },
+    run: expect.any(String) as string,
+  });
   expect([fileBytes, parts.f32?.error]).toEqual([square.length, 0]);
   const { error, gpuMs, hostMs, hostIntoMs, copyMs, dispatches, kernels } = parts.fp16 ?? {};
   const { coldSeconds, warmSeconds } = parts.startup ?? {};
