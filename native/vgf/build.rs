@@ -5,8 +5,10 @@ fn main() {
         Ok("linux") => println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,libvgf.so"),
         // Newer devices have 16 KiB pages.
         Ok("android") => println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,libvgf.so,-z,max-page-size=16384"),
+        // This spelling suits both a compiler and a bare linker.
         Ok("macos") => {
-            println!("cargo::rustc-link-arg-cdylib=-Wl,-install_name,@rpath/libvgf.dylib")
+            println!("cargo::rustc-link-arg-cdylib=-install_name");
+            println!("cargo::rustc-link-arg-cdylib=@rpath/libvgf.dylib");
         }
         _ => {}
     }

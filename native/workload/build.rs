@@ -5,7 +5,11 @@ fn main() {
     scoria_common::build::link_for_loading();
     match std::env::var("CARGO_CFG_TARGET_OS").as_deref() {
         Ok("linux" | "android") => println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,libmlworkloadlib.so"),
-        Ok("macos") => println!("cargo::rustc-link-arg-cdylib=-Wl,-install_name,@rpath/libmlworkloadlib.dylib"),
+        // This spelling suits both a compiler and a bare linker.
+        Ok("macos") => {
+            println!("cargo::rustc-link-arg-cdylib=-install_name");
+            println!("cargo::rustc-link-arg-cdylib=@rpath/libmlworkloadlib.dylib");
+        }
         _ => {}
     }
 }

@@ -1,5 +1,5 @@
 /** Chooses and provides the compiler and linker for a platform's libraries. */
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { ScoriaError } from '../../src/base/errors.js';
 import { cacheFolder, findTool } from '../../src/host/cache.js';
@@ -7,11 +7,13 @@ import { PACKAGE_ROOT } from '../../src/host/package.js';
 import { NATIVE_FOLDER, rustc, type Toolchain } from '../build/cargo.js';
 import { provide, type Requirement } from '../setup/provide.js';
 import { pythonEnvironment } from '../setup/python.js';
+import { updateFile } from '../support/files.js';
 import { run } from '../support/process.js';
 import type { Platform } from './platforms.js';
 
 /** Android 13 is the first whose loader has Vulkan 1.3. */
 const ANDROID_API = 33;
+const OLDEST_MACOS = '13.0';
 
 /** Where build scripts cannot share the clone's build, optimizing them costs minutes and saves seconds. */
 const QUICK_BUILD_SCRIPTS = { CARGO_PROFILE_RELEASE_BUILD_OVERRIDE_OPT_LEVEL: '0' };
@@ -68,16 +70,32 @@ async function zigToolchain(triple: string, zigTarget: string, isHost: boolean):
   // Build scripts would get Zig for this machine's target too, so that each kind of build would undo the other's.
   const folder = isHost ? ['--target-dir', join(NATIVE_FOLDER, 'target/zig')] : [];
   const cache = join(cacheFolder(), 'zig');
+  const zig = join(tools.sitePackages, 'ziglang');
   return {
     command: ['zigbuild', '--target', triple + glibc, ...folder],
     programs: dirname(tools.bin('cargo-zigbuild')),
     env: {
       ...(isHost && QUICK_BUILD_SCRIPTS),
-      CARGO_ZIGBUILD_ZIG_PATH: join(tools.sitePackages, 'ziglang', process.platform === 'win32' ? 'zig.exe' : 'zig'),
+      ...(triple.endsWith('-darwin') && machOLinker(triple, zig, join(cache, 'macos'))),
+      CARGO_ZIGBUILD_ZIG_PATH: join(zig, process.platform === 'win32' ? 'zig.exe' : 'zig'),
       CARGO_ZIGBUILD_CACHE_DIR: join(cache, 'wrappers'),
       ZIG_GLOBAL_CACHE_DIR: join(cache, 'cache'),
       ZIG_LOCAL_CACHE_DIR: join(cache, 'cache'),
     },
+  };
+}
+
+/**
+ * Zig's linker for macOS ignores the list of exports. So Zig only compiles, and Rust's own linker links against Zig's
+ * list of the system's symbols, under each name by which Rust asks for a system library.
+ */
+function machOLinker(triple: string, zig: string, libraries: string): NodeJS.ProcessEnv {
+  const symbols = readFileSync(join(zig, 'lib/libc/darwin/libSystem.tbd'));
+  for (const name of ['System', 'c', 'm', 'iconv']) updateFile(join(libraries, `lib${name}.tbd`), symbols);
+  return {
+    [linkerVariable(triple)]: 'rust-lld',
+    CARGO_ENCODED_RUSTFLAGS: `-Lnative=${libraries}`,
+    MACOSX_DEPLOYMENT_TARGET: OLDEST_MACOS,
   };
 }
 
