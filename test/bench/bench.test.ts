@@ -3,6 +3,7 @@ import { worstError } from '../../bench/compare.js';
 import { chooseCases, type Flags } from '../../bench/options.js';
 import { describeReport, type Report } from '../../bench/report.js';
 import { tensorOf } from '../../src/base/elements.js';
+import { describeExtra } from '../support/extras.js';
 import { repoPath } from '../support/paths.js';
 import { runOk } from '../support/process.js';
 
@@ -55,10 +56,14 @@ test('a run checks, times and profiles a workload', () => {
   }
 });
 
-test.runIf(process.env.SCORIA_SOAK)('the compute kernels are checked, and timed beside a copy', () => {
-  const flags = 'compute --small --repeat 1'.split(' ');
-  const output = runOk(process.execPath, ['--import', 'tsx', repoPath('bench/main.ts'), ...flags], { cwd: repoPath() });
-  expect(output).toMatch(/^copy \w+ .* 1\.00×$/m);
-  for (const name of ['SAXPY', 'reduce', 'scan', 'histogram', 'sort'])
-    expect(output).toMatch(RegExp(`^${name}.*\\d×$`, 'm'));
+describeExtra('soak', 'the compute kernels', () => {
+  test('are checked, and timed beside a copy', () => {
+    const flags = 'compute --small --repeat 1'.split(' ');
+    const output = runOk(process.execPath, ['--import', 'tsx', repoPath('bench/main.ts'), ...flags], {
+      cwd: repoPath(),
+    });
+    expect(output).toMatch(/^copy \w+ .* 1\.00×$/m);
+    for (const name of ['SAXPY', 'reduce', 'scan', 'histogram', 'sort'])
+      expect(output).toMatch(RegExp(`^${name}.*\\d×$`, 'm'));
+  });
 });

@@ -11,7 +11,8 @@ import { evaluateGraph } from '../../src/graph/reference/evaluate.js';
 import { loadModel } from '../../src/runtime/model.js';
 import { compileFor, optionsFor } from '../compiler/compile.js';
 import { validatedDevice } from '../support/device.js';
-import { hasShared, sharedPath, tempFolder } from '../support/paths.js';
+import { EXTRAS } from '../support/extras.js';
+import { sharedPath, tempFolder } from '../support/paths.js';
 import { runProgram } from '../support/process.js';
 import { spirvProblems } from '../support/spirv.js';
 import { compileC, layerEnvironment } from '../support/vulkan.js';
@@ -38,11 +39,11 @@ function runInNode({ graph, inputs }: Workload): Uint8Array[] {
 }
 
 // The independent C client is the stricter one, but it is not part of the repository.
-const [client, run] = hasShared ? ['the probe', runInProbe] : ['Node', runInNode];
+const [client, run] = EXTRAS.shared ? ['the probe', runInProbe] : ['Node', runInNode];
 
 /** These are slow, and have no kind of kernel that the others lack. */
 const SOAK_ONLY = /resnet50|resnet18-fp16/;
-const names = WORKLOAD_NAMES.filter((name) => process.env.SCORIA_SOAK || !SOAK_ONLY.test(name));
+const names = WORKLOAD_NAMES.filter((name) => EXTRAS.soak || !SOAK_ONLY.test(name));
 
 test.each(names)(`%s is right from ${client}, with valid kernels and a silent validation layer`, (name) => {
   const workload = buildWorkload(name, { small: true });

@@ -8,8 +8,9 @@ import { Search } from '../../src/cli/check/search.js';
 import { GraphBuilder } from '../../src/graph/builder.js';
 import type { Node, Value } from '../../src/graph/ir.js';
 import { evaluateGraph, evaluateNode } from '../../src/graph/reference/evaluate.js';
+import { describeExtra } from '../support/extras.js';
 import { fuzzText } from '../support/fuzz.js';
-import { describeShared, repoPath, sharedPath } from '../support/paths.js';
+import { repoPath, sharedPath } from '../support/paths.js';
 import { peer } from '../support/peers.js';
 import { CLI, runOk } from '../support/process.js';
 import { compileC } from '../support/vulkan.js';
@@ -54,7 +55,7 @@ test("a capture holds the application's graph and inputs", () => {
   expect(() => readCapture(folder)).toThrow('its 10 bytes do not hold f32[1,3,16,16]');
 });
 
-describeShared('an unmodified application', () => {
+describeExtra('shared', 'an unmodified application', () => {
   test('the wrong kernel is named from a capture of graphrun', async () => {
     const cases = [sharedPath('probe/cases.py'), 'elementwise-fp32', path('case'), '--small', '--no-expected'];
     runOk((await peer('arm')).python, ['-B', ...cases]);

@@ -3,7 +3,9 @@ import { expect, test } from 'vitest';
 import { range } from '../../src/base/math.js';
 import { decodeImage } from '../../src/host/image.js';
 import { encodeModel, type NodeSpec } from '../formats/onnx/encode.js';
-import { describeShared, sharedPath } from '../support/paths.js';
+import { describeExtra } from '../support/extras.js';
+import { repoPath, sharedPath } from '../support/paths.js';
+import { runOk } from '../support/process.js';
 import { LABELS, picture, workspace } from './fixtures.js';
 
 const { path, scoria, report, floats } = workspace();
@@ -58,13 +60,18 @@ test('an input is not written over', () => {
   expect(decodeImage(readFileSync(path('small.png')))).toEqual(picture(12, 9));
 });
 
-describeShared('a trained model', () => {
+describeExtra('shared', 'a trained model', () => {
   test('MobileNetV2 takes the PNG exactly as it does the array', () => {
     const shared = (name: string) => sharedPath('models/mobilenet-v2', name);
     writeFileSync(path('numbers.txt'), range(1000).join('\n'));
     const { classes } = report(`run ${shared('model.vgf')} -i ${shared('cat.png')} -o cat --labels numbers.txt`);
     expect(readFileSync(path('cat/output_0.npy'))).toEqual(readFileSync(shared('cat.expected.npy')));
     expect(classes[0][0]).toMatchObject({ index: 286, label: '285' });
+  });
+
+  test("the example's downloaded ResNet-18 recognizes a cat", () => {
+    const args = ['--import', 'tsx', 'examples/classify.ts', sharedPath('models/mobilenet-v2/cat.png')];
+    expect(runOk(process.execPath, args, { cwd: repoPath() })).toMatch(/llvmpipe.*\n *9\d\.\d% +Egyptian cat\n/);
   });
 });
 

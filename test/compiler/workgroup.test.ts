@@ -5,6 +5,7 @@ import { deviceProfile } from '../../src/gpu/compute/graph-pipeline.js';
 import { GraphBuilder } from '../../src/graph/builder.js';
 import { Fixture } from './numerics/fixture.js';
 import { device, expectConformant } from './numerics/on-device.js';
+import { describeExtra } from '../support/extras.js';
 import { spirvProblems } from '../support/spirv.js';
 import { compileFor, optionsFor } from './compile.js';
 
@@ -44,6 +45,11 @@ test('they are chosen for a large product of two inputs, and not where weights a
   expect([engineOf(false), engineOf(true)]).toEqual(['workgroup', 'matrix']);
 });
 
-test.runIf(deviceProfile(device)!.features.workgroupMatrices)('they are right, with and without padded strides', () => {
-  expectConformant(...products(), [{ settings }, { settings, strided: true }]);
+describeExtra('gpu', 'on a GPU', () => {
+  test.runIf(deviceProfile(device)!.features.workgroupMatrices)(
+    'they are right, with and without padded strides',
+    () => {
+      expectConformant(...products(), [{ settings }, { settings, strided: true }]);
+    },
+  );
 });

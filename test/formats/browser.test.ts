@@ -8,7 +8,8 @@ import { convertModel } from '../../src/formats/convert/index.js';
 import { writeTosa } from '../../src/formats/tosa/index.js';
 import { decodeVgf, describeVgf, encodeVgf } from '../../src/formats/vgf/index.js';
 import { quantizedModel } from './convert/models.js';
-import { describeWith, hasShared, repoPath, sharedPath, tempFolder } from '../support/paths.js';
+import { EXTRAS } from '../support/extras.js';
+import { describeWith, repoPath, sharedPath, tempFolder } from '../support/paths.js';
 import { findChromium, runOk } from '../support/process.js';
 
 const SCRIPT = `
@@ -21,9 +22,9 @@ const results = FILES.map((text) => {
 document.body.textContent = btoa(JSON.stringify(results));`;
 
 describeWith(findChromium(), 'Chromium', 'in a browser', () => {
-  test(`models${hasShared ? ', MobileNetV2 among them,' : ''} are converted and decoded as in Node`, () => {
+  test(`models${EXTRAS.shared ? ', MobileNetV2 among them,' : ''} are converted and decoded as in Node`, () => {
     const files = [writeTosa(quantizedModel()), readFileSync(repoPath('test/formats/mlir/sample.v6.mlirbc'))];
-    if (hasShared) files.push(readFileSync(sharedPath('models/mobilenet-v2/model.vgf')));
+    if (EXTRAS.shared) files.push(readFileSync(sharedPath('models/mobilenet-v2/model.vgf')));
     const folder = tempFolder();
     buildSync({ stdin: { contents: SCRIPT, resolveDir: repoPath() }, bundle: true, outfile: join(folder, 'page.js') });
     const data = JSON.stringify(files.map((file) => Buffer.from(file).toString('base64')));

@@ -10,8 +10,9 @@ import { GraphBuilder } from '../../src/graph/builder.js';
 import type { Graph } from '../../src/graph/ir.js';
 import { alternatingModel, everyOperator, quantizedModel, withShaders } from './convert/models.js';
 import { graphCase } from '../compiler/numerics/random-graphs.js';
+import { describeExtra } from '../support/extras.js';
 import { fuzzBytes } from '../support/fuzz.js';
-import { describeShared, sharedPath } from '../support/paths.js';
+import { sharedPath } from '../support/paths.js';
 
 const FP32 = 7;
 
@@ -99,7 +100,7 @@ test('a graph of 12,000 operators in a chain needs no deep stack', () => {
   expect(readTosa(writeTosa({ ...graph, nodes: graph.nodes.toReversed() })).nodes).toHaveLength(12_000);
 });
 
-describeShared('real files', () => {
+describeExtra('shared', 'real files', () => {
   const shared = (name: string) => readFileSync(sharedPath('models/tosa', name));
 
   test('the release version of 1.0 is read', () => {

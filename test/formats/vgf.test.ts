@@ -18,8 +18,9 @@ import { VGF_VERSIONS } from '../../src/formats/vgf/layout.js';
 import { openFileSource, openVgf, saveVgf } from '../../src/host/vgf-file.js';
 import { alternatingModel, quantizedModel, withShaders } from './convert/models.js';
 import { randomVgf, toPlain } from '../native/vgf/random-vgf.js';
+import { describeExtra } from '../support/extras.js';
 import { fuzzBytes } from '../support/fuzz.js';
-import { describeShared, sharedPath, tempFolder } from '../support/paths.js';
+import { sharedPath, tempFolder } from '../support/paths.js';
 import { Random } from '../support/random.js';
 
 const GIB = 2 ** 30;
@@ -148,7 +149,7 @@ test('an open file can be saved over itself, and is not read once closed', () =>
   expect(() => file.constants[0].data.read()).toThrow(/has been closed/);
 });
 
-describeShared('real files', () => {
+describeExtra('shared', 'real files', () => {
   test('MobileNetV2 is read', () => {
     using vgf = openVgf(sharedPath('models/mobilenet-v2/model.vgf'));
     const shapes = [...vgf.inputs, ...vgf.outputs].map(({ resource }) => vgf.resources[resource].shape);

@@ -17,7 +17,8 @@ import { evaluateGraph } from '../../src/graph/reference/evaluate.js';
 import { loadModel } from '../../src/runtime/model.js';
 import { inputsFor, port, quantizedModel, SHADER_MODELS, withShaders } from '../formats/convert/models.js';
 import { randomVgf, toPlain } from '../native/vgf/random-vgf.js';
-import { describeShared, sharedPath, tempFolder } from '../support/paths.js';
+import { describeExtra } from '../support/extras.js';
+import { sharedPath, tempFolder } from '../support/paths.js';
 import { armLayerEnvironment, peer } from '../support/peers.js';
 import { runOk, runScoria } from '../support/process.js';
 import { Random } from '../support/random.js';
@@ -143,7 +144,7 @@ test.for([
   expect(content()).toEqual(expected);
 });
 
-describeShared('real VGFs', () => {
+describeExtra('shared', 'real VGFs', () => {
   const paths = readdirSync(sharedPath('models'), { recursive: true, encoding: 'utf8' }).filter((name) =>
     name.endsWith('.vgf'),
   );

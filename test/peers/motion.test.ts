@@ -9,8 +9,9 @@ import { evaluateGraph } from '../../src/graph/reference/evaluate.js';
 import { loadModel } from '../../src/runtime/model.js';
 import { randomMotionGraph } from '../compiler/flow/motion-cases.js';
 import { Rig, type RigSpec } from '../compiler/flow/rig.js';
+import { EXTRAS } from '../support/extras.js';
 import { fuzzRuns } from '../support/fuzz.js';
-import { hasShared, sharedPath } from '../support/paths.js';
+import { sharedPath } from '../support/paths.js';
 import { armLayerEnvironment, peer } from '../support/peers.js';
 
 process.env.GALLIVM_PERF ??= 'nopt';
@@ -36,7 +37,9 @@ test.each(range(fuzzRuns(8)))('Motion Engine case %i is equal bit for bit', (see
 });
 
 const MOTIONS = [{ shift: [6.3, -3.5] as const }, { degrees: 4 }, { zoom: 1.07 }];
-const photograph = hasShared ? decodeImage(readFileSync(sharedPath('models/mobilenet-v2/cat.png'))) : clouds(224, 224);
+const photograph = EXTRAS.shared
+  ? decodeImage(readFileSync(sharedPath('models/mobilenet-v2/cat.png')))
+  : clouds(224, 224);
 
 async function expectAsGood(picture: RgbaImage, spec: Partial<RigSpec>, motions = MOTIONS, meanFlow = 0) {
   const full = { ...spec, width: picture.width, height: picture.height, cost: true };

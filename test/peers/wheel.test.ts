@@ -7,7 +7,8 @@ import { findPython } from '../../tools/setup/programs.js';
 import { pythonCodec, typescript } from '../native/vgf/codecs.js';
 import { clientFixtures } from '../python/fixtures.js';
 import { bareMachine, buildPackage } from '../tools/package/installed.js';
-import { describeShared, repoPath, sharedPath, tempFolder } from '../support/paths.js';
+import { describeExtra } from '../support/extras.js';
+import { repoPath, sharedPath, tempFolder } from '../support/paths.js';
 import { peer } from '../support/peers.js';
 import { runOk } from '../support/process.js';
 import { compileC } from '../support/vulkan.js';
@@ -93,7 +94,7 @@ it("writes, as the manual shows, a VGF that TypeScript and Arm's library read wh
   expect(pythonCodec(arm.python).read(paths)).toEqual(decoded);
 });
 
-describeShared("the wheel's layers", () => {
+describeExtra('shared', "the wheel's layers", () => {
   it('pass the probe', () => {
     const layers = JSON.parse(runOk(join(venv, 'bin/emulation_layer'), ['--json'], { env }));
     expect(layers.VK_ADD_LAYER_PATH).toContain(venv);

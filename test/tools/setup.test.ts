@@ -1,11 +1,11 @@
 /** Set-up's order of sources, on a machine whose package managers are small scripts. */
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
+import { afterEach, beforeEach, expect, it, vi } from 'vitest';
 import { provide, type Requirement } from '../../tools/setup/provide.js';
-import { tempFolder } from '../support/paths.js';
+import { describeWith, tempFolder } from '../support/paths.js';
 
-describe.skipIf(process.platform === 'win32')('providing a missing tool', () => {
+describeWith(process.platform !== 'win32', 'a POSIX shell', 'providing a missing tool', () => {
   let machine: string;
   let requirement: Requirement;
 

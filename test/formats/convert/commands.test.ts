@@ -8,7 +8,8 @@ import { readNpy } from '../../../src/formats/npy/index.js';
 import { readTosa, writeTosa } from '../../../src/formats/tosa/index.js';
 import { decodeVgf, describeVgf, encodeVgf } from '../../../src/formats/vgf/index.js';
 import { toPlain } from '../../native/vgf/random-vgf.js';
-import { describeShared, repoPath, sharedPath, tempFolder } from '../../support/paths.js';
+import { describeExtra } from '../../support/extras.js';
+import { repoPath, sharedPath, tempFolder } from '../../support/paths.js';
 import { runProgram, runScoria } from '../../support/process.js';
 import { alternatingModel, quantizedModel, withShaders } from './models.js';
 
@@ -117,7 +118,7 @@ test('vgf_updater writes nothing for a current file', () => {
   expect(existsSync(join(cwd, 'same.vgf'))).toBe(false);
 });
 
-describeShared('vgf_updater on real files', () => {
+describeExtra('shared', 'vgf_updater on real files', () => {
   test.for([
     'mobilenet-v2/model.vgf',
     'vgf/simple_conv2d_rescale_graph_outdated.vgf',

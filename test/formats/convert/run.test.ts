@@ -9,7 +9,8 @@ import { encodeVgf } from '../../../src/formats/vgf/index.js';
 import { evaluateGraph } from '../../../src/graph/reference/evaluate.js';
 import { loadModel } from '../../../src/runtime/model.js';
 import { validatedDevice } from '../../support/device.js';
-import { describeShared, sharedPath } from '../../support/paths.js';
+import { describeExtra } from '../../support/extras.js';
+import { sharedPath } from '../../support/paths.js';
 import { inputsFor, SHADER_MODELS, withShaders } from './models.js';
 
 const device = validatedDevice();
@@ -23,7 +24,7 @@ test.for(Object.entries(SHADER_MODELS))('%s', ([, graph]) => {
   expect([...actual]).toEqual([...expected].map((value) => expect.closeTo(value, 4)));
 });
 
-describeShared('real TOSA files', () => {
+describeExtra('shared', 'real TOSA files', () => {
   test.for([
     ['add-f32', 2],
     ['conv2d-f32', 1],

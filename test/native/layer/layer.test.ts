@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { tensorToNpy, writeNpy } from '../../../src/formats/npy/index.js';
 import { evaluateGraph } from '../../../src/graph/reference/evaluate.js';
+import { EXTRAS } from '../../support/extras.js';
 import { fuzzRandom, fuzzRuns, mutateBytes } from '../../support/fuzz.js';
 import { tempFolder } from '../../support/paths.js';
 import { denseFiles, frameGraph } from './models.js';
@@ -11,9 +12,6 @@ import { CaseProgram } from './program.js';
 import { describeShipping } from './shipping.js';
 
 const program = new CaseProgram();
-
-/** Set with a GPU's driver in VK_DRIVER_FILES. Only then may a case be skipped, for a feature that the driver lacks. */
-const isOnGpu = Boolean(process.env.SCORIA_TEST_GPU);
 
 /** What validation 1.4.341 forbids or cannot follow when it is above the layers. These cases run with it beneath. */
 const BEYOND_VALIDATION = {
@@ -35,7 +33,8 @@ function describeCases(title, validation, names, variables = {}) {
     });
     test.for(names)('%s', (name, { skip }) => {
       const { verdict, output } = results.get(name);
-      if (isOnGpu) skip(verdict === 'skipped', output.split('\n')[0]);
+      // Only a GPU may skip a case, for a feature that its driver lacks.
+      if (EXTRAS.gpu) skip(verdict === 'skipped', output.split('\n')[0]);
       expect(verdict, output).toBe('passed');
     });
   });
@@ -64,7 +63,7 @@ describeCases(
 
 const FRAME_CASES = ['frame_in_memory_of_its_own', 'frame_in_pooled_memory'];
 
-if (isOnGpu) {
+if (EXTRAS.gpu) {
   describeCases('on a GPU', 'beneath', ['elements_bfloat16', 'elements_float8', 'opaque_capture_data', ...FRAME_CASES]);
 } else {
   const card = program.mockCard();

@@ -17,12 +17,12 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import { cargo } from '../../../tools/build/cargo.js';
+import { EXTRAS } from '../../support/extras.js';
 import { tempFolder } from '../../support/paths.js';
 import { tool } from '../../support/process.js';
 import { LoadProgram } from './program.js';
 
-const isSoak = Boolean(process.env.SCORIA_SOAK);
-const timeout = isSoak ? 3_600_000 : 300_000;
+const timeout = EXTRAS.soak ? 3_600_000 : 300_000;
 const program = new LoadProgram();
 
 const matches = (text, pattern) => [...text.matchAll(pattern)].map((match) => match[1]);
@@ -34,7 +34,7 @@ describe('faults beneath the layer', { timeout }, () => {
     const output = program.output('each_call_fails_in_turn', { beneath: 'faults', env });
     const reported = matches(output, /^reported (.*)/gm);
     const absorbed = matches(output, /^absorbed (.*)/gm);
-    if (isSoak) console.log({ reported: reported.length, absorbed });
+    if (EXTRAS.soak) console.log({ reported: reported.length, absorbed });
     expect(reported).toEqual(
       expect.arrayContaining([
         'AllocateMemory: vkCreateTensorARM',
@@ -65,7 +65,7 @@ describe('faults beneath the layer', { timeout }, () => {
 
 describe('load', { timeout }, () => {
   test('eight threads, one on a 128 KiB stack, compile, run and destroy at once', () => {
-    const env = { REPEATS: isSoak ? '25' : '2', SCORIA_CACHE: tempFolder() };
+    const env = { REPEATS: EXTRAS.soak ? '25' : '2', SCORIA_CACHE: tempFolder() };
     expect(program.output('eight_threads', { env })).not.toContain('[error]');
   });
 
@@ -74,16 +74,16 @@ describe('load', { timeout }, () => {
     ['pipeline_lifetimes', 20, 1000],
     ['instance_lifetimes', 4, 200],
   ])("%s leave the layer's memory flat", (name, quick, full) => {
-    const repeats = isSoak ? full : quick;
+    const repeats = EXTRAS.soak ? full : quick;
     const use = JSON.parse(/{.*}/.exec(program.output(name, { env: { REPEATS: String(repeats) } }))[0]);
-    if (isSoak) console.log(repeats, name, use);
+    if (EXTRAS.soak) console.log(repeats, name, use);
     expect(use.allocations).toBeGreaterThanOrEqual(repeats);
     // A side table may have moved to a new block.
     expect(use.blocksKept).toBeLessThan(3);
     expect(use.bytesKept).toBeLessThan(1024);
   });
 
-  if (!isSoak) return;
+  if (!EXTRAS.soak) return;
   test('Valgrind finds nothing in the layer', () => {
     const checks = ['--leak-check=full', '--show-leak-kinds=definite,indirect', '--keep-debuginfo=yes'];
     const env = {

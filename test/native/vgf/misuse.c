@@ -4,6 +4,7 @@
 #include <vgf/logging.h>
 
 #include <assert.h>
+#include <stdio.h>
 #include <string.h>
 
 static const int64_t shape[] = {2, 3};
@@ -76,5 +77,6 @@ int main(void) {
     mlsdk_encoder_finish(NULL);
     expect_error("encoder is null");
     assert(logged == 3);
+    puts("passed");
     return 0;
 }

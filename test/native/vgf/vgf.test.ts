@@ -5,8 +5,9 @@ import { decodeVgf, encodeVgf, type VgfModel } from '../../../src/formats/vgf/in
 import { VGF_VERSIONS } from '../../../src/formats/vgf/layout.js';
 import { findTool } from '../../../src/host/cache.js';
 import { findPython } from '../../../tools/setup/programs.js';
+import { describeExtra } from '../../support/extras.js';
 import { fuzzRandom, fuzzRuns, mutateBytes } from '../../support/fuzz.js';
-import { describeShared, describeWith, repoPath, sharedPath, tempFolder } from '../../support/paths.js';
+import { describeWith, repoPath, sharedPath, tempFolder } from '../../support/paths.js';
 import { runOk } from '../../support/process.js';
 import { Random } from '../../support/random.js';
 import {
@@ -55,7 +56,7 @@ describeWith(findTool('c++'), 'a C++ compiler', 'random VGFs', () => {
   });
 });
 
-describeShared('real VGFs', () => {
+describeExtra('shared', 'real VGFs', () => {
   it('read the same in TypeScript and through the C API', () => {
     const paths = readdirSync(sharedPath('models/vgf')).map((name) => sharedPath('models/vgf', name));
     paths.push(sharedPath('models/mobilenet-v2/model.vgf'));
@@ -85,7 +86,7 @@ describeWith(process.platform === 'linux', "GNU's linker", 'the C decoder', () =
 describe('wrong calls', () => {
   it('fail with a reason in C, and leave the old file whole', () => {
     const folder = tempFolder();
-    runOk(compileWith(library, 'misuse.c', '-std=c99', '-pedantic'), [], { cwd: folder });
+    expect(runOk(compileWith(library, 'misuse.c', '-std=c99', '-pedantic'), [], { cwd: folder })).toBe('passed\n');
     expect(readdirSync(folder)).toEqual(['model.vgf']);
     expect(decodeVgf(readFileSync(join(folder, 'model.vgf'))).resources).toMatchObject([
       { category: 'input', shape: [2, 3], aliasGroup: 5 },

@@ -1,4 +1,4 @@
-// `cases` lists the cases. `cases ASSETS NAME[:ARGUMENT...]...` runs them, and prints only what goes wrong.
+// `cases` lists the cases. `cases ASSETS NAME[:ARGUMENT...]...` runs them, and prints each one's verdict.
 #include "cases/inspection.hpp"
 #include "cases/models.hpp"
 #include "cases/refusals.hpp"
@@ -22,6 +22,7 @@ int main(int argc, char **argv) {
         for (std::string word; std::getline(words, word, ':');) arguments.push_back(word);
         try {
             cases.at(name)();
+            std::printf("%s passed\n", argv[i]);
             continue;
         } catch (const Failure &failure) {
             std::printf("%s: %s\n", argv[i], failure.what.c_str());

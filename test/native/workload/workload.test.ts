@@ -9,8 +9,9 @@ import { validationLayerFolder } from '../../../tools/setup/vulkan-stack.js';
 import { writeTree } from '../../../tools/support/files.js';
 import { buildCompiler } from '../../../tools/build/javascript.js';
 import { floats, validatedDevice } from '../../support/device.js';
+import { describeExtra } from '../../support/extras.js';
 import { fuzzRandom, fuzzRuns, mutateBytes } from '../../support/fuzz.js';
-import { describeShared, describeWith, repoPath, sharedPath, tempFolder } from '../../support/paths.js';
+import { describeWith, repoPath, sharedPath, tempFolder } from '../../support/paths.js';
 import { runOk, runProgram, tool } from '../../support/process.js';
 import { layerEnvironment } from '../../support/vulkan.js';
 import { bareMachine, buildWithCmake, expectSameFile, smallCase } from '../../tools/package/installed.js';
@@ -45,7 +46,8 @@ describeWith(findTool('cmake') && findTool('c++'), 'CMake and a C++ compiler', '
       env: { ...bare, ...env },
       timeout: 3_600_000,
     });
-    expect({ status, output: stdout + stderr }).toEqual({ status: 0, output: '' });
+    const verdicts = names.map((name) => `${name} passed\n`).join('');
+    expect({ status, output: stdout + stderr }).toEqual({ status: 0, output: verdicts });
   }
   const cases = () => [join(build, 'cases')];
   const plainCases = () =>
@@ -102,7 +104,12 @@ describeWith(findTool('cmake') && findTool('c++'), 'CMake and a C++ compiler', '
   it('finds the layers beside its shared form, and otherwise says how to name them', () => {
     const names = ['model_in_own_context:three-segments', 'unvalidated_gives_the_layers_reason'];
     const shared = runProgram(join(build, 'cases_shared'), [assets, ...names], { env: bare });
-    expect(shared).toMatchObject({ status: 0, stdout: expect.stringMatching(/^\[Scoria\].* in the graph.*\n$/) });
+    const lines = shared.stdout.trimEnd().split('\n');
+    expect([shared.status, lines.filter((line) => !line.startsWith('[Scoria]'))]).toEqual([
+      0,
+      names.map((name) => `${name} passed`),
+    ]);
+    expect(lines.filter((line) => line.startsWith('[Scoria]'))).toEqual([expect.stringContaining(' in the graph')]);
     const { stdout } = runProgram(cases()[0], [assets, names[0]], { env: bare });
     expect(stdout).toMatch(/threw: no device has VK_ARM_data_graph.* layerFolder/);
   });
@@ -133,14 +140,14 @@ describeWith(findTool('cmake') && findTool('c++'), 'CMake and a C++ compiler', '
     writeTree(assets, files);
   }
 
-  describeShared('on MobileNetV2', () => {
+  describeExtra('shared', 'on MobileNetV2', () => {
     it('gives the expected bytes in both contexts', () => {
       addMobileNet();
       expectSilence(cases(), inBothContexts('net'), { ...validatedAbove, SCORIA_CACHE: tempFolder() });
     });
   });
 
-  describeWith(process.env.SCORIA_SOAK && findTool('valgrind'), 'SCORIA_SOAK=1 and Valgrind', 'under Valgrind', () => {
+  describeExtra('soak', 'under Valgrind', () => {
     it('is clean', { timeout: 3_600_000 }, () => {
       const suppressions = `--suppressions=${repoPath('test/native/workload/drivers.supp')}`;
       // Rust's global tables are reached by pointers into their middles, which Valgrind calls possibly lost.

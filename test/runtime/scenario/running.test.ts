@@ -13,7 +13,8 @@ import { decodeImage, encodeImage } from '../../../src/host/image.js';
 import { loadScenario, readDds, ScenarioBuilder, writeDds } from '../../../src/runtime/scenario/index.js';
 import { floats, validatedDevice } from '../../support/device.js';
 import { affineGraph, MIRROR, SHAPE, THREE_SEGMENTS_INPUT, THREE_SEGMENTS_OUTPUT, threeSegments } from '../models.js';
-import { describeShared, repoPath, sharedPath } from '../../support/paths.js';
+import { describeExtra } from '../../support/extras.js';
+import { repoPath, sharedPath } from '../../support/paths.js';
 import { runOk, runProgram, runScoria } from '../../support/process.js';
 import { bind, npy, SCALE, SCALE_FILES, SCALED, scaleScenario, stage } from './files.js';
 
@@ -321,7 +322,7 @@ describe('the command line', () => {
   });
 });
 
-describeShared('the template of MobileNetV2', () => {
+describeExtra('shared', 'the template of MobileNetV2', () => {
   it('runs once it is filled in', async () => {
     const inputDir = sharedPath('models/mobilenet-v2');
     const template = runScoria(['dump', '-i', join(inputDir, 'model.vgf'), '--scenario-template']).stdout;

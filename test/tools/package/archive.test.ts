@@ -27,7 +27,7 @@ describeWith(findTool('cmake') && findTool('c++'), 'CMake and a C++ compiler', '
         target_link_libraries(user VGF::vgf-shared)`,
     });
     const cwd = tempFolder();
-    runOk(join(buildWithCmake(source, prefix), 'user'), [], { cwd, env: bareMachine() });
+    expect(runOk(join(buildWithCmake(source, prefix), 'user'), [], { cwd, env: bareMachine() })).toBe('passed\n');
     expect(readdirSync(cwd)).toEqual(['model.vgf']);
   });
 });

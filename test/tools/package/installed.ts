@@ -8,7 +8,8 @@ import { tensorToNpy, writeNpy } from '../../../src/formats/npy/index.js';
 import { GraphBuilder } from '../../../src/graph/index.js';
 import { findTool } from '../../../src/host/cache.js';
 import { evaluateGraph } from '../../../src/graph/reference/evaluate.js';
-import { hasShared, repoPath, sharedPath, tempFolder } from '../../support/paths.js';
+import { EXTRAS } from '../../support/extras.js';
+import { repoPath, sharedPath, tempFolder } from '../../support/paths.js';
 import { runOk, runProgram } from '../../support/process.js';
 import { Random } from '../../support/random.js';
 
@@ -38,7 +39,7 @@ export function smallCase(): Case {
 
 /** MobileNetV2 where the real models are at hand. */
 export function bestCase(): Case {
-  if (!hasShared) return smallCase();
+  if (!EXTRAS.shared) return smallCase();
   const [model, input, expected] = ['model.vgf', 'cat.npy', 'cat.expected.npy'].map((file) =>
     sharedPath('models/mobilenet-v2', file),
   );

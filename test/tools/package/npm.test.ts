@@ -1,8 +1,10 @@
-import { readdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { beforeAll, describe, expect, it } from 'vitest';
 import manifest from '../../../package.json' with { type: 'json' };
 import { writeTarball } from '../../../tools/package/tarball.js';
+import { describeExtra } from '../../support/extras.js';
 import { repoPath, tempFolder } from '../../support/paths.js';
 import { runOk, runProgram, tool } from '../../support/process.js';
 import {
@@ -73,4 +75,21 @@ describe('the tarballs of `npm run package`', () => {
     });
     expect([status, stdout]).toEqual([1, expect.stringContaining(`tarball of @scoria/${process.platform}-`)]);
   });
+});
+
+// This builds the last commit in a clone of npm's own, which takes minutes.
+describeExtra('soak', 'an install from a git URL', () => {
+  let project: string;
+
+  beforeAll(() => {
+    // A copy of the checkout's build spares the compiling of other people's crates. The clone's are newer, and rebuild.
+    const CARGO_TARGET_DIR = tempFolder();
+    const built = join(process.env.CARGO_TARGET_DIR ?? repoPath('native/target'), 'release');
+    cpSync(built, join(CARGO_TARGET_DIR, 'release'), { recursive: true, preserveTimestamps: true });
+    project = npmInstall(`git+${pathToFileURL(repoPath())}`, [], { ...withoutNpm(), CARGO_TARGET_DIR });
+  }, 1_200_000);
+
+  it('runs a model on its layers', () => expectRunsOnLayers(project));
+
+  it('has types for every export', () => expectTypedExports(project));
 });

@@ -7,11 +7,10 @@ import { namedDevice } from '../../../src/compiler/targets/devices.js';
 import { findTool } from '../../../src/host/cache.js';
 import { compileFor, optionsFor } from '../../compiler/compile.js';
 import { operatorTrial, trialsInARound } from '../../compiler/numerics/campaigns.js';
+import { EXTRAS } from '../../support/extras.js';
 import { describeWith } from '../../support/paths.js';
 
 const APPLE = namedDevice('apple-m1');
-
-const isSoak = Boolean(process.env.SCORIA_SOAK);
 
 function toMetal(kernel: Uint8Array) {
   const options = ['--msl', '--msl-version', '30100', '-'];
@@ -32,12 +31,12 @@ function expectConverts(graph): number {
 }
 
 describeWith(findTool('spirv-cross'), 'spirv-cross', "kernels in Metal's language", () => {
-  test.for(isSoak ? WORKLOAD_NAMES : ['upscaler-int8', 'vit-fp16'])('those of %s', (name) => {
-    expect(expectConverts(buildWorkload(name, { small: !isSoak, layers: 1 }).graph)).toBeGreaterThan(0);
+  test.for(EXTRAS.soak ? WORKLOAD_NAMES : ['upscaler-int8', 'vit-fp16'])('those of %s', (name) => {
+    expect(expectConverts(buildWorkload(name, { small: !EXTRAS.soak, layers: 1 }).graph)).toBeGreaterThan(0);
   });
 
   test('those of the operators', () => {
-    const trials = range(trialsInARound()).filter((index) => isSoak || index % 8 === 0);
+    const trials = range(trialsInARound()).filter((index) => EXTRAS.soak || index % 8 === 0);
     const graphs = trials.flatMap((index) => [...operatorTrial(index).cases.values()].map(({ graph }) => graph));
     const kernels = graphs.reduce((sum, graph) => sum + expectConverts(graph), 0);
     expect(kernels).toBeGreaterThan(graphs.length / 2);
