@@ -3,9 +3,10 @@ import { expect, test } from 'vitest';
 import { ONNX_OPERATORS } from '../../../src/formats/onnx/index.js';
 import { Device } from '../../../src/gpu/compute/device.js';
 import { generate, loadAndRun, mismatches } from './node-cases.js';
+import { EXTRAS } from '../../support/extras.js';
 
 /** Compiling costs ten times what the reference does, so the device gets only one case in this many. */
-const SPACING = process.env.SCORIA_SOAK ? 1 : 9;
+const SPACING = EXTRAS.soak ? 1 : 9;
 
 test('recurrence, sampling, loops and ONNX Runtime’s own operators agree with it', async () => {
   const cases = await generate('published_cases.py', []);
