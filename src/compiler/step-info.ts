@@ -3,6 +3,7 @@ import { sum } from '../base/math.js';
 import { byteSize } from '../base/shape.js';
 import { sourcesOf } from '../graph/idioms/index.js';
 import { OPERATORS } from '../graph/operators.js';
+import { operandFor } from './passes/lower/product.js';
 import type { StepInfo } from './plan/plan.js';
 import type { TiledGroup } from './schedule/form.js';
 import { nodesOf } from './schedule/group.js';
@@ -35,7 +36,7 @@ export function describeGroup(group: TiledGroup): StepInfo {
     operations: sum(counted.map((node) => rowOf(node).work(node))),
     bytes: sum([...inputs, ...outputs].map(({ type }) => byteSize(type))),
     element:
-      (main.op === 'PRODUCT' ? main.attributes.shape.operand : undefined) ?? (main.op === 'ATTENTION' ? 'f16' : 'f32'),
+      (main.op === 'PRODUCT' ? main.attributes.shape.operand : undefined) ?? (main.op === 'ATTENTION' ? operandFor(main.inputs[0].type.element) : 'f32'),
     tuning: product && { key: productKey(product.shape), choice: formatTiling(product.tiling) },
   };
 }

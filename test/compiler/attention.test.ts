@@ -1,50 +1,73 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { worstError } from '../../bench/compare.js';
+import { scheduleGraph } from '../../src/compiler/compile-graph.js';
+import { printGroups } from '../../src/compiler/schedule/print.js';
+import { NAMED_DEVICES } from '../../src/compiler/targets/devices.js';
 import { deviceProfile } from '../../src/gpu/compute/graph-pipeline.js';
 import { evaluateGraph } from '../../src/graph/reference/evaluate.js';
-import { Fixture } from './numerics/fixture.js';
+import { floatAttention, integerAttention, type Spelling } from './attention-cases.js';
+import { compileFor, optionsFor, outline } from './compile.js';
 import { runGuarded } from './numerics/guarded-run.js';
-import { device } from './numerics/on-device.js';
-import { optionsFor, outline } from './compile.js';
+import { device, expectExact } from './numerics/on-device.js';
 
 const profile = deviceProfile(device)!;
-const settings = { SCORIA_SCHEDULE: 'gpu' };
-/** Two roundings to f16, of the weights and of the result. */
-const TOLERANCE = 2e-3;
+const GPU = { SCORIA_SCHEDULE: 'gpu' };
+const ENGINES = { 'matrix units': GPU, 'no features': { ...GPU, SCORIA_MASK: 'all' } };
+/** In f16, two roundings: of the weights and of the result. */
+const TOLERANCES = { f16: 2e-3, f32: 1e-5 };
 
-function attention(
-  queries: number,
-  keys: number,
-  depth: number,
-  width: number,
-  hidden?: (key: number) => boolean,
-  returnsWeights = false,
-) {
-  const g = new Fixture();
-  const given = (...shape: number[]) => g.given('f16', [2, ...shape], () => 4 * g.random.float() - 2);
-  let scores = g.matmul(given(queries, depth), g.transpose(given(keys, depth), [0, 2, 1]));
-  scores = g.mul(scores, g.scalar(depth ** -0.5, scores));
-  if (hidden)
-    scores = g.add(
-      g.given('f32', [1, 1, keys], (key) => (hidden(key) ? -Infinity : key / keys)),
-      scores,
-    );
-  const powers = g.unary('EXP', g.sub(scores, g.reduce('REDUCE_MAX', scores, 2)));
-  const weights = g.cast(g.mul(powers, g.unary('RECIPROCAL', g.reduce('REDUCE_SUM', powers, 2))), 'f16');
-  const result = g.cast(g.matmul(weights, given(keys, width)), 'f16');
-  return g.returning(result, ...(returnsWeights ? [weights] : []));
-}
+const printed = (graph, options = optionsFor()) => printGroups(scheduleGraph(graph, options).waves);
+const causal = (query: number, key: number) => key >= query;
 
-test.runIf(profile.matrixShapes.length > 0).each([
-  ['odd sizes, over several chunks', attention(21, 150, 20, 13)],
-  ['a mask that hides the first chunks', attention(9, 300, 32, 32, (key) => key < 140 || key % 7 === 0)],
-  ['a mask that hides every key, which gives NaN', attention(3, 5, 8, 8, () => true)],
-])('fused attention: %s', (_, [graph, inputs]) => {
-  expect(outline(graph, optionsFor(settings, profile))).toEqual([expect.stringContaining('ATTENTION')]);
-  const [result] = runGuarded(device, graph, inputs, { settings });
-  expect(worstError(result, evaluateGraph(graph, inputs)[0])).toBeLessThan(TOLERANCE);
+describe.each(Object.entries(ENGINES))('with %s', (_, settings) => {
+  const options = optionsFor(settings, profile);
+
+  test.each<[string, Spelling, RegExp]>([
+    ['odd sizes', { sizes: [21, 150, 20, 13] }, /softmax/],
+    ['a mask that hides the first chunks', { sizes: [40, 700, 16, 16], hidden: (_, key) => key < 540 || key % 7 === 0 }, /chunks=(?!1 )/],
+    ['a mask that hides every key, which gives NaN', { sizes: [3, 5, 8, 8], hidden: () => true }, /softmax/],
+    ['a guard against NaN', { sizes: [9, 9, 8, 8], hidden: causal, mask: 'boolean', guard: 'nan' }, /softmax/],
+    ['a guard for each row', { sizes: [9, 600, 8, 8], hidden: causal, guard: 'rows', element: 'f32' }, /softmax/],
+    ['a mask after the softmax', { sizes: [17, 530, 8, 8], hidden: causal, mask: 'boolean', guard: 'weights' }, /passes/],
+    ['rotary positions and scaled operands', { sizes: [8, 24, 16, 8], rotary: true, scalesOperands: true, element: 'f32' }, /softmax/],
+    [
+      'a step of a decoder with grouped heads',
+      { sizes: [1, 4001, 16, 10], heads: 1, group: 3, hidden: (_, key) => key > 2500, guard: 'nan', scalesOperands: true },
+      /parts=(?!1 )[^]*\[1,3,10\] = ATTENTION/,
+    ],
+  ])('%s', (_, spelling, expected) => {
+    const [graph, inputs] = floatAttention(spelling);
+    expect(printed(graph, options)).toMatch(expected);
+    const [result] = runGuarded(device, graph, inputs, { settings });
+    expect(worstError(result, evaluateGraph(graph, inputs)[0])).toBeLessThan(TOLERANCES[spelling.element ?? 'f16']);
+  });
+
+  test.each([
+    [[19, 37, 24, 10], [3, -128, 5]],
+    [[16, 531, 12, 8], [-128, 0, -7]],
+  ])('int8 is exact for sizes %j and zero points %j', (sizes, zeroPoints) => {
+    const [graph, inputs] = integerAttention(sizes, zeroPoints);
+    expect(outline(graph, options)).toEqual(['0 ATTENTION']);
+    expectExact(graph, inputs, [{ settings }]);
+  });
 });
 
 test('attention whose weights are needed elsewhere is not fused', () => {
-  expect(outline(attention(8, 8, 8, 8, undefined, true)[0]).join()).not.toContain('ATTENTION');
+  expect(outline(floatAttention({ sizes: [8, 8, 8, 8], returnsWeights: true })[0]).join()).not.toContain('ATTENTION');
+});
+
+test.each(Object.keys(NAMED_DEVICES))('heads of any size take no memory for their scores on %s', (name) => {
+  const options = optionsFor(GPU, NAMED_DEVICES[name]);
+  const graphs = [
+    floatAttention({ sizes: [1000, 1000, 80, 80], heads: 1 }),
+    floatAttention({ sizes: [1000, 1000, 160, 3], heads: 1, element: 'f32' }),
+    integerAttention([1000, 1000, 64, 64]),
+  ];
+  for (const [graph] of graphs) expect(compileFor(graph, options).plan.regionBytes.transient).toBeLessThan(1000 * 1000 * 2);
+});
+
+test("a decoder's step reads its cache once, in a workgroup for most multiprocessors", () => {
+  const [graph] = floatAttention({ sizes: [1, 4096, 16, 16], heads: 8, group: 4, scalesOperands: true });
+  expect(outline(graph)).toEqual(['0 ATTENTION']);
+  expect(compileFor(graph).plan.steps[0].groups[0]).toBeGreaterThan(100);
 });

@@ -2,7 +2,7 @@
 import type { Node } from '../../graph/ir.js';
 import type { Form } from '../schedule/form.js';
 import type { Stage } from '../schedule/group.js';
-import { writeAttention } from './attention.js';
+import { writeAttention } from './attention/index.js';
 import type { KernelSet } from './core/kernel-set.js';
 import { writeChain } from './gemm/chain.js';
 import { writeTiles } from './gemm/index.js';
@@ -35,7 +35,7 @@ export function writeKernels(set: KernelSet, form: Form): void {
     case 'moments':
       return writeMoments(set, stage as Stage<'moments'>, form);
     case 'attention':
-      return writeAttention(set, (stage as Stage<'attention'>).anchor);
+      return writeAttention(set, (stage as Stage<'attention'>).anchor, form);
     case 'fourier':
       return writeFourier(set, anchor as Node<'FFT2D' | 'RFFT2D'>);
     case 'scatter':

@@ -1,4 +1,5 @@
 /** A form says how a group's work is dealt out to threads. The tile pass chooses it, and kernels make no choice of their own. */
+import type { AttentionForm } from './attention.js';
 import type { Group } from './group.js';
 import type { StagedProduct, TiledProduct, Unit, VectorProduct } from './tiling.js';
 
@@ -97,7 +98,7 @@ export type Form =
   | TeamsForm
   | MomentsForm
   | TilesForm
-  | { readonly kind: 'attention' }
+  | AttentionForm
   | { readonly kind: 'fourier' }
   | { readonly kind: 'scatter'; readonly copyWidth: number; readonly updateWidth: number }
   /** `sharers` threads would fill the device if each block's search were divided among them. */

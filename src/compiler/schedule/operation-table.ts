@@ -36,6 +36,8 @@ interface OperationRow<N> {
 /** Tiles are about this wide, and a patch holds about this many pixels for each that it yields. */
 const TYPICAL_TILE = 64;
 const PATCH_OVERLAP = 1.5;
+/** About this many queries share the keys that a workgroup loads. */
+const TYPICAL_QUERIES = 16;
 
 const sizeOf = (value: Value): number => elementCount(value.type.shape);
 
@@ -111,10 +113,10 @@ const OPERATIONS: { readonly [Op in Operation['op']]: OperationRow<OperationOf<O
     print: (node) => ` {${productKey(node.attributes.shape)}}`,
   }),
   ATTENTION: row('attention', {
-    repeats: ({ inputs, attributes }, position) =>
-      position === 1 || position === 2 ? ceilDiv(inputs[0].type.shape[1], attributes.layout.rows) : 1,
+    repeats: ({ inputs }, position) =>
+      position === 1 || position === 2 ? ceilDiv(inputs[0].type.shape[1], TYPICAL_QUERIES) : 1,
     work: ({ inputs, outputs }) => 2 * inputs[1].type.shape[1] * (sizeOf(inputs[0]) + sizeOf(outputs[0])),
-    print: ({ attributes }) => ` {scale=${attributes.scale} biasScale=${attributes.biasScale}}`,
+    print: ({ attributes }) => ` {${attributes.program.softmax ? 'softmax' : 'passes'}: ${attributes.program.toJSON()}}`,
   }),
 };
 

@@ -7,7 +7,7 @@ import type { Shape } from '../../base/shape.js';
 import type { Convolution, OperatorName } from '../../graph/attributes.js';
 import type { IdiomNode } from '../../graph/idioms/index.js';
 import type { AnyNode, Dataflow, Node } from '../../graph/ir.js';
-import type { AttentionLayout } from './attention.js';
+import type { Attention } from './attention.js';
 import type { ProductShape } from './product-shape.js';
 
 interface Lowered<Op extends string, Attributes extends object> extends AnyNode {
@@ -30,11 +30,11 @@ export interface Product {
  */
 export type ProductNode = Lowered<'PRODUCT', Product>;
 
-/** `softmax(q × kᵀ · scale + bias · biasScale) × v`. Inputs: q, k, v and perhaps the bias, each `[batches, rows, …]`. */
-export type AttentionNode = Lowered<
-  'ATTENTION',
-  { readonly scale: number; readonly biasScale: number; readonly layout: AttentionLayout }
->;
+/**
+ * `program(q × kᵀ) × v`, where the program treats each row by itself. Inputs: q, k and v, each `[batches, rows, …]`, and
+ * then the program's further inputs.
+ */
+export type AttentionNode = Lowered<'ATTENTION', Attention>;
 
 /**
  * A convolution in groups too narrow to fill a tile. Inputs: x, the weights as `[height, width, columns × channels]`

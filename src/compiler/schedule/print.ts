@@ -21,6 +21,10 @@ function formatForm(form: Form): string {
       : `teams of ${form.teams.map(({ size }) => size).join(', ')}${tiling}`;
   }
   if (form.kind === 'chain') return `chain ${form.products.map(({ tiling }) => formatTiling(tiling)).join(', ')}`;
+  if (form.kind === 'attention') {
+    const { engine, threads, rows, chunk, chunks, parts } = form;
+    return `attention ${engine}${formatAttributes({ threads, rows, chunk, chunks, parts })}`;
+  }
   const { kind, ...choices } = form;
   return kind + formatAttributes(choices);
 }

@@ -75,6 +75,7 @@ export class Emitter {
     }
     if (Object.is(value, 0)) return new Expr(this, type, module.constant(Op.ConstantNull, typeId));
     if (type === 'f16') return new Expr(this, type, module.constant(Op.Constant, typeId, encodeFloat(type, value)));
+    if (type === 'i8') return new Expr(this, type, module.constant(Op.Constant, typeId, value >>> 0));
     if (componentOf(type) === type) throw new RangeError(`a constant of type ${type} can only be zero`);
     const count = type.startsWith('matrix') ? 1 : componentCount(type as Scalar | Vector);
     const components = new Array<number>(count).fill(this.constant(componentOf(type), value).id);

@@ -50,7 +50,7 @@ export class Reader {
   constructor(
     private readonly target: Target,
     nodes: readonly Operation[],
-    private readonly tensorOf: (value: Value) => TensorStore,
+    private readonly tensorOf: (value: Value) => Omit<TensorStore, 'store'>,
     /** Tells what this reader remembers from what others in the same shader do. */
     private readonly name: string,
   ) {

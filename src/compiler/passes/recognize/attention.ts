@@ -1,120 +1,103 @@
-/**
- * Finds `softmax(q × k · scale + bias) × v`, as exporters spell it out in a dozen operators, and makes it one
- * operation, so that the scores never reach memory.
- */
-import { isFloat } from '../../../base/element.js';
-import { sameShape, type Shape } from '../../../base/shape.js';
-import type { OperatorName } from '../../../graph/attributes.js';
+/** Makes two MATMULs and the row program between them one operation, so that the scores never reach memory. */
+import { range } from '../../../base/math.js';
+import { elementCount, sameShape } from '../../../base/shape.js';
 import { sourcesOf } from '../../../graph/idioms/index.js';
 import type { Node, Value } from '../../../graph/ir.js';
 import { isLiteral, literalValue } from '../../../graph/node-builder.js';
 import { type Rule, rule } from '../../../graph/rewrite.js';
-import type { DeviceProfile } from '../../plan/device.js';
-import { layOutAttention } from '../../schedule/attention.js';
-import type { Operation } from '../../schedule/operation.js';
+import type { Machine } from '../../schedule/machine.js';
+import type { AttentionNode, Operation } from '../../schedule/operation.js';
+import { broadcastOperands, ELEMENTWISE, reapplied } from '../canonicalize/views.js';
 import type { Lowerer } from '../context.js';
+import { attentionForm } from '../tile/attention.js';
+import { findRowRegion, programOf } from './row-region.js';
 
-interface Scores {
-  readonly product: Node<'MATMUL'>;
-  readonly scale: number;
-  /** What is added, the shape in which it is, and the factor that applies to it afterwards. */
-  readonly bias?: { readonly value: Value; readonly shape: Shape; readonly scale: number };
-  readonly nodes: readonly Node[];
+/** Masks, biases and tables. More would leave a kernel no addresses for its other work. */
+const MOST_OPERANDS = 8;
+
+/** An operand of attention, without the work that the kernel need not do for each of its elements. */
+interface Matrices {
+  readonly value: Value;
+  /** The operand holds each of these matrices this many times in a row, as grouped heads do. */
+  readonly repeats: number;
+  /** Factors that are left out. The scores are summed in f32, so they can take those of f16 operands without loss. */
+  readonly scales: readonly number[];
 }
 
-const lastOf = (value: Value): number => value.type.shape[value.type.shape.length - 1];
+interface Wishes {
+  readonly transposed?: boolean;
+  readonly unscaled?: boolean;
+  readonly unrepeated?: boolean;
+}
 
-class AttentionFinder {
-  constructor(private readonly b: Lowerer) {}
-
-  /** The producer of a value that nothing outside the pattern needs. */
-  private made<Op extends OperatorName>(op: Op, value: Value | undefined, uses: number = 1): Node<Op> | undefined {
-    return value && this.b.usesOf(value) === uses ? this.b.made(op, value) : undefined;
-  }
-
-  /** A cast between floats, or a reshape that keeps the rows. */
-  private unchanged(value: Value, uses: number = 1): Node | undefined {
-    const node = this.made('CAST', value, uses) ?? this.made('RESHAPE', value, uses);
-    const [x] = node?.inputs ?? [];
-    return node && isFloat(x.type.element) && isFloat(value.type.element) && lastOf(x) === lastOf(value)
-      ? node
-      : undefined;
-  }
-
-  private alongRows<Op extends 'REDUCE_MAX' | 'REDUCE_SUM'>(
-    op: Op,
-    value: Value | undefined,
-    of: Value,
-  ): Node | undefined {
-    const node = this.made(op, value) as Node<'REDUCE_SUM'> | undefined;
-    return node?.inputs[0] === of && node.attributes.axis === of.type.shape.length - 1 ? node : undefined;
-  }
-
-  /** `value`, which has `uses` readers, as a scaled and biased product. */
-  private scores(value: Value, uses: number, scale: number, mayAdd: boolean): Scores | undefined {
-    const product = this.made('MATMUL', value, uses);
-    if (product) return { product, scale, nodes: [product] };
-    const through = (node: Node, rest: Scores | undefined): Scores | undefined =>
-      rest && { ...rest, nodes: [...rest.nodes, node] };
-    const same = this.unchanged(value, uses);
-    if (same) return through(same, this.scores(same.inputs[0], 1, scale, mayAdd));
-    const node = this.made('MUL', value, uses) ?? (mayAdd ? this.made('ADD', value, uses) : undefined);
-    for (const side of node ? [0, 1] : []) {
-      const [x, other] = [node!.inputs[side], node!.inputs[1 - side]];
-      if (!sameShape(x.type.shape, value.type.shape) || (node!.op === 'MUL' && !isLiteral(other))) continue;
-      if (node!.op === 'MUL') {
-        return through(node!, this.scores(x, 1, scale * literalValue(other)!, mayAdd));
+/** Looks through the nodes that treat all matrices of `x` alike, so that a transposition meets its inverse. */
+function matricesOf(b: Lowerer, x: Value, wishes: Wishes): Matrices {
+  const { element, shape } = x.type;
+  const node = b.usesOf(x) === 1 ? b.producerOf(x) : undefined;
+  const [source, ...others] = node ? broadcastOperands(node).filter((operand) => !isLiteral(operand)) : [];
+  if (node && source && others.length === 0 && sameShape(source.type.shape.slice(-2), shape.slice(-2))) {
+    if (node.op === 'RESHAPE') return matricesOf(b, source, wishes);
+    if (node.op === 'TILE' && wishes.unrepeated) {
+      // The repeated axes must be the last before the matrices.
+      const first = node.attributes.multiples.findIndex((multiple) => multiple > 1);
+      if (first >= 0 && source.type.shape.slice(first, -2).every((extent) => extent === 1)) {
+        const inner = matricesOf(b, source, wishes);
+        return { ...inner, repeats: inner.repeats * elementCount(node.attributes.multiples) };
       }
-      const rest = through(node!, this.scores(x, 1, scale, false));
-      if (rest) return { ...rest, bias: { value: other, shape: value.type.shape, scale } };
     }
-    return undefined;
-  }
-
-  /** The scores of which `value` is the softmax. */
-  private softmax(value: Value): Scores | undefined {
-    const same = this.unchanged(value);
-    const node = same ?? this.made('MUL', value);
-    if (!node) return undefined;
-    const ending = (scores: Scores | undefined, ...nodes: Node[]): Scores | undefined =>
-      scores && { ...scores, nodes: [...scores.nodes, ...nodes, node] };
-    if (same) return ending(this.softmax(same.inputs[0]));
-    for (const side of [0, 1]) {
-      const [exp, reciprocal] = [
-        this.made('EXP', node.inputs[side], 2),
-        this.made('RECIPROCAL', node.inputs[1 - side]),
-      ];
-      const sum = exp && this.alongRows('REDUCE_SUM', reciprocal?.inputs[0], exp.outputs[0]);
-      const difference = this.made('SUB', exp?.inputs[0]);
-      const max = difference && this.alongRows('REDUCE_MAX', difference.inputs[1], difference.inputs[0]);
-      if (sum && max) return ending(this.scores(max.inputs[0], 2, 1, true), max, difference, exp, sum, reciprocal!);
+    if (ELEMENTWISE.includes(node.op) && !(node.op === 'RESCALE' && node.attributes.perChannel)) {
+      const inner = matricesOf(b, source, { ...wishes, unscaled: false });
+      const scale = node.op === 'MUL' && element === 'f16' ? literalValue(node.inputs.find(isLiteral))! : NaN;
+      if (wishes.unscaled && Number.isFinite(scale)) return { ...inner, scales: [scale] };
+      const { length } = inner.value.type.shape;
+      const operands = broadcastOperands(node).map((operand) =>
+        operand === source ? inner.value : b.literal(operand.type.element, length, literalValue(operand)!),
+      );
+      return { ...inner, value: reapplied(b, node, operands) };
     }
-    return undefined;
   }
-
-  /** The result of a MATMUL that ends attention; undefined for any other. */
-  replace(node: Node<'MATMUL'>, device: DeviceProfile): Value | undefined {
-    const { b } = this;
-    const [weights, values] = node.inputs;
-    const scores = values.type.element === 'f16' ? this.softmax(weights) : undefined;
-    if (!scores || !sameShape(scores.product.outputs[0].type.shape, weights.type.shape)) return undefined;
-    const [queries, keys] = scores.product.inputs;
-    const layout =
-      queries.type.element === 'f16' ? layOutAttention(lastOf(queries), lastOf(values), device) : undefined;
-    if (!layout) return undefined;
-
-    const { bias, scale } = scores;
-    const inputs = [queries, b.transpose(keys, [0, 2, 1]), values];
-    if (bias) inputs.push(b.reshape(b.tileTo(bias.value, bias.shape), weights.type.shape));
-    const output: Value = { type: node.outputs[0].type };
-    const attributes = { scale, biasScale: bias?.scale ?? 0, layout };
-    const sources = sourcesOf([...scores.nodes, node]);
-    return b.add({ op: 'ATTENTION', attributes, inputs, outputs: [output], location: node.location, sources })[0];
-  }
+  const rank = shape.length;
+  const value = wishes.transposed ? b.transpose(x, [...range(rank - 2), rank - 1, rank - 2]) : x;
+  return { value, repeats: 1, scales: [] };
 }
 
-export function attentionRule(device: DeviceProfile): Rule<Operation> {
-  return rule<Operation, 'MATMUL'>('recognize attention', ['MATMUL'], (node, b) =>
-    new AttentionFinder(b).replace(node, device),
-  );
+function fuseAttention(b: Lowerer, node: Node<'MATMUL'>, machine: Machine): Value | undefined {
+  const region = findRowRegion(b, node.inputs[0]);
+  // Products with weights are better served by tiles that read them packed.
+  if (!region || [region.product, node].every(({ inputs }) => b.isFixed(inputs[1]))) return undefined;
+  const { product } = region;
+  const keysAndValues = (unrepeated: boolean): Matrices[] => [
+    matricesOf(b, product.inputs[1], { transposed: true, unscaled: true, unrepeated }),
+    matricesOf(b, node.inputs[1], { unrepeated }),
+  ];
+  const shared = keysAndValues(true);
+  const [keys, values] = shared[0].repeats === shared[1].repeats ? shared : keysAndValues(false);
+  const queries = matricesOf(b, product.inputs[0], { unscaled: true });
+
+  // The heads that share their keys and values become more queries of one head.
+  const { element, shape } = node.outputs[0].type;
+  const [batches, rows] = [shape[0] / keys.repeats, shape[1] * keys.repeats];
+  const found = programOf(b, region, [batches, rows], [...queries.scales, ...keys.scales]);
+  if (!found || found.operands.length > MOST_OPERANDS) return undefined;
+  const batched = ({ value }: Matrices): Value => {
+    const length = value.type.shape.at(-1)!;
+    return b.reshape(value, [batches, elementCount(value.type.shape) / batches / length, length]);
+  };
+  const [first, second] = [product.attributes, node.attributes];
+  const attention: AttentionNode = {
+    op: 'ATTENTION',
+    attributes: {
+      program: found.program,
+      zeroPoints: { queries: first.aZp, keys: first.bZp, weights: second.aZp, values: second.bZp },
+    },
+    inputs: [...[queries, keys, values].map(batched), ...found.operands],
+    outputs: [{ type: { element, shape: [batches, rows, shape[2]] } }],
+    location: node.location,
+    sources: sourcesOf([product, ...region.nodes, node]),
+  };
+  return attentionForm(attention, machine) && b.reshape(b.add(attention)[0], shape);
+}
+
+export function attentionRule(machine: Machine): Rule<Operation> {
+  return rule<Operation, 'MATMUL'>('recognize attention', ['MATMUL'], (node, b) => fuseAttention(b, node, machine));
 }

@@ -2,10 +2,13 @@
 import { IDIOM_NAMES, recognitionRule } from '../../../graph/idioms/index.js';
 import { rewrite } from '../../../graph/rewrite.js';
 import type { LoweredGraph, Operation } from '../../schedule/operation.js';
+import { mergeViews } from '../canonicalize/views.js';
 import { allows, type PassContext } from '../context.js';
 import { attentionRule } from './attention.js';
 
-export function recognize(graph: LoweredGraph, context: PassContext): LoweredGraph {
-  const attention = allows(context, 'chains') ? [attentionRule(context.machine.device)] : [];
-  return rewrite(graph, [...IDIOM_NAMES.map(recognitionRule<Operation>), ...attention], context.applied);
+export function recognize(source: LoweredGraph, context: PassContext): LoweredGraph {
+  const graph = rewrite(source, IDIOM_NAMES.map(recognitionRule<Operation>), context.applied);
+  if (!allows(context, 'chains') || !graph.nodes.some(({ op }) => op === 'MATMUL')) return graph;
+  // Attention counts the uses of values, so it needs a walk of its own, without those inside the idioms' spellings.
+  return rewrite(graph, [attentionRule(context.machine), mergeViews], context.applied);
 }

@@ -4,7 +4,7 @@ import { invariant, UnsupportedError } from '../../../base/errors.js';
 import { ceilDiv, gcd } from '../../../base/math.js';
 import { elementCount } from '../../../base/shape.js';
 import type { Form, TiledGroup, TilesForm, TranspositionForm } from '../../schedule/form.js';
-import type { Group, Stage } from '../../schedule/group.js';
+import { type Group, MOST_ADDRESSES, type Stage } from '../../schedule/group.js';
 import type { Machine } from '../../schedule/machine.js';
 import { isPlacingView, movesInnermostAxis } from '../../schedule/operation.js';
 import { hasFewRows } from '../../schedule/product-shape.js';
@@ -12,6 +12,7 @@ import { productKey } from '../../schedule/spelling.js';
 import { CPU_STEP, isStaged, type TiledProduct, type VectorProduct } from '../../schedule/tiling.js';
 import type { PassContext } from '../context.js';
 import type { Hoisting } from '../fuse/hoisting.js';
+import { attentionForm } from './attention.js';
 import { chainForm } from './chain.js';
 import { momentsForm, momentsInTiles } from './moments.js';
 import { followerOf, needsOf } from './needs.js';
@@ -118,7 +119,8 @@ function formOf({ stages }: Group, hoisting: Hoisting, { machine, tiles }: PassC
     if (product.engine !== 'vector') return tilesForm(stages, main, product, machine);
   }
   if (last.kind === 'map') return mapForm(last, machine);
-  if (last.kind === 'attention') return { kind: 'attention' };
+  if (last.kind === 'attention') 
+    return attentionForm(last.anchor, machine, last.inputs.length + last.exits.length <= MOST_ADDRESSES - 1)!;
   if (last.kind === 'moments') return momentsForm(last, machine);
   if (last.kind === 'special') return specialForm(last, machine);
   return teamsForm(stages, machine, (stage) =>

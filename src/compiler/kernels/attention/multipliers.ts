@@ -1,0 +1,97 @@
+/** Multiplies one unit of a block, on matrix units or in a thread's registers. */
+import { isFloat } from '../../../base/element.js';
+import { range } from '../../../base/math.js';
+import type { Expr } from '../../../spirv/shader/expr.js';
+import type { Index } from '../../../spirv/shader/indexing.js';
+import { loadMatrix, type MatrixPlace, matrixType, multiplyAdd, storeMatrix } from '../../../spirv/shader/matrix.js';
+import type { SharedArray } from '../../../spirv/shader/memory.js';
+import type { Matrix, ShaderType } from '../../../spirv/shader/types.js';
+import type { Block, Panel } from '../../schedule/attention.js';
+import { joinWords } from '../core/stored-tensor.js';
+import type { Panels } from './panels.js';
+
+export type Fragment = readonly Expr<ShaderType>[];
+
+export interface Factors {
+  readonly block: Block;
+  readonly left: Panel;
+  readonly right: Panel;
+  /** Whether a line of `right` is a column of the product, as a key is. */
+  readonly isTransposed: boolean;
+  readonly zeroPoints: readonly [left: number, right: number];
+  /** The depth of all the blocks that go into one sum. */
+  readonly wholeDepth: number;
+}
+
+export interface Multiplier {
+  readonly zero: Fragment;
+  left(row: Index, depth: Index): Fragment;
+  right(depth: Index, column: Index): Fragment;
+  multiplyAdd(left: Fragment, right: Fragment, sum: Fragment): Fragment;
+  /** What multiplies each element of a sum by its row's entry in `factors`. */
+  rowFactors(factors: SharedArray<'f32'>, row: Index): Expr<ShaderType>;
+  store(sum: Fragment, panel: Panel, row: Index, column: Index): void;
+}
+
+export function accumulatorOf({ operand }: Block): 'f32' | 'i32' {
+  return isFloat(operand) ? 'f32' : 'i32';
+}
+
+/** `Σ (x - a)(y - b) = Σ (x·y + a·b) - Σ (a·y + x·b)`, so with zero points a fragment holds these two sums. */
+function matrixMultiplier(panels: Panels, { block, left, right, isTransposed, zeroPoints, wholeDepth }: Factors): Multiplier {
+  const { shader } = panels.kernel;
+  const { m, n, k } = panels.form.unit;
+  const [operand, accumulator] = [block.operand as 'f16' | 'i8', accumulatorOf(block)];
+  const [leftType, rightType] = [matrixType(operand, m, k, 'a'), matrixType(operand, k, n, 'b')];
+  const sumType = matrixType(accumulator, m, n, 'accumulator');
+  const [a, b] = zeroPoints;
+  const place = (panel: Panel, element: Block['operand'], line: Index, column: Index): MatrixPlace => ({
+    array: panels.array,
+    position: panels.position(panel, element, line, column),
+    stride: panel.pitch,
+    layout: 'rowMajor',
+  });
+  return {
+    zero: (a || b ? [(a * b * wholeDepth) | 0, 0] : [0]).map((start) => shader.constant(sumType, start)),
+    left: (row, depth) => [loadMatrix(leftType, place(left, operand, row, depth))],
+    right: (depth, column) => [
+      loadMatrix(
+        rightType,
+        isTransposed ? { ...place(right, operand, column, depth), layout: 'columnMajor' } : place(right, operand, depth, column),
+      ),
+    ],
+    multiplyAdd(...fragments) {
+      const [[x], [y], [sum, before]] = fragments as Expr<Matrix>[][];
+      if (!before) return [multiplyAdd(x, y, sum)];
+      const excess = a ? multiplyAdd(shader.constant(leftType, a), y, before) : before;
+      return [multiplyAdd(x, y, sum), b ? multiplyAdd(x, shader.constant(rightType, b), excess) : excess];
+    },
+    // Without a stride, every column is the same.
+    rowFactors: (array, position) => loadMatrix(sumType, { array, position, stride: 0, layout: 'columnMajor' }),
+    store([sum, excess], panel, row, column) {
+      storeMatrix((excess ? sum.sub(excess) : sum) as Expr<Matrix>, place(panel, accumulator, row, column));
+    },
+  };
+}
+
+function registerMultiplier(panels: Panels, { block, left, right, isTransposed }: Factors): Multiplier {
+  const { n, k } = panels.form.unit;
+  const type = accumulatorOf(block);
+  return {
+    zero: range(n).map(() => panels.kernel.shader.constant(type, 0)),
+    left: (row, depth) => panels.load(left, type, row, depth, k),
+    right: (depth, column) =>
+      isTransposed
+        ? range(n).flatMap((j) => panels.load(right, type, column.add(j), depth, k))
+        : range(k).flatMap((i) => panels.load(right, type, depth.add(i), column, n)),
+    multiplyAdd: (x, y, sums) =>
+      sums.map((start, j) => x.reduce((sum, factor, i) => factor.mulAdd(y[isTransposed ? j * k + i : i * n + j], sum), start)),
+    rowFactors: (factors, row) => factors.load(row),
+    store: (sums, panel, row, column) =>
+      panels.array.store(panels.position(panel, type, row, column), joinWords(sums.map((sum) => sum.as('u32')))),
+  };
+}
+
+export function multiplierFor(panels: Panels, factors: Factors): Multiplier {
+  return (panels.form.engine === 'matrix' ? matrixMultiplier : registerMultiplier)(panels, factors);
+}

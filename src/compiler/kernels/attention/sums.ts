@@ -1,0 +1,82 @@
+/** The result of one of attention's products, as the workers hold it. */
+import { ceilDiv, range } from '../../../base/math.js';
+import { Index } from '../../../spirv/shader/indexing.js';
+import type { SharedArray, Variable } from '../../../spirv/shader/memory.js';
+import type { ShaderType } from '../../../spirv/shader/types.js';
+import type { Block, Panel } from '../../schedule/attention.js';
+import { type Factors, type Fragment, type Multiplier, multiplierFor } from './multipliers.js';
+import type { Panels } from './panels.js';
+
+/** The steps along the depth in each iteration of a thread's loop. */
+const UNROLLED_STEPS = 2;
+
+export class Sums {
+  private readonly block: Block;
+  private readonly multiplier: Multiplier;
+  /** Where each of this worker's fragments starts. Its last column may lie beyond the block. */
+  private readonly rows: Index[];
+  private readonly columns: Index[];
+  private readonly grid: Variable<ShaderType>[][][];
+
+  constructor(
+    private readonly panels: Panels,
+    factors: Factors,
+  ) {
+    const { thread, shader, machine } = panels.kernel;
+    const { engine, unit, rows } = panels.form;
+    const { workersM, workersN, columns } = (this.block = factors.block);
+    this.multiplier = multiplierFor(panels, factors);
+    const worker = engine === 'matrix' ? thread.div(machine.device.subgroupSize) : thread;
+    const [across, down] = worker.unflatten([workersN, workersM]);
+    this.rows = range(rows / unit.m / workersM).map((i) => down.add(i * workersM).mul(unit.m));
+    this.columns = range(ceilDiv(columns / unit.n, workersN)).map((j) => across.add(j * workersN).mul(unit.n));
+    this.grid = this.rows.map(() => this.columns.map(() => this.multiplier.zero.map((zero) => shader.variable(zero))));
+  }
+
+  private ifWithin(column: Index, body: () => void): void {
+    const { shader } = this.panels.kernel;
+    shader.if(column.within(shader.emitter, this.block.columns), body);
+  }
+
+  private update(change: (sum: Fragment, i: number, j: number) => Fragment): void {
+    this.grid.forEach((row, i) =>
+      row.forEach((variables, j) => {
+        const sum = variables.map((variable) => variable.get());
+        change(sum, i, j).forEach((value, part) => variables[part].set(value));
+      }),
+    );
+  }
+
+  /** Adds the product of what the panels hold now. */
+  add(): void {
+    const { multiplier, block } = this;
+    const { kernel, form } = this.panels;
+    const { n, k } = form.unit;
+    const columns = this.columns.map((column) => column.div(n).clamp(0, block.columns / n - 1).mul(n));
+    const step = (number: Index): void => {
+      const lefts = this.rows.map((row) => multiplier.left(row, number.mul(k)));
+      const rights = columns.map((column) => multiplier.right(number.mul(k), column));
+      this.update((sum, i, j) => multiplier.multiplyAdd(lefts[i], rights[j], sum));
+    };
+    const steps = block.depth / k;
+    const looped = form.engine === 'matrix' ? 0 : steps - (steps % UNROLLED_STEPS);
+    this.ifWithin(this.columns[0], () => {
+      kernel.repeat(looped / UNROLLED_STEPS, (round) => range(UNROLLED_STEPS).forEach((i) => step(round.mul(UNROLLED_STEPS).add(i))), 'keep');
+      range(steps - looped).forEach((i) => step(Index.from(looped + i)));
+    });
+  }
+
+  /** Multiplies each row by its entry in `factors`. */
+  scale(factors: SharedArray<'f32'>): void {
+    const own = this.rows.map((row) => this.multiplier.rowFactors(factors, row));
+    this.update((sum, i) => sum.map((part) => part.mul(own[i])));
+  }
+
+  store(panel: Panel): void {
+    this.columns.forEach((column, j) =>
+      this.ifWithin(column, () =>
+        this.rows.forEach((row, i) => this.multiplier.store(this.grid[i][j].map((part) => part.get()), panel, row, column)),
+      ),
+    );
+  }
+}

@@ -1,0 +1,154 @@
+/** Chooses the form of attention: of those that fit the device, the one that is estimated to be fastest. */
+import { ELEMENT_BYTES } from '../../../base/element.js';
+import { ceilDiv, gcd, range, roundUp, sum } from '../../../base/math.js';
+import { type AttentionForm, attentionShape, type Block } from '../../schedule/attention.js';
+import { type Machine, MOST_LOOP_ITERATIONS } from '../../schedule/machine.js';
+import type { AttentionNode } from '../../schedule/operation.js';
+import { type AttentionEngine, attentionEngines, fragmentsOf, layOutAttention } from './attention-layout.js';
+import { spreadTeams } from './teams.js';
+
+const THREADS = [32, 64, 128, 256, 512];
+const MOST_ROWS = 128;
+const LONGEST_CHUNK = 512;
+const MOST_PARTS = 256;
+/** Addresses, counters and the state of a row. */
+const OTHER_REGISTERS = 24;
+const SHARED_BYTES_PER_CYCLE = 128;
+/** What a thread waits for in each chunk, at its barriers and for its loads, and for each of its own instructions. */
+const CHUNK_CYCLES = 700;
+const INSTRUCTION_CYCLES = 3;
+/** An instruction that a multiprocessor runs for the first time must be fetched. */
+const COLD_INSTRUCTION_CYCLES = 3;
+
+const powersOfTwo = (first: number, last: number): number[] =>
+  range(Math.max(0, Math.floor(Math.log2(last / first)) + 1)).map((i) => first * 2 ** i);
+
+function passesOf({ attributes: { program } }: AttentionNode, { chunks }: AttentionForm): number {
+  return program.softmax || chunks === 1 ? 1 : program.reductions.length + 1;
+}
+
+/** What a thread holds and does for each chunk. */
+interface Share {
+  readonly registers: number;
+  readonly instructions: number;
+  readonly sharedBytes: number;
+}
+
+function productShare(block: Block, { engine, unit, rows }: AttentionForm, lanes: number): Share {
+  const [down, across] = fragmentsOf(block, rows, unit);
+  const [steps, units] = [block.depth / unit.k, down * across];
+  const loadedBytes = ((down * unit.m + across * unit.n) * unit.k * ELEMENT_BYTES[block.operand]) / lanes;
+  // Zero points take a second sum, and two more multiplications.
+  const [sums, multiplications] = block.operand === 'i8' ? [2, 12] : [1, engine === 'matrix' ? 4 : unit.n * unit.k];
+  return {
+    registers: (sums * units * unit.m * unit.n) / lanes + loadedBytes / 8,
+    instructions: steps * (units * multiplications + loadedBytes / 8),
+    // Neighbouring threads read the same columns.
+    sharedBytes: (steps * loadedBytes) / (engine === 'matrix' ? 1 : 2),
+  };
+}
+
+function shareOf(node: AttentionNode, form: AttentionForm, lanes: number): Share {
+  const { threads, rows, chunk, scoring, mixing, cellBytes } = form;
+  const { program } = node.attributes;
+  const [first, second] = [scoring, mixing].map((block) => productShare(block, form, lanes));
+  const stagedBytes = [scoring.depth * ELEMENT_BYTES[scoring.operand], mixing.columns * ELEMENT_BYTES[mixing.operand]];
+  const staged = sum(stagedBytes.map((bytes) => roundUp((chunk * bytes) / threads, cellBytes)));
+  const scores = roundUp(ceilDiv(rows * chunk, threads), cellBytes / ELEMENT_BYTES[mixing.operand]);
+  const perScore = program.softmax ? 8 + 3 * program.masks.length : 3 * program.nodes.length;
+  const weighing = scores * (1 + program.masks.length / 2);
+  return {
+    registers: OTHER_REGISTERS + second.registers + staged / 4 + Math.max(first.registers, weighing),
+    instructions: first.instructions + second.instructions + staged + scores * perScore + 10 * Math.log2(threads / rows),
+    sharedBytes: first.sharedBytes + second.sharedBytes + 2 * staged + 12 * scores,
+  };
+}
+
+/** Infinite where the form does not fit the device. */
+function estimateCycles(node: AttentionNode, form: AttentionForm, lanes: number, machine: Machine): number {
+  const { device, target, units } = machine;
+  const { batches, queries, depth, width } = attentionShape(node);
+  const { threads, rows, chunk, chunks, parts } = form;
+  // A row's factor, the exchange among the threads of a row, and the tables take a word for each entry.
+  const exchanged = form.subgroups && threads / rows <= device.subgroupSize ? 0 : threads;
+  const bytes = form.cells * form.cellBytes + 4 * (rows + exchanged + 256 * node.attributes.program.tables.length);
+  if (bytes > device.maxSharedBytes) return Infinity;
+  const { registers, instructions, sharedBytes } = shareOf(node, form, lanes);
+  const walked = chunks * passesOf(node, form);
+  const iterations = walked * (form.engine === 'matrix' ? 1 : 3 + (form.scoring.depth + chunk) / form.unit.k);
+  if (registers > Math.min(target.threadRegisters, target.unitRegisters / threads / 1.25)) return Infinity;
+  if (device.kind === 'cpu' && iterations >= MOST_LOOP_ITERATIONS) return Infinity;
+
+  const resident = Math.floor(
+    Math.min(
+      (target.sharedMemoryRatio * device.maxSharedBytes) / bytes,
+      target.unitRegisters / threads / registers / 1.25,
+      target.residentThreads / threads,
+    ),
+  );
+  const inTurn = ceilDiv(batches * ceilDiv(queries, rows) * parts, units);
+  const together = Math.max(1, Math.min(resident, inTurn));
+  const busy = Math.max(
+    (threads * instructions) / (2 * target.operationsPerCycle),
+    (threads * sharedBytes) / SHARED_BYTES_PER_CYCLE,
+    (chunk * (depth + width) * ELEMENT_BYTES[node.inputs[1].type.element]) / target.bytesPerCycle,
+  );
+  const perChunk = Math.hypot(CHUNK_CYCLES + INSTRUCTION_CYCLES * instructions, together * busy);
+  const merging = parts > 1 ? target.dispatchCycles + (8 * batches * queries * width * parts) / target.bytesPerCycle / units : 0;
+  return ceilDiv(inTurn, together) * (walked * perChunk + 2 * CHUNK_CYCLES) + COLD_INSTRUCTION_CYCLES * instructions + merging;
+}
+
+function bestForm(node: AttentionNode, engine: AttentionEngine, machine: Machine, mayMerge: boolean): AttentionForm | undefined {
+  const { batches, queries, keys } = attentionShape(node);
+  const { unit, lanes } = engine;
+  const { softmax } = node.attributes.program;
+  const step = Math.max(unit.n, unit.k);
+  // Chunks of equal length waste the least on padding.
+  const even = [1, 2, 3, 4].map((count) => roundUp(ceilDiv(keys, count), step));
+  const chunks = new Set([...even, ...powersOfTwo(step, keys)].filter((chunk) => chunk <= LONGEST_CHUNK));
+  const allThreads = THREADS.filter((count) => count >= lanes && count <= machine.device.maxWorkgroupInvocations);
+  let [best, least]: [AttentionForm | undefined, number] = [undefined, Infinity];
+  for (const rows of powersOfTwo(unit.m, Math.min(MOST_ROWS, Math.max(unit.m, 2 * queries - 1)))) {
+    const wanted = (8 * machine.units) / (batches * ceilDiv(queries, rows));
+    for (const chunk of chunks) {
+      const mostParts = mayMerge && softmax?.reductions.length === 0 ? Math.min(MOST_PARTS, wanted, (2 * keys) / chunk) : 1;
+      for (const parts of powersOfTwo(1, Math.max(1, mostParts))) {
+        for (const threads of allThreads.filter((count) => count >= rows)) {
+          const form = layOutAttention(node, engine, { threads, rows, chunk, parts }, machine);
+          const cycles = estimateCycles(node, form, lanes, machine);
+          if (cycles < least) [best, least] = [form, cycles];
+        }
+      }
+    }
+  }
+  return best;
+}
+
+function withMerging(node: AttentionNode, form: AttentionForm, machine: Machine): AttentionForm {
+  if (form.parts === 1) return form;
+  const { batches, queries, width: columns } = attentionShape(node);
+  const width = gcd(columns, 4);
+  const tasks = (batches * queries * columns) / width;
+  const work = { tasks, length: form.parts, contiguous: false, unrolled: 4, width, results: 1, stride: 1, words: 2 + width };
+  return { ...form, merging: spreadTeams(work, machine) };
+}
+
+/** The layers of a model are alike, so their search is made once. */
+const chosen = new WeakMap<Machine, Map<string, AttentionForm | undefined>>();
+
+/** Undefined where separate products are the better or the only way. `mayMerge` allows a temporary tensor. */
+export function attentionForm(node: AttentionNode, machine: Machine, mayMerge: boolean = true): AttentionForm | undefined {
+  const known = chosen.get(machine) ?? chosen.set(machine, new Map()).get(machine)!;
+  const key = JSON.stringify([node.inputs.map(({ type }) => [type.element, type.shape]), node.attributes, mayMerge]);
+  if (!known.has(key)) {
+    const form = attentionEngines(node, machine).reduce<AttentionForm | undefined>(
+      (found, engine) => found ?? bestForm(node, engine, machine, mayMerge),
+      undefined,
+    );
+    // A few queries have few scores to store, and several passes over their many keys would occupy few workgroups.
+    const { queries, keys } = attentionShape(node);
+    const isStarved = form && passesOf(node, form) > 1 && queries < 16 && keys > LONGEST_CHUNK;
+    known.set(key, form && !isStarved ? withMerging(node, form, machine) : undefined);
+  }
+  return known.get(key);
+}
