@@ -36,6 +36,7 @@ export function scheduleGraph(
     machine,
     disabled,
     tiles: new TileChooser(machine, tuned),
+    tuned,
     applied: dump && new Map(),
   };
   const dumped = <T>(name: string, result: T, print: (result: T) => string): T => {

@@ -22,7 +22,7 @@ export interface Spelling {
 
 function repeated(g: Fixture, x: Value, group: number): Value {
   const [heads, ...matrix] = x.type.shape;
-  const copies = g.apply('TILE', { multiples: [1, group, 1, 1] }, [g.reshape(x, [heads, 1, ...matrix])]);
+  const copies = g.tile(g.reshape(x, [heads, 1, ...matrix]), [1, group, 1, 1]);
   return g.reshape(copies, [heads * group, ...matrix]);
 }
 
@@ -31,12 +31,12 @@ export function floatAttention(spelling: Spelling) {
   const [queries, keys, depth, width] = spelling.sizes;
   const g = new Fixture();
   const given = (...shape: number[]) => g.given(element, shape, () => 4 * g.random.float() - 2);
-  const select = (...inputs: Value[]) => g.apply('SELECT', {}, inputs);
-  const equal = (a: Value, b: Value) => g.apply('EQUAL', {}, [a, b]);
-  const not = (x: Value) => g.apply('LOGICAL_NOT', {}, [x]);
+  const narrowed = (x: Value) => (element === 'f32' ? x : g.cast(x, element));
+  const equal = (a: Value, b: Value) => g.binary('EQUAL', a, b);
+  const not = (x: Value) => g.unary('LOGICAL_NOT', x);
   const rotated = (x: Value) => {
     if (!spelling.rotary) return x;
-    const [low, high] = [0, 1].map((half) => g.sliceAxis(x, 2, (half * depth) / 2, depth / 2));
+    const [low, high] = [0, 1].map((half) => g.slice(x, [0, 0, (half * depth) / 2], x.type.shape.with(2, depth / 2)));
     const turned = g.concat([g.mul(high, g.scalar(-1, high)), low], 2);
     const [cos, sin] = [Math.cos, Math.sin].map((of) => g.given(element, [1, x.type.shape[1], depth], of));
     return g.add(g.mul(x, cos), g.mul(turned, sin));
@@ -48,19 +48,19 @@ export function floatAttention(spelling: Spelling) {
 
   const isHidden = (i: number) => hidden!(Math.floor(i / keys), i % keys);
   const hides = hidden && mask === 'boolean' && g.given('bool', [1, queries, keys], (i) => Number(isHidden(i)));
-  if (hides) scores = select(hides, g.scalar(-Infinity, scores), scores);
+  if (hides) scores = g.select(hides, g.scalar(-Infinity, scores), scores);
   else if (hidden) scores = g.add(g.given('f32', [1, queries, keys], (i) => (isHidden(i) ? -Infinity : (i % 5) / 5)), scores);
 
   const powers = g.unary('EXP', g.sub(scores, g.reduce('REDUCE_MAX', scores, 2)));
-  let weights = g.cast(g.mul(powers, g.unary('RECIPROCAL', g.reduce('REDUCE_SUM', powers, 2))), element);
+  let weights = narrowed(g.mul(powers, g.unary('RECIPROCAL', g.reduce('REDUCE_SUM', powers, 2))));
   const zero = g.scalar(0, weights);
-  if (guard === 'nan') weights = select(not(equal(weights, weights)), zero, weights);
-  if (guard === 'weights') weights = select(hides as Value, zero, weights);
+  if (guard === 'nan') weights = g.select(not(equal(weights, weights)), zero, weights);
+  if (guard === 'weights') weights = g.select(hides as Value, zero, weights);
   if (guard === 'rows') {
     const isVisible = not(equal(scores, g.scalar(-Infinity, scores)));
-    weights = select(not(g.apply('REDUCE_ANY', { axis: 2 }, [isVisible])), zero, weights);
+    weights = g.select(not(g.reduce('REDUCE_ANY', isVisible, 2)), zero, weights);
   }
-  const result = g.cast(g.matmul(weights, repeated(g, given(heads, keys, width), group)), element);
+  const result = narrowed(g.matmul(weights, repeated(g, given(heads, keys, width), group)));
   return g.returning(result, ...(spelling.returnsWeights ? [weights] : []));
 }
 
@@ -68,20 +68,17 @@ export function floatAttention(spelling: Spelling) {
 export function integerAttention([queries, keys, depth, width]: number[], [qZp, kZp, vZp] = [3, -128, 5], heads = 2) {
   const g = new Fixture();
   const given = (...shape: number[]) => g.given('i8', [heads, ...shape], () => g.random.between(-128, 127));
-  const rescale = (x: Value, element: ElementType, shift: number, inputZp: number, outputZp: number) => {
-    const flags = { scale32: true, rounding: 'single', perChannel: false, inputUnsigned: false, outputUnsigned: false } as const;
-    const scale = [g.fixed('i32', [1], 1_234_567_890), g.fixed('i8', [1], 30 + shift)];
-    return g.apply('RESCALE', { ...flags, inputZp, outputZp }, [x, ...scale], element);
-  };
+  const rescale = (x: Value, element: ElementType, shift: number, inputZp: number, outputZp: number) =>
+ g.rescale(x, element, 1.15 / 2 ** shift, { inputZp, outputZp });
   const table = (x: Value, entry: (position: number) => number) =>
-    g.apply('TABLE', {}, [x, g.fixed('i8', [256], (i) => Math.min(255, Math.round(entry(i))) - 128)]);
+    g.table(x, g.fixed('i8', [256], (i) => Math.min(255, Math.round(entry(i))) - 128));
   const widened = (x: Value, zeroPoint: number) => rescale(x, 'i32', 0, zeroPoint, 0);
 
-  const products = g.apply('MATMUL', { aZp: qZp, bZp: kZp }, [given(queries, depth), g.transpose(given(keys, depth), [0, 2, 1])], 'i32');
+  const products = g.matmul(given(queries, depth), g.transpose(given(keys, depth), [0, 2, 1]), { aZp: qZp, bZp: kZp });
   const scores = rescale(products, 'i8', 11, 0, 1);
   const below = rescale(g.sub(widened(scores, 1), widened(g.reduce('REDUCE_MAX', scores, 2), 1)), 'i8', 0, 0, 127);
   const powers = widened(table(below, (i) => 255 * Math.exp((i - 255) / 12)), -128);
   const total = rescale(g.reduce('REDUCE_SUM', powers, 2), 'i8', Math.floor(Math.log2(keys)), 0, -128);
   const weights = rescale(g.mul(powers, widened(table(total, (i) => 2000 / (i + 1)), -128)), 'i8', 8, 0, -128);
-  return g.returning(g.apply('MATMUL', { aZp: -128, bZp: vZp }, [weights, given(keys, width)], 'i32'));
+  return g.returning(g.matmul(weights, given(keys, width), { aZp: -128, bZp: vZp }));
 }

@@ -19,35 +19,43 @@ const TOLERANCES = { f16: 2e-3, f32: 1e-5 };
 const printed = (graph, options = optionsFor()) => printGroups(scheduleGraph(graph, options).waves);
 const causal = (query: number, key: number) => key >= query;
 
-describe.each(Object.entries(ENGINES))('with %s', (_, settings) => {
-  const options = optionsFor(settings, profile);
+/** Small workgroups walk many chunks, and lavapipe compiles them quickly. */
+function forced(settings, batches: number, [queries, keys, depth, width]: number[], form: string) {
+  const key = `attention b${batches} q${queries} k${keys} d${depth} w${width}`;
+  return { ...settings, SCORIA_TUNING_CHOICES: JSON.stringify({ [key]: form }) };
+}
 
-  test.each<[string, Spelling, RegExp]>([
-    ['odd sizes', { sizes: [21, 150, 20, 13] }, /softmax/],
-    ['a mask that hides the first chunks', { sizes: [40, 700, 16, 16], hidden: (_, key) => key < 540 || key % 7 === 0 }, /chunks=(?!1 )/],
-    ['a mask that hides every key, which gives NaN', { sizes: [3, 5, 8, 8], hidden: () => true }, /softmax/],
-    ['a guard against NaN', { sizes: [9, 9, 8, 8], hidden: causal, mask: 'boolean', guard: 'nan' }, /softmax/],
-    ['a guard for each row', { sizes: [9, 600, 8, 8], hidden: causal, guard: 'rows', element: 'f32' }, /softmax/],
-    ['a mask after the softmax', { sizes: [17, 530, 8, 8], hidden: causal, mask: 'boolean', guard: 'weights' }, /passes/],
-    ['rotary positions and scaled operands', { sizes: [8, 24, 16, 8], rotary: true, scalesOperands: true, element: 'f32' }, /softmax/],
+describe.each(Object.entries(ENGINES))('with %s', (_, engine) => {
+  test.each<[string, Spelling, string, RegExp]>([
+    ['odd sizes', { sizes: [21, 75, 12, 5] }, 't64 r16 c32 p1', /chunks=3 [^]*softmax/],
+    ['a mask that hides the first chunks', { sizes: [8, 64, 8, 8], hidden: (_, key) => key < 40 || key % 7 === 0 }, 't32 r16 c16 p1', /chunks=4 /],
+    ['a mask that hides every key, which gives NaN', { sizes: [3, 8, 8, 8], hidden: () => true }, 't32 r16 c16 p1', /softmax/],
+    ['a guard against NaN', { sizes: [8, 8, 8, 8], hidden: causal, mask: 'boolean', guard: 'nan' }, 't32 r16 c16 p1', /softmax/],
+    ['a guard for each row', { sizes: [9, 24, 8, 8], hidden: causal, guard: 'rows', element: 'f32' }, 't64 r16 c16 p1', /chunks=2 [^]*softmax/],
+    ['a mask after the softmax', { sizes: [17, 24, 8, 8], hidden: causal, mask: 'boolean', guard: 'weights' }, 't32 r16 c16 p1', /chunks=2 [^]*passes/],
+    ['rotary positions and scaled operands', { sizes: [8, 12, 8, 8], rotary: true, scalesOperands: true, element: 'f32' }, '', /softmax/],
     [
       'a step of a decoder with grouped heads',
-      { sizes: [1, 4001, 16, 10], heads: 1, group: 3, hidden: (_, key) => key > 2500, guard: 'nan', scalesOperands: true },
-      /parts=(?!1 )[^]*\[1,3,10\] = ATTENTION/,
+      { sizes: [1, 88, 8, 10], group: 3, hidden: (_, key) => key > 50, guard: 'nan', scalesOperands: true },
+      't32 r16 c16 p3',
+      /parts=3 [^]*\[2,3,10\] = ATTENTION/,
     ],
-  ])('%s', (_, spelling, expected) => {
+  ])('%s', (_, spelling, form, expected) => {
+    const { sizes, group = 1, element = 'f16' } = spelling;
     const [graph, inputs] = floatAttention(spelling);
-    expect(printed(graph, options)).toMatch(expected);
+    const settings = forced(engine, 2, sizes.with(0, sizes[0] * group), form);
+    expect(printed(graph, optionsFor(settings, profile))).toMatch(expected);
     const [result] = runGuarded(device, graph, inputs, { settings });
-    expect(worstError(result, evaluateGraph(graph, inputs)[0])).toBeLessThan(TOLERANCES[spelling.element ?? 'f16']);
+    expect(worstError(result, evaluateGraph(graph, inputs)[0])).toBeLessThan(TOLERANCES[element]);
   });
 
   test.each([
-    [[19, 37, 24, 10], [3, -128, 5]],
-    [[16, 531, 12, 8], [-128, 0, -7]],
+    [[19, 21, 12, 6], [3, -128, 5]],
+    [[16, 40, 8, 8], [-128, 0, -7]],
   ])('int8 is exact for sizes %j and zero points %j', (sizes, zeroPoints) => {
     const [graph, inputs] = integerAttention(sizes, zeroPoints);
-    expect(outline(graph, options)).toEqual(['0 ATTENTION']);
+    const settings = forced(engine, 2, sizes, 't64 r16 c32 p1');
+    expect(outline(graph, optionsFor(settings, profile))).toEqual(['0 ATTENTION']);
     expectExact(graph, inputs, [{ settings }]);
   });
 });

@@ -12,6 +12,8 @@ export interface PassContext {
   readonly machine: Machine;
   readonly disabled: ReadonlySet<Optimization>;
   readonly tiles: TileChooser;
+  /** The choices of a tuning table. */
+  readonly tuned: ReadonlyMap<string, string>;
   /** Counts the uses of each rule, for dumps. */
   readonly applied?: Map<string, number>;
 }

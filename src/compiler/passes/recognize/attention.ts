@@ -5,10 +5,9 @@ import { sourcesOf } from '../../../graph/idioms/index.js';
 import type { Node, Value } from '../../../graph/ir.js';
 import { isLiteral, literalValue } from '../../../graph/node-builder.js';
 import { type Rule, rule } from '../../../graph/rewrite.js';
-import type { Machine } from '../../schedule/machine.js';
 import type { AttentionNode, Operation } from '../../schedule/operation.js';
 import { broadcastOperands, ELEMENTWISE, reapplied } from '../canonicalize/views.js';
-import type { Lowerer } from '../context.js';
+import type { Lowerer, PassContext } from '../context.js';
 import { attentionForm } from '../tile/attention.js';
 import { findRowRegion, programOf } from './row-region.js';
 
@@ -61,7 +60,7 @@ function matricesOf(b: Lowerer, x: Value, wishes: Wishes): Matrices {
   return { value, repeats: 1, scales: [] };
 }
 
-function fuseAttention(b: Lowerer, node: Node<'MATMUL'>, machine: Machine): Value | undefined {
+function fuseAttention(b: Lowerer, node: Node<'MATMUL'>, context: PassContext): Value | undefined {
   const region = findRowRegion(b, node.inputs[0]);
   // Products with weights are better served by tiles that read them packed.
   if (!region || [region.product, node].every(({ inputs }) => b.isFixed(inputs[1]))) return undefined;
@@ -95,9 +94,9 @@ function fuseAttention(b: Lowerer, node: Node<'MATMUL'>, machine: Machine): Valu
     location: node.location,
     sources: sourcesOf([product, ...region.nodes, node]),
   };
-  return attentionForm(attention, machine) && b.reshape(b.add(attention)[0], shape);
+  return attentionForm(attention, context) && b.reshape(b.add(attention)[0], shape);
 }
 
-export function attentionRule(machine: Machine): Rule<Operation> {
-  return rule<Operation, 'MATMUL'>('recognize attention', ['MATMUL'], (node, b) => fuseAttention(b, node, machine));
+export function attentionRule(context: PassContext): Rule<Operation> {
+  return rule<Operation, 'MATMUL'>('recognize attention', ['MATMUL'], (node, b) => fuseAttention(b, node, context));
 }

@@ -10,5 +10,5 @@ export function recognize(source: LoweredGraph, context: PassContext): LoweredGr
   const graph = rewrite(source, IDIOM_NAMES.map(recognitionRule<Operation>), context.applied);
   if (!allows(context, 'chains') || !graph.nodes.some(({ op }) => op === 'MATMUL')) return graph;
   // Attention counts the uses of values, so it needs a walk of its own, without those inside the idioms' spellings.
-  return rewrite(graph, [attentionRule(context.machine), mergeViews], context.applied);
+  return rewrite(graph, [attentionRule(context), mergeViews], context.applied);
 }

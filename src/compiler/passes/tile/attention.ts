@@ -4,6 +4,7 @@ import { ceilDiv, gcd, range, roundUp, sum } from '../../../base/math.js';
 import { type AttentionForm, attentionShape, type Block } from '../../schedule/attention.js';
 import { type Machine, MOST_LOOP_ITERATIONS } from '../../schedule/machine.js';
 import type { AttentionNode } from '../../schedule/operation.js';
+import type { PassContext } from '../context.js';
 import { type AttentionEngine, attentionEngines, fragmentsOf, layOutAttention } from './attention-layout.js';
 import { spreadTeams } from './teams.js';
 
@@ -98,22 +99,24 @@ function estimateCycles(node: AttentionNode, form: AttentionForm, lanes: number,
   return ceilDiv(inTurn, together) * (walked * perChunk + 2 * CHUNK_CYCLES) + COLD_INSTRUCTION_CYCLES * instructions + merging;
 }
 
+function threadCounts({ lanes }: AttentionEngine, { device }: Machine): number[] {
+  return THREADS.filter((count) => count >= lanes && count <= device.maxWorkgroupInvocations);
+}
+
 function bestForm(node: AttentionNode, engine: AttentionEngine, machine: Machine, mayMerge: boolean): AttentionForm | undefined {
   const { batches, queries, keys } = attentionShape(node);
   const { unit, lanes } = engine;
-  const { softmax } = node.attributes.program;
   const step = Math.max(unit.n, unit.k);
   // Chunks of equal length waste the least on padding.
   const even = [1, 2, 3, 4].map((count) => roundUp(ceilDiv(keys, count), step));
   const chunks = new Set([...even, ...powersOfTwo(step, keys)].filter((chunk) => chunk <= LONGEST_CHUNK));
-  const allThreads = THREADS.filter((count) => count >= lanes && count <= machine.device.maxWorkgroupInvocations);
   let [best, least]: [AttentionForm | undefined, number] = [undefined, Infinity];
   for (const rows of powersOfTwo(unit.m, Math.min(MOST_ROWS, Math.max(unit.m, 2 * queries - 1)))) {
     const wanted = (8 * machine.units) / (batches * ceilDiv(queries, rows));
     for (const chunk of chunks) {
-      const mostParts = mayMerge && softmax?.reductions.length === 0 ? Math.min(MOST_PARTS, wanted, (2 * keys) / chunk) : 1;
+      const mostParts = mayMerge ? Math.min(MOST_PARTS, wanted, (2 * keys) / chunk) : 1;
       for (const parts of powersOfTwo(1, Math.max(1, mostParts))) {
-        for (const threads of allThreads.filter((count) => count >= rows)) {
+        for (const threads of threadCounts(engine, machine).filter((count) => count >= rows)) {
           const form = layOutAttention(node, engine, { threads, rows, chunk, parts }, machine);
           const cycles = estimateCycles(node, form, lanes, machine);
           if (cycles < least) [best, least] = [form, cycles];
@@ -133,16 +136,32 @@ function withMerging(node: AttentionNode, form: AttentionForm, machine: Machine)
   return { ...form, merging: spreadTeams(work, machine) };
 }
 
-/** The layers of a model are alike, so their search is made once. */
-const chosen = new WeakMap<Machine, Map<string, AttentionForm | undefined>>();
+/** The form that a tuning table gives, as `"attention b2 q21 k150 d20 w13": "t64 r16 c32 p1"`, if the device can run it. */
+function tunedForm(node: AttentionNode, engine: AttentionEngine, { machine, tuned }: PassContext, mayMerge: boolean): AttentionForm | undefined {
+  const { batches, queries, keys, depth, width } = attentionShape(node);
+  const choice = tuned.get(`attention b${batches} q${queries} k${keys} d${depth} w${width}`) ?? '';
+  const [threads, rows, chunk, parts] = /^t(\d+) r(\d+) c([1-9]\d*) p([1-9]\d*)$/.exec(choice)?.slice(1).map(Number) ?? [];
+  const isLegal =
+    threadCounts(engine, machine).includes(threads) &&
+    powersOfTwo(engine.unit.m, Math.min(MOST_ROWS, threads)).includes(rows) &&
+    chunk % Math.max(engine.unit.n, engine.unit.k) === 0 &&
+    (parts === 1 || mayMerge);
+  const form = isLegal ? layOutAttention(node, engine, { threads, rows, chunk, parts }, machine) : undefined;
+  return form && estimateCycles(node, form, engine.lanes, machine) < Infinity ? form : undefined;
+}
 
-/** Undefined where separate products are the better or the only way. `mayMerge` allows a temporary tensor. */
-export function attentionForm(node: AttentionNode, machine: Machine, mayMerge: boolean = true): AttentionForm | undefined {
-  const known = chosen.get(machine) ?? chosen.set(machine, new Map()).get(machine)!;
+/** The layers of a model are alike, so their search is made once. */
+const chosen = new WeakMap<PassContext, Map<string, AttentionForm | undefined>>();
+
+/** Undefined where separate products are the better or the only way. `hasRoom` allows a temporary tensor. */
+export function attentionForm(node: AttentionNode, context: PassContext, hasRoom: boolean = true): AttentionForm | undefined {
+  const { machine } = context;
+  const mayMerge = hasRoom && node.attributes.program.softmax?.reductions.length === 0;
+  const known = chosen.get(context) ?? chosen.set(context, new Map()).get(context)!;
   const key = JSON.stringify([node.inputs.map(({ type }) => [type.element, type.shape]), node.attributes, mayMerge]);
   if (!known.has(key)) {
     const form = attentionEngines(node, machine).reduce<AttentionForm | undefined>(
-      (found, engine) => found ?? bestForm(node, engine, machine, mayMerge),
+      (found, engine) => found ?? tunedForm(node, engine, context, mayMerge) ?? bestForm(node, engine, machine, mayMerge),
       undefined,
     );
     // A few queries have few scores to store, and several passes over their many keys would occupy few workgroups.

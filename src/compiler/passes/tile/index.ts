@@ -96,7 +96,8 @@ function tilesForm(
   };
 }
 
-function formOf({ stages }: Group, hoisting: Hoisting, { machine, tiles }: PassContext): Form {
+function formOf({ stages }: Group, hoisting: Hoisting, context: PassContext): Form {
+  const { machine, tiles } = context;
   const [first, last] = [stages[0], stages[stages.length - 1]];
   const tiled = (stage: Stage<'product'>, statistics?: Stage<'rows'>): TiledProduct => {
     const follower = stage === first && last.kind === 'window' ? followerOf(last.anchor) : undefined;
@@ -120,7 +121,7 @@ function formOf({ stages }: Group, hoisting: Hoisting, { machine, tiles }: PassC
   }
   if (last.kind === 'map') return mapForm(last, machine);
   if (last.kind === 'attention') 
-    return attentionForm(last.anchor, machine, last.inputs.length + last.exits.length <= MOST_ADDRESSES - 1)!;
+    return attentionForm(last.anchor, context, last.inputs.length + last.exits.length <= MOST_ADDRESSES - 1)!;
   if (last.kind === 'moments') return momentsForm(last, machine);
   if (last.kind === 'special') return specialForm(last, machine);
   return teamsForm(stages, machine, (stage) =>
