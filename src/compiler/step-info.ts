@@ -36,7 +36,8 @@ export function describeGroup(group: TiledGroup): StepInfo {
     operations: sum(counted.map((node) => rowOf(node).work(node))),
     bytes: sum([...inputs, ...outputs].map(({ type }) => byteSize(type))),
     element:
-      (main.op === 'PRODUCT' ? main.attributes.shape.operand : undefined) ?? (main.op === 'ATTENTION' ? operandFor(main.inputs[0].type.element) : 'f32'),
+      (main.op === 'PRODUCT' ? main.attributes.shape.operand : undefined) ??
+      (main.op === 'ATTENTION' ? operandFor(main.inputs[0].type.element) : 'f32'),
     tuning: product && { key: productKey(product.shape), choice: formatTiling(product.tiling) },
   };
 }

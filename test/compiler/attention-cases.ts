@@ -49,7 +49,11 @@ export function floatAttention(spelling: Spelling) {
   const isHidden = (i: number) => hidden!(Math.floor(i / keys), i % keys);
   const hides = hidden && mask === 'boolean' && g.given('bool', [1, queries, keys], (i) => Number(isHidden(i)));
   if (hides) scores = g.select(hides, g.scalar(-Infinity, scores), scores);
-  else if (hidden) scores = g.add(g.given('f32', [1, queries, keys], (i) => (isHidden(i) ? -Infinity : (i % 5) / 5)), scores);
+  else if (hidden)
+    scores = g.add(
+      g.given('f32', [1, queries, keys], (i) => (isHidden(i) ? -Infinity : (i % 5) / 5)),
+      scores,
+    );
 
   const powers = g.unary('EXP', g.sub(scores, g.reduce('REDUCE_MAX', scores, 2)));
   let weights = narrowed(g.mul(powers, g.unary('RECIPROCAL', g.reduce('REDUCE_SUM', powers, 2))));
@@ -69,16 +73,34 @@ export function integerAttention([queries, keys, depth, width]: number[], [qZp, 
   const g = new Fixture();
   const given = (...shape: number[]) => g.given('i8', [heads, ...shape], () => g.random.between(-128, 127));
   const rescale = (x: Value, element: ElementType, shift: number, inputZp: number, outputZp: number) =>
- g.rescale(x, element, 1.15 / 2 ** shift, { inputZp, outputZp });
+    g.rescale(x, element, 1.15 / 2 ** shift, { inputZp, outputZp });
   const table = (x: Value, entry: (position: number) => number) =>
-    g.table(x, g.fixed('i8', [256], (i) => Math.min(255, Math.round(entry(i))) - 128));
+    g.table(
+      x,
+      g.fixed('i8', [256], (i) => Math.min(255, Math.round(entry(i))) - 128),
+    );
   const widened = (x: Value, zeroPoint: number) => rescale(x, 'i32', 0, zeroPoint, 0);
 
   const products = g.matmul(given(queries, depth), g.transpose(given(keys, depth), [0, 2, 1]), { aZp: qZp, bZp: kZp });
   const scores = rescale(products, 'i8', 11, 0, 1);
   const below = rescale(g.sub(widened(scores, 1), widened(g.reduce('REDUCE_MAX', scores, 2), 1)), 'i8', 0, 0, 127);
-  const powers = widened(table(below, (i) => 255 * Math.exp((i - 255) / 12)), -128);
+  const powers = widened(
+    table(below, (i) => 255 * Math.exp((i - 255) / 12)),
+    -128,
+  );
   const total = rescale(g.reduce('REDUCE_SUM', powers, 2), 'i8', Math.floor(Math.log2(keys)), 0, -128);
-  const weights = rescale(g.mul(powers, widened(table(total, (i) => 2000 / (i + 1)), -128)), 'i8', 8, 0, -128);
+  const weights = rescale(
+    g.mul(
+      powers,
+      widened(
+        table(total, (i) => 2000 / (i + 1)),
+        -128,
+      ),
+    ),
+    'i8',
+    8,
+    0,
+    -128,
+  );
   return g.returning(g.matmul(weights, given(keys, width), { aZp: -128, bZp: vZp }));
 }

@@ -28,12 +28,42 @@ function forced(settings, batches: number, [queries, keys, depth, width]: number
 describe.each(Object.entries(ENGINES))('with %s', (_, engine) => {
   test.each<[string, Spelling, string, RegExp]>([
     ['odd sizes', { sizes: [21, 75, 12, 5] }, 't64 r16 c32 p1', /chunks=3 [^]*softmax/],
-    ['a mask that hides the first chunks', { sizes: [8, 64, 8, 8], hidden: (_, key) => key < 40 || key % 7 === 0 }, 't32 r16 c16 p1', /chunks=4 /],
-    ['a mask that hides every key, which gives NaN', { sizes: [3, 8, 8, 8], hidden: () => true }, 't32 r16 c16 p1', /softmax/],
-    ['a guard against NaN', { sizes: [8, 8, 8, 8], hidden: causal, mask: 'boolean', guard: 'nan' }, 't32 r16 c16 p1', /softmax/],
-    ['a guard for each row', { sizes: [9, 24, 8, 8], hidden: causal, guard: 'rows', element: 'f32' }, 't64 r16 c16 p1', /chunks=2 [^]*softmax/],
-    ['a mask after the softmax', { sizes: [17, 24, 8, 8], hidden: causal, mask: 'boolean', guard: 'weights' }, 't32 r16 c16 p1', /chunks=2 [^]*passes/],
-    ['rotary positions and scaled operands', { sizes: [8, 12, 8, 8], rotary: true, scalesOperands: true, element: 'f32' }, '', /softmax/],
+    [
+      'a mask that hides the first chunks',
+      { sizes: [8, 64, 8, 8], hidden: (_, key) => key < 40 || key % 7 === 0 },
+      't32 r16 c16 p1',
+      /chunks=4 /,
+    ],
+    [
+      'a mask that hides every key, which gives NaN',
+      { sizes: [3, 8, 8, 8], hidden: () => true },
+      't32 r16 c16 p1',
+      /softmax/,
+    ],
+    [
+      'a guard against NaN',
+      { sizes: [8, 8, 8, 8], hidden: causal, mask: 'boolean', guard: 'nan' },
+      't32 r16 c16 p1',
+      /softmax/,
+    ],
+    [
+      'a guard for each row',
+      { sizes: [9, 24, 8, 8], hidden: causal, guard: 'rows', element: 'f32' },
+      't64 r16 c16 p1',
+      /chunks=2 [^]*softmax/,
+    ],
+    [
+      'a mask after the softmax',
+      { sizes: [17, 24, 8, 8], hidden: causal, mask: 'boolean', guard: 'weights' },
+      't32 r16 c16 p1',
+      /chunks=2 [^]*passes/,
+    ],
+    [
+      'rotary positions and scaled operands',
+      { sizes: [8, 12, 8, 8], rotary: true, scalesOperands: true, element: 'f32' },
+      '',
+      /softmax/,
+    ],
     [
       'a step of a decoder with grouped heads',
       { sizes: [1, 88, 8, 10], group: 3, hidden: (_, key) => key > 50, guard: 'nan', scalesOperands: true },
@@ -50,8 +80,14 @@ describe.each(Object.entries(ENGINES))('with %s', (_, engine) => {
   });
 
   test.each([
-    [[19, 21, 12, 6], [3, -128, 5]],
-    [[16, 40, 8, 8], [-128, 0, -7]],
+    [
+      [19, 21, 12, 6],
+      [3, -128, 5],
+    ],
+    [
+      [16, 40, 8, 8],
+      [-128, 0, -7],
+    ],
   ])('int8 is exact for sizes %j and zero points %j', (sizes, zeroPoints) => {
     const [graph, inputs] = integerAttention(sizes, zeroPoints);
     const settings = forced(engine, 2, sizes, 't64 r16 c32 p1');
@@ -67,15 +103,16 @@ test('attention whose weights are needed elsewhere is not fused', () => {
 test.each(Object.keys(NAMED_DEVICES))('heads of any size take no memory for their scores on %s', (name) => {
   const options = optionsFor(GPU, NAMED_DEVICES[name]);
   const graphs = [
-    floatAttention({ sizes: [1000, 1000, 80, 80], heads: 1 }),
-    floatAttention({ sizes: [1000, 1000, 160, 3], heads: 1, element: 'f32' }),
-    integerAttention([1000, 1000, 64, 64]),
+    floatAttention({ sizes: [6000, 6000, 24, 24], heads: 1 }),
+    floatAttention({ sizes: [6000, 6000, 160, 3], heads: 1, element: 'f32' }),
+    integerAttention([6000, 6000, 8, 8]),
   ];
-  for (const [graph] of graphs) expect(compileFor(graph, options).plan.regionBytes.transient).toBeLessThan(1000 * 1000 * 2);
+  for (const [graph] of graphs)
+    expect(compileFor(graph, options).plan.regionBytes.transient).toBeLessThan((6000 * 6000) / 4);
 });
 
 test("a decoder's step reads its cache once, in a workgroup for most multiprocessors", () => {
   const [graph] = floatAttention({ sizes: [1, 4096, 16, 16], heads: 8, group: 4, scalesOperands: true });
-  expect(outline(graph)).toEqual(['0 ATTENTION']);
+  expect(outline(graph)).toEqual(['0 ATTENTION CAST']);
   expect(compileFor(graph).plan.steps[0].groups[0]).toBeGreaterThan(100);
 });

@@ -116,7 +116,8 @@ const OPERATIONS: { readonly [Op in Operation['op']]: OperationRow<OperationOf<O
     repeats: ({ inputs }, position) =>
       position === 1 || position === 2 ? ceilDiv(inputs[0].type.shape[1], TYPICAL_QUERIES) : 1,
     work: ({ inputs, outputs }) => 2 * inputs[1].type.shape[1] * (sizeOf(inputs[0]) + sizeOf(outputs[0])),
-    print: ({ attributes }) => ` {${attributes.program.softmax ? 'softmax' : 'passes'}: ${attributes.program.toJSON()}}`,
+    print: ({ attributes }) =>
+      ` {${attributes.program.softmax ? 'softmax' : 'passes'}: ${attributes.program.toJSON()}}`,
   }),
 };
 

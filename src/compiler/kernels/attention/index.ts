@@ -52,7 +52,12 @@ class AttentionKernel {
     const { batches, queries } = attentionShape(node);
     const { zeroPoints } = node.attributes;
     const tiles = ceilDiv(queries, rows);
-    const k = new Kernel(set, { threads, subgroups, workgroups: batches * parts * tiles, matrices: form.engine === 'matrix' });
+    const k = new Kernel(set, {
+      threads,
+      subgroups,
+      workgroups: batches * parts * tiles,
+      matrices: form.engine === 'matrix',
+    });
     const [batch, part, tile] = k.workgroup.unflatten([batches, parts, tiles]);
     const size = threads / rows;
     const teams = { tasks: rows, length: size, size, contiguous: true, unrolled: 1, width: 1, results: 1, stride: 1 };

@@ -7,6 +7,7 @@ import { Index } from '../../../spirv/shader/indexing.js';
 import { attentionShape } from '../../schedule/attention.js';
 import type { Teams, Workgroup } from '../../schedule/form.js';
 import type { AttentionNode } from '../../schedule/operation.js';
+import type { Lane } from '../arithmetic/lane.js';
 import { Bundle } from '../core/bundle.js';
 import { Kernel } from '../core/kernel.js';
 import type { KernelSet } from '../core/kernel-set.js';
@@ -32,14 +33,23 @@ export function writeMerging(set: KernelSet, node: AttentionNode, partials: Valu
   const merged: Fold = {
     identity: [-largestFinite('f32'), ...range(1 + width).map(() => 0)].map((start) => k.shader.constant('f32', start)),
     combine(...states) {
-      const [[first, ...mine], [second, ...theirs]] = states as Float[][];
+      const [[first, ...mine], [second, ...theirs]] = states as readonly (readonly Lane[])[] as Float[][];
       const largest = first.max(second);
-      return [largest, ...mine.map((sum, i) => sum.mulAdd(power(first, largest), theirs[i].mul(power(second, largest))))];
+      return [
+        largest,
+        ...mine.map((sum, i) => sum.mulAdd(power(first, largest), theirs[i].mul(power(second, largest)))),
+      ];
     },
   };
   const [, total, ...sums] = team.fold(merged, (part) => [
-    ...k.tensor(partials).load([batch, query, part, Index.lane(2)], 2).lanes(),
-    ...k.tensor(partials).load([batch, query, part, column.add(PARTIAL_HEAD)], width).lanes(),
+    ...k
+      .tensor(partials)
+      .load([batch, query, part, Index.lane(2)], 2)
+      .lanes(),
+    ...k
+      .tensor(partials)
+      .load([batch, query, part, column.add(PARTIAL_HEAD)], width)
+      .lanes(),
   ]) as Float[];
   const lanes = new Row(k, node, [batch, query]).normalized(sums, total);
   k.emit([batch, query, column], width, new Map([[result, Bundle.of(k, result.type.element, lanes)]]), team.leads);

@@ -38,7 +38,10 @@ export function accumulatorOf({ operand }: Block): 'f32' | 'i32' {
 }
 
 /** `Σ (x - a)(y - b) = Σ (x·y + a·b) - Σ (a·y + x·b)`, so with zero points a fragment holds these two sums. */
-function matrixMultiplier(panels: Panels, { block, left, right, isTransposed, zeroPoints, wholeDepth }: Factors): Multiplier {
+function matrixMultiplier(
+  panels: Panels,
+  { block, left, right, isTransposed, zeroPoints, wholeDepth }: Factors,
+): Multiplier {
   const { shader } = panels.kernel;
   const { m, n, k } = panels.form.unit;
   const [operand, accumulator] = [block.operand as 'f16' | 'i8', accumulatorOf(block)];
@@ -57,11 +60,13 @@ function matrixMultiplier(panels: Panels, { block, left, right, isTransposed, ze
     right: (depth, column) => [
       loadMatrix(
         rightType,
-        isTransposed ? { ...place(right, operand, column, depth), layout: 'columnMajor' } : place(right, operand, depth, column),
+        isTransposed
+          ? { ...place(right, operand, column, depth), layout: 'columnMajor' }
+          : place(right, operand, depth, column),
       ),
     ],
     multiplyAdd(...fragments) {
-      const [[x], [y], [sum, before]] = fragments as Expr<Matrix>[][];
+      const [[x], [y], [sum, before]] = fragments as readonly Fragment[] as Expr<Matrix>[][];
       if (!before) return [multiplyAdd(x, y, sum)];
       const excess = a ? multiplyAdd(shader.constant(leftType, a), y, before) : before;
       return [multiplyAdd(x, y, sum), b ? multiplyAdd(x, shader.constant(rightType, b), excess) : excess];
@@ -85,7 +90,9 @@ function registerMultiplier(panels: Panels, { block, left, right, isTransposed }
         ? range(n).flatMap((j) => panels.load(right, type, column.add(j), depth, k))
         : range(k).flatMap((i) => panels.load(right, type, depth.add(i), column, n)),
     multiplyAdd: (x, y, sums) =>
-      sums.map((start, j) => x.reduce((sum, factor, i) => factor.mulAdd(y[isTransposed ? j * k + i : i * n + j], sum), start)),
+      sums.map((start, j) =>
+        x.reduce((sum, factor, i) => factor.mulAdd(y[isTransposed ? j * k + i : i * n + j], sum), start),
+      ),
     rowFactors: (factors, row) => factors.load(row),
     store: (sums, panel, row, column) =>
       panels.array.store(panels.position(panel, type, row, column), joinWords(sums.map((sum) => sum.as('u32')))),

@@ -61,7 +61,13 @@ export class Panels {
     return joinWords(packLanes(this.kernel, operand, centred));
   }
 
-  transfer({ value, batch, zeroPoint }: Source, panel: Panel, operand: Block['operand'], lines: number, length: number): Transfer {
+  transfer(
+    { value, batch, zeroPoint }: Source,
+    panel: Panel,
+    operand: Block['operand'],
+    lines: number,
+    length: number,
+  ): Transfer {
     const { shader, thread, reader, grid } = this.kernel;
     const width = this.widthOf(operand);
     const across = length / width;

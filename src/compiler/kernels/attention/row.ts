@@ -36,7 +36,12 @@ export class Row {
     this.program = node.attributes.program;
     const storeOf = (input: Value): Pick<TensorStore, 'load'> =>
       this.tables.get(input) ?? { load: (at, width) => this.fetch(input, at, width)() };
-    this.reader = new Reader(k, this.program.nodes.filter((each) => !isReduction(each)), storeOf, 'row program');
+    this.reader = new Reader(
+      k,
+      this.program.nodes.filter((each) => !isReduction(each)),
+      storeOf,
+      'row program',
+    );
   }
 
   private fetch(input: Value, at: Coordinates, width: number): () => Bundle {
@@ -89,7 +94,10 @@ export class Row {
       hidesNan ? isEmpty.or(isNan(this.k, total)) : shader.constant('bool', 0),
     );
     // A row without a visible key has weights of zero already, which pass on a NaN among the values.
-    const factor = isEmpty.select(isHidden.select(shader.constant('f32', 1), NaN), shader.constant('f32', 1).div(total));
+    const factor = isEmpty.select(
+      isHidden.select(shader.constant('f32', 1), NaN),
+      shader.constant('f32', 1).div(total),
+    );
     const isZero = isHidden.and(isEmpty.not());
     return sums.map((sum) => isZero.select(shader.constant('f32', 0), sum.mul(factor)));
   }

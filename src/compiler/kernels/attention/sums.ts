@@ -52,7 +52,12 @@ export class Sums {
     const { multiplier, block } = this;
     const { kernel, form } = this.panels;
     const { n, k } = form.unit;
-    const columns = this.columns.map((column) => column.div(n).clamp(0, block.columns / n - 1).mul(n));
+    const columns = this.columns.map((column) =>
+      column
+        .div(n)
+        .clamp(0, block.columns / n - 1)
+        .mul(n),
+    );
     const step = (number: Index): void => {
       const lefts = this.rows.map((row) => multiplier.left(row, number.mul(k)));
       const rights = columns.map((column) => multiplier.right(number.mul(k), column));
@@ -61,7 +66,11 @@ export class Sums {
     const steps = block.depth / k;
     const looped = form.engine === 'matrix' ? 0 : steps - (steps % UNROLLED_STEPS);
     this.ifWithin(this.columns[0], () => {
-      kernel.repeat(looped / UNROLLED_STEPS, (round) => range(UNROLLED_STEPS).forEach((i) => step(round.mul(UNROLLED_STEPS).add(i))), 'keep');
+      kernel.repeat(
+        looped / UNROLLED_STEPS,
+        (round) => range(UNROLLED_STEPS).forEach((i) => step(round.mul(UNROLLED_STEPS).add(i))),
+        'keep',
+      );
       range(steps - looped).forEach((i) => step(Index.from(looped + i)));
     });
   }
@@ -75,7 +84,14 @@ export class Sums {
   store(panel: Panel): void {
     this.columns.forEach((column, j) =>
       this.ifWithin(column, () =>
-        this.rows.forEach((row, i) => this.multiplier.store(this.grid[i][j].map((part) => part.get()), panel, row, column)),
+        this.rows.forEach((row, i) =>
+          this.multiplier.store(
+            this.grid[i][j].map((part) => part.get()),
+            panel,
+            row,
+            column,
+          ),
+        ),
       ),
     );
   }

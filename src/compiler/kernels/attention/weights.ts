@@ -33,7 +33,9 @@ export interface RunningSoftmax {
 /** Pairwise, so that the operations need not wait for each other. */
 function combineAll<T>(items: readonly T[], combine: (a: T, b: T) => T): T {
   const half = items.length >> 1;
-  return half === 0 ? items[0] : combine(combineAll(items.slice(0, half), combine), combineAll(items.slice(half), combine));
+  return half === 0
+    ? items[0]
+    : combine(combineAll(items.slice(0, half), combine), combineAll(items.slice(half), combine));
 }
 
 export class Weigher {
@@ -50,7 +52,9 @@ export class Weigher {
     const { mixing, chunk } = panels.form;
     const { size } = team.teams;
     this.width = panels.widthOf(mixing.operand);
-    this.columns = range(ceilDiv(chunk / this.width, size)).map((round) => team.member.add(round * size).mul(this.width));
+    this.columns = range(ceilDiv(chunk / this.width, size)).map((round) =>
+      team.member.add(round * size).mul(this.width),
+    );
   }
 
   prefetch(firstKey: Index): void {
@@ -62,7 +66,10 @@ export class Weigher {
     const { panels, width } = this;
     const { scoring, chunk } = panels.form;
     return this.columns.map((column) => {
-      const within = column.div(width).clamp(0, chunk / width - 1).mul(width);
+      const within = column
+        .div(width)
+        .clamp(0, chunk / width - 1)
+        .mul(width);
       const lanes = panels.load(panels.form.panels.scores, accumulatorOf(scoring), this.team.task, within, width);
       return { firstKey: firstKey.add(column), lanes };
     });
@@ -93,7 +100,8 @@ export class Weigher {
     const { shader } = kernel;
     const { element } = this.row.program.outputs[0].type;
     // Narrow weights overwrite the scores of other members.
-    if (form.engine === 'matrix') shader.barrier(team.teams.size <= kernel.machine.device.subgroupSize ? 'Subgroup' : 'Workgroup');
+    if (form.engine === 'matrix')
+      shader.barrier(team.teams.size <= kernel.machine.device.subgroupSize ? 'Subgroup' : 'Workgroup');
     this.columns.forEach((column, round) => {
       const bundle = Bundle.of(kernel, element, weights.slice(round * width, (round + 1) * width));
       const cell = panels.cellOf(bundle, form.mixing.operand, this.zeroPoint);
@@ -115,7 +123,8 @@ export class Weigher {
     const rule = reducer(kernel, REDUCTION_KINDS[op], result.type.element, nanMode);
     const state: Variable<Lane['type']> = kernel.shader.variable<Lane['type']>(rule.identity);
     return {
-      add: (chunk) => state.set(combineAll([state.get() as Lane, ...this.read(inputs[0], chunk, rule.identity)], rule.combine)),
+      add: (chunk) =>
+        state.set(combineAll([state.get() as Lane, ...this.read(inputs[0], chunk, rule.identity)], rule.combine)),
       settle: () => this.row.settle(result, this.shared(state.get() as Lane, rule)),
     };
   }
@@ -135,11 +144,19 @@ export class Weigher {
         const now = this.shared(combineAll<Lane>([before, ...lanes], larger.combine), larger) as Float;
         const [shrink, ...powers] = [before, ...lanes].map((logit) => power(logit, now));
         largest.set(now);
-        total.set(total.get().mulAdd(shrink, combineAll(powers, (a, b) => a.add(b))));
+        total.set(
+          total.get().mulAdd(
+            shrink,
+            combineAll(powers, (a, b) => a.add(b)),
+          ),
+        );
         this.store(powers);
         return shrink;
       },
-      finish: () => ({ largest: largest.get(), total: this.shared(total.get(), reducer(kernel, 'sum', 'f32')) as Float }),
+      finish: () => ({
+        largest: largest.get(),
+        total: this.shared(total.get(), reducer(kernel, 'sum', 'f32')) as Float,
+      }),
     };
   }
 }

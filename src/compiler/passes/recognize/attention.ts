@@ -33,6 +33,9 @@ interface Wishes {
 function matricesOf(b: Lowerer, x: Value, wishes: Wishes): Matrices {
   const { element, shape } = x.type;
   const node = b.usesOf(x) === 1 ? b.producerOf(x) : undefined;
+  const swapped = [...range(shape.length - 2), shape.length - 1, shape.length - 2];
+  if (node?.op === 'TRANSPOSE' && sameShape(node.attributes.perms, swapped))
+    return matricesOf(b, node.inputs[0], { ...wishes, transposed: !wishes.transposed });
   const [source, ...others] = node ? broadcastOperands(node).filter((operand) => !isLiteral(operand)) : [];
   if (node && source && others.length === 0 && sameShape(source.type.shape.slice(-2), shape.slice(-2))) {
     if (node.op === 'RESHAPE') return matricesOf(b, source, wishes);
@@ -55,9 +58,7 @@ function matricesOf(b: Lowerer, x: Value, wishes: Wishes): Matrices {
       return { ...inner, value: reapplied(b, node, operands) };
     }
   }
-  const rank = shape.length;
-  const value = wishes.transposed ? b.transpose(x, [...range(rank - 2), rank - 1, rank - 2]) : x;
-  return { value, repeats: 1, scales: [] };
+  return { value: wishes.transposed ? b.transpose(x, swapped) : x, repeats: 1, scales: [] };
 }
 
 function fuseAttention(b: Lowerer, node: Node<'MATMUL'>, context: PassContext): Value | undefined {

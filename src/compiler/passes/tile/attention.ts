@@ -60,7 +60,8 @@ function shareOf(node: AttentionNode, form: AttentionForm, lanes: number): Share
   const weighing = scores * (1 + program.masks.length / 2);
   return {
     registers: OTHER_REGISTERS + second.registers + staged / 4 + Math.max(first.registers, weighing),
-    instructions: first.instructions + second.instructions + staged + scores * perScore + 10 * Math.log2(threads / rows),
+    instructions:
+      first.instructions + second.instructions + staged + scores * perScore + 10 * Math.log2(threads / rows),
     sharedBytes: first.sharedBytes + second.sharedBytes + 2 * staged + 12 * scores,
   };
 }
@@ -95,15 +96,29 @@ function estimateCycles(node: AttentionNode, form: AttentionForm, lanes: number,
     (chunk * (depth + width) * ELEMENT_BYTES[node.inputs[1].type.element]) / target.bytesPerCycle,
   );
   const perChunk = Math.hypot(CHUNK_CYCLES + INSTRUCTION_CYCLES * instructions, together * busy);
-  const merging = parts > 1 ? target.dispatchCycles + (8 * batches * queries * width * parts) / target.bytesPerCycle / units : 0;
-  return ceilDiv(inTurn, together) * (walked * perChunk + 2 * CHUNK_CYCLES) + COLD_INSTRUCTION_CYCLES * instructions + merging;
+  const merging =
+    parts > 1
+      ? target.dispatchCycles +
+        2 * CHUNK_CYCLES +
+        (16 * batches * queries * width * parts) / target.bytesPerCycle / units
+      : 0;
+  return (
+    ceilDiv(inTurn, together) * (walked * perChunk + 2 * CHUNK_CYCLES) +
+    COLD_INSTRUCTION_CYCLES * instructions +
+    merging
+  );
 }
 
 function threadCounts({ lanes }: AttentionEngine, { device }: Machine): number[] {
   return THREADS.filter((count) => count >= lanes && count <= device.maxWorkgroupInvocations);
 }
 
-function bestForm(node: AttentionNode, engine: AttentionEngine, machine: Machine, mayMerge: boolean): AttentionForm | undefined {
+function bestForm(
+  node: AttentionNode,
+  engine: AttentionEngine,
+  machine: Machine,
+  mayMerge: boolean,
+): AttentionForm | undefined {
   const { batches, queries, keys } = attentionShape(node);
   const { unit, lanes } = engine;
   const step = Math.max(unit.n, unit.k);
@@ -132,15 +147,30 @@ function withMerging(node: AttentionNode, form: AttentionForm, machine: Machine)
   const { batches, queries, width: columns } = attentionShape(node);
   const width = gcd(columns, 4);
   const tasks = (batches * queries * columns) / width;
-  const work = { tasks, length: form.parts, contiguous: false, unrolled: 4, width, results: 1, stride: 1, words: 2 + width };
+  const work = {
+    tasks,
+    length: form.parts,
+    contiguous: false,
+    unrolled: 4,
+    width,
+    results: 1,
+    stride: 1,
+    words: 2 + width,
+  };
   return { ...form, merging: spreadTeams(work, machine) };
 }
 
 /** The form that a tuning table gives, as `"attention b2 q21 k150 d20 w13": "t64 r16 c32 p1"`, if the device can run it. */
-function tunedForm(node: AttentionNode, engine: AttentionEngine, { machine, tuned }: PassContext, mayMerge: boolean): AttentionForm | undefined {
+function tunedForm(
+  node: AttentionNode,
+  engine: AttentionEngine,
+  { machine, tuned }: PassContext,
+  mayMerge: boolean,
+): AttentionForm | undefined {
   const { batches, queries, keys, depth, width } = attentionShape(node);
   const choice = tuned.get(`attention b${batches} q${queries} k${keys} d${depth} w${width}`) ?? '';
-  const [threads, rows, chunk, parts] = /^t(\d+) r(\d+) c([1-9]\d*) p([1-9]\d*)$/.exec(choice)?.slice(1).map(Number) ?? [];
+  const [threads, rows, chunk, parts] =
+    /^t(\d+) r(\d+) c([1-9]\d*) p([1-9]\d*)$/.exec(choice)?.slice(1).map(Number) ?? [];
   const isLegal =
     threadCounts(engine, machine).includes(threads) &&
     powersOfTwo(engine.unit.m, Math.min(MOST_ROWS, threads)).includes(rows) &&
@@ -154,14 +184,19 @@ function tunedForm(node: AttentionNode, engine: AttentionEngine, { machine, tune
 const chosen = new WeakMap<PassContext, Map<string, AttentionForm | undefined>>();
 
 /** Undefined where separate products are the better or the only way. `hasRoom` allows a temporary tensor. */
-export function attentionForm(node: AttentionNode, context: PassContext, hasRoom: boolean = true): AttentionForm | undefined {
+export function attentionForm(
+  node: AttentionNode,
+  context: PassContext,
+  hasRoom: boolean = true,
+): AttentionForm | undefined {
   const { machine } = context;
   const mayMerge = hasRoom && node.attributes.program.softmax?.reductions.length === 0;
   const known = chosen.get(context) ?? chosen.set(context, new Map()).get(context)!;
   const key = JSON.stringify([node.inputs.map(({ type }) => [type.element, type.shape]), node.attributes, mayMerge]);
   if (!known.has(key)) {
     const form = attentionEngines(node, machine).reduce<AttentionForm | undefined>(
-      (found, engine) => found ?? tunedForm(node, engine, context, mayMerge) ?? bestForm(node, engine, machine, mayMerge),
+      (found, engine) =>
+        found ?? tunedForm(node, engine, context, mayMerge) ?? bestForm(node, engine, machine, mayMerge),
       undefined,
     );
     // A few queries have few scores to store, and several passes over their many keys would occupy few workgroups.

@@ -120,7 +120,7 @@ function formOf({ stages }: Group, hoisting: Hoisting, context: PassContext): Fo
     if (product.engine !== 'vector') return tilesForm(stages, main, product, machine);
   }
   if (last.kind === 'map') return mapForm(last, machine);
-  if (last.kind === 'attention') 
+  if (last.kind === 'attention')
     return attentionForm(last.anchor, context, last.inputs.length + last.exits.length <= MOST_ADDRESSES - 1)!;
   if (last.kind === 'moments') return momentsForm(last, machine);
   if (last.kind === 'special') return specialForm(last, machine);
