@@ -3,7 +3,7 @@ import { type CaseReport, closeAll, Entry, isLayer, type Setting, type Trial } f
 import type { FlowRequest } from './flow-trial.js';
 import { AGREEMENT, agreement } from './workloads/scenes.js';
 
-/** In pixels. No flow at all would be off by several. */
+/** The largest error that passes, in pixels. No flow at all would be off by several. */
 const LARGEST_ENDPOINT_ERROR = 1;
 
 export class FlowCase implements Trial {

@@ -7,7 +7,13 @@
  */
 import { readFileSync, writeFileSync } from 'node:fs';
 import { roundUp } from '../src/base/math.js';
-import { SCALAR_BYTES, type Field, type Scalar, type Signature, type StructLayout } from '../src/gpu/vulkan/layout.js';
+import {
+  SCALAR_BYTES,
+  type Field,
+  type Scalar,
+  type CommandSignature,
+  type StructLayout,
+} from '../src/gpu/vulkan/layout.js';
 import { Registry, type Declaration } from './vulkan/registry.js';
 
 const EXTENSIONS = [
@@ -101,10 +107,10 @@ function layoutOf(name: string): StructLayout & { readonly alignment: number } {
   return layout;
 }
 
-function signatureOf(name: string): Signature {
+function signatureOf(name: string): CommandSignature {
   const { returns, parameters } = registry.command(name);
   const counts = new Set(parameters.map((parameter) => parameter.count));
-  const roleOf = (parameter: Declaration): Signature['parameters'][number]['role'] => {
+  const roleOf = (parameter: Declaration): CommandSignature['parameters'][number]['role'] => {
     if (parameter.name === 'pAllocator') return 'null';
     if (counts.has(parameter.name)) return parameter.pointers > 0 ? 'enumerated' : 'length';
     const isCallersBuffer = parameter.type === 'void' && parameter.pointers === 1 && parameter.count !== 'pDataSize';
@@ -145,7 +151,7 @@ function declareStructure(name: string, layout: StructLayout): string {
   return `export interface ${name} { ${members.join('; ')} }`;
 }
 
-function declareCommand(name: string, { returns, parameters }: Signature): string {
+function declareCommand(name: string, { returns, parameters }: CommandSignature): string {
   const output = parameters.find((parameter) => parameter.role === 'output');
   const optional = registry.command(name).parameters.map(({ isOptional, pointers }) => isOptional && pointers > 0);
   const inputs = parameters.flatMap((field, index) => (field.role ? [] : [{ ...field, optional: optional[index] }]));

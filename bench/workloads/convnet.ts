@@ -20,7 +20,7 @@ interface Quantization {
 
 export interface Activation extends Quantization {
   readonly value: Value;
-  /** Of the real values. */
+  /** The moments of each channel's real values. */
   readonly channels: readonly Moments[];
 }
 

@@ -13,7 +13,7 @@ export interface WorkloadSize {
   /** A scale that suits CPU drivers. */
   readonly small?: boolean;
   readonly batch?: number;
-  /** Of the input image; for vit, in pixels that make 16×16 tokens; for matmul, of the result. */
+  /** The height of the input image; for vit, in pixels that make 16×16 tokens; for matmul, of the result. */
   readonly height?: number;
   readonly width?: number;
   /** The encoder layers of vit. */
@@ -44,7 +44,7 @@ const TYPES = {
 } as const;
 type TypeName = keyof typeof TYPES;
 
-/** For the outputs of a model whose insides are unknown, which may be narrower than they are. */
+/** The tolerance for a model whose insides are unknown, and may be narrower than its outputs. */
 export const LOOSEST_TOLERANCE: number = TYPES.fp16.tolerance;
 
 const TOKEN_SIDE = 16;

@@ -90,7 +90,7 @@ function distances(a: Float32Array, b: Float32Array): Float32Array {
   );
 }
 
-/** In pixels. */
+/** The mean distance between the found vectors and the true ones, in pixels. */
 export function meanEndpointError(scene: Scene, field: FlowField): number {
   const errors = distances(field.vectors, trueVectors(scene, field));
   return errors.reduce((total, error) => total + error) / errors.length;

@@ -10,8 +10,8 @@ import { decodeFloat, encodeFloat, largestFinite } from './float.js';
 import { elementCount, formatShape, type Shape } from './shape.js';
 import type { HostTensor } from './tensor.js';
 
-export type Scalar = number | bigint | boolean;
-export type NestedList = readonly (Scalar | NestedList | ArrayLike<number | bigint>)[];
+export type PlainValue = number | bigint | boolean;
+export type NestedList = readonly (PlainValue | NestedList | ArrayLike<number | bigint>)[];
 
 /** How values are stored. Files and JavaScript also have the two 64-bit types that TOSA lacks. */
 export interface StoredType<Element = ElementType | 'i64' | 'f64'> {
@@ -33,7 +33,7 @@ const INTEGER_VIEWS: Readonly<Record<number, readonly [ViewType<NumberArray>, Vi
   4: [Int32Array, Uint32Array],
 };
 
-/** For example `int8`, `uint8` or `f16`. */
+/** Names a type for messages, such as `int8`, `uint8` or `f16`. */
 export function formatStoredType({ element, unsigned }: StoredType): string {
   return element.replace(/^i/, unsigned ? 'uint' : 'int');
 }
@@ -42,7 +42,11 @@ export function formatStoredType({ element, unsigned }: StoredType): string {
  * Packs `values` as elements of `type`, or throws a `ValueError` that names the first that it cannot hold.
  * `into` receives them if given, and must be aligned to the element and have exactly their size.
  */
-export function convertValues(values: ArrayLike<Scalar>, type: StoredType<ElementType>, into?: Uint8Array): Uint8Array {
+export function convertValues(
+  values: ArrayLike<PlainValue>,
+  type: StoredType<ElementType>,
+  into?: Uint8Array,
+): Uint8Array {
   const bytes = into ?? new Uint8Array(values.length * ELEMENT_BYTES[type.element]);
   if (isFloat(type.element)) packFloats(values, type.element, bytes);
   else packIntegers(values, type, bytes);
@@ -56,7 +60,7 @@ export function convertValues(values: ArrayLike<Scalar>, type: StoredType<Elemen
 export function checkedTensorOf(
   element: ElementType,
   shape: Shape,
-  values: ArrayLike<Scalar>,
+  values: ArrayLike<PlainValue>,
 ): HostTensor & { readonly unsigned?: boolean } {
   if (values.length !== elementCount(shape))
     throw new ValueError(`${formatShape(shape)} has ${elementCount(shape)} elements, but ${values.length} were given`);
@@ -94,13 +98,13 @@ export function storedValues(bytes: Uint8Array, { element, unsigned }: StoredTyp
 }
 
 /** The values of a list of lists, in row-major order. Every list of one depth must have the same length. */
-export function flattenList(list: NestedList): { readonly values: ArrayLike<Scalar>; readonly shape: Shape } {
+export function flattenList(list: NestedList): { readonly values: ArrayLike<PlainValue>; readonly shape: Shape } {
   const shape: number[] = [];
   for (let first: unknown = list; isList(first); first = first[0]) {
     if (shape.push(first.length) > MOST_AXES) throw new ValueError(`the list is nested more than ${MOST_AXES} deep`);
   }
-  if (shape.length === 1) return { values: list as readonly Scalar[], shape };
-  const values: Scalar[] = [];
+  if (shape.length === 1) return { values: list as readonly PlainValue[], shape };
+  const values: PlainValue[] = [];
   const visit = (item: unknown, path: readonly number[]): void => {
     if (!isList(item) || item.length !== shape[path.length]) {
       const found = isList(item) ? `has ${item.length} items` : `is ${describe(item)}`;
@@ -108,7 +112,7 @@ export function flattenList(list: NestedList): { readonly values: ArrayLike<Scal
     }
     const isRow = path.length === shape.length - 1;
     for (let i = 0; i < item.length; i++) {
-      if (isRow) values.push(item[i] as Scalar);
+      if (isRow) values.push(item[i] as PlainValue);
       else visit(item[i], [...path, i]);
     }
   };
@@ -132,7 +136,7 @@ function refuse(value: unknown, index: number, why: string): never {
   throw new ValueError(`element ${index} is ${describe(value)}, ${why}`);
 }
 
-function numberAt(values: ArrayLike<Scalar>, index: number): number {
+function numberAt(values: ArrayLike<PlainValue>, index: number): number {
   const value = values[index];
   if (typeof value === 'number') return value;
   return typeof value === 'bigint' || typeof value === 'boolean'
@@ -146,7 +150,7 @@ function rangeOf({ element, unsigned }: StoredType<ElementType>): readonly [numb
   return unsigned ? [0, most - least] : [least, most];
 }
 
-function packIntegers(values: ArrayLike<Scalar>, type: StoredType<ElementType>, bytes: Uint8Array): void {
+function packIntegers(values: ArrayLike<PlainValue>, type: StoredType<ElementType>, bytes: Uint8Array): void {
   const [least, most] = rangeOf(type);
   const size = ELEMENT_BYTES[type.element];
   const words = new INTEGER_VIEWS[Math.min(size, 4)][0](
@@ -170,7 +174,7 @@ function packIntegers(values: ArrayLike<Scalar>, type: StoredType<ElementType>, 
   }
 }
 
-function packFloats(values: ArrayLike<Scalar>, element: FloatType, bytes: Uint8Array): void {
+function packFloats(values: ArrayLike<PlainValue>, element: FloatType, bytes: Uint8Array): void {
   const { buffer, byteOffset } = bytes;
   // A list cannot tell integers from floats, but an array of integers can, and those must not be rounded.
   const areIntegers = ArrayBuffer.isView(values) && !values.constructor.name.startsWith('Float');

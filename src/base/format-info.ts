@@ -17,7 +17,7 @@ export function formatInfo(format: number): FormatInfo {
   return { bytes, blockWidth, blockHeight, components };
 }
 
-/** For example `R8_SINT`. */
+/** A format's short name, such as `R8_SINT`. */
 export function nameOfFormat(format: number): string {
   return nameIn(Format, format) ?? `VkFormat ${format}`;
 }

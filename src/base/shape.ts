@@ -40,7 +40,7 @@ export function formatShape(shape: Shape): string {
   return `[${shape.map((extent) => (extent === DYNAMIC ? '?' : extent)).join(',')}]`;
 }
 
-/** For example `i8[1,224,224,3]`. */
+/** Spells a type for messages, such as `i8[1,224,224,3]`. */
 export function formatType(type: TensorType): string {
   return type.element + (type.unranked ? '[*]' : formatShape(type.shape));
 }

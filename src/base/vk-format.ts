@@ -59,7 +59,7 @@ export function formatHolds(format: number, element: ElementType): boolean {
   return FORMATS[element].includes(format);
 }
 
-/** For example `VK_FORMAT_R8_SINT`. */
+/** A format's full name, such as `VK_FORMAT_R8_SINT`. */
 export function formatName(format: number): string {
   const entry = Object.entries(TensorFormat).find(([, value]) => value === format);
   return entry === undefined ? `VkFormat ${format}` : `VK_FORMAT_${entry[0]}`;

@@ -5,7 +5,7 @@ export function jsonOption(): Option {
   return new Option('--json', 'print the report as JSON');
 }
 
-/** For an option that may be repeated. */
+/** Gathers the values of an option that may be repeated. */
 export function collect(value: string, previous: readonly string[] = []): string[] {
   return [...previous, value];
 }

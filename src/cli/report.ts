@@ -26,7 +26,7 @@ export function formatNumber(value: number): string {
   return String(Number.isSafeInteger(value) ? value : Number(value.toPrecision(4)));
 }
 
-/** To three digits or more. */
+/** Spells a time to three digits or more. */
 export function formatMs(ms: number): string {
   if (ms < 0.1) return `${Number((1000 * ms).toFixed(1))} µs`;
   return `${ms >= 100 ? Math.round(ms) : ms.toPrecision(3)} ms`;

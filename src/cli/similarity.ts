@@ -1,11 +1,11 @@
 /** Measures of how near two arrays are, under the names and f32 thresholds that Arm's SDK uses. */
 
-export type Level = 'green' | 'yellow' | 'red';
+export type Grade = 'green' | 'yellow' | 'red';
 
 export interface Metric {
   readonly name: string;
   readonly value: number;
-  readonly level: Level;
+  readonly level: Grade;
 }
 
 /** Keeps an array of zeros from dividing by zero. */

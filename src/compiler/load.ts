@@ -1,4 +1,4 @@
-/** From a pipeline's module and create info to a verified graph in which every tensor has its shape. */
+/** Turns a pipeline's module and create info into a verified graph in which every tensor has its shape. */
 import { FormatError, GraphError } from '../base/errors.js';
 import { byteSize, formatShape, formatType, type Shape, type TensorType } from '../base/shape.js';
 import { formatHolds, formatName } from '../base/vk-format.js';

@@ -57,7 +57,7 @@ export class Storage {
 
   constructor(
     private readonly graph: AssembledGraph,
-    /** Those of the graph's inputs, then of its outputs. Outputs beyond these are left in the arena. */
+    /** The slots of the graph's inputs, then of its outputs. Outputs beyond these are left in the arena. */
     slots: readonly Slot[],
     resources: readonly ResourceDescription[],
     /** The constants that steps read directly, not through a value derived in set-up. */

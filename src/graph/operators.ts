@@ -28,7 +28,7 @@ export interface OperatorRow<OperatorAttributes> {
   /** Within the operator's instruction set. */
   readonly opcode: number;
   readonly category: Category;
-  /** In the order of the SPIR-V instruction. */
+  /** The operands, in the order of the SPIR-V instruction. */
   readonly operands: readonly Operand<keyof OperatorAttributes & string>[];
   readonly signatures: readonly Signature[];
   readonly rule: ShapeRule<OperatorAttributes>;

@@ -7,7 +7,7 @@ function formatAttribute(value: unknown): string {
   return Object.is(value, -0) ? '-0' : String(value);
 }
 
-/** For example ` {axis=1 nanMode=ignore}`; empty where there are none. */
+/** Spells attributes, as in ` {axis=1 nanMode=ignore}`. It gives an empty string where there are none. */
 export function formatAttributes(attributes: object = {}): string {
   const entries = Object.entries(attributes)
     .filter(([, value]) => value !== undefined)

@@ -11,7 +11,7 @@ import type { Shape } from '../base/shape.js';
 
 export interface Use<OperatorAttributes> {
   readonly attributes: OperatorAttributes;
-  /** Of the inputs. Their count and ranks, and the lengths of fixed-size attributes, are already checked. */
+  /** The inputs' shapes. Their count and ranks, and the lengths of fixed-size attributes, are already checked. */
   readonly shapes: readonly Shape[];
   readonly elements: readonly ElementType[];
   /** The element type of the first result. */

@@ -52,7 +52,7 @@ export function uniform(types: Types, arity: number = 1, result?: ElementType): 
   return types.map((type) => signature(new Array<ElementType>(arity).fill(type), [result ?? type]));
 }
 
-/** For operators whose i16 form is not part of the integer profile. */
+/** Marks the i16 form as an extension, for operators where it is not part of the integer profile. */
 export function withInt16Extension(signatures: readonly Signature[]): Signature[] {
   return signatures.map((row) => (row.inputs[0] === 'i16' ? { ...row, requires: ['EXT-INT16'] } : row));
 }

@@ -12,7 +12,7 @@ import {
   type Fit,
   type Framing,
   placeImage,
-  type Placement,
+  type FramePlacement,
   sameSize,
   type Size,
   withShorterSide,
@@ -30,9 +30,9 @@ import { readBytes } from './read.js';
 
 /** All that is done to an image on its way to a model. */
 export interface Preprocessing extends PixelMapping, Framing {
-  /** For an input whose height and width are free. By default they are the image's. */
+  /** The size for an input whose height and width are free. By default they are the image's. */
   readonly size?: Size;
-  /** Where the shape leaves it open. */
+  /** The layout, where the input's shape leaves it open. */
   readonly layout?: Layout;
   /** The grey of a letterbox's bars, from 0 to 255. The default is YOLO's, 114. */
   readonly padding?: number;
@@ -43,17 +43,17 @@ export interface ImageTensor extends HostTensor {
 }
 
 /** Where an image goes in an input. */
-export interface ImagePlan {
+export interface InputImagePlan {
   readonly shape: Shape;
   readonly frame: ImageShape;
-  readonly placement: Placement;
+  readonly placement: FramePlacement;
 }
 
 const LUMA = [0.299, 0.587, 0.114];
 const PADDING = 114;
 
 /** Fills in the free extents of an input's shape, and places the image in it. */
-export function planImage(declared: Shape, image: Size, preprocessing: Preprocessing): ImagePlan {
+export function planInputImage(declared: Shape, image: Size, preprocessing: Preprocessing): InputImagePlan {
   const { cropFrom = image, longestSide, layout } = preprocessing;
   const { size = typeof cropFrom === 'number' ? withShorterSide(image, cropFrom, longestSide) : cropFrom } =
     preprocessing;
@@ -75,7 +75,7 @@ export async function readImageTensor(
   const file = typeof source === 'string' ? readBytes(source) : source;
   const read = async (): Promise<ImageTensor> => {
     const info = await describeImage(file);
-    return decodeTensor(file, info, type, planImage(type.shape, info, preprocessing), preprocessing);
+    return decodeTensor(file, info, type, planInputImage(type.shape, info, preprocessing), preprocessing);
   };
   return typeof source === 'string' ? concerningAsync(source, read) : read();
 }
@@ -84,7 +84,7 @@ export async function decodeTensor(
   file: Uint8Array,
   info: ImageInfo,
   type: PixelType,
-  plan: ImagePlan,
+  plan: InputImagePlan,
   preprocessing: Preprocessing,
 ): Promise<ImageTensor> {
   const narrow = !isFloat(type.element) && integerLimits(type)[1] <= 255;
@@ -100,18 +100,18 @@ export function imageToTensor(
   preprocessing: Preprocessing = {},
   fit: Fit | undefined = preprocessing.fit,
 ): ImageTensor {
-  const [whole, plan] = [rasterOf(image), planImage(type.shape, image, { ...preprocessing, fit })];
+  const [whole, plan] = [rasterOf(image), planInputImage(type.shape, image, { ...preprocessing, fit })];
   const channels = plan.frame.channels === 4 ? 4 : 3;
   const raster = changes(image, plan) ? callCodec('resizeRaster', whole, plan.placement, channels) : whole;
   return fillTensor(raster, type, plan, preprocessing);
 }
 
-function changes(image: Size, { placement: { resized, kept } }: ImagePlan): boolean {
+function changes(image: Size, { placement: { resized, kept } }: InputImagePlan): boolean {
   return !sameSize(image, resized) || !sameSize(image, kept);
 }
 
 /** `raster` is the part of the image that the plan keeps. One channel takes its luma. */
-function fillTensor(raster: Raster, type: PixelType, plan: ImagePlan, preprocessing: Preprocessing): ImageTensor {
+function fillTensor(raster: Raster, type: PixelType, plan: InputImagePlan, preprocessing: Preprocessing): ImageTensor {
   const { samples, channels, width, height } = raster;
   const { frame, shape, placement } = plan;
   const { element, unsigned = false } = type;

@@ -53,9 +53,9 @@ export function writeAllAtomically(files: readonly OutputFile[], options: WriteO
   new SeriesWriter(options.inputs, options.mode).write(files);
 }
 
-/** For many calls of `writeAllAtomically`: it looks at each input, and lists each folder, only once. */
+/** Serves many calls of `writeAllAtomically`: it looks at each input, and lists each folder, only once. */
 export class SeriesWriter {
-  /** By device and inode. */
+  /** The inputs' paths, by device and inode. */
   private readonly inputs = new Map<string, string>();
   private readonly hiddenNames = new Map<string, string[]>();
 
@@ -63,7 +63,7 @@ export class SeriesWriter {
     inputs: readonly string[] = [],
     private readonly mode?: number,
   ) {
-    for (const input of new Set(inputs)) if (existsSync(input)) this.inputs.set(identityOf(statSync(input)), input);
+    for (const input of new Set(inputs)) if (existsSync(input)) this.inputs.set(inodeOf(statSync(input)), input);
   }
 
   write(files: readonly OutputFile[]): void {
@@ -87,7 +87,7 @@ export class SeriesWriter {
   }
 }
 
-function identityOf({ dev, ino }: Stats): string {
+function inodeOf({ dev, ino }: Stats): string {
   return `${dev} ${ino}`;
 }
 
@@ -140,7 +140,7 @@ function locate(file: OutputFile, inputs: ReadonlyMap<string, string>): Destinat
   );
   if (existing?.isDirectory()) throw new ScoriaError(`cannot write ${path}: it is a folder`);
   if (!existing?.isFile()) return { ...file, existing, target: resolve(path) };
-  const input = inputs.get(identityOf(existing));
+  const input = inputs.get(inodeOf(existing));
   if (input !== undefined) throw new ScoriaError(`cannot write ${path}: that would replace the input ${input}`);
   return { ...file, existing, target: existsSync(path) ? realpathSync.native(path) : realpathSync(resolve(path)) };
 }

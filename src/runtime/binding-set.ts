@@ -31,7 +31,7 @@ export class BindingSet {
     return this;
   }
 
-  /** For the shader of this name or index or, without one, for every shader that has push constants. */
+  /** Sets the push constants of the shader of this name or index or, without one, of every shader that has them. */
   bindPushConstants(params: Params, executable?: string | number): this {
     const found = this.compiled.workload.executables.find(
       ({ name, index }) => executable === name || executable === index,

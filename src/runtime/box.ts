@@ -2,14 +2,14 @@
 import { packedStrides, type Shape } from '../base/shape.js';
 
 /** A run of consecutive bytes to copy. It has the form of a `VkBufferCopy`. */
-export interface Run {
+export interface CopyRegion {
   readonly srcOffset: number;
   readonly dstOffset: number;
   readonly size: number;
 }
 
 /** The runs that move a box of extents `box` from the corner of a tensor of shape `from` to that of one of shape `to`. */
-export function runsOf(box: Shape, from: Shape, to: Shape, elementBytes: number): Run[] {
+export function regionsOf(box: Shape, from: Shape, to: Shape, elementBytes: number): CopyRegion[] {
   const [fromStrides, toStrides] = [from, to].map((shape) => packedStrides(shape, elementBytes));
   // Inside the last axis on which the shapes differ, everything is consecutive on both sides.
   const last = Math.max(
@@ -17,7 +17,7 @@ export function runsOf(box: Shape, from: Shape, to: Shape, elementBytes: number)
     0,
   );
   const size = box.length === 0 ? elementBytes : box[last] * fromStrides[last];
-  const runs: Run[] = [];
+  const runs: CopyRegion[] = [];
   const visit = (axis: number, srcOffset: number, dstOffset: number): void => {
     if (axis >= last) return void runs.push({ srcOffset, dstOffset, size });
     for (let i = 0; i < box[axis]; i++)
@@ -27,7 +27,7 @@ export function runsOf(box: Shape, from: Shape, to: Shape, elementBytes: number)
   return runs;
 }
 
-export function copyRuns(runs: readonly Run[], source: Uint8Array, target: Uint8Array): Uint8Array {
+export function copyRuns(runs: readonly CopyRegion[], source: Uint8Array, target: Uint8Array): Uint8Array {
   for (const { srcOffset, dstOffset, size } of runs)
     target.set(source.subarray(srcOffset, srcOffset + size), dstOffset);
   return target;

@@ -27,7 +27,7 @@ export interface ModuleOptions {
 }
 
 export interface CompileOptions extends Omit<PipelineOptions, 'name'> {
-  /** By the module's name or index. */
+  /** Each module's options, by its name or index. */
   readonly modules?: Readonly<Record<string, ModuleOptions>>;
   /** The tiling and strides of the tensors and images that will be bound, where they are not packed and linear. */
   readonly layouts?: Iterable<readonly [ResourceKey, ResourceLayout]>;

@@ -8,7 +8,7 @@ export type { GraphConstant, ResourceDescription };
 
 interface Description {
   readonly name?: string;
-  /** Without it, the module is a placeholder. */
+  /** The module's code. Without it, the module is a placeholder. */
   readonly code?: ShaderCode;
   readonly entryPoint?: string;
   readonly resources: readonly ResourceDescription[];

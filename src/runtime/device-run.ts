@@ -11,8 +11,8 @@ import { overlap } from '../gpu/compute/hazard.js';
 import type { Resource } from '../gpu/compute/resource.js';
 import type { Task } from '../gpu/compute/task.js';
 import { Tensor } from '../gpu/compute/tensor.js';
-import { runsOf, type Run } from './box.js';
-import { arrayOf, copyRunsCommands, numberOf, type BatchPart, type Lane } from './lane.js';
+import { regionsOf, type CopyRegion } from './box.js';
+import { arrayOf, copyRunsCommands, numberOf, type BatchPart, type RunLane } from './lane.js';
 import type { WorkloadResource } from './resource.js';
 import type { RunnerInput, RunnerOutputs, RunnerTarget, RunRequest } from './runner.js';
 import type { Session } from './session.js';
@@ -22,15 +22,15 @@ export const LARGE_BYTES = 256 << 10;
 /** The host pads or crops data of up to this many rows, so that the device's commands suit every shape. */
 const MOST_HOST_RUNS = 64;
 
-function runsFor({ shape, byteLength = 0 }: WorkloadResource, box: Shape, from: Shape, to: Shape): Run[] {
-  return runsOf(box, from, to, byteLength / elementCount(shape));
+function runsFor({ shape, byteLength = 0 }: WorkloadResource, box: Shape, from: Shape, to: Shape): CopyRegion[] {
+  return regionsOf(box, from, to, byteLength / elementCount(shape));
 }
 
-function whole({ byteLength = 0 }: WorkloadResource): Run[] {
+function whole({ byteLength = 0 }: WorkloadResource): CopyRegion[] {
   return [{ srcOffset: 0, dstOffset: 0, size: byteLength }];
 }
 
-function copyPart(source: Resource, target: Resource, variant: string, runs: () => readonly Run[]): BatchPart {
+function copyPart(source: Resource, target: Resource, variant: string, runs: () => readonly CopyRegion[]): BatchPart {
   const key = `${numberOf(source)}>${numberOf(target)} ${variant}`;
   return { key, commands: (owner) => copyRunsCommands(source, target, runs(), owner) };
 }
@@ -42,7 +42,7 @@ export class DeviceRun {
   private readonly downloads: BatchPart[] = [];
   /** The caller's tensors that stand in for the lane's. */
   private readonly inPlace = new Map<WorkloadResource, Resource>();
-  /** Those of them that the run writes, which therefore cannot be read in place too. */
+  /** The resources that the run writes, which therefore cannot be read in place too. */
   private readonly written: Resource[] = [];
   /** Each lends a block that was reserved for an output. */
   private readonly loans: (() => void)[] = [];
@@ -51,7 +51,7 @@ export class DeviceRun {
 
   constructor(
     private readonly session: Session,
-    private readonly lane: Lane,
+    private readonly lane: RunLane,
     private readonly overlaps: boolean,
   ) {}
 
@@ -99,7 +99,7 @@ export class DeviceRun {
     const { data, shape, stored } = 'stored' in input ? input : { data: input, shape: port.shape, stored: port.shape };
     const isWhole = sameShape(stored, port.shape);
     const own = this.lane.ports.get(port) as Resource;
-    const runs = (): Run[] => (isWhole ? whole(port) : runsFor(port, shape, stored, port.shape));
+    const runs = (): CopyRegion[] => (isWhole ? whole(port) : runsFor(port, shape, stored, port.shape));
     const variant = isWhole ? '' : `${shape} ${stored}`;
     if (!(data instanceof Uint8Array)) {
       data.assertUsableOn(this.session.device);
@@ -127,7 +127,7 @@ export class DeviceRun {
     if (keep) this.inPlace.set(port, keep);
     if (into === 'nowhere') return undefined;
     const isWhole = sameShape(shape, port.shape);
-    const runs = (): Run[] => (isWhole ? whole(port) : runsFor(port, shape, port.shape, shape));
+    const runs = (): CopyRegion[] => (isWhole ? whole(port) : runsFor(port, shape, port.shape, shape));
     const copyTo = (to: Resource): BatchPart => copyPart(this.portOf(port), to, isWhole ? '' : `${shape}`, runs);
     if (into && !(into instanceof Uint8Array)) {
       into.assertUsableOn(this.session.device);
@@ -159,7 +159,7 @@ export class DeviceRun {
   }
 }
 
-function readRows(staging: DeviceArray, rows: readonly Run[], bytes: Uint8Array): Uint8Array {
+function readRows(staging: DeviceArray, rows: readonly CopyRegion[], bytes: Uint8Array): Uint8Array {
   for (const { srcOffset, dstOffset, size } of rows)
     staging.loadMapped(bytes.subarray(dstOffset, dstOffset + size), srcOffset);
   return bytes;

@@ -6,7 +6,7 @@ import type { Task } from '../gpu/compute/task.js';
 import { orDispose } from '../gpu/vulkan/owned.js';
 import type { CompiledWorkload } from './compiled.js';
 import { DeviceRun, LARGE_BYTES } from './device-run.js';
-import { copyRunsCommands, Lane } from './lane.js';
+import { copyRunsCommands, RunLane } from './lane.js';
 import type { Runner, RunnerInput, RunnerOutputs, RunRequest } from './runner.js';
 import { Session, type SessionOptions } from './session.js';
 import type { Workload } from './workload.js';
@@ -19,10 +19,10 @@ const LANES_BYTES = 256 << 20;
 export class DeviceRunner implements Runner {
   readonly session: Session;
   readonly workload: Workload;
-  private readonly lanes: Lane[] = [];
+  private readonly lanes: RunLane[] = [];
   private readonly portBytes: number;
   /** The lanes of the runs that may be in flight, oldest first. */
-  private busy: Lane[] = [];
+  private busy: RunLane[] = [];
 
   constructor(
     private readonly device: Device,
@@ -79,13 +79,13 @@ export class DeviceRunner implements Runner {
   }
 
   /** Where large copies have a queue of their own, a lane needs its own ports too, or they would wait for the graph. */
-  private addLane(): Lane {
+  private addLane(): RunLane {
     const { device, session, workload, lanes } = this;
     const streams =
       device.hasSeparateQueues && workload.resources.some((port) => (port.byteLength ?? 0) >= LARGE_BYTES);
     const bindings = lanes.length === 0 || streams ? session.allocate() : undefined;
     const ports = bindings ? new Map(workload.resources.map((port) => [port, bindings.get(port)])) : lanes[0].ports;
-    lanes.push(new Lane(session, ports));
+    lanes.push(new RunLane(session, ports));
     return lanes[lanes.length - 1];
   }
 }

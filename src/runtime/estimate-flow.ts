@@ -19,7 +19,7 @@ export interface EstimateFlowOptions extends Pick<OpticalFlowSpec, 'grid' | 'lev
   readonly device?: Device | DeviceSelector;
   /** Vectors to prefer wherever they match strictly better. It has the size of the result. */
   readonly hint?: VectorField;
-  /** As in `FlowDispatch`. */
+  /** The mean-flow hint, as in `FlowDispatch`. */
   readonly meanFlow?: number;
 }
 

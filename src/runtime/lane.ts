@@ -8,7 +8,7 @@ import type { Resource } from '../gpu/compute/resource.js';
 import type { Task } from '../gpu/compute/task.js';
 import { Tensor } from '../gpu/compute/tensor.js';
 import { orDispose, type Owned } from '../gpu/vulkan/owned.js';
-import type { Run } from './box.js';
+import type { CopyRegion } from './box.js';
 import type { WorkloadResource } from './resource.js';
 import type { Session } from './session.js';
 
@@ -30,7 +30,7 @@ export function numberOf(object: object): number {
   return numbers.get(object) as number;
 }
 
-export class Lane {
+export class RunLane {
   /** The latest run. The lane is free once it is over. */
   task?: Task<unknown>;
   private readonly staged = new Map<string, DeviceArray<Uint8Array>>();
@@ -78,7 +78,12 @@ export function arrayOf(resource: Resource): DeviceArray | undefined {
 }
 
 /** Copies runs of the packed contents. An image, or a tensor that is not packed, goes through an array. */
-export function copyRunsCommands(source: Resource, target: Resource, runs: readonly Run[], owner: Owned): Command[] {
+export function copyRunsCommands(
+  source: Resource,
+  target: Resource,
+  runs: readonly CopyRegion[],
+  owner: Owned,
+): Command[] {
   const { device } = source;
   const [from, to] = [source, target].map(arrayOf);
   const sizeOf = (resource: Resource): number => (resource as Copyable).byteLength;

@@ -6,7 +6,7 @@ import {
   flattenList,
   formatStoredType,
   type NestedList,
-  type Scalar,
+  type PlainValue,
 } from '../base/convert-values.js';
 import { ELEMENT_BYTES, isFloat, type ElementType } from '../base/element.js';
 import { UsageError } from '../base/errors.js';
@@ -29,12 +29,12 @@ type Elements = TypedArray | NestedList;
 export type ModelInput =
   | HostTensor
   | Elements
-  | Scalar
+  | PlainValue
   | { readonly data: Elements; readonly shape: Shape }
   | { readonly data: Elements; readonly dims: Shape }
   | Resource;
 
-/** By position, or by name. */
+/** A run's inputs, by position or by name. */
 export type ModelInputs = readonly ModelInput[] | Readonly<Record<string, ModelInput>>;
 
 export interface TakenInput {
@@ -70,7 +70,7 @@ export function inputsInOrder(
 export function takeInput(port: Port, input: ModelInput | undefined): TakenInput {
   const wrong = (given: string): UsageError =>
     new UsageError(`${port.name} must be ${formatType(port)}, but is ${given}`);
-  if (['number', 'bigint', 'boolean'].includes(typeof input)) return takeInput(port, [input as Scalar]);
+  if (['number', 'bigint', 'boolean'].includes(typeof input)) return takeInput(port, [input as PlainValue]);
   if (typeof input !== 'object' || input === null) throw wrong(input === undefined ? 'missing' : String(input));
   let shape = 'shape' in input ? input.shape : 'dims' in input ? input.dims : undefined;
   let data: RunnerData;
@@ -115,7 +115,7 @@ export function describeResource(resource: Resource): string {
   return `the ${resource.noun} ${stored ? formatStoredType(stored) + formatShape((resource as Tensor).shape) : resource}`;
 }
 
-function converted(port: Port, values: ArrayLike<Scalar>): Uint8Array {
+function converted(port: Port, values: ArrayLike<PlainValue>): Uint8Array {
   return concerning(port.name, () => convertValues(values, port));
 }
 

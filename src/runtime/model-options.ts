@@ -27,7 +27,7 @@ export interface ModelOptions
    * the best device or, on a machine that has none, the reference.
    */
   readonly device?: Device | DeviceSelector;
-  /** For the device that the model opens itself. */
+  /** The options of the device that the model opens itself. */
   readonly deviceOptions?: Omit<DeviceOptions, 'device'>;
   /** Fixes dynamic inputs now, by name or position. Otherwise each run's inputs do. */
   readonly inputShapes?: InputShapes | Readonly<Record<string, Shape>>;
@@ -44,7 +44,10 @@ export interface LoadProgress {
   /** While reading a path: the bytes so far, and the size of the model's own file if that is more. */
   readonly bytes?: number;
   readonly totalBytes?: number;
-  /** In place of those, while a large ONNX model is imported: the operators so far, and how many it has. */
+  /**
+   * While a large ONNX model is imported, progress counts operators in place of bytes: those so far, and how many it
+   * has.
+   */
   readonly operators?: number;
   readonly totalOperators?: number;
 }

@@ -12,7 +12,7 @@ import type { RunnerData } from './runner.js';
 /** A typed array or an earlier output to fill, or a resource on the device. An array may be longer than needed. */
 export type OutputTarget = TypedArray | ModelOutput | Resource;
 
-/** By position, with gaps, or by name. */
+/** Where outputs go: by position, with gaps, or by name. */
 export type OutputTargets = readonly (OutputTarget | undefined)[] | Readonly<Record<string, OutputTarget>>;
 
 /** A list whose items are also properties under their names. `get` serves names that lists have a use for. */

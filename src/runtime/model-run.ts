@@ -9,7 +9,7 @@ import { copyBytes } from '../gpu/vulkan/host-copy.js';
 import { checkOptions, type OptionRules } from '../gpu/vulkan/options.js';
 import { Owned } from '../gpu/vulkan/owned.js';
 import type { Loaded } from './loading/load.js';
-import type { ShapeRequest, Specialization } from './loading/specializer.js';
+import type { ShapeRequest, ShapedRunner } from './loading/specializer.js';
 import { inputsInOrder, takeInput, type ModelInputs } from './model-inputs.js';
 import { isSignal } from './model-options.js';
 import {
@@ -51,7 +51,7 @@ export interface RunInput {
 }
 
 /** What a run needs of a specialization. A staged model has one only once it knows its outputs. */
-export interface RunTarget extends Pick<Specialization, 'used' | 'outputs'> {
+export interface RunTarget extends Pick<ShapedRunner, 'used' | 'outputs'> {
   readonly runner: Pick<Runner, 'start'>;
   readonly base: { readonly workload: { readonly outputs: readonly Pick<WorkloadResource, 'format' | 'shape'>[] } };
 }

@@ -6,7 +6,7 @@ import type { Device } from '../gpu/compute/device.js';
 import type { Tensor } from '../gpu/compute/tensor.js';
 import { Owned } from '../gpu/vulkan/owned.js';
 import { load, loadAsync, type Loaded } from './loading/load.js';
-import type { Specialization } from './loading/specializer.js';
+import type { ShapedRunner } from './loading/specializer.js';
 import type { ModelInputs } from './model-inputs.js';
 import { checkedModelOptions, type AsyncModelOptions, type ModelOptions } from './model-options.js';
 import type { Named } from './model-outputs.js';
@@ -148,7 +148,7 @@ export class Model extends Owned {
     return specialization;
   }
 
-  private exactly(given: readonly Shape[] = []): Specialization {
+  private exactly(given: readonly Shape[] = []): ShapedRunner {
     this.assertLive();
     const { face, specializer } = this.loaded;
     const ports = this.inputs.map((port, at) => (given[at] ? withShape(port, given[at]) : port));

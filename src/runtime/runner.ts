@@ -30,7 +30,7 @@ export interface RunnerTarget {
 }
 
 export interface RunRequest {
-  /** By the outputs' positions. */
+  /** Where each output goes, by its position. */
   readonly targets?: readonly (RunnerTarget | undefined)[];
   /** Promises that the result is only awaited, so that the work may use other threads and the event loop. */
   readonly isAwaited?: boolean;

@@ -25,7 +25,7 @@ import type { WorkloadResource } from './resource.js';
 import type { Executable, Workload } from './workload.js';
 
 export interface SessionOptions extends CompileOptions {
-  /** For the `VkDataGraphPipelineSessionARM` of each graph. */
+  /** The options of each graph's `VkDataGraphPipelineSessionARM`. */
   readonly graphSession?: GraphSessionOptions;
 }
 

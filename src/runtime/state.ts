@@ -4,7 +4,7 @@ import { byteSize, DYNAMIC, elementCount, formatType, sameShape, type Shape } fr
 import { Tensor } from '../gpu/compute/tensor.js';
 import type { Device } from '../gpu/compute/device.js';
 import { Owned } from '../gpu/vulkan/owned.js';
-import { copyRuns, runsOf } from './box.js';
+import { copyRuns, regionsOf } from './box.js';
 import type { ModelFace } from './loading/reading.js';
 import { positionsOf } from './model-outputs.js';
 import { fits, outputOf, type ModelOutput, type Port } from './ports.js';
@@ -81,7 +81,7 @@ export class ModelState extends Owned {
     const { data, shape } = link.held;
     const port = { ...this.face.inputs[link.input], shape };
     if (data instanceof Uint8Array) return outputOf(port, data.slice());
-    const runs = runsOf(shape, data.shape, shape, data.byteLength / elementCount(data.shape));
+    const runs = regionsOf(shape, data.shape, shape, data.byteLength / elementCount(data.shape));
     return outputOf(port, copyRuns(runs, await data.read(), new Uint8Array(byteSize(port))));
   }
 

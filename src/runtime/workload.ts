@@ -41,7 +41,7 @@ export class Workload extends Owned {
   readonly resources: readonly WorkloadResource[];
   readonly intermediates: readonly WorkloadResource[];
   readonly modules: readonly WorkloadModule[];
-  /** In the order in which they run. */
+  /** The segments, in the order in which they run. */
   readonly executables: readonly Executable[];
 
   private constructor(
@@ -83,7 +83,7 @@ export class Workload extends Owned {
     return new Workload(modelOf('compute', description), description);
   }
 
-  /** From a `SPV_ARM_graph` module. */
+  /** Makes a workload of a `SPV_ARM_graph` module. */
   static fromDataGraph(description: GraphDescription): Workload {
     const { code } = description;
     const model = modelOf('graph', description);

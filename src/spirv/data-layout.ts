@@ -133,7 +133,7 @@ export function soleScalar(layout: DataLayout): ScalarLayout | undefined {
   return soleScalars.get(layout);
 }
 
-/** For example `float32`. */
+/** Names a scalar for messages, such as `float32`. */
 export function describeScalar({ kind, bytes }: ScalarLayout): string {
   return kind === 'bool' ? kind : `${kind === 'encoded' ? 'encoded float' : kind}${8 * bytes}`;
 }

@@ -67,7 +67,7 @@ export class Instruction {
     return this.module.subarray(this.start, this.end);
   }
 
-  /** For example `OpTypeInt %3`. */
+  /** Describes the instruction for messages, as in `OpTypeInt %3`. */
   describe(): string {
     return `${opName(this.op)} ${this.id ? `%${this.id}` : `at word ${this.start}`}`;
   }
@@ -88,7 +88,7 @@ function checkHeader(words: Uint32Array): void {
 }
 
 export class SpirvModule {
-  /** As in the header: 0x00010600 is 1.6. */
+  /** The version as the header has it: 0x00010600 is 1.6. */
   readonly version: number;
   readonly bound: number;
   readonly instructions: Instruction[] = [];

@@ -39,7 +39,7 @@ export interface ShaderInterface {
   readonly words: Uint32Array;
   readonly stage: Stage;
   readonly entryPoint: string;
-  /** In the order of their sets and bindings. */
+  /** The slots, in the order of their sets and bindings. */
   readonly slots: readonly ShaderSlot[];
   readonly pushConstants?: DataLayout;
   readonly workgroupSize: readonly [number, number, number];
@@ -48,7 +48,7 @@ export interface ShaderInterface {
 }
 
 export interface ReflectOptions {
-  /** By default the stage's only one, or else `main`. */
+  /** The entry point. The default is the stage's only one, or else `main`. */
   readonly entryPoint?: string;
   readonly stage?: Stage;
   readonly specialization?: Specialization;

@@ -4,14 +4,14 @@ import type { Stage } from './reflection.js';
 
 export type ShaderLanguage = 'glsl' | 'hlsl';
 
-export interface Target {
+export interface SourceTarget {
   readonly stage?: Stage;
   readonly entryPoint?: string;
 }
 
 const STAGES = { compute: ['comp', 'cs'], vertex: ['vert', 'vs'], fragment: ['frag', 'ps'] } as const;
 
-export interface SourceJob extends Target {
+export interface SourceJob extends SourceTarget {
   readonly program: string;
   readonly language: ShaderLanguage;
   readonly source: string;
@@ -60,7 +60,12 @@ function adapt(language: ShaderLanguage, source: string, program: string): [stri
   return [loaded, types.flatMap(([name, old]) => ['', 2, 3, 4].map((width) => `-D${name}${width}=${old}${width}`))];
 }
 
-function commandLine(program: string, language: ShaderLanguage, target: Target, files: [string, string]): string[] {
+function commandLine(
+  program: string,
+  language: ShaderLanguage,
+  target: SourceTarget,
+  files: [string, string],
+): string[] {
   const { stage = 'compute', entryPoint = 'main' } = target;
   const [glslangStage, dxcStage] = STAGES[stage];
   const [input, output] = files;

@@ -5,7 +5,9 @@ import type { SpirvModule } from './module.js';
 import { UsageError } from '../base/errors.js';
 import { LayoutReader, packData, type DataLayout, type ScalarValue } from './data-layout.js';
 
-/** By name or by id, so a list gives ids 0, 1, …. Bytes are passed on as they are, whether or not the id exists. */
+/**
+ * Values by name or by id, so a list gives ids 0, 1, …. Bytes are passed on as they are, whether or not the id exists.
+ */
 export type Specialization = Readonly<Record<string, ScalarValue | Uint8Array>> | readonly ScalarValue[];
 
 export interface SpecializationConstant {

@@ -6,7 +6,7 @@ import { byteSize, elementCount } from '../../src/base/shape.js';
 import { importOnnx } from '../../src/formats/onnx/index.js';
 import { GraphBuilder } from '../../src/graph/index.js';
 import { evaluateGraph } from '../../src/graph/reference/evaluate.js';
-import { copyRuns, runsOf } from '../../src/runtime/box.js';
+import { copyRuns, regionsOf } from '../../src/runtime/box.js';
 import { capacitiesFor } from '../../src/runtime/padding/capacity.js';
 import { Unpaddable } from '../../src/runtime/padding/layout.js';
 import { padGraph, verified } from '../../src/runtime/padding/pad-graph.js';
@@ -106,12 +106,12 @@ function runPadded({ graph, extras }, inputs, shapes) {
     const { type } = graph.inputs[at];
     // These bytes are NaN as floats.
     const garbage = new Uint8Array(byteSize(type)).fill(element === 'f32' ? 0xff : 0x55);
-    return { ...type, bytes: copyRuns(runsOf(shape, shape, type.shape, ELEMENT_BYTES[element]), bytes, garbage) };
+    return { ...type, bytes: copyRuns(regionsOf(shape, shape, type.shape, ELEMENT_BYTES[element]), bytes, garbage) };
   });
   const given = extras.map(({ bytes }, at) => ({ ...graph.inputs[inputs.length + at].type, bytes }));
   return evaluateGraph(verified(graph), [...padded, ...given]).map(({ element, shape: stored, bytes }, at) => {
     const shape = shapes[at];
-    const runs = runsOf(shape, stored, shape, ELEMENT_BYTES[element]);
+    const runs = regionsOf(shape, stored, shape, ELEMENT_BYTES[element]);
     return { element, shape, bytes: copyRuns(runs, bytes, new Uint8Array(byteSize({ element, shape }))) };
   });
 }

@@ -19,7 +19,7 @@ const ADRENO = { driver: 'freedreno', shim: 'freedreno', variable: 'FD_GPU_ID' }
 const INTEL = { driver: 'intel', shim: 'intel', variable: 'INTEL_STUB_GPU_PLATFORM' };
 const MALI = { driver: 'panfrost', shim: 'panfrost', variable: 'PAN_GPU_ID' };
 
-/** By the name of the device in `src/compiler/targets/devices.ts`. */
+/** Each chip's family, by the name of the device in `src/compiler/targets/devices.ts`. */
 export const CHIPS: Readonly<Record<string, readonly [Family, string?]>> = {
   'amd-rx-580': [AMD, 'polaris10'],
   'amd-rx-6800': [AMD, 'navi21'],

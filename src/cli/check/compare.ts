@@ -1,4 +1,4 @@
-/** When a device's tensor agrees with the reference's. */
+/** Decides whether a device's tensor agrees with the reference's. */
 import { type FloatType, isFloat } from '../../base/element.js';
 import { tensorValues } from '../../base/elements.js';
 import { packedStrides } from '../../base/shape.js';
@@ -23,7 +23,7 @@ export interface Comparison {
   readonly first?: { readonly at: readonly number[]; readonly expected: number; readonly actual: number };
 }
 
-/** That of the coarsest float type which these operators touch. */
+/** The tolerance of the coarsest float type that these operators touch. */
 export function toleranceOf(nodes: readonly Node[]): number {
   const elements = new Set(
     nodes.flatMap(({ inputs, outputs }) => [...inputs, ...outputs].map(({ type }) => type.element)),

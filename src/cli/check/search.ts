@@ -16,14 +16,14 @@ import { asStored, evaluateGraph, evaluateNode } from '../../graph/reference/eva
 import type { Progress } from '../progress.js';
 import { compareTensors, type Comparison, toleranceOf } from './compare.js';
 
-export interface DeviceRun {
+export interface CheckedRun {
   readonly outputs: readonly HostTensor[];
   /** For each kernel, the positions of the operators that it computes. */
   readonly kernels: readonly (readonly number[])[];
 }
 
 export interface SearchOptions {
-  run(graph: Graph, inputs: readonly HostTensor[]): DeviceRun;
+  run(graph: Graph, inputs: readonly HostTensor[]): CheckedRun;
   readonly progress: Pick<Progress, 'show'>;
   /** Replaces the tolerances of the float types. */
   readonly tolerance?: number;
@@ -159,14 +159,14 @@ export class Search {
     nodes: readonly Node[],
     results: readonly Value[],
     expected: readonly HostTensor[],
-  ): Pick<DeviceRun, 'kernels'> & { comparisons: Comparison[] } {
+  ): Pick<CheckedRun, 'kernels'> & { comparisons: Comparison[] } {
     const { outputs, kernels } = this.run(nodes, results);
     const tolerance = this.toleranceOf(nodes);
     return { kernels, comparisons: outputs.map((output, index) => compareTensors(expected[index], output, tolerance)) };
   }
 
   /** Feeds the nodes the reference's values for whatever they read but do not make. */
-  private run(nodes: readonly Node[], outputs: readonly Value[]): DeviceRun {
+  private run(nodes: readonly Node[], outputs: readonly Value[]): CheckedRun {
     const made = new Set(nodes.flatMap((node) => node.outputs));
     const read = new Set([...nodes.flatMap((node) => node.inputs), ...outputs]);
     const inputs = [...read].filter((value) => !value.constant && !made.has(value));

@@ -9,7 +9,7 @@ import { concerning } from '../../host/errors.js';
 import { readSegmentGraph } from '../../runtime/reference-runner.js';
 import { type Capture, findCaptures, readCapture } from '../check/capture.js';
 import { describeCheck, type GraphReport, reportDivergence } from '../check/report.js';
-import { type DeviceRun, Search } from '../check/search.js';
+import { type CheckedRun, Search } from '../check/search.js';
 import { addExamples } from '../frame.js';
 import { givenTensors, loadNumbered, openShaped, operandsOf, positionsIn, withSamples } from '../model-graphs.js';
 import { openInputs } from '../inputs/files.js';
@@ -51,7 +51,7 @@ async function check(path: string, flags: Flags): Promise<void> {
   const graphs: GraphReport[] = [];
   const checkGraph: CheckGraph = (name, { graph, inputs, settings }) =>
     concerning(name, () => {
-      const run = (part: Graph, operands: readonly HostTensor[]): DeviceRun => runOn(device, part, operands, settings);
+      const run = (part: Graph, operands: readonly HostTensor[]): CheckedRun => runOn(device, part, operands, settings);
       const search = new Search(graph, withSamples(graph, inputs), { run, progress, tolerance: flags.tolerance });
       const outputs = search
         .compareOutputs()
@@ -79,7 +79,7 @@ async function check(path: string, flags: Flags): Promise<void> {
   if (!agrees) process.exitCode = 1;
 }
 
-function runOn(device: Device, graph: Graph, inputs: readonly HostTensor[], settings: Capture['settings']): DeviceRun {
+function runOn(device: Device, graph: Graph, inputs: readonly HostTensor[], settings: Capture['settings']): CheckedRun {
   using model = loadNumbered(graph, device, { settings });
   const outputs = model.runSync(inputs);
   const steps = model.session().graphs[0].pipeline.plan()?.steps ?? [];

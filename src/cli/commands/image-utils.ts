@@ -114,7 +114,7 @@ function run(codec: Codec, flags: Flags): void {
   });
 }
 
-/** As `fp16`, one NaN equals another. */
+/** Compares two pictures. Where their elements are `fp16`, one NaN equals another. */
 function areEqual(a: Picture, b: Picture, { elementDtype }: Flags): boolean {
   if (a.width !== b.width || a.height !== b.height || a.format !== b.format || a.levels.length !== b.levels.length)
     return false;

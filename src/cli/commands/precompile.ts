@@ -17,7 +17,7 @@ import { addExamples } from '../frame.js';
 import { parseInputShape } from '../input-shape.js';
 import { collect, jsonOption } from '../options.js';
 import { Archive } from '../precompile/archive.js';
-import { COPY_JOB, type Job, modelJobs, savedJobs } from '../precompile/jobs.js';
+import { COPY_JOB, type CompileJob, modelJobs, savedJobs } from '../precompile/jobs.js';
 import { Progress } from '../progress.js';
 import { formatBytes, printReport, warn } from '../report.js';
 
@@ -35,7 +35,7 @@ interface Report {
   readonly file: string;
   readonly bytes: number;
   readonly targets: readonly string[];
-  /** For each target. */
+  /** The number of plans for each target. */
   readonly plans: number;
 }
 
@@ -101,7 +101,7 @@ function precompile(paths: readonly string[], flags: Flags): Report {
   const archive = new Archive();
   using progress = new Progress();
   let plans = 0;
-  const compileAll = (jobs: readonly Job[]): void => {
+  const compileAll = (jobs: readonly CompileJob[]): void => {
     jobs.forEach((job, done) => {
       progress.show(`compiling ${job.name}`, done, jobs.length);
       for (const device of variants) concerning(`${job.name}, for ${device.name}`, () => archive.add(job, device));

@@ -17,7 +17,7 @@ import { Progress } from '../progress.js';
 import { formatMs, printReport, warn } from '../report.js';
 import type { RunFlags } from '../run/flags.js';
 import { describeItems, type ItemReport, runJob } from '../run/job.js';
-import { targetOf } from '../run/outputs.js';
+import { outputPathOf } from '../run/outputs.js';
 import { conclude, describePorts, describeRankings, prepare, type Result, type RunSetting } from '../run/result.js';
 import { warmUpFor } from '../warm-up.js';
 
@@ -84,7 +84,7 @@ async function labelsOf({ labels: path, labelOffset: offset }: RunFlags): Promis
 async function run(path: string, specs: readonly string[], flags: RunFlags): Promise<RunReport | JobReport> {
   using progress = new Progress();
   progress.show('reading the inputs');
-  const target = flags.output === undefined ? undefined : targetOf(flags.output);
+  const target = flags.output === undefined ? undefined : outputPathOf(flags.output);
   const reader = new InputReader(path, flags);
   const { items, isJob } = listItems(specs, reader.names, flags.output);
   if (isJob) expectJobFlags(items, flags, target?.kind ?? 'folder');

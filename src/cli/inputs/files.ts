@@ -8,7 +8,7 @@ import { convertArray } from '../../formats/npy/convert.js';
 import { type InputShapes, shapesByPosition } from '../../formats/tosa/input-shapes.js';
 import { decodeArrays, isRawFile } from '../../host/array-file.js';
 import { concerning, concerningAsync } from '../../host/errors.js';
-import { decodeTensor, type ImagePlan, planImage, type Preprocessing } from '../../host/image-tensor.js';
+import { decodeTensor, type InputImagePlan, planInputImage, type Preprocessing } from '../../host/image-tensor.js';
 import { describeImage, type ImageInfo } from '../../host/images/codec.js';
 import { NotImageError } from '../../host/images/formats.js';
 import { formatSize, sameSize } from '../../host/images/framing.js';
@@ -32,7 +32,7 @@ export interface ImageFile {
   /** Still encoded: only its header is read until the input's type is known. */
   readonly bytes: Uint8Array;
   readonly info: ImageInfo;
-  readonly plan: ImagePlan;
+  readonly plan: InputImagePlan;
 }
 
 export type InputFile = ArrayFile | ImageFile;
@@ -137,14 +137,14 @@ export class InputReader {
     return { ...this.declared[index], shape: this.givenShapes[index] ?? this.declared[index].shape };
   }
 
-  private planFor(index: number, image: ImageInfo): ImagePlan {
+  private planFor(index: number, image: ImageInfo): InputImagePlan {
     const { name, shape } = this.inputAt(index);
     if (!shape) throw new ScoriaError('the model leaves the rank of its input open: give --input-shape');
     // Free extents show the layout, which is lost once an image 4 pixels wide has filled them.
     const { shape: open = [] } = this.declared[index];
     const { layout = open.slice(-3).includes(DYNAMIC) ? pixelReading(open)?.layout : undefined, size } =
       this.preprocessing;
-    const plan = planImage(shape, image, { ...this.preprocessing, layout });
+    const plan = planInputImage(shape, image, { ...this.preprocessing, layout });
     if (!size || sameSize(size, plan.frame)) return plan;
     const option = this.flags.resize ? '--resize' : '--preprocess';
     throw new ScoriaError(`${option} asks for ${formatSize(size)}, but the input ${name} is ${formatShape(shape)}`);
@@ -157,7 +157,7 @@ export class InputFiles {
     private readonly reader: InputReader,
     /** One for each input of the source model, where it was given. */
     private readonly files: readonly (InputFile | undefined)[],
-    /** For the inputs whose shapes the model leaves free. */
+    /** The shapes of the inputs that the model leaves free. */
     readonly shapes: InputShapes,
   ) {}
 

@@ -14,7 +14,7 @@ export interface GivenPath {
 
 /** The files of one run. */
 export interface Item {
-  /** In a job: a relative path without an extension, after which the results are named. */
+  /** An item's name in a job: a relative path without an extension, after which the results are named. */
   readonly name: string;
   readonly paths: readonly GivenPath[];
   /** Why it cannot be run. */

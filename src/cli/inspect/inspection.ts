@@ -28,7 +28,7 @@ export interface KernelEntry {
   readonly name: string;
   /** Positions in the graph's operators, the main one first. */
   readonly positions: readonly number[];
-  /** As the compiler names them, which may differ: it can add an operator, or turn one into another. */
+  /** The operators as the compiler names them. It can add one to the source's, or turn one into another. */
   readonly operators: readonly string[];
   readonly workgroups: readonly number[];
   readonly schedule?: string;
@@ -42,7 +42,7 @@ export interface KernelEntry {
 export interface Execution {
   /** The median of whole runs, by the device's clock if it has one. */
   readonly ms?: number;
-  /** As measured on the device. The floors follow from them. */
+  /** The rates that were measured on the device. The floors follow from them. */
   readonly ceilings?: Ceilings;
   readonly kernels: readonly KernelEntry[];
   readonly arenaBytes: number;
@@ -63,7 +63,7 @@ export interface GraphEntry {
 export interface Inspection {
   readonly model: string;
   readonly device?: string;
-  /** Those of one run: a kernel of a graph, or a compute shader, is one. */
+  /** The dispatches of one run. A kernel of a graph is one, and so is a compute shader. */
   readonly dispatches?: number;
   readonly inputs: readonly PortSummary[];
   readonly outputs: readonly PortSummary[];

@@ -6,7 +6,7 @@ import { compile } from '../../compiler/dispatch.js';
 import type { DeviceProfile } from '../../compiler/plan/device.js';
 import { SHIPPED_MAGIC, type ShippedIndex, type ShippedReply } from '../../compiler/plan/shipped.js';
 import { packageVersion } from '../../host/package.js';
-import type { Job } from './jobs.js';
+import type { CompileJob } from './jobs.js';
 
 function digestOf(bytes: Uint8Array): string {
   return createHash('sha256').update(bytes).digest('hex');
@@ -17,10 +17,10 @@ export class Archive {
   private readonly replies: ShippedReply[] = [];
   private readonly blobs: ShippedIndex['blobs'][number][] = [];
   private readonly contents: Uint8Array[] = [];
-  /** By digest, since shapes and targets have many kernels in common. */
+  /** Each blob's number, by its digest, since shapes and targets have many kernels in common. */
   private readonly numbers = new Map<string, number>();
 
-  add({ request, module, readConstant }: Job, device: DeviceProfile): void {
+  add({ request, module, readConstant }: CompileJob, device: DeviceProfile): void {
     const constantsRead: Record<number, string> = {};
     const reply = compile(JSON.stringify({ ...request, device, settings: {} }), {
       module,

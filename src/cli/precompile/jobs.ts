@@ -16,27 +16,27 @@ import { readBytes, readText } from '../../host/read.js';
 import { SpirvModule } from '../../spirv/module.js';
 import { findCaptures, parseCapture } from '../check/capture.js';
 
-export interface Job extends Pick<CompilerHost, 'module'> {
-  /** For messages. */
+export interface CompileJob extends Pick<CompilerHost, 'module'> {
+  /** What messages call it. */
   readonly name: string;
   /** A `CompileRequest` without its device, settings and tuning table. */
   readonly request: { readonly kind: string };
   readonly readConstant: (id: number) => Uint8Array;
 }
 
-function jobWithoutConstants(name: string, kind: string, module: Uint32Array): Job {
+function jobWithoutConstants(name: string, kind: string, module: Uint32Array): CompileJob {
   return { name, request: { kind }, module, readConstant: (): Uint8Array => new Uint8Array() };
 }
 
 /** Any application may copy a tensor with padded rows. */
-export const COPY_JOB: Job = jobWithoutConstants('tensor copies', 'copy', new Uint32Array());
+export const COPY_JOB: CompileJob = jobWithoutConstants('tensor copies', 'copy', new Uint32Array());
 
 function describeTensor(spec: TensorSpec): TensorDescription {
   const { format, shape, strides } = tensorLayout(spec);
   return { format, shape, strides };
 }
 
-function graphJob({ name, bindings, constants }: PlannedSegment, module: Uint32Array, entryPoint: string): Job {
+function graphJob({ name, bindings, constants }: PlannedSegment, module: Uint32Array, entryPoint: string): CompileJob {
   const request: Omit<GraphRequest, 'device' | 'settings'> = {
     kind: 'graph',
     entryPoint: chooseEntryPoint(new SpirvModule(module), entryPoint || undefined),
@@ -59,7 +59,11 @@ function wordsIn({ code }: VgfModule): Uint32Array | undefined {
 }
 
 /** Without `shapes`, the model is taken as it stands. */
-export function modelJobs(model: VgfModel, shapes: InputShapes | undefined, warn: (message: string) => void): Job[] {
+export function modelJobs(
+  model: VgfModel,
+  shapes: InputShapes | undefined,
+  warn: (message: string) => void,
+): CompileJob[] {
   const shaped = shapes ? shapeModel(model, shapes).shaped : model;
   const { resources, intermediates, segments } = planWorkload(shaped);
   const free = [...resources, ...intermediates].find(({ shape }) => shape.includes(DYNAMIC));
@@ -84,7 +88,7 @@ const SAVED_REQUEST = z.looseObject({
 const DEVICE_FIELDS = ['device', 'settings', 'tuning'];
 
 /** The jobs in a folder of `SCORIA_DUMP` or `SCORIA_CAPTURE`. */
-export function savedJobs(folder: string): Job[] {
+export function savedJobs(folder: string): CompileJob[] {
   return findCaptures(folder).flatMap((each) => {
     const path = join(each, 'capture.json');
     const text = readText(path);

@@ -16,7 +16,7 @@ import type { ModelOutput } from '../../runtime/ports.js';
 import type { ImageFile } from '../inputs/files.js';
 import type { RunFlags } from './flags.js';
 
-export interface Target {
+export interface OutputPath {
   readonly path: string;
   readonly kind: 'folder' | 'image' | '.npy' | '.npz' | '.bin';
 }
@@ -27,7 +27,7 @@ export interface Written {
   readonly drawing?: Omit<Drawing, 'raster'>;
 }
 
-export interface Origin {
+export interface OutputContext {
   readonly flags: RunFlags;
   readonly preprocessing: Preprocessing;
   /** The first input that is an image, with the least value of its tensor. */
@@ -44,7 +44,7 @@ const MOST_DRAWN_CHANNELS = 255;
 const PROPORTIONS_SLACK = 0.05;
 
 /** A name with the extension of an image or an array is a file, unless a folder has it already. */
-export function targetOf(path: string): Target {
+export function outputPathOf(path: string): OutputPath {
   const extension = extname(path).toLowerCase();
   if (/[/\\]$/.test(path) || statSync(path, { throwIfNoEntry: false })?.isDirectory()) return { path, kind: 'folder' };
   if (formatForName(path)) return { path, kind: 'image' };
@@ -57,7 +57,11 @@ export function targetOf(path: string): Target {
 
 const arrayOf = (output: ModelOutput): NpyArray => tensorToNpy(output, output.unsigned);
 
-export async function outputFiles(outputs: readonly ModelOutput[], target: Target, origin: Origin): Promise<Written[]> {
+export async function outputFiles(
+  outputs: readonly ModelOutput[],
+  target: OutputPath,
+  origin: OutputContext,
+): Promise<Written[]> {
   const { path, kind } = target;
   if (kind === 'folder')
     return Promise.all(outputs.map((output, at) => inFolder(output, join(path, stemOf(at)), origin)));
@@ -76,7 +80,7 @@ export async function outputFiles(outputs: readonly ModelOutput[], target: Targe
   }
 }
 
-async function inFolder(output: ModelOutput, stem: string, origin: Origin): Promise<Written> {
+async function inFolder(output: ModelOutput, stem: string, origin: OutputContext): Promise<Written> {
   const array = { path: `${stem}.npy`, content: writeNpy(arrayOf(output)) };
   const { images = Boolean(origin.image ?? origin.flags.draw) } = origin.flags;
   if (!images || !looksLikeImage(output, origin)) return { files: [array] };
@@ -84,18 +88,18 @@ async function inFolder(output: ModelOutput, stem: string, origin: Origin): Prom
   return { files: [array, ...files], drawing };
 }
 
-function drawOptions({ flags, preprocessing, image }: Origin): DrawOptions {
+function drawOptions({ flags, preprocessing, image }: OutputContext): DrawOptions {
   const input = image && { ...image.plan.frame, bits: image.info.bits, least: image.least };
   return { kind: flags.draw, mapping: preprocessing, layout: flags.layout, input };
 }
 
-export function looksLikeImage({ shape }: ModelOutput, origin: Origin): boolean {
+export function looksLikeImage({ shape }: ModelOutput, origin: OutputContext): boolean {
   const reading = outputReading(shape, drawOptions(origin));
   if (!reading || Math.min(reading.width, reading.height) < SMALLEST_PICTURE) return false;
   return shape.length > 2 && reading.channels <= MOST_DRAWN_CHANNELS;
 }
 
-function drawn(output: ModelOutput, path: string, origin: Origin): Promise<Written> {
+function drawn(output: ModelOutput, path: string, origin: OutputContext): Promise<Written> {
   return concerningAsync(`the output ${output.name}`, async () => {
     const { raster, ...drawing } = drawTensor(output, drawOptions(origin));
     const { image } = origin;

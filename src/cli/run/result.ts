@@ -4,7 +4,7 @@ import { formatType, type TensorType } from '../../base/shape.js';
 import type { HostTensor } from '../../base/tensor.js';
 import type { Preprocessing } from '../../host/image-tensor.js';
 import type { ClassArea, DrawingKind } from '../../host/images/drawing.js';
-import { formatSize, type Placement, sameSize } from '../../host/images/framing.js';
+import { formatSize, type FramePlacement, sameSize } from '../../host/images/framing.js';
 import { numbersOf, valueRange } from '../../host/numbers.js';
 import type { OutputFile } from '../../host/write.js';
 import type { ModelOutput, Port } from '../../runtime/ports.js';
@@ -12,7 +12,7 @@ import { describeClasses, type Labels, type RankedClass, topClasses } from '../c
 import type { ImageFile, InputFile, InputFiles } from '../inputs/files.js';
 import { formatNumber } from '../report.js';
 import type { RunFlags } from './flags.js';
-import { looksLikeImage, outputFiles, type Target } from './outputs.js';
+import { looksLikeImage, outputFiles, type OutputPath } from './outputs.js';
 
 interface NamedType extends TensorType {
   readonly name: string;
@@ -22,7 +22,7 @@ interface InputReport extends NamedType {
   readonly file: string;
   readonly resizedFrom?: string;
   /** Where a resized image lies in the input, with which boxes and points can be taken back to it. */
-  readonly placement?: Placement;
+  readonly placement?: FramePlacement;
 }
 
 interface OutputReport extends NamedType {
@@ -48,7 +48,7 @@ export interface RunSetting {
   readonly preprocessing: Preprocessing;
   readonly ports: readonly Port[];
   readonly labels?: Labels;
-  readonly target?: Target;
+  readonly target?: OutputPath;
 }
 
 export interface Prepared {

@@ -3,7 +3,7 @@ import type * as z from 'zod';
 import { ScoriaError } from '../../base/errors.js';
 import { Format } from '../../gpu/vulkan/generated/constants.js';
 import type { CommandInfo, Id, MemoryId, ScenarioBuilder } from '../../runtime/scenario/builder.js';
-import { FLOW_FLAGS, type ResourceKind } from '../../runtime/scenario/schema.js';
+import { FLOW_FLAG_NAMES, type ResourceKind } from '../../runtime/scenario/schema.js';
 import * as structs from './arm-structs.js';
 import { call, type Calls } from './calls.js';
 
@@ -222,7 +222,8 @@ function commandMethods(builder: ScenarioBuilder, { uid }: Ids): Calls {
       });
     }),
     addDispatchOpticalFlow: call(structs.OPTICAL_FLOW, ({ execution_flags: flags, ...data }) => {
-      if (flags >= 2 ** FLOW_FLAGS.length) throw new ScoriaError(`the execution flags ${flags} have an unknown bit`);
+      if (flags >= 2 ** FLOW_FLAG_NAMES.length)
+        throw new ScoriaError(`the execution flags ${flags} have an unknown bit`);
       builder.addDispatchOpticalFlow({
         ...common({ ...data, bindings: [] }),
         bindings: {
@@ -236,7 +237,7 @@ function commandMethods(builder: ScenarioBuilder, { uid }: Ids): Calls {
         height: data.height,
         gridSize: data.grid_size,
         performanceLevel: data.performance_level,
-        executionFlags: FLOW_FLAGS.filter((_, bit) => flags & (1 << bit)),
+        executionFlags: FLOW_FLAG_NAMES.filter((_, bit) => flags & (1 << bit)),
         meanFlowL1NormHint: data.mean_flow_l1_norm_hint,
       });
     }),

@@ -3,8 +3,8 @@ import * as z from 'zod';
 import { ScoriaError } from '../../base/errors.js';
 
 /** Takes the request's arguments. The result is JSON, which may hold byte strings, or a `Remote`. */
-export type Call = (args: unknown) => unknown;
-export type Calls = Readonly<Record<string, Call>>;
+export type ServerCall = (args: unknown) => unknown;
+export type Calls = Readonly<Record<string, ServerCall>>;
 
 /** An object that the client knows by a number. */
 export class Remote {
@@ -24,7 +24,7 @@ export const byteString = z.instanceof(Uint8Array, { error: 'expected bytes' }) 
 export function call<Shape extends z.ZodRawShape>(
   shape: Shape,
   body: (args: z.output<z.ZodObject<Shape>>) => unknown,
-): Call {
+): ServerCall {
   return (args) => {
     const { data, error } = z.object(shape).safeParse(args, { jitless: true });
     if (!error) return body(data);

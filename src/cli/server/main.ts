@@ -22,7 +22,7 @@ interface Request {
   readonly release?: readonly number[];
 }
 
-/** By the first word of a function's name. Only those in use are loaded. */
+/** The services, by the first word of a function's name. Only those in use are loaded. */
 const SERVICES: Readonly<Record<string, () => Promise<{ FUNCTIONS: Calls }>>> = {
   model: () => import('./models.js'),
   scenario: () => import('./scenarios.js'),

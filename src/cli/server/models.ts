@@ -10,9 +10,9 @@ import type { ModelInput } from '../../runtime/model-inputs.js';
 import { loadModel, type Model, type ModelOptions } from '../../runtime/model.js';
 import type { ModelOutput, Port } from '../../runtime/ports.js';
 import type { ModelState } from '../../runtime/state.js';
-import { byteString, call, Remote, type Call, type Calls } from './calls.js';
+import { byteString, call, Remote, type ServerCall, type Calls } from './calls.js';
 
-/** By NumPy's names, and those of `ml_dtypes`. */
+/** The element types, by the names that NumPy and `ml_dtypes` have for them. */
 const STORED_TYPES: Readonly<Record<string, StoredType>> = {
   bool: { element: 'bool' },
   int8: { element: 'i8' },
@@ -79,7 +79,7 @@ function remoteState(model: Model, state: ModelState): Remote {
   return new Remote(methods, () => state.dispose());
 }
 
-function runCall(model: Model, state?: ModelState): Call {
+function runCall(model: Model, state?: ModelState): ServerCall {
   return call({ inputs: INPUTS, outputs: z.array(z.union([z.string(), z.int()])).optional() }, ({ inputs, outputs }) =>
     model.runSync(modelInputs(inputs), { outputs, state }).map(arrayOf),
   );

@@ -13,7 +13,7 @@ import { formatInfo, nameOfFormat } from '../../gpu/vulkan/format.js';
 import { parseFile } from '../../host/read.js';
 import { ScenarioBuilder } from '../../runtime/scenario/builder.js';
 import { npyTypeOfFormat } from '../../runtime/scenario/data-files.js';
-import { MEMORY_KINDS, type MemoryKind } from '../../runtime/scenario/memory.js';
+import { MEMORY_KINDS, type MemoryObjectKind } from '../../runtime/scenario/memory.js';
 import { quote, unknownName } from '../../runtime/scenario/names.js';
 import { extensionsNamed, logWarnings, type ScenarioOptions } from '../../runtime/scenario/options.js';
 import { loadScenario, type ResourceSummary, type Scenario } from '../../runtime/scenario/scenario.js';
@@ -82,7 +82,7 @@ function optionsOf(options: z.output<typeof OPTIONS>): ScenarioOptions {
 function remoteScenario(scenario: Scenario): Remote {
   const { resources } = scenario;
   const byKind = Object.fromEntries(MEMORY_KINDS.map((kind) => [kind, resources.filter((each) => each.kind === kind)]));
-  const find = ({ kind, value }: { kind: MemoryKind; value: number }): ResourceSummary => {
+  const find = ({ kind, value }: { kind: MemoryObjectKind; value: number }): ResourceSummary => {
     if (!byKind[kind][value]) throw new ScoriaError(`this scenario has no ${kind} with the id ${value}`);
     return byKind[kind][value];
   };

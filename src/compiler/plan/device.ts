@@ -34,7 +34,10 @@ export interface DeviceFeatures extends Partial<Traits> {
   readonly storage16: boolean;
   /** `shaderIntegerDotProduct`, on a chip that has instructions for packed 4×8-bit products. */
   readonly dotProduct: boolean;
-  /** Those of a signed with an unsigned operand are among them, which tells some generations of chips apart. */
+  /**
+   * Whether the device has fast dot products of a signed with an unsigned operand, which tells some generations of
+   * chips apart.
+   */
   readonly mixedDotProduct: boolean;
   readonly vulkanMemoryModel: boolean;
   /** Subgroup arithmetic and shuffles in compute shaders. */

@@ -59,7 +59,7 @@ export interface Step {
   readonly arguments: readonly Argument[];
   /** Wait for all earlier steps first. */
   readonly barrier: boolean;
-  /** For profiles. The layer passes all of it through to its profiling JSON. */
+  /** What profiles say of the step. The layer passes all of it through to its profiling JSON. */
   readonly info: StepInfo;
 }
 
@@ -101,7 +101,7 @@ export interface Plan {
   readonly unboundOutputs?: readonly Block[];
   /** Why the request's tuning table was not used. It is kept with the plan, so that a cached one still tells. */
   readonly tuningFault?: string;
-  /** For inspection only. */
+  /** The arena's layout, which only inspection reads. */
   readonly arena?: readonly ArenaBlock[];
 }
 

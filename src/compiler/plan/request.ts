@@ -5,7 +5,7 @@ export interface TensorDescription {
   /** A `VkFormat`. */
   readonly format: number;
   readonly shape: readonly number[];
-  /** In bytes. Absent where the tensor is packed. */
+  /** The strides in bytes, absent where the tensor is packed. */
   readonly strides?: readonly number[];
 }
 
@@ -25,7 +25,7 @@ export interface ConstantDescription {
 }
 
 /** One specialization constant's bytes, little-endian. */
-export interface Specialization {
+export interface SpecializationEntry {
   readonly id: number;
   readonly bytes: readonly number[];
 }
@@ -40,7 +40,7 @@ interface BaseRequest {
 export interface GraphRequest extends BaseRequest {
   readonly kind: 'graph';
   readonly entryPoint: string;
-  readonly specialization: readonly Specialization[];
+  readonly specialization: readonly SpecializationEntry[];
   readonly resources: readonly ResourceDescription[];
   readonly constants: readonly ConstantDescription[];
   /** The text of the device's tuning table, if the user has one. */

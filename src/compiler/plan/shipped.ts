@@ -24,7 +24,7 @@ export interface ShippedReply {
 }
 
 export interface ShippedIndex {
-  /** Of the package. A layer reads no other version's file. */
+  /** The version of the package that wrote the file. A layer reads no other version's. */
   readonly version: string;
   readonly targets: readonly DeviceProfile[];
   /** Offsets count from the end of the index. */

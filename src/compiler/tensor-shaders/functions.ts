@@ -17,11 +17,11 @@ import { needsSpellingOut, spellOut } from './replicated.js';
 export interface SourceFunction {
   readonly header: Instruction;
   readonly parameters: Instruction[];
-  /** From the first label, without OpFunctionEnd. */
+  /** The instructions from the first label on, without OpFunctionEnd. */
   readonly body: Instruction[];
 }
 
-export interface Program {
+export interface SourceFunctions {
   readonly functions: ReadonlyMap<number, SourceFunction>;
   /** Tensor types, and the types that are made from them. */
   readonly tensorTypes: ReadonlySet<number>;
@@ -37,7 +37,7 @@ interface Instance {
 }
 
 /** Returns the application's ids that the functions still define. */
-export function rewriteFunctions(context: Context, program: Program): Set<number> {
+export function rewriteFunctions(context: Context, program: SourceFunctions): Set<number> {
   const defined = new Set<number>();
   const instances = [...program.functions.values()]
     .filter(({ parameters }) => !parameters.some(({ type }) => program.tensorTypes.has(type)))
@@ -55,7 +55,7 @@ class FunctionRewriter {
 
   constructor(
     private readonly context: Context,
-    private readonly program: Program,
+    private readonly program: SourceFunctions,
     private readonly instance: Instance,
     private readonly instances: Instance[],
     private readonly defined: Set<number>,

@@ -45,7 +45,7 @@ export interface WorkloadPlan {
   /** What the caller binds: the inputs, then the outputs, each once. */
   readonly resources: readonly WorkloadResource[];
   readonly intermediates: readonly WorkloadResource[];
-  /** In the order in which they run. */
+  /** The segments, in the order in which they run. */
   readonly segments: readonly PlannedSegment[];
 }
 

@@ -22,7 +22,7 @@ export interface WorkloadResource {
   readonly format: number;
   /** An image's is `[height, width, components]`, perhaps after a 1. A dynamic extent is -1. */
   readonly shape: Shape;
-  /** In bytes; empty where it is packed. */
+  /** The strides in bytes, empty where the resource is packed. */
   readonly strides: readonly number[];
   /** Undefined, like `byteLength`, while the shape is dynamic. */
   readonly elementCount?: number;
@@ -102,7 +102,7 @@ function describeImage({ shape, format, descriptorType, sampler }: VgfResource, 
   return { width, height, use, sampler, layout: ImageLayout.GENERAL };
 }
 
-/** For example `a tensor of R8_SINT[1,4]`. */
+/** Describes a resource for messages, as in `a tensor of R8_SINT[1,4]`. */
 export function formatResource({ kind, format, shape, byteLength, image }: WorkloadResource): string {
   if (image) return `an image of ${nameOfFormat(format)} ${image.width}x${image.height}`;
   return kind === 'buffer'

@@ -15,7 +15,7 @@ export interface TensorSpec {
   readonly element?: ElementType;
   readonly unsigned?: boolean;
   readonly format?: number;
-  /** In bytes, outermost first. By default the tensor is packed. */
+  /** The strides in bytes, outermost first. By default the tensor is packed. */
   readonly strides?: readonly number[];
   /** The default is `linear`. */
   readonly tiling?: Tiling;

@@ -18,7 +18,9 @@ export interface ExtractedConstant {
   readonly data: ByteSource;
 }
 
-/** In the source's order, as Arm's converter numbers them, and then in the order of first use. */
+/**
+ * Lists the constants in the source's order, as Arm's converter numbers them, and the rest in the order of first use.
+ */
 export function extractConstants({ nodes, outputs, constants = [] }: Model): ExtractedConstant[] {
   const weights = new Set(
     nodes.flatMap(({ op, inputs }) => (op === 'CONV2D' || op === 'TRANSPOSE_CONV2D' ? inputs[1] : [])),

@@ -3,7 +3,7 @@ import { vulkanValue } from '../vgf/names.js';
 
 export interface DdsFormat {
   readonly code: number;
-  /** For example `DXGI_FORMAT_R8_UNORM`. */
+  /** DXGI's name, such as `DXGI_FORMAT_R8_UNORM`. */
   readonly name: string;
   /** The `VkFormat`. */
   readonly format: number;

@@ -33,7 +33,7 @@ const BY_CODE: Readonly<Record<string, string | undefined>> = {
   116: 'R32G32B32A32_FLOAT',
 };
 
-/** By the bits of a texel, and the masks of red, green, blue and alpha. Luminance counts as red. */
+/** The formats, by the bits of a texel and the masks of red, green, blue and alpha. Luminance counts as red. */
 const BY_MASKS: Readonly<Record<string, string | undefined>> = {
   '32 ff ff00 ff0000 ff000000': 'R8G8B8A8_UNORM',
   '32 ff0000 ff00 ff ff000000': 'B8G8R8A8_UNORM',

@@ -45,7 +45,7 @@ export interface MlirBlock {
 }
 
 export interface MlirOperation {
-  /** With its dialect, as in `tosa.add`. */
+  /** The operation's name with its dialect, as in `tosa.add`. */
   readonly name: string;
   readonly operands: readonly MlirValue[];
   readonly results: readonly MlirValue[];

@@ -5,7 +5,7 @@ import { elementCount, formatShape } from '../../base/shape.js';
 import { decodeTensor, type OnnxTensor } from '../onnx/model.js';
 import { NPY_TYPES, type NpyArray, type NpyType } from './array.js';
 
-/** By `TensorProto.DataType`. */
+/** The element types, by their numbers in `TensorProto.DataType`. */
 const TYPES: Readonly<Record<number, NpyType | undefined>> = {
   1: 'float32',
   2: 'uint8',

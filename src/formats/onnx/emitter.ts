@@ -23,9 +23,9 @@ export type EmittedNode = Node | ArithmeticNode;
 interface Derivation {
   readonly node: EmittedNode;
   readonly depth: number;
-  /** Of the stored constants that it is made from. */
+  /** The size of the stored constants that it is made from. */
   readonly storedBytes: number;
-  /** Of the largest tensor that must be gone through to compute it. A RESHAPE goes through none. */
+  /** The size of the largest tensor that must be gone through to compute it. A RESHAPE goes through none. */
   readonly elements: number;
 }
 

@@ -39,7 +39,7 @@ export interface OnnxOptions {
   readonly maxFoldedElements?: number;
   /** The model's bytes as an earlier import decoded them, with the tensors that it read. */
   readonly decoded?: OnnxModel;
-  /** For `loadModel`, which can give empty outputs, and runs long loops in stages. */
+  /** Set by `loadModel`, which can give empty outputs, and runs long loops in stages. */
   readonly checked?: boolean;
   /** Is told how many operators have been imported, and how many there are. */
   readonly onImport?: (done: number, total: number) => void;

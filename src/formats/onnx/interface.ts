@@ -73,7 +73,7 @@ export function declareInput(emitter: Emitter, port: OnnxPort, shape: Shape): [V
 export interface OutputNote {
   readonly dataType: number;
   readonly isScalar: boolean;
-  /** Where it is empty. Its port then has one element, which means nothing. */
+  /** The true shape of an empty tensor. Its port then has one element, which means nothing. */
   readonly emptyShape?: Shape;
 }
 

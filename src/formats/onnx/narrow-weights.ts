@@ -8,7 +8,7 @@ import * as m from './arithmetic.js';
 import type { Tensor } from './tensor.js';
 import { FLOAT, INT8 } from './types.js';
 
-/** By the bytes that they were made from, and then by axis. A model may be imported for many shapes. */
+/** Packed weights, by their source bytes and then by axis. A model may be imported for many shapes. */
 const packings = new WeakMap<Uint8Array, Map<number, Uint8Array>>();
 
 /** Keeps the importer from folding what follows, which would store it at its full size. */

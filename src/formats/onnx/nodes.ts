@@ -14,7 +14,7 @@ export function subgraphsOf({ attributes }: OnnxNode): OnnxGraph[] {
   return [...attributes.values()].flatMap(({ graph }) => graph ?? []);
 }
 
-/** With those of their subgraphs. */
+/** These nodes and those of their subgraphs. */
 export function allNodes(nodes: readonly OnnxNode[]): OnnxNode[] {
   return nodes.flatMap((node) => [node, ...subgraphsOf(node).flatMap((graph) => allNodes(graph.nodes))]);
 }

@@ -8,7 +8,7 @@ const NOT_STATIC =
 /** Everything that stands between a model and its import. */
 export class Problems {
   private readonly missing = new Map<string, number>();
-  /** By what went wrong, so that a fault in every layer is told once. */
+  /** The faults, keyed by what went wrong, so that one that is in every layer is told once. */
   private readonly faults = new Map<string, { error: ScoriaError; first: string; count: number }>();
 
   /** Whether the work at hand is in a branch that data may never take. */

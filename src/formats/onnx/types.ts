@@ -10,7 +10,7 @@ export interface DataType {
   readonly element: ElementType;
   /** What is subtracted from a value to store it. */
   readonly offset: number;
-  /** Of one element in a file. */
+  /** The size of one element in a file. */
   readonly bits: number;
 }
 
@@ -26,7 +26,7 @@ export const INT64 = dataType('int64', 'i32', 64);
 export const FLOAT = dataType('float', 'f32', 32);
 export const DOUBLE = dataType('double', 'f32', 64);
 
-/** By `TensorProto.DataType`. A name alone is a type that TOSA cannot hold. */
+/** The types, by their numbers in `TensorProto.DataType`. A name alone is a type that TOSA cannot hold. */
 const DATA_TYPES: readonly (DataType | string)[] = [
   'undefined',
   FLOAT,

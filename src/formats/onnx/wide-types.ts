@@ -27,7 +27,7 @@ const STABLE = setOf('Abs Clip Div Max Min Mul Neg Pad Reciprocal ReduceMax Redu
 /** These can leave the range of f32 with operands that are inside it. */
 const GROWING = setOf('Cosh Div Exp Mul Pow Reciprocal ReduceProd Sinh');
 
-/** By how many units in the last place operands are nudged. Neighbours differ, so that no nudges cancel. */
+/** Operands are nudged by these many units in the last place. Neighbours differ, so that no nudges cancel. */
 const NUDGES = [1, -2, 3, -1, 2, -3, 1.5];
 /** The share of the largest result by which a nudge may move any. Rounding moves them several times less. */
 const MOST_SENSITIVITY = 2 ** -11;

@@ -9,7 +9,7 @@ import { Op } from '../../spirv/generated/grammar.js';
 import type { Instruction, SpirvModule } from '../../spirv/module.js';
 import type { TypeReader } from './types.js';
 
-/** For all that are read from one module, as a few words can describe gigabytes of zeros. */
+/** The limit on all constants read from one module, as a few words can describe gigabytes of zeros. */
 export const MAX_INLINE_BYTES = 2 ** 28;
 
 /** Fills `bytes` by repeating its first `period` bytes. */

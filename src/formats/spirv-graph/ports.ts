@@ -9,7 +9,7 @@ import { tidy } from './debug-names.js';
 /** Arm's sample code passes this name for every module, as Arm's layer ignores names. It means the only entry point. */
 const ANY_NAME = 'Graph Pipeline';
 
-export interface Port {
+export interface GraphPort {
   readonly variable: number;
   readonly set: number;
   readonly binding: number;
@@ -20,8 +20,8 @@ export interface Port {
 
 export interface EntryPoint {
   readonly graph: Instruction;
-  readonly inputs: readonly Port[];
-  readonly outputs: readonly Port[];
+  readonly inputs: readonly GraphPort[];
+  readonly outputs: readonly GraphPort[];
 }
 
 export function entryPointNames(module: SpirvModule): string[] {
@@ -38,7 +38,7 @@ function findEntryPoint(module: SpirvModule, name: string | undefined): Instruct
   throw new GraphError(`${problem}: the module has ${tidy(names.map((known) => `"${known}"`).join(', '))}`);
 }
 
-function readPort(module: SpirvModule, constants: Constants, id: number): Port {
+function readPort(module: SpirvModule, constants: Constants, id: number): GraphPort {
   const variable = module.definition(id, Op.Variable);
   const set = module.decoration(id, Decoration.DescriptorSet);
   const binding = module.decoration(id, Decoration.Binding);
@@ -65,13 +65,13 @@ export function readEntryPoint(module: SpirvModule, constants: Constants, name: 
 }
 
 /** The slots of the given elements, which are in rising order. A runtime array is as long as they need. */
-export function slotsOf({ set, binding, length }: Port, elements: readonly number[]): Slot[] {
+export function slotsOf({ set, binding, length }: GraphPort, elements: readonly number[]): Slot[] {
   if (length === undefined) return [{ set, binding, arrayElement: 0 }];
   const arrayLength = Number.isFinite(length) ? length : elements[elements.length - 1] + 1;
   return elements.map((arrayElement) => ({ set, binding, arrayElement, arrayLength }));
 }
 
-/** For example `set 0, binding 2[1]`. */
+/** Spells a slot for messages, as in `set 0, binding 2[1]`. */
 export function formatSlot({ set, binding, arrayElement, arrayLength }: Slot): string {
   return `set ${set}, binding ${binding}${arrayLength === undefined ? '' : `[${arrayElement}]`}`;
 }

@@ -15,7 +15,7 @@ import { Op } from '../../spirv/generated/grammar.js';
 import { SpirvModule, type Instruction } from '../../spirv/module.js';
 import { readDebugNames, tidy } from './debug-names.js';
 import { InlineConstants } from './inline-constants.js';
-import { entryPointNames, readEntryPoint, slotsOf, type EntryPoint, type Port } from './ports.js';
+import { entryPointNames, readEntryPoint, slotsOf, type EntryPoint, type GraphPort } from './ports.js';
 import { TypeReader } from './types.js';
 
 export interface SuppliedConstant extends Omit<ConstantData, 'id'> {
@@ -54,7 +54,7 @@ function unsupplied(id: number): SuppliedConstant {
   };
 }
 
-function flatten(ports: readonly Port[], tensors: readonly PortValues[]): [Value[], Slot[]] {
+function flatten(ports: readonly GraphPort[], tensors: readonly PortValues[]): [Value[], Slot[]] {
   const elements = tensors.map((port) => [...port.keys()].sort((a, b) => a - b));
   return [
     elements.flatMap((indices, port) => indices.map((index) => tensors[port].get(index) as Value)),

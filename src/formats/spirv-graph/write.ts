@@ -34,7 +34,7 @@ export interface WriteOptions {
 /** A constant that the application must supply at pipeline creation. */
 export interface GraphConstant {
   readonly id: number;
-  /** With rank 1 or more. */
+  /** The type, whose rank is 1 or more. */
   readonly type: TensorType;
   readonly data: ConstantData;
 }

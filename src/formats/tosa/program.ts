@@ -48,7 +48,7 @@ export interface TosaProgram {
   readonly outputs: readonly TosaTensor[];
   /** Each comes after those that feed it. */
   readonly operations: readonly TosaOperation[];
-  /** In the order in which the source defines them, where it has one. */
+  /** The constants in the order in which the source defines them, where it has one. */
   readonly constants?: readonly TosaTensor[];
   /** The names that an application sees, where the source gives any. */
   readonly inputNames?: readonly string[];

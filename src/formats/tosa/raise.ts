@@ -1,4 +1,4 @@
-/** From the graph IR back to TOSA as files spell it. */
+/** Turns the graph IR back into TOSA as files spell it. */
 import { bytesOf } from '../../base/byte-source.js';
 import { encodeElements } from '../../base/elements.js';
 import type { Node, Value } from '../../graph/ir.js';

@@ -189,7 +189,7 @@ function templatePort(model: VgfModel, port: VgfPort, role: 'input' | 'output', 
   return { kind, uid, binding: port.binding, fields };
 }
 
-/** From the widths of the components in the format's name. A buffer of no format counts bytes. */
+/** Works out a texel's size from the widths in the format's name. A buffer of no format counts bytes. */
 function texelBytes(format: number): number {
   const [, components = ''] = /^VK_FORMAT_((?:[A-Z]\d+)+)_/.exec(vulkanName('format', format)) ?? [];
   return Math.max(1, Math.ceil(sum(components.split(/[A-Z]/).map(Number)) / 8));

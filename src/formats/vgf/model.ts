@@ -38,7 +38,7 @@ export interface VgfResource {
   readonly format: number;
   /** A dynamic extent is -1. */
   readonly shape: Shape;
-  /** In bytes; empty means packed. */
+  /** The strides in bytes, empty where the resource is packed. */
   readonly strides: readonly number[];
   readonly sampler?: VgfSampler;
   /** Resources of one group share their memory. */
@@ -98,7 +98,7 @@ export interface VgfModel {
   readonly modules: readonly VgfModule[];
   readonly resources: readonly VgfResource[];
   readonly constants: readonly VgfConstant[];
-  /** In the order in which they run. */
+  /** The segments, in the order in which they run. */
   readonly segments: readonly VgfSegment[];
   readonly inputs: readonly VgfPort[];
   readonly outputs: readonly VgfPort[];

@@ -14,7 +14,7 @@ const VALUES: Readonly<Record<VulkanEnum, Readonly<Record<string, number>>>> = {
 
 export const TENSOR_DESCRIPTOR: number = VkDescriptorType.VK_DESCRIPTOR_TYPE_TENSOR_ARM;
 
-/** For example `VK_FORMAT_R8_SINT`, or `Unknown(7000)`. */
+/** Vulkan's name for a value, such as `VK_FORMAT_R8_SINT`, or else `Unknown(7000)`. */
 export function vulkanName(kind: VulkanEnum, value: number): string {
   return Object.keys(VALUES[kind]).find((name) => VALUES[kind][name] === value) ?? `Unknown(${value})`;
 }

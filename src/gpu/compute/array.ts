@@ -47,7 +47,7 @@ export interface ArrayOptions extends ResourceOptions {
 export interface WrappedBuffer {
   readonly buffer: bigint;
   readonly byteOffset?: number;
-  /** In elements. */
+  /** The number of elements. */
   readonly length: number;
   readonly memory?: WrappedMemory;
 }

@@ -54,9 +54,9 @@ export interface MeasureOptions {
 export interface Timings {
   /** The untimed first run, which includes whatever the driver put off until then. */
   readonly firstMs: number;
-  /** For each run, from submission until the host saw the end. */
+  /** Each run's time, from submission until the host saw the end. */
   readonly wallMs: readonly number[];
-  /** For each run, by the device's timestamps. Empty if it has none. */
+  /** Each run's time by the device's timestamps. The list is empty if the device has none. */
   readonly gpuMs: readonly number[];
 }
 

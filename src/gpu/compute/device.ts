@@ -85,7 +85,7 @@ export class Device extends Owned {
   private mlFacts?: { readonly maxTensorBytes: number; readonly usesOwnLayers: boolean };
 
   private constructor(
-    /** The `VkInstance`. */
+    /** @internal The `VkInstance`. */
     readonly instanceHandle: bigint,
     readonly physical: PhysicalDevice,
     logical: LogicalDevice,
@@ -200,21 +200,22 @@ export class Device extends Owned {
     return this.extensions.has('VK_ARM_tensors') && this.extensions.has('VK_ARM_data_graph');
   }
 
-  /** Whether Scoria's layers are what provides them. */
+  /** @internal Whether Scoria's layers are what provides them. */
   get usesOwnLayers(): boolean {
     return this.supportsMl && this.queryMl().usesOwnLayers;
   }
 
+  /** @internal */
   get maxTensorBytes(): number {
     return this.supportsMl ? this.queryMl().maxTensorBytes : 0;
   }
 
-  /** Whether the compute queue also takes graphics commands. */
+  /** @internal Whether the compute queue also takes graphics commands. */
   get canDraw(): boolean {
     return (this.physical.queueFamilies[this.computeQueue.family].queueFlags & QueueFlags.GRAPHICS) !== 0;
   }
 
-  /** Zero where the compute queue has no timestamps. */
+  /** @internal Zero where the compute queue has no timestamps. */
   get timestampBits(): number {
     return this.physical.queueFamilies[this.computeQueue.family].timestampValidBits;
   }
@@ -265,7 +266,7 @@ export class Device extends Owned {
     return memory;
   }
 
-  /** The indices of the memory types that serve a resource with these `memoryTypeBits`, best first. */
+  /** @internal The indices of the memory types that serve a resource with these `memoryTypeBits`, best first. */
   selectMemory(memoryTypeBits: number, options: MemoryOptions = {}): number[] {
     return selectMemoryTypes(this, memoryTypeBits, options);
   }
@@ -303,7 +304,7 @@ export class Device extends Owned {
     this.scheduler.assertWorking();
   }
 
-  /** Names an object for validation messages and frame captures. */
+  /** @internal Names an object for validation messages and frame captures. */
   label(objectType: number, objectHandle: bigint, name: string | undefined): void {
     if (name === undefined || !this.instance?.extensions.has('VK_EXT_debug_utils')) return;
     this.vk.setDebugUtilsObjectNameEXT(this.handle, { objectType, objectHandle, pObjectName: name });

@@ -30,9 +30,9 @@ export interface ImageSpec {
   readonly format: number;
   /** The number of mip levels. The default is 1. */
   readonly levels?: number;
-  /** By default, whichever of storage and sampled the format allows. */
+  /** The image's uses. The default is whichever of storage and sampled the format allows. */
   readonly uses?: readonly ImageUse[];
-  /** By default optimal, or linear for an aliased image; and the other where the format needs it. */
+  /** The tiling is optimal by default, or linear for an aliased image, unless the format needs the other. */
   readonly tiling?: Tiling;
   /** How kernels sample it. */
   readonly sampler?: SamplerSpec;

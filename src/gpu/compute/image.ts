@@ -155,7 +155,7 @@ export class Image extends Resource {
     return this.read().result();
   }
 
-  /** For example `R8G8B8A8_UNORM 640x480`. */
+  /** Describes the image, as in `R8G8B8A8_UNORM 640x480`. */
   override toString(): string {
     return `${nameOfFormat(this.format)} ${this.width}x${this.height}`;
   }

@@ -15,19 +15,19 @@ interface Gap {
   end: number;
 }
 
-export interface Block {
+export interface PoolBlock {
   readonly handle: bigint;
   readonly typeIndex: number;
   readonly poolClass: PoolClass;
   readonly size: number;
-  /** Where the host sees it, if it does. */
+  /** The block's address on the host, if it is mapped. */
   readonly mapped?: bigint;
-  /** In order, and never adjacent. */
+  /** The free ranges, in order and never adjacent. */
   readonly gaps: Gap[];
 }
 
 export interface Allocation {
-  readonly block: Block;
+  readonly block: PoolBlock;
   readonly offset: number;
   readonly size: number;
 }
@@ -37,7 +37,7 @@ export function aliasesInReplayableMemory({ physical, features }: Device): boole
 }
 
 export class MemoryPool {
-  private readonly blocks = new Set<Block>();
+  private readonly blocks = new Set<PoolBlock>();
 
   constructor(private readonly device: Device) {}
 
@@ -74,12 +74,12 @@ export class MemoryPool {
     for (const block of this.blocks) if (isEmpty(block)) this.free(block);
   }
 
-  private siblings(typeIndex: number, poolClass: PoolClass): Block[] {
+  private siblings(typeIndex: number, poolClass: PoolClass): PoolBlock[] {
     if (poolClass === 'dedicated') return [];
     return [...this.blocks].filter((block) => block.typeIndex === typeIndex && block.poolClass === poolClass);
   }
 
-  private newBlock(typeIndex: number, poolClass: PoolClass, size: number): Block {
+  private newBlock(typeIndex: number, poolClass: PoolClass, size: number): PoolBlock {
     const { vk, handle: device, memoryProperties, hasAddresses } = this.device;
     // Only a block of its own can hold aliased resources.
     const isReplayable = poolClass === 'dedicated' && aliasesInReplayableMemory(this.device);
@@ -99,18 +99,18 @@ export class MemoryPool {
     }
   }
 
-  private free(block: Block): void {
+  private free(block: PoolBlock): void {
     this.blocks.delete(block);
     this.device.vk.freeMemory(this.device.handle, block.handle);
   }
 }
 
-function isEmpty({ gaps, size }: Block): boolean {
+function isEmpty({ gaps, size }: PoolBlock): boolean {
   return gaps.length === 1 && gaps[0].end - gaps[0].start === size;
 }
 
 /** First fit. */
-function cut(block: Block, size: number, alignment: number): Allocation | undefined {
+function cut(block: PoolBlock, size: number, alignment: number): Allocation | undefined {
   const index = block.gaps.findIndex((gap) => roundUp(gap.start, alignment) + size <= gap.end);
   if (index < 0) return undefined;
   const { start, end } = block.gaps[index];

@@ -21,7 +21,7 @@ const KINDS = {
   deviceOnly: [DEVICE_LOCAL, MAPPED],
   /** Mapped, as are those below. */
   host: [MAPPED | HOST_CACHED, MAPPED],
-  /** For the host to write and the device to read. */
+  /** The host writes this kind, and the device reads it. */
   upload: [MAPPED],
   /** Cached, for the host to read. */
   readback: [MAPPED | HOST_CACHED, MAPPED],

@@ -1,6 +1,7 @@
 import { UnsupportedError } from '../../base/errors.js';
 import { ceilDiv } from '../../base/math.js';
 import { elementCount } from '../../base/shape.js';
+import { MOST_LOOP_ITERATIONS } from '../../compiler/schedule/machine.js';
 import { expectInteger, UsageError } from '../vulkan/errors.js';
 import { PipelineBindPoint } from '../vulkan/generated/constants.js';
 import { orDispose, type Owned } from '../vulkan/owned.js';
@@ -106,8 +107,6 @@ function checkSharedMemory({ limits, name }: Device, { sharedBytes }: Shader): v
   if (sharedBytes <= most) return;
   throw new UnsupportedError(`the kernel's shared arrays take ${sharedBytes} bytes, but ${name} allows ${most}`);
 }
-
-const MOST_LOOP_ITERATIONS = 65_535;
 
 /** Lavapipe ends a thread's loops early, and says nothing. */
 function checkLoops({ name }: Device, { leastIterations }: Shader): void {

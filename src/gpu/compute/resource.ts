@@ -7,7 +7,7 @@ import { Memory, type MemoryOptions, type MemoryRequirements, type WrappedMemory
 
 export interface Placement {
   readonly memory: Memory;
-  /** In bytes. The default is 0. */
+  /** The offset in bytes, 0 by default. */
   readonly offset?: number;
 }
 

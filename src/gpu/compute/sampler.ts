@@ -11,7 +11,7 @@ export interface SamplerSpec {
   readonly addressModeU?: number;
   readonly addressModeV?: number;
   readonly borderColor?: number;
-  /** For `BorderColor.FLOAT_CUSTOM_EXT` and `INT_CUSTOM_EXT`. */
+  /** The colour for `BorderColor.FLOAT_CUSTOM_EXT` and `INT_CUSTOM_EXT`. */
   readonly customBorderColor?: readonly number[];
 }
 

@@ -11,7 +11,7 @@ import { parseFile, readBytes, readText } from '../../host/read.js';
 import { HEADER_WORDS, MAGIC } from '../../spirv/module.js';
 import { UsageError } from '../vulkan/errors.js';
 import { Shader } from './builder/shader.js';
-import { compilerCall, isGlslang, type ShaderLanguage, type Target } from '../../spirv/source-compiler.js';
+import { compilerCall, isGlslang, type ShaderLanguage, type SourceTarget } from '../../spirv/source-compiler.js';
 
 export type { ShaderLanguage };
 
@@ -50,7 +50,7 @@ export class ShaderCompileError extends ScoriaError {
 
 const COMPILE_TIMEOUT_MS = 120_000;
 
-export function toSpirv(code: ShaderCode, target: Target = {}): Uint32Array {
+export function toSpirv(code: ShaderCode, target: SourceTarget = {}): Uint32Array {
   if (code instanceof Shader) return code.finish();
   if (ArrayBuffer.isView(code))
     return code.BYTES_PER_ELEMENT === 4 ? (code as Uint32Array) : spirvOf(code as Uint8Array);
@@ -93,7 +93,7 @@ export function findCompiler(language: ShaderLanguage): string | undefined {
   return dxc ?? (SCORIA_GLSLANG || (findTool('glslang') ?? findTool('glslangValidator')));
 }
 
-function compile(language: ShaderLanguage, source: string, options: SourceOptions, target: Target): Uint32Array {
+function compile(language: ShaderLanguage, source: string, options: SourceOptions, target: SourceTarget): Uint32Array {
   const { name = `the ${language.toUpperCase()} kernel`, includeDirs = [] } = options;
   const program = options.compiler ?? findCompiler(language);
   if (program === undefined) {

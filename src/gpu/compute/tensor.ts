@@ -23,7 +23,7 @@ export * from '../../compiler/workload/tensor-layout.js';
 /** The application's `VkTensorARM` and a view of it, as they were created. */
 export interface WrappedTensor extends TensorSpec {
   readonly tensor: bigint;
-  /** Without one, a view is made. */
+  /** The application's view of the tensor. Without one, a view is made. */
   readonly view?: bigint;
   readonly memory?: WrappedMemory;
 }
@@ -169,7 +169,7 @@ export class Tensor extends Resource {
     return this.plainBytes;
   }
 
-  /** For example `R8_SINT[1,224,224,3]`. */
+  /** Describes the tensor, as in `R8_SINT[1,224,224,3]`. */
   override toString(): string {
     return nameOfFormat(this.format) + formatShape(this.shape);
   }

@@ -8,9 +8,9 @@ import { errorOfResult } from './errors.js';
 import { Result } from './generated/constants.js';
 import { COMMANDS, STRUCTS } from './generated/tables.js';
 import type { VulkanCommands } from './generated/types.js';
-import type { Parameter, Signature } from './layout.js';
+import type { Parameter, CommandSignature } from './layout.js';
 import type { Ledger } from './teardown.js';
-import { addressOf, Arguments, isPointer, lengthOf, load, loadChain, type Place } from './marshal.js';
+import { addressOf, Arguments, isPointer, lengthOf, load, loadChain, type NativePlace } from './marshal.js';
 
 /** `vkGetInstanceProcAddr` or `vkGetDeviceProcAddr` for one handle. Zero means that there is no such command. */
 export type CommandLookup = (name: string) => bigint;
@@ -79,7 +79,7 @@ class Call {
 
   constructor(
     private readonly name: string,
-    private readonly signature: Signature,
+    private readonly signature: CommandSignature,
     private readonly native: Native,
     private readonly memory: Arguments,
     private readonly values: readonly unknown[],
@@ -168,17 +168,17 @@ class Call {
     return lengthOf(array.role === 'output' ? this.template : this.given[array.name]);
   }
 
-  private invoke(output: bigint = 0n, count?: Place): number {
+  private invoke(output: bigint = 0n, count?: NativePlace): number {
     const result = this.native(...this.nativeValues(output, count)) as number;
     if (this.signature.returns === 'result' && result < 0) throw errorOfResult(this.name, result);
     return result;
   }
 
-  private nativeValues(output: bigint, count?: Place): unknown[] {
+  private nativeValues(output: bigint, count?: NativePlace): unknown[] {
     return this.signature.parameters.map((parameter) => {
       if (parameter.role === 'null') return 0;
       if (parameter.role === 'output') return output;
-      if (parameter.role === 'enumerated') return addressOf(count as Place);
+      if (parameter.role === 'enumerated') return addressOf(count as NativePlace);
       if (parameter.role === 'length') return this.lengthCountedBy(parameter.name);
       const value = this.given[parameter.name];
       if (isPointer(parameter)) return this.memory.pointTo(parameter, value);

@@ -12,7 +12,7 @@ import {
   listDevices,
   PORTABILITY,
   surveyMachine,
-  type Machine,
+  type Installation,
 } from './machine.js';
 import { listen, logToStandardError, type Log, type LogMessage, type Severity } from './messenger.js';
 import {
@@ -180,7 +180,7 @@ export class Instance extends Owned {
 }
 
 /** The layers that lie where the loader does not look. One that the environment has enabled already is left to it. */
-function layersToChain(options: InstanceOptions, validation: boolean, machine: Machine): layers.LayerManifest[] {
+function layersToChain(options: InstanceOptions, validation: boolean, machine: Installation): layers.LayerManifest[] {
   const folder = layers.mlLayerFolder(options.layerDirectory);
   const isNeeded =
     options.layerDirectory !== undefined || !hasMlExtensions(selectDevice(machine.devices, options.device));

@@ -42,12 +42,15 @@ export class LayerChain {
     this.beneath = links.slice(1);
   }
 
-  /** For the chain of a `VkInstanceCreateInfo`. The loader puts a node of its own in front, for its own layers. */
+  /**
+   * The links for the chain of a `VkInstanceCreateInfo`. The loader puts a node of its own in front, for its own
+   * layers.
+   */
   instanceLinks(): object {
     return this.links('VkLayerInstanceCreateInfo');
   }
 
-  /** For the chain of a `VkDeviceCreateInfo`. */
+  /** The links for the chain of a `VkDeviceCreateInfo`. */
   deviceLinks(): object {
     return this.links('VkLayerDeviceCreateInfo');
   }

@@ -6,7 +6,7 @@ import { cacheFolder } from '../../host/cache.js';
 import { LAYER_MANIFESTS } from '../../host/package.js';
 import { readText } from '../../host/read.js';
 
-/** From the application down. */
+/** The two layers, in their order from the application down. */
 export const ML_LAYERS: readonly string[] = ['VK_LAYER_ML_Graph_Emulation', 'VK_LAYER_ML_Tensor_Emulation'];
 export const VALIDATION_LAYER = 'VK_LAYER_KHRONOS_validation';
 

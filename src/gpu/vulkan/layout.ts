@@ -42,7 +42,7 @@ export interface Parameter extends Field {
   readonly role?: 'null' | 'length' | 'enumerated' | 'output';
 }
 
-export interface Signature {
+export interface CommandSignature {
   readonly returns?: Scalar | 'result';
   readonly parameters: readonly Parameter[];
 }

@@ -17,7 +17,7 @@ export interface EntryPoints {
 }
 
 export interface Loader extends EntryPoints {
-  /** As it was given to the system: a bare name where the library search path found it. */
+  /** The path as it was given to the system: a bare name where the library search path found it. */
   readonly path: string;
 }
 

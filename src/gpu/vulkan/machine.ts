@@ -24,7 +24,7 @@ interface Stack {
   readonly driver?: { readonly manifest: string; readonly getInstanceProcAddr: bigint };
 }
 
-export interface Machine extends Stack {
+export interface Installation extends Stack {
   /** Their handles are dead: they belonged to an instance that was only made to look. */
   readonly devices: readonly PhysicalDevice[];
   /** The layers that every instance gets, as the environment or the system enables them. */
@@ -39,7 +39,7 @@ export interface InstanceRequest {
 }
 
 /** Throws a `NoDeviceError` only where there is none. A driver that is there and fails gives another error. */
-export function surveyMachine(): Machine {
+export function surveyMachine(): Installation {
   const loader = defaultLoader();
   const own = probe({ loader });
   if (own.devices.some(isUsable)) return own;
@@ -114,7 +114,7 @@ function stackOf(manifest: string, usual: Loader): Stack {
   return { loader, driver: { manifest, getInstanceProcAddr } };
 }
 
-function probe(stack: Stack): Machine {
+function probe(stack: Stack): Installation {
   const ledger = ledgerFor(stack.loader);
   const global = bindCommands(commandLookup(stack.loader, 0n), ledger);
   const extensions = instanceExtensions(global).filter((name) => name === PORTABILITY);

@@ -18,7 +18,7 @@ interface Chunk {
 }
 
 /** A position in memory that native code can reach. */
-export interface Place {
+export interface NativePlace {
   readonly chunk: Chunk;
   readonly offset: number;
 }
@@ -34,12 +34,12 @@ function chunkOver(buffer: ArrayBuffer, address: bigint = koffi.address(buffer))
 }
 
 /** A copy to read from, since Electron allows no view of native memory. */
-function nativePlace(address: bigint, length: number): Place {
+function nativePlace(address: bigint, length: number): NativePlace {
   const bytes = koffi.decode(address, 'uint8_t', length) as Uint8Array;
   return { chunk: chunkOver(bytes.buffer as ArrayBuffer, address), offset: 0 };
 }
 
-export function addressOf({ chunk, offset }: Place): bigint {
+export function addressOf({ chunk, offset }: NativePlace): bigint {
   return chunk.address + BigInt(offset);
 }
 
@@ -59,7 +59,7 @@ export class Arguments {
   }
 
   /** Zeroed, and aligned for any member. */
-  allocate(length: number): Place {
+  allocate(length: number): NativePlace {
     if (this.used + length > CHUNK_BYTES) {
       this.chunks.push(chunkOver(new ArrayBuffer(Math.max(length, CHUNK_BYTES))));
       this.used = 0;
@@ -79,7 +79,7 @@ export class Arguments {
     return values.length === 0 ? 0n : addressOf(this.store(field.type, values));
   }
 
-  store(type: string, values: readonly unknown[]): Place {
+  store(type: string, values: readonly unknown[]): NativePlace {
     const size = sizeOf(type);
     const place = this.allocate(size * values.length);
     values.forEach((value, index) => this.write(place.chunk, place.offset + index * size, type, value));
@@ -162,7 +162,7 @@ export function lengthOf(value: unknown): number {
 }
 
 /** Reads values that lie one after another. Each template is what was stored there, and names the chain to read. */
-export function load(place: Place, type: string, count: number, templates: readonly unknown[] = []): unknown[] {
+export function load(place: NativePlace, type: string, count: number, templates: readonly unknown[] = []): unknown[] {
   const size = sizeOf(type);
   return Array.from({ length: count }, (_, index) =>
     read(place.chunk, place.offset + index * size, type, templates[index] as Members | undefined),
@@ -219,7 +219,7 @@ function readStruct(chunk: Chunk, base: number, type: string, template: Members 
   return members;
 }
 
-function readField(place: Place, field: Field, siblings: Members, template: unknown): unknown {
+function readField(place: NativePlace, field: Field, siblings: Members, template: unknown): unknown {
   const { chunk, offset } = place;
   if (field.type === 'bytes') return template;
   if (field.type === 'chain') return loadChain(chunk.view.getBigUint64(offset, true), template as Members | undefined);

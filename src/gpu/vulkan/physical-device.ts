@@ -10,7 +10,7 @@ import type { Filled } from './layout.js';
 
 export const VULKAN_1_3 = (1 << 22) | (3 << 12);
 
-/** In order of preference. */
+/** The kinds of device, in order of preference. */
 const KINDS = {
   discrete: PhysicalDeviceType.DISCRETE_GPU,
   integrated: PhysicalDeviceType.INTEGRATED_GPU,

@@ -5,7 +5,7 @@ import { cachedLoader, cacheFolder } from '../../host/cache.js';
 import { missingLayersRemedy } from '../../host/package.js';
 import { NoDeviceError } from './errors.js';
 import { hasMlLayers, ML_LAYERS, mlLayerFolder, readManifests } from './layers.js';
-import { surveyMachine, type Machine } from './machine.js';
+import { surveyMachine, type Installation } from './machine.js';
 
 const LIBRARY_PATHS: Partial<Record<NodeJS.Platform, string>> = { win32: 'PATH', darwin: 'DYLD_LIBRARY_PATH' };
 
@@ -34,7 +34,7 @@ export function programEnvironment(): Record<string, string> {
 }
 
 /** A program may bring a driver of its own, so it is started even where none is found. */
-function machineIfAny(): Machine | undefined {
+function machineIfAny(): Installation | undefined {
   try {
     return surveyMachine();
   } catch (error) {

@@ -41,7 +41,7 @@ const STANDS_ALONE = /^vkDestroy(Instance|Device)$/;
 
 /** The objects of one instance and its devices. */
 export class Ledger {
-  /** By destroying command, parent and handle. Drivers may give equal objects one handle. */
+  /** The live objects, by destroying command, parent and handle. Drivers may give equal objects one handle. */
   private readonly entries = new Map<string, Address[]>();
 
   constructor(

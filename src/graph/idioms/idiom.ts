@@ -12,7 +12,7 @@ export interface Guess<Attributes> {
 }
 
 export interface Idiom<Attributes extends object> {
-  /** As in the operator table; `other` where none of those fits. */
+  /** The category as the operator table has it, or `other` where none of those fits. */
   readonly category: 'elementwise' | 'view' | 'other';
   /** The operators with which a spelling can end. */
   readonly endsIn: readonly OperatorName[];

@@ -12,7 +12,7 @@ export function saturationRange(element: ElementType): readonly [number, number]
   return isInteger(element) ? integerRange(element) : [-Infinity, Infinity];
 }
 
-/** As in C, where JavaScript has NaN for some powers of 1 and -1. */
+/** Raises to a power as C does, where JavaScript has NaN for some powers of 1 and -1. */
 export function power(base: number, exponent: number): number {
   return base === 1 || (base === -1 && Math.abs(exponent) === Infinity) ? 1 : base ** exponent;
 }

@@ -1,10 +1,14 @@
 /** A model of three channels never sees an image's alpha. This carries it around the model, to the output's size. */
-import type { ImagePlan } from '../image-tensor.js';
+import type { InputImagePlan } from '../image-tensor.js';
 import { decodeRaster, type Raster, resizeRaster } from './codec.js';
 import { placeImage } from './framing.js';
 
 /** `file` is the input image, and `plan` how it was given to the model. A letterbox's bars are transparent. */
-export async function withAlphaOf(picture: Raster, file: Uint8Array, { frame, placement }: ImagePlan): Promise<Raster> {
+export async function withAlphaOf(
+  picture: Raster,
+  file: Uint8Array,
+  { frame, placement }: InputImagePlan,
+): Promise<Raster> {
   const isDeep = picture.samples instanceof Uint16Array;
   const { samples, width } = await decodeRaster(file, { narrow: !isDeep, alpha: true, placement });
   const opacity = new (isDeep ? Uint16Array : Uint8Array)(frame.width * frame.height);

@@ -2,7 +2,7 @@
 import type { Metadata, Sharp } from 'sharp';
 import { FormatError, LimitError, UnsupportedError } from '../../base/errors.js';
 import { type ImageFormat, NotImageError, READ_FORMATS, unreadFormatOf } from './formats.js';
-import type { Placement, Size } from './framing.js';
+import type { FramePlacement, Size } from './framing.js';
 
 export type Channels = 1 | 3 | 4;
 
@@ -24,7 +24,7 @@ export interface DecodeOptions {
   /** Whether the result is RGBA, opaque where the file has no alpha, or RGB. */
   readonly alpha?: boolean;
   /** Resizes while decoding, so that a large photograph is never whole in memory. */
-  readonly placement?: Placement;
+  readonly placement?: FramePlacement;
 }
 
 const MAX_PIXELS = 2 ** 28;
@@ -88,7 +88,7 @@ export async function decodeRaster(file: Uint8Array, options: DecodeOptions = {}
 /** Colour and alpha are resized apart, since sharp would blacken the colours that lie under transparent pixels. */
 export async function resizeRaster(
   source: Raster,
-  placement: Placement | undefined,
+  placement: FramePlacement | undefined,
   channels: Channels,
 ): Promise<Raster> {
   const isDeep = source.samples instanceof Uint16Array;
@@ -131,7 +131,7 @@ export async function encodeRaster(raster: Raster, format: ImageFormat): Promise
 async function place(
   image: Sharp,
   source: Size,
-  placement: Placement,
+  placement: FramePlacement,
   channels: Channels,
   isDeep: boolean,
 ): Promise<Raster> {

@@ -28,7 +28,7 @@ export interface DrawOptions {
 
 export interface ClassArea {
   readonly index: number;
-  /** As `#rrggbb`. */
+  /** The class's colour, as `#rrggbb`. */
   readonly colour: string;
   /** The fraction of the pixels. */
   readonly share: number;
@@ -37,7 +37,7 @@ export interface ClassArea {
 export interface Drawing {
   readonly kind: DrawingKind;
   readonly raster: Raster;
-  /** For a `range`: the values that are black and white. */
+  /** The values that are black and white in a drawing of the kind `range`. */
   readonly range?: readonly [number, number];
   /** For `classes`: those that appear, the largest first. */
   readonly classes?: readonly ClassArea[];

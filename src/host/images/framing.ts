@@ -29,7 +29,7 @@ export interface Framing {
   readonly filter?: Filter;
 }
 
-export interface Placement {
+export interface FramePlacement {
   /** The whole image is resized to this. */
   readonly resized: Size;
   /** The part of the resized image that is in the frame. */
@@ -54,7 +54,7 @@ export function withShorterSide({ width, height }: Size, wanted: number, longest
   return { width: scaled(width), height: scaled(height) };
 }
 
-export function placeImage(image: Size, frame: Size, framing: Framing = {}): Placement {
+export function placeImage(image: Size, frame: Size, framing: Framing = {}): FramePlacement {
   const { filter = 'bilinear', fit = 'crop' } = framing;
   if (!FILTERS.includes(filter)) throw new ScoriaError(`the filter is one of ${FILTERS.join(', ')}, not ${filter}`);
   if (!FITS.includes(fit)) throw new ScoriaError(`the fit is one of ${FITS.join(', ')}, not ${fit}`);

@@ -8,7 +8,7 @@ import { normalization, type PixelMapping } from './mapping.js';
 
 type Config = Readonly<Record<string, unknown>>;
 
-/** By Pillow's numbers. */
+/** The filters, by Pillow's numbers for them. */
 const RESAMPLING: readonly Filter[] = ['nearest', 'lanczos', 'bilinear', 'bicubic'];
 /** Older files give `size` as one number. For these processors it is the shorter side; for others, a square. */
 const BY_SHORTER_SIDE = /^(CLIP|ChineseCLIP|ConvNext|MobileNet|MobileViT|Bit|Detr|Yolos)/i;

@@ -15,7 +15,7 @@ import type { AnyModel } from '../model-source.js';
 import { need, Unpaddable } from '../padding/layout.js';
 import { padGraph, verified } from '../padding/pad-graph.js';
 import { isRegular } from '../padding/regularity.js';
-import { fitAt, shapesAt, type Fit, type Stride } from '../padding/stride.js';
+import { fitAt, shapesAt, type PaddedFit, type Stride } from '../padding/stride.js';
 import { readSegmentGraph } from '../reference-runner.js';
 import { Workload } from '../workload.js';
 import { externalKey } from './onnx-weights.js';
@@ -37,10 +37,10 @@ export interface ConversionRequest {
 export interface Conversion {
   /** Names the graph that serves these shapes. */
   readonly key: string;
-  /** That graph, unless it is compiled already. */
+  /** The graph that is to run, unless it is compiled already. */
   readonly model?: CheckedModel;
   /** Present where the graph is a padded one. */
-  readonly fit?: Fit;
+  readonly fit?: PaddedFit;
   readonly stride?: Stride;
   /** Whether the checks had a `probe`. It is left out, as it holds a whole graph, and is seldom needed. */
   readonly hasProbe: boolean;
@@ -150,7 +150,7 @@ export class Converter {
     if (!line || !this.isRegular || this.uneven.has(key) || (carried.length === 0 && !compiled.includes(key)))
       return undefined;
     const { step } = line;
-    const known = (shapes: readonly Shape[]): Fit | undefined =>
+    const known = (shapes: readonly Shape[]): PaddedFit | undefined =>
       this.recent.find((each) => each.key === key && each.name === JSON.stringify(shapes))?.fit;
     const back = known(shapesAt(request.shapes, step, -1)) ? 1 : line.back;
     const shapes = shapesAt(request.shapes, step, -back);
@@ -159,7 +159,7 @@ export class Converter {
     );
     const count = Math.floor(Math.min(...room));
     if (room.length === 0 || count < LEAST_STRIDE) return undefined;
-    const sample = (steps: number): Fit | undefined => {
+    const sample = (steps: number): PaddedFit | undefined => {
       const there = shapesAt(shapes, step, steps);
       try {
         const found = known(there)
@@ -182,7 +182,7 @@ export class Converter {
     return undefined;
   }
 
-  /** Without its probe, which holds a whole graph. */
+  /** The model for these shapes without its probe, which holds a whole graph. */
   private plain(shapes: readonly Shape[]): { readonly exact: CheckedModel; readonly hasProbe: boolean } {
     const { checks, ...rest } = this.exact(shapes);
     return { exact: { ...rest, checks: checks && { ...checks, probe: undefined } }, hasProbe: !!checks?.probe };
@@ -205,7 +205,7 @@ export class Converter {
   }
 }
 
-type PaddedModel = Pick<Conversion, 'key' | 'model'> & { readonly fit: Fit };
+type PaddedModel = Pick<Conversion, 'key' | 'model'> & { readonly fit: PaddedFit };
 
 /** The one graph of a workload, with its inputs and outputs in the workload's order. */
 function graphOf({ executables, inputs, outputs, resources }: Workload): Graph {

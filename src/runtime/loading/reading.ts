@@ -46,7 +46,7 @@ export interface ReadOptions extends Pick<ConvertOptions, 'readExternal' | 'warn
 /** What is known of a model before it has run. */
 export interface ModelFace {
   readonly inputs: readonly Port[];
-  /** For each input. Axes of one name must have one extent. */
+  /** The names of each input's axes. Axes of one name must have one extent. */
   readonly axisNames: readonly AxisNames[];
   /** The names of all inputs of the source model, of which a VGF leaves out those that nothing uses. */
   readonly sourceNames: readonly string[];

@@ -13,7 +13,7 @@ import { outputPorts, withEmptyOutputs } from '../empty-outputs.js';
 import { conversionOf, type ModelOptions } from '../model-options.js';
 import { ShapeHistory } from '../padding/history.js';
 import { PaddedRunner } from '../padding/padded-runner.js';
-import { fitAt, stepsTo, type Fit, type Stride } from '../padding/stride.js';
+import { fitAt, stepsTo, type PaddedFit, type Stride } from '../padding/stride.js';
 import type { Port } from '../ports.js';
 import { ReferenceRunner } from '../reference-runner.js';
 import type { Runner } from '../runner.js';
@@ -31,7 +31,7 @@ export interface ShapeRequest extends Partial<Pick<ConversionRequest, 'carried'>
   readonly isExact?: boolean;
 }
 
-export interface Specialization {
+export interface ShapedRunner {
   readonly runner: Runner;
   /** What runs beneath it, perhaps at a larger capacity, and perhaps for other shapes too. */
   readonly base: DeviceRunner | ReferenceRunner;
@@ -72,9 +72,9 @@ function touch<T>(map: Map<string, T>, key: string): T | undefined {
 
 export class Specializer extends Owned {
   /** The one specialization of a model whose shapes are fixed. */
-  private fixed?: Specialization;
-  private readonly compiled = new Map<string, Specialization['base']>();
-  private readonly served = new Map<string, Specialization & { readonly key: string }>();
+  private fixed?: ShapedRunner;
+  private readonly compiled = new Map<string, ShapedRunner['base']>();
+  private readonly served = new Map<string, ShapedRunner & { readonly key: string }>();
   private servedBytes = 0;
   private strides: (Pick<Conversion, 'key' | 'hasProbe'> & { readonly stride: Stride; readonly carried: string })[] =
     [];
@@ -109,10 +109,10 @@ export class Specializer extends Owned {
   }
 
   /** Undefined unless the shapes can run at once. */
-  find({ shapes, carried = [], isExact }: ShapeRequest): Specialization | undefined {
+  find({ shapes, carried = [], isExact }: ShapeRequest): ShapedRunner | undefined {
     if (this.fixed) return this.fixed;
     const key = JSON.stringify(shapes);
-    const known = (name: string): Specialization | undefined => {
+    const known = (name: string): ShapedRunner | undefined => {
       const found = touch(this.served, name);
       return found && touch(this.compiled, found.key) === found.base ? found : undefined;
     };
@@ -125,7 +125,7 @@ export class Specializer extends Owned {
     return undefined;
   }
 
-  obtainSync(request: ShapeRequest): Specialization {
+  obtainSync(request: ShapeRequest): ShapedRunner {
     const found = this.find(request);
     if (found) return found;
     const conversion = this.concerning(() => this.ownConverter().convert(this.conversionRequest(request)));
@@ -202,14 +202,14 @@ export class Specializer extends Owned {
     return { ...model, checks: { ...model.checks, probe: () => this.ownConverter().exact(shapes).checks!.probe!() } };
   }
 
-  private runnerOf(workload: Workload, compiled?: CompiledWorkload): Specialization['base'] {
+  private runnerOf(workload: Workload, compiled?: CompiledWorkload): ShapedRunner['base'] {
     const { device, options } = this.subject;
     if (!device) return new ReferenceRunner(workload, () => this.thread());
     return new DeviceRunner(device, compiled ?? workload, options);
   }
 
   /** Disposing the result's workload frees it all. */
-  private compile(model: CheckedModel, compiled?: CompiledWorkload): Specialization['base'] {
+  private compile(model: CheckedModel, compiled?: CompiledWorkload): ShapedRunner['base'] {
     const workload = compiled?.workload ?? this.own(Workload.fromVgf(model));
     return orDispose(workload, () => {
       const runner = this.runnerOf(workload, compiled && workload.own(compiled));
@@ -218,7 +218,7 @@ export class Specializer extends Owned {
     });
   }
 
-  private async compileAsync(model: CheckedModel): Promise<Specialization['base']> {
+  private async compileAsync(model: CheckedModel): Promise<ShapedRunner['base']> {
     const { device, options } = this.subject;
     if (!device) return this.compile(model);
     const compiled = await CompiledWorkload.compile(device, Workload.fromVgf(model), options);
@@ -226,7 +226,7 @@ export class Specializer extends Owned {
     return this.compile(model, compiled);
   }
 
-  private keep(key: string, runner: Specialization['base']): void {
+  private keep(key: string, runner: ShapedRunner['base']): void {
     const { compiled, subject } = this;
     if (compiled.has(key)) return runner.workload.dispose();
     compiled.set(key, runner);
@@ -234,7 +234,7 @@ export class Specializer extends Owned {
     const weights = subject.device?.usesOwnLayers
       ? []
       : runner.workload.model.constants.map(({ data }) => data.byteLength);
-    const bytesOf = (each: Specialization['base']): number =>
+    const bytesOf = (each: ShapedRunner['base']): number =>
       KERNEL_BYTES + sum(weights) + ('bytes' in each ? each.bytes : 0);
     let bytes = sum([...compiled.values()].map(bytesOf));
     for (const [oldKey, old] of compiled) {
@@ -247,11 +247,11 @@ export class Specializer extends Owned {
     for (const [name, each] of this.served) if (!compiled.has(each.key)) this.forget(name);
   }
 
-  private serve(request: ShapeRequest, conversion: Omit<Conversion, 'model'>): Specialization {
+  private serve(request: ShapeRequest, conversion: Omit<Conversion, 'model'>): ShapedRunner {
     const { key, fit, stride, hasProbe } = conversion;
     const carried = (request.carried ?? []).join();
     if (stride) this.strides.push({ key, hasProbe, stride, carried });
-    const base = touch(this.compiled, key) as Specialization['base'];
+    const base = touch(this.compiled, key) as ShapedRunner['base'];
     const padded = fit && { ...fit, exact: this.withProbe(fit.exact, request, conversion) };
     const served = { ...this.specialization(base, padded), key };
     const name = fit ? `${JSON.stringify(request.shapes)} ${carried}` : key;
@@ -270,7 +270,7 @@ export class Specializer extends Owned {
     this.served.delete(name);
   }
 
-  private specialization(base: Specialization['base'], fit?: Fit): Specialization {
+  private specialization(base: ShapedRunner['base'], fit?: PaddedFit): ShapedRunner {
     const extras = fit?.extras.map(({ bytes }) => bytes) ?? [];
     const own = fit ? new PaddedRunner(Workload.fromVgf(fit.exact), base, extras) : base;
     const { workload } = own;

@@ -16,7 +16,7 @@ export interface Factor {
 
 /** Outermost first. It is empty for an extent of 1. */
 export type AxisLayout = readonly Factor[];
-export type Layout = readonly AxisLayout[];
+export type PaddedLayout = readonly AxisLayout[];
 
 /** The two graphs differ in a way that padding cannot be shown to hide. */
 export class Unpaddable extends Error {}
@@ -54,7 +54,7 @@ export function leading(extent: number, capacity: number): AxisLayout {
   return merged([{ extent, capacity }]);
 }
 
-export function leadingLayout(shape: Shape, capacity: Shape): Layout {
+export function leadingLayout(shape: Shape, capacity: Shape): PaddedLayout {
   need(shape.length === capacity.length, 'a rank changes');
   return shape.map((extent, axis) => leading(extent, capacity[axis]));
 }
@@ -63,12 +63,12 @@ export function sameAxis(a: AxisLayout, b: AxisLayout): boolean {
   return a.length === b.length && a.every((f, at) => f.extent === b[at].extent && f.capacity === b[at].capacity);
 }
 
-export function withoutFills(layout: Layout): Layout {
+export function withoutFills(layout: PaddedLayout): PaddedLayout {
   return layout.map((axis) => axis.map(({ extent, capacity }) => ({ extent, capacity })));
 }
 
 /** The layout after a reshape, or undefined if a new axis would cut through a padded digit. */
-export function reshaped(layout: Layout, shape: Shape, capacity: Shape): Layout | undefined {
+export function reshaped(layout: PaddedLayout, shape: Shape, capacity: Shape): PaddedLayout | undefined {
   const digits = merged(layout.flat());
   const axes: Factor[][] = shape.map(() => []);
   for (let axis = shape.length - 1; axis >= 0; axis--) {

@@ -14,17 +14,17 @@ import { inferShapes } from '../../graph/infer.js';
 import type { Graph, Node, Value } from '../../graph/ir.js';
 import { isLiteral } from '../../graph/node-builder.js';
 import { capacityOf, extentOf, leadingLayout, need, Unpaddable } from './layout.js';
-import { PaddedBuilder, type Extra, type Padded } from './padded-builder.js';
+import { PaddedBuilder, type ExtraInput, type Padded } from './padded-builder.js';
 import { reconciled } from './reconcile.js';
 import { padOperator } from './rules.js';
-import { Step } from './step.js';
+import { PaddingStep } from './step.js';
 
 export interface PaddedGraph {
   /** Its inputs are the capacity's, and then the extras. The real elements of each port lie in its leading corner. */
   readonly graph: Graph;
   /** Two padded graphs of one capacity are the same if this is. */
   readonly signature: string;
-  readonly extras: readonly Extra[];
+  readonly extras: readonly ExtraInput[];
 }
 
 /**
@@ -61,7 +61,9 @@ export function padGraph(own: Graph, capacity: Graph, outputShapes: readonly (Sh
     const isSame = node.op === other.op && node.inputs.length === other.inputs.length;
     need(isSame && node.inputs.every((x, i) => arePaired(x, other.inputs[i])), 'the graphs have different operators');
     b.location = other.location;
-    padOperator(new Step(b, node, other, padded)).forEach((form, i) => define(node.outputs[i], other.outputs[i], form));
+    padOperator(new PaddingStep(b, node, other, padded)).forEach((form, i) =>
+      define(node.outputs[i], other.outputs[i], form),
+    );
   });
   const outputs = exact.outputs.map((output, at) => {
     const partner = large.outputs[at];

@@ -7,17 +7,26 @@ import { range, sum } from '../../base/math.js';
 import { byteSize, elementCount, sameShape, type Shape } from '../../base/shape.js';
 import { constantValue, type Node, type Value } from '../../graph/ir.js';
 import { NodeBuilder } from '../../graph/node-builder.js';
-import { copyRuns, runsOf } from '../box.js';
-import { capacityOf, extentOf, isPadded, leading, need, withoutFills, type AxisLayout, type Layout } from './layout.js';
+import { copyRuns, regionsOf } from '../box.js';
+import {
+  capacityOf,
+  extentOf,
+  isPadded,
+  leading,
+  need,
+  withoutFills,
+  type AxisLayout,
+  type PaddedLayout,
+} from './layout.js';
 
 /** A value of the padded graph, and where the exact graph's elements lie in it. */
 export interface Padded {
   readonly value: Value;
-  readonly layout: Layout;
+  readonly layout: PaddedLayout;
 }
 
 /** An input that the padded graph has beyond the model's own, with its contents for one set of shapes. */
-export interface Extra {
+export interface ExtraInput {
   readonly element: ElementType;
   readonly bytes: Uint8Array;
 }
@@ -41,7 +50,7 @@ export class PaddedBuilder extends NodeBuilder<Node> {
   private readonly known = new Map<string, Value>();
 
   /** The extra inputs and their contents. Call it once, at the end. */
-  finishExtras(): { readonly values: Value[]; readonly extras: Extra[] } {
+  finishExtras(): { readonly values: Value[]; readonly extras: ExtraInput[] } {
     const carriers = [...this.carriers.values()];
     const extras = carriers.map(({ value, pieces }) => {
       const bytes = new Uint8Array(Buffer.concat(pieces));
@@ -53,17 +62,17 @@ export class PaddedBuilder extends NodeBuilder<Node> {
   }
 
   /** A constant of the exact graph. It stays one where the capacity's own has the same real elements. */
-  constant(exact: Value, capacity: Value, layout: Layout): Padded {
+  constant(exact: Value, capacity: Value, layout: PaddedLayout): Padded {
     const [own, large] = [exact.constant!.read(), capacity.constant!.read()];
     const [extents, capacities] = [layout.flat().map((f) => f.extent), layout.flat().map((f) => f.capacity)];
     const size = ELEMENT_BYTES[exact.type.element];
     const real = sameShape(extents, capacities)
       ? large
-      : copyRuns(runsOf(extents, capacities, extents, size), large, new Uint8Array(own.length));
+      : copyRuns(regionsOf(extents, capacities, extents, size), large, new Uint8Array(own.length));
     const plain = withoutFills(layout);
     if (sameBytes(own, real)) return { value: capacity, layout: plain };
     need(large.length <= MOST_EXTRA_BYTES, 'a large constant depends on the shape');
-    const bytes = copyRuns(runsOf(extents, extents, capacities, size), own, new Uint8Array(large.length));
+    const bytes = copyRuns(regionsOf(extents, extents, capacities, size), own, new Uint8Array(large.length));
     return { value: this.given(capacity.type.element, capacity.type.shape, bytes, large), layout: plain };
   }
 

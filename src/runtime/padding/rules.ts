@@ -2,29 +2,29 @@
  * How each kind of operator keeps padding from reaching a real element. Padding may hold anything, NaN included, so it
  * is replaced with SELECT and never multiplied away. A rule that cannot vouch for an operator throws `Unpaddable`.
  */
-import { integerRange, isInteger, type ElementType } from '../../base/element.js';
+import { isInteger, type ElementType } from '../../base/element.js';
 import { range } from '../../base/math.js';
 import { elementCount, sameShape } from '../../base/shape.js';
+import { identityOf } from '../../compiler/schedule/reduction.js';
 import type { OperatorName } from '../../graph/attributes.js';
 import { isArithmeticName } from '../../graph/idioms/arithmetic.js';
 import type { Node, Value } from '../../graph/ir.js';
 import { OPERATORS, type Category } from '../../graph/operators.js';
-import { isPadded, need, withoutFills, type Layout } from './layout.js';
+import { isPadded, need, withoutFills, type PaddedLayout } from './layout.js';
 import type { Padded } from './padded-builder.js';
-import type { Step } from './step.js';
+import type { PaddingStep } from './step.js';
 import { padView } from './view-rules.js';
 
-type Rule<Op extends OperatorName = OperatorName> = (step: Step<Op>) => Padded[];
+type PaddingRule<Op extends OperatorName = OperatorName> = (step: PaddingStep<Op>) => Padded[];
 type Windowed = 'CONV2D' | 'CONV3D' | 'DEPTHWISE_CONV2D' | 'TRANSPOSE_CONV2D' | 'MAX_POOL2D' | 'AVG_POOL2D';
 
-/** The value that a maximum (`sign` -1) or a minimum (1) passes over. */
-function neutral(element: ElementType, sign: 1 | -1, attributes: object): number {
-  if (isInteger(element)) return integerRange(element)[sign > 0 ? 1 : 0];
+/** The value that a maximum or a minimum passes over. */
+function neutral(element: ElementType, kind: 'max' | 'min', attributes: object): number {
   need(element !== 'fp8e4m3', 'the type has no infinity');
-  return 'nanMode' in attributes && attributes.nanMode === 'ignore' ? NaN : sign * Infinity;
+  return identityOf(kind, element, 'nanMode' in attributes && attributes.nanMode === 'ignore' ? 'ignore' : 'propagate');
 }
 
-const elementwise: Rule = (step) => {
+const elementwise: PaddingRule = (step) => {
   const { op, inputs, outputs } = step.exact;
   step.sameBut();
   const data = op === 'RESCALE' || op === 'TABLE' ? [0] : step.operands;
@@ -47,7 +47,7 @@ const elementwise: Rule = (step) => {
  * A softmax whose scores were masked with -∞ keeps its padding at -∞ and then at 0, so it needs no other mask, and the
  * compiler still sees a softmax. The exception is a row whose real results are NaN, which no padding can change.
  */
-function withSoftmaxFill({ b, exact }: Step, [x, y]: readonly Padded[], result: Padded): Padded {
+function withSoftmaxFill({ b, exact }: PaddingStep, [x, y]: readonly Padded[], result: Padded): Padded {
   const reduces = (op: 'REDUCE_MAX' | 'REDUCE_SUM', value: Value | undefined, axis: number): boolean => {
     const node = b.made(op, value);
     return node?.inputs[0] === x.value && node.attributes.axis === axis;
@@ -67,21 +67,21 @@ function withSoftmaxFill({ b, exact }: Step, [x, y]: readonly Padded[], result: 
   return { ...result, layout };
 }
 
-const reduction: Rule<'REDUCE_SUM' | 'REDUCE_MAX' | 'ARGMAX'> = (step) => {
+const reduction: PaddingRule<'REDUCE_SUM' | 'REDUCE_MAX' | 'ARGMAX'> = (step) => {
   const { attributes, inputs } = step.exact;
   const [op, { axis }] = [step.exact.op as OperatorName, attributes];
   step.sameBut();
   const source = op === 'ARGMAX' ? step.b.compacted(step.operand(0), [axis]) : step.operand(0);
   const isExtremum = op === 'REDUCE_MIN' || op === 'REDUCE_MAX' || op === 'ARGMAX';
   const fill = isExtremum
-    ? neutral(inputs[0].type.element, op === 'REDUCE_MIN' ? 1 : -1, attributes)
+    ? neutral(inputs[0].type.element, op === 'REDUCE_MIN' ? 'min' : 'max', attributes)
     : Number(op === 'REDUCE_PRODUCT' || op === 'REDUCE_ALL');
   const x = step.b.masked(source, [axis], fill);
   if (op === 'REDUCE_MAX') step.replace(0, x);
   return step.emit([x.value], op === 'ARGMAX' ? x.layout.toSpliced(axis, 1) : x.layout.with(axis, []));
 };
 
-const matmul: Rule<'MATMUL'> = (step) => {
+const matmul: PaddingRule<'MATMUL'> = (step) => {
   step.sameBut();
   const { aZp, bZp } = step.exact.attributes;
   const [a, b] = step.aligned(
@@ -96,7 +96,7 @@ const matmul: Rule<'MATMUL'> = (step) => {
 };
 
 /** A window that passes the real end must find there what the operator's own padding would have given it. */
-const windowed: Rule<Windowed> = (step) => {
+const windowed: PaddingRule<Windowed> = (step) => {
   const { op, attributes, inputs } = step.exact;
   const padOf = ({ attributes: own }: typeof step.exact): readonly number[] => ('pad' in own ? own.pad : own.outPad);
   const pad = padOf(step.exact);
@@ -115,7 +115,7 @@ const windowed: Rule<Windowed> = (step) => {
   const passed = spatial.filter((axis) => op === 'TRANSPOSE_CONV2D' || reaches(axis));
   const isCounted = passed.some((axis) => pad[2 * axis - 1] > 0 && source.layout[axis].some(isPadded));
   need(op !== 'AVG_POOL2D' || !isCounted, 'padding would be counted');
-  const fill = 'inputZp' in attributes ? attributes.inputZp : neutral(inputs[0].type.element, -1, attributes);
+  const fill = 'inputZp' in attributes ? attributes.inputZp : neutral(inputs[0].type.element, 'max', attributes);
   const { value } = step.b.masked(source, passed, fill);
   const cut = (axis: number): number =>
     op !== 'TRANSPOSE_CONV2D' && spatial.includes(axis) ? Math.min(largePad[2 * axis - 1], 0) : 0;
@@ -136,16 +136,16 @@ const windowed: Rule<Windowed> = (step) => {
 };
 
 /** A window that is as large as its input grows with it, and is a reduction. */
-const pool: Rule<'AVG_POOL2D' | 'MAX_POOL2D'> = (step) => {
+const pool: PaddingRule<'AVG_POOL2D' | 'MAX_POOL2D'> = (step) => {
   const { b, exact, large } = step;
   const isGlobal = ({ attributes, inputs }: typeof exact): boolean =>
     !attributes.pad.some(Boolean) && sameShape(attributes.kernel, inputs[0].type.shape.slice(1, 3));
   if (sameShape(exact.attributes.kernel, large.attributes.kernel) || !isGlobal(exact) || !isGlobal(large))
-    return windowed(step as Step<Windowed>);
+    return windowed(step as PaddingStep<Windowed>);
   const { element, shape } = large.inputs[0].type;
   const isMean = exact.op === 'AVG_POOL2D';
   need(!isMean || !isInteger(element), "an integer average has its count in TOSA's constants");
-  const x = b.masked(step.operand(0), [1, 2], isMean ? 0 : neutral(element, -1, exact.attributes));
+  const x = b.masked(step.operand(0), [1, 2], isMean ? 0 : neutral(element, 'max', exact.attributes));
   const rows = b.reshape(isMean ? b.cast(x.value, 'f32') : x.value, [shape[0], shape[1] * shape[2], shape[3]]);
   const type = { element: rows.type.element, shape: [shape[0], 1, shape[3]] };
   let result: Value;
@@ -161,7 +161,7 @@ const pool: Rule<'AVG_POOL2D' | 'MAX_POOL2D'> = (step) => {
 };
 
 /** RESIZE repeats its last row and column, so where it would read past them the padding has to repeat them too. */
-const resize: Rule<'RESIZE'> = (step) => {
+const resize: PaddingRule<'RESIZE'> = (step) => {
   const { b, exact } = step;
   const { scale, offset, mode } = exact.attributes;
   step.sameBut('border');
@@ -177,7 +177,7 @@ const resize: Rule<'RESIZE'> = (step) => {
   return step.emit([x.value], x.layout.with(1, step.leadingAxis(1)).with(2, step.leadingAxis(2)));
 };
 
-const gather: Rule<'GATHER'> = (step) => {
+const gather: PaddingRule<'GATHER'> = (step) => {
   const [values, indices] = step.aligned([0, 1], [[0, 0]]);
   const rows = step.b.compacted(values, [1]);
   // TOSA leaves an index out of range undefined, even one whose result nothing uses.
@@ -186,11 +186,11 @@ const gather: Rule<'GATHER'> = (step) => {
 };
 
 /** Any other operator is the same in both graphs if its operands are. */
-const unchanged: Rule = (step) => {
+const unchanged: PaddingRule = (step) => {
   step.sameBut();
   const operands = step.operands.map((index) => step.operand(index));
   need(!operands.some(({ layout }) => layout.flat().some(isPadded)), `${step.exact.op} has no padded form`);
-  const layout: Layout = step.exact.outputs[0].type.shape.map((_, axis) => step.leadingAxis(axis));
+  const layout: PaddedLayout = step.exact.outputs[0].type.shape.map((_, axis) => step.leadingAxis(axis));
   return step.emit(
     operands.map(({ value }) => value),
     layout,
@@ -205,11 +205,12 @@ const RULES: Readonly<Record<Category, (step: never) => Padded[]>> = {
   convolution: windowed,
   pool,
   resize,
-  indexed: (step: Step) => (step.exact.op === 'GATHER' ? gather(step as Step<'GATHER'>) : unchanged(step)),
+  indexed: (step: PaddingStep) =>
+    step.exact.op === 'GATHER' ? gather(step as PaddingStep<'GATHER'>) : unchanged(step),
   fft: unchanged,
   motion: unchanged,
 };
 
-export function padOperator(step: Step): Padded[] {
+export function padOperator(step: PaddingStep): Padded[] {
   return RULES[isArithmeticName(step.exact.op) ? 'elementwise' : OPERATORS[step.exact.op].category](step as never);
 }

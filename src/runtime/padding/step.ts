@@ -13,16 +13,16 @@ import {
   sameAxis,
   withoutFills,
   type AxisLayout,
-  type Layout,
+  type PaddedLayout,
 } from './layout.js';
 import type { Padded, PaddedBuilder } from './padded-builder.js';
 
-export class Step<Op extends OperatorName = OperatorName> {
+export class PaddingStep<Op extends OperatorName = OperatorName> {
   constructor(
     readonly b: PaddedBuilder,
     readonly exact: Node<Op>,
     readonly large: Node<Op>,
-    /** By the exact graph's values. */
+    /** The padded form of each of the exact graph's values. */
     private readonly padded: Map<Value, Padded>,
   ) {}
 
@@ -91,7 +91,7 @@ export class Step<Op extends OperatorName = OperatorName> {
   }
 
   /** Adds the capacity's operator on these operands. Its results have `layout`, with nothing known of their padding. */
-  emit(inputs: readonly Value[], layout: Layout, attributes: object = this.large.attributes): Padded[] {
+  emit(inputs: readonly Value[], layout: PaddedLayout, attributes: object = this.large.attributes): Padded[] {
     const outputs = this.large.outputs.map(({ type }) => ({ type }));
     this.b.append({ ...this.large, attributes, inputs, outputs } as Node);
     return outputs.map((value) => ({ value, layout: withoutFills(layout) }));

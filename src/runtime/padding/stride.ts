@@ -1,13 +1,13 @@
 /** Shapes that differ by whole steps, as a text's lengths do, and for which all that a padded graph is told changes evenly. */
 import type { Shape } from '../../base/shape.js';
 import type { CheckedModel } from '../../formats/convert/convert.js';
-import type { Extra } from './padded-builder.js';
+import type { ExtraInput } from './padded-builder.js';
 
 /** How one set of shapes runs on a padded graph. */
-export interface Fit {
+export interface PaddedFit {
   /** The exact inputs and outputs and their checks, with no graph. */
   readonly exact: CheckedModel;
-  readonly extras: readonly Extra[];
+  readonly extras: readonly ExtraInput[];
 }
 
 export interface Stride {
@@ -16,8 +16,8 @@ export interface Stride {
   /** The most steps that it covers. */
   readonly count: number;
   /** The fits after no step and after one. */
-  readonly first: Fit;
-  readonly second: Fit;
+  readonly first: PaddedFit;
+  readonly second: PaddedFit;
 }
 
 export function shapesAt(shapes: readonly Shape[], step: readonly Shape[], steps: number): Shape[] {
@@ -31,7 +31,7 @@ export function stepBetween(before: readonly Shape[], after: readonly Shape[]): 
   return step.flat().every((growth) => growth >= 0) ? step : undefined;
 }
 
-/** After how many steps a stride has these shapes, if ever. */
+/** The number of steps after which a stride has these shapes, if it ever does. */
 export function stepsTo({ shapes: first, step, count }: Stride, shapes: readonly Shape[]): number | undefined {
   const input = step.findIndex((shape) => shape.some((growth) => growth > 0));
   const axis = step[input].findIndex((growth) => growth > 0);
@@ -41,7 +41,7 @@ export function stepsTo({ shapes: first, step, count }: Stride, shapes: readonly
 }
 
 /** Extents and integers are carried on along their line. Anything else is taken to stay as it is. */
-export function fitAt({ first, second }: Stride, steps: number): Fit {
+export function fitAt({ first, second }: Stride, steps: number): PaddedFit {
   const made = new Map<object, unknown>();
   const along = (from: unknown, to: unknown): unknown => {
     if (typeof from === 'number') return from === to ? from : from + steps * ((to as number) - from);

@@ -3,9 +3,9 @@ import { range, sum } from '../../base/math.js';
 import type { OperatorName } from '../../graph/attributes.js';
 import { extentOf, isPadded, leading, merged, need, reshaped, sameAxis, withoutFills } from './layout.js';
 import type { Padded } from './padded-builder.js';
-import type { Step } from './step.js';
+import type { PaddingStep } from './step.js';
 
-function reshape(step: Step<'RESHAPE'>): Padded {
+function reshape(step: PaddingStep<'RESHAPE'>): Padded {
   const [shape, capacity] = [step.exact, step.large].map(({ outputs }) => outputs[0].type.shape);
   const source = step.operand(0);
   const x = reshaped(source.layout, shape, capacity) ? source : step.b.compacted(source);
@@ -14,14 +14,14 @@ function reshape(step: Step<'RESHAPE'>): Padded {
   return { value: step.emit([x.value], layout)[0].value, layout };
 }
 
-function transpose(step: Step<'TRANSPOSE'>): Padded {
+function transpose(step: PaddingStep<'TRANSPOSE'>): Padded {
   step.sameBut();
   const x = step.operand(0);
   const layout = step.exact.attributes.perms.map((axis) => x.layout[axis]);
   return { value: step.emit([x.value], layout)[0].value, layout };
 }
 
-function slice(step: Step<'SLICE'>): Padded {
+function slice(step: PaddingStep<'SLICE'>): Padded {
   const { b, exact, large } = step;
   const { start, size } = large.attributes;
   const isWhole = (axis: number): boolean =>
@@ -43,7 +43,7 @@ function slice(step: Step<'SLICE'>): Padded {
   return { value, layout: x.layout.map((own, axis) => (cut.includes(axis) ? step.leadingAxis(axis) : own)) };
 }
 
-function pad(step: Step<'PAD'>): Padded {
+function pad(step: PaddingStep<'PAD'>): Padded {
   const { b, exact, large } = step;
   const [own, other] = [exact.attributes.padding, large.attributes.padding];
   step.sameBut('padding');
@@ -60,7 +60,7 @@ function pad(step: Step<'PAD'>): Padded {
   )[0];
 }
 
-function reverse(step: Step<'REVERSE'>): Padded {
+function reverse(step: PaddingStep<'REVERSE'>): Padded {
   step.sameBut();
   const { b } = step;
   const { axis } = step.exact.attributes;
@@ -75,7 +75,7 @@ function reverse(step: Step<'REVERSE'>): Padded {
   );
 }
 
-function tile(step: Step<'TILE'>): Padded {
+function tile(step: PaddingStep<'TILE'>): Padded {
   const x = step.operand(0);
   const [own, other] = [step.exact.attributes.multiples, step.large.attributes.multiples];
   return step.emit(
@@ -85,7 +85,7 @@ function tile(step: Step<'TILE'>): Padded {
 }
 
 /** The real elements of each part follow those of the part before, with no padding between them. */
-function concat(step: Step<'CONCAT'>): Padded {
+function concat(step: PaddingStep<'CONCAT'>): Padded {
   step.sameBut();
   const { b, large, operands } = step;
   const { axis } = large.attributes;
@@ -138,7 +138,7 @@ const VIEWS: Partial<Record<OperatorName, (step: never) => Padded>> = {
   CONCAT: concat,
 };
 
-export function padView(step: Step): Padded[] {
+export function padView(step: PaddingStep): Padded[] {
   const rule = VIEWS[step.exact.op];
   need(rule, `${step.exact.op} has no padded form`);
   return [rule(step as never)];

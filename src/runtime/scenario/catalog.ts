@@ -9,7 +9,7 @@ import { concerning } from '../../host/errors.js';
 import { SpirvModule } from '../../spirv/module.js';
 import type { Owned } from '../../gpu/vulkan/owned.js';
 import type { Counters } from './counters.js';
-import { loadArray, locate, type Source } from './data-files.js';
+import { loadArray, locate, type DataSource } from './data-files.js';
 import { quote, unknownName } from './names.js';
 import type { ResourceFields, ResourceKind, ResourceSpec } from './schema.js';
 
@@ -57,7 +57,7 @@ export class Catalog {
   }
 
   /** Reads a resource's `src`, once however often it is asked for. */
-  load<T>(resource: ResourceSpec & { readonly src: Source }, read: (source: Source) => T): T {
+  load<T>(resource: ResourceSpec & { readonly src: DataSource }, read: (source: DataSource) => T): T {
     const { src, where } = resource;
     const readOnce = (): T => read(typeof src === 'string' ? locate(this.setting.inputDir, src) : src);
     if (!this.loaded.has(resource)) this.loaded.set(resource, concerning(`${where}.src`, readOnce));

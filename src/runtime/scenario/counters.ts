@@ -1,23 +1,24 @@
 /** The time that the host spends on each part of a scenario, in the form of Arm's `--perf-counters-dump-path`. */
 import { sum } from '../../base/math.js';
 
-export type Category =
+export type CounterCategory =
   'Scenario Setup' | 'Pipeline Setup' | 'Load Pipeline Cache' | 'Save Pipeline Cache' | 'Run Scenario' | 'Save Results';
 
-const BEFORE_INFERENCE: readonly Category[] = ['Scenario Setup', 'Pipeline Setup', 'Load Pipeline Cache'];
+const BEFORE_INFERENCE: readonly CounterCategory[] = ['Scenario Setup', 'Pipeline Setup', 'Load Pipeline Cache'];
 const unit = 'microseconds';
 
 export class Counters {
-  private readonly entries: { readonly category: Category; readonly name: string; readonly value: number }[] = [];
+  private readonly entries: { readonly category: CounterCategory; readonly name: string; readonly value: number }[] =
+    [];
 
-  time<T>(category: Category, name: string, work: () => T): T {
+  time<T>(category: CounterCategory, name: string, work: () => T): T {
     const stop = this.start(category, name);
     const result = work();
     stop();
     return result;
   }
 
-  start(category: Category, name: string): () => void {
+  start(category: CounterCategory, name: string): () => void {
     const start = performance.now();
     return () => void this.entries.push({ category, name, value: Math.round(1000 * (performance.now() - start)) });
   }

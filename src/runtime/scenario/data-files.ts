@@ -13,7 +13,7 @@ import { parseFile } from '../../host/read.js';
 import { formatInfo, imageByteLength, nameOfFormat } from '../../gpu/vulkan/format.js';
 import { Format } from '../../gpu/vulkan/generated/constants.js';
 
-export type Source = string | ArrayBufferView;
+export type DataSource = string | ArrayBufferView;
 type ImageShape = Omit<DdsImage, 'levels'>;
 
 /** Scenarios travel between systems, so backslashes and either spelling of an accent find a file too. */
@@ -30,7 +30,7 @@ export function locate(folder: string, path: string): string {
 }
 
 /** Contents that the builder was given have no shape or type of their own. */
-export function loadArray(source: Source): Pick<NpyArray, 'bytes'> & Partial<NpyArray> {
+export function loadArray(source: DataSource): Pick<NpyArray, 'bytes'> & Partial<NpyArray> {
   return typeof source === 'string' ? parseFile(source, readNpy) : { bytes: bytesOf(source) };
 }
 
@@ -58,7 +58,7 @@ export function expectBytes(bytes: Uint8Array, wanted: number): Uint8Array {
 }
 
 /** As in Arm's runner, the format of a PNG or DDS file overrides the declared one. */
-export function loadImage(source: Source, declared: ImageShape, warn: (message: string) => void): DdsImage {
+export function loadImage(source: DataSource, declared: ImageShape, warn: (message: string) => void): DdsImage {
   if (typeof source !== 'string') return { ...declared, levels: [bytesOf(source)] };
   return parseFile(source, (file) => {
     const image = decodeAnyImage(file, declared, warn);

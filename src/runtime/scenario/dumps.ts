@@ -11,9 +11,9 @@ import type { OutputFile } from '../../host/write.js';
 import type { SessionOptions } from '../session.js';
 import { DataGraphPipelineProperty, DataGraphPipelineSessionBindPoint } from '../../gpu/vulkan/generated/constants.js';
 import type { ScenarioLog, ScenarioOptions } from './options.js';
-import type { Stage } from './stage.js';
+import type { CommandGroup } from './stage.js';
 
-type Dispatch = NonNullable<Stage['dispatch']>;
+type Dispatch = NonNullable<CommandGroup['dispatch']>;
 
 const NEURAL_STATISTICS = 'VK_ARM_data_graph_neural_accelerator_statistics';
 const BYTES_PER_LINE = 16;

@@ -3,9 +3,9 @@ import { ScoriaError } from '../../base/errors.js';
 import type { Image } from '../../gpu/compute/image.js';
 import { OpticalFlow, type FlowFlag, type FlowImages, type FlowRole } from '../optical-flow.js';
 import type { CommandSpec } from './schema.js';
-import { ordered, viewOf, type Planner, type Step, type Target } from './stage.js';
+import { ordered, viewOf, type Planner, type ScenarioStep, type UsedResource } from './stage.js';
 
-/** As in the releases of Arm's runner up to 0.11. */
+/** The images' roles, as Arm's runner has them up to release 0.11. */
 const ROLES = {
   search_image: 'input',
   template_image: 'reference',
@@ -16,14 +16,14 @@ const ROLES = {
 
 const NAME = 'dispatch_optical_flow';
 
-export function planFlow(planner: Planner, command: CommandSpec<'dispatch_optical_flow'>): Step {
+export function planFlow(planner: Planner, command: CommandSpec<'dispatch_optical_flow'>): ScenarioStep {
   const { where, width, height, mean_flow_l1_norm_hint: meanFlow = 0, execution_flags = [] } = command;
   if (meanFlow >= Math.max(width, height)) {
     throw new ScoriaError(
       `${where}.mean_flow_l1_norm_hint: it must be less than the longer side, ${Math.max(width, height)}`,
     );
   }
-  const targets = new Map<FlowRole, Target>();
+  const targets = new Map<FlowRole, UsedResource>();
   for (const [field, role] of Object.entries(ROLES)) {
     const binding = command.bindings[field as keyof typeof ROLES];
     if (binding) targets.set(role, planner.target(binding, `${where}.bindings.${field}`, ['image']));

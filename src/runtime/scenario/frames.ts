@@ -10,7 +10,7 @@ import { FrameBoundary } from '../../gpu/vulkan/generated/constants.js';
 import type { VkSubmitInfo2 } from '../../gpu/vulkan/generated/types.js';
 import type { Owned } from '../../gpu/vulkan/owned.js';
 import type { MemoryObject } from './memory.js';
-import type { Stage } from './stage.js';
+import type { CommandGroup } from './stage.js';
 
 export interface FrameOptions {
   /** Takes two readings for each dispatch. */
@@ -25,7 +25,7 @@ export class Frames {
   constructor(
     private readonly device: Device,
     owner: Owned,
-    stages: readonly Stage[],
+    stages: readonly CommandGroup[],
     { clock, markers }: FrameOptions,
   ) {
     let batch = owner.own(device.batch()).add(...(clock ? [clock.reset()] : []));

@@ -20,7 +20,7 @@ import { formatNamed } from './memory.js';
 import { quote, unknownName } from './names.js';
 import type { CommandSpec, ResourceSpec } from './schema.js';
 import { planShader } from './shader-steps.js';
-import { ordered, viewOf, type BoundTarget, type Planner, type Stage, type Step } from './stage.js';
+import { ordered, viewOf, type BoundTarget, type Planner, type CommandGroup, type ScenarioStep } from './stage.js';
 
 type GraphCommand = CommandSpec<'dispatch_vgf' | 'dispatch_data_graph'>;
 
@@ -29,7 +29,7 @@ interface PlannedWorkload {
   /** One for each of the workload's `resources`. */
   readonly targets: readonly BoundTarget[];
   readonly modules?: Readonly<Record<string, ModuleOptions>>;
-  /** By the module's name. */
+  /** The push constants of each module, by its name. */
   readonly pushed?: ReadonlyMap<string, Uint8Array>;
 }
 
@@ -42,7 +42,7 @@ export function openGraph({ catalog }: Planner, graph: ResourceSpec<'graph'>): W
   );
 }
 
-export function planVgf(planner: Planner, command: CommandSpec<'dispatch_vgf'>): Step {
+export function planVgf(planner: Planner, command: CommandSpec<'dispatch_vgf'>): ScenarioStep {
   const { catalog } = planner;
   const { where } = command;
   const graph = catalog.get(command.graph_ref, ['graph'], `${where}.graph_ref`);
@@ -153,7 +153,7 @@ export function loadConstant({ catalog }: Planner, constant: ResourceSpec<'graph
   });
 }
 
-export function planDataGraph(planner: Planner, command: CommandSpec<'dispatch_data_graph'>): Step {
+export function planDataGraph(planner: Planner, command: CommandSpec<'dispatch_data_graph'>): ScenarioStep {
   const { catalog } = planner;
   const { where, graph_ref: name, graph_constants = [] } = command;
   if (catalog.get(name, ['shader'], `${where}.graph_ref`).type !== 'SPIR-V') {
@@ -223,7 +223,7 @@ function checkTarget(resource: WorkloadResource, target: BoundTarget): void {
   );
 }
 
-function planWorkload(planner: Planner, command: GraphCommand, planned: PlannedWorkload): Step {
+function planWorkload(planner: Planner, command: GraphCommand, planned: PlannedWorkload): ScenarioStep {
   const { targets, modules, pushed } = planned;
   const workload = inferShapes(planned, command.where);
   return (stagehand) => {
@@ -241,7 +241,7 @@ function planWorkload(planner: Planner, command: GraphCommand, planned: PlannedW
       if (params && type === 'compute') bindings.bindPushConstants(params, index);
     }
     const { before, executables, after } = session.runCommands(bindings, owner);
-    const stages = workload.executables.map(({ name: segment, index }): Stage => {
+    const stages = workload.executables.map(({ name: segment, index }): CommandGroup => {
       const graph = session.graphs.find(({ pipeline }) => pipeline === session.compiled.pipelines[index]);
       const title = command.debug_name ?? command.graph_ref;
       const name = command.kind === 'dispatch_vgf' ? `${title}/${segment}` : title;

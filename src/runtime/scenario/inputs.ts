@@ -13,7 +13,7 @@ interface Input {
 }
 
 /** What is the same under all the names of one file. A file that does not exist has none. */
-function identityOf(path: string): string | undefined {
+function fileIdentity(path: string): string | undefined {
   const found = attempt(`examine ${path}`, () => statSync(path, { throwIfNoEntry: false, bigint: true }));
   return found?.isFile() ? `${found.dev}:${found.ino}` : undefined;
 }
@@ -31,7 +31,7 @@ export function protectInputs({ resources, setting }: Catalog, plans: Iterable<M
   if (setting.file !== undefined) inputs.push({ path: setting.file });
   const readers = new Map<string | undefined, Input[]>();
   for (const input of inputs) {
-    const identity = identityOf(input.path);
+    const identity = fileIdentity(input.path);
     if (!readers.has(identity)) readers.set(identity, []);
     readers.get(identity)?.push(input);
   }
@@ -39,7 +39,7 @@ export function protectInputs({ resources, setting }: Catalog, plans: Iterable<M
   const updated = new Set<string | undefined>();
   for (const { output, spec } of plans) {
     if (!output) continue;
-    const identity = concerning(`${spec.where}.dst`, () => identityOf(output.path));
+    const identity = concerning(`${spec.where}.dst`, () => fileIdentity(output.path));
     const other = readers.get(identity)?.find(({ where }) => where !== spec.where);
     if (other) {
       const role = other.where === undefined ? 'the scenario itself' : `the src of ${other.where}`;

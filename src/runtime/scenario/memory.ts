@@ -27,13 +27,13 @@ import {
   loadImage,
   locate,
   npyTypeOfFormat,
-  type Source,
+  type DataSource,
 } from './data-files.js';
 import { quote } from './names.js';
 import type { ResourceSpec } from './schema.js';
 
 export const MEMORY_KINDS = ['buffer', 'tensor', 'image'] as const;
-export type MemoryKind = (typeof MEMORY_KINDS)[number];
+export type MemoryObjectKind = (typeof MEMORY_KINDS)[number];
 export type MemoryObject = DeviceArray<Uint8Array> | Tensor | Image;
 
 const ADDRESS_MODES = {
@@ -59,7 +59,7 @@ export class MemoryPlan {
   output?: { readonly path: string; encode(bytes: Uint8Array): Uint8Array };
 
   constructor(
-    readonly spec: ResourceSpec<MemoryKind>,
+    readonly spec: ResourceSpec<MemoryObjectKind>,
     private readonly catalog: Catalog,
   ) {
     if (spec.kind === 'buffer') this.planBuffer(spec);
@@ -83,7 +83,7 @@ export class MemoryPlan {
       : { ...placed, image: this.imageSpec(spec, tiling) };
   }
 
-  private load<T>(read: (source: Source) => T): T | undefined {
+  private load<T>(read: (source: DataSource) => T): T | undefined {
     const { spec, catalog } = this;
     const label = `Load ${spec.kind[0].toUpperCase()}${spec.kind.slice(1)}: ${spec.uid}`;
     const { src } = spec;

@@ -15,12 +15,12 @@ export function nearest(name: string, candidates: Iterable<string>): { name: str
   return best;
 }
 
-/** On one line, and of bounded length. */
+/** Quotes a user's text on one line of bounded length. */
 export function quote(text: string): string {
   return JSON.stringify(text.length > LONGEST_COMPARED ? `${text.slice(0, LONGEST_COMPARED)}…` : text);
 }
 
-/** For example `there is no shader "ad"; the nearest is "add"`. */
+/** Words an error, as in `there is no shader "ad"; the nearest is "add"`. */
 export function unknownName(what: string, name: string, candidates: Iterable<string>): string {
   const best = nearest(name, candidates);
   return `there is no ${what} ${quote(name)}${best ? `; the nearest is ${quote(best.name)}` : ''}`;

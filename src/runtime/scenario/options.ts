@@ -19,7 +19,7 @@ export interface ScenarioOptions {
   /** What `dst` is relative to. By default `inputDir`. */
   readonly outputDir?: string;
   readonly device?: Device | DeviceSelector;
-  /** For the device that the scenario opens itself: `robustness`, `disabledExtensions`, `validation`. */
+  /** The options of the device that the scenario opens itself: `robustness`, `disabledExtensions`, `validation`. */
   readonly deviceOptions?: Omit<DeviceOptions, 'device'>;
   /** By default, warnings go to standard error and all else is dropped. */
   readonly log?: ScenarioLog;

@@ -1,11 +1,11 @@
-/** From JSON to a scenario whose every field has its type. Errors give the JSON path. */
+/** Turns JSON into a scenario whose every field has its type. Errors give the JSON path. */
 import * as z from 'zod';
 import { FormatError, LimitError } from '../../base/errors.js';
 import { nearest, quote, unknownName } from './names.js';
 import { COMMANDS, OLD_NAMES, RESOURCES, type CommandSpec, type ResourceSpec, type ScenarioSpec } from './schema.js';
 
 export const MAX_SCENARIO_CHARACTERS = 32 << 20;
-/** Of resources, and of commands. */
+/** The most resources that a scenario may have, and the most commands. */
 export const MAX_SCENARIO_ITEMS = 100_000;
 
 /** An unknown field this close to one that is absent is a slip, and an error. Any other is only warned of. */

@@ -9,20 +9,20 @@ import { protectInputs } from './inputs.js';
 import { groupPlans, MemoryPlan } from './memory.js';
 import type { CommandKind, CommandSpec, ResourceSpec, ScenarioSpec } from './schema.js';
 import { planCompute, planFragment } from './shader-steps.js';
-import { Planner, type Step } from './stage.js';
+import { Planner, type ScenarioStep } from './stage.js';
 import { checkBarrier, planBarrier, planBoundary } from './sync-steps.js';
 
 export interface ScenarioPlan {
   readonly catalog: Catalog;
-  /** In the order of the scenario. */
+  /** Each resource's memory, in the order of the scenario. */
   readonly memory: ReadonlyMap<ResourceSpec, MemoryPlan>;
   readonly groups: readonly (readonly MemoryPlan[])[];
-  readonly steps: readonly Step[];
+  readonly steps: readonly ScenarioStep[];
   /** The files that no output may replace. */
   readonly inputs: readonly string[];
 }
 
-const PLANNERS: { readonly [Kind in CommandKind]: (planner: Planner, command: CommandSpec<Kind>) => Step } = {
+const PLANNERS: { readonly [Kind in CommandKind]: (planner: Planner, command: CommandSpec<Kind>) => ScenarioStep } = {
   dispatch_compute: planCompute,
   dispatch_fragment: planFragment,
   dispatch_vgf: planVgf,
@@ -41,7 +41,7 @@ export function planScenario({ resources, commands }: ScenarioSpec, setting: Set
   }
   const planner = new Planner(catalog, memory);
   for (const spec of resources) checkResource(planner, spec);
-  const steps = commands.map((command): Step => {
+  const steps = commands.map((command): ScenarioStep => {
     const step = planCommand(planner, command);
     return (stagehand) => concerning(command.where, () => step(stagehand));
   });
@@ -49,7 +49,10 @@ export function planScenario({ resources, commands }: ScenarioSpec, setting: Set
   return { catalog, memory, groups, steps, inputs: protectInputs(catalog, memory.values()) };
 }
 
-function planCommand<Kind extends CommandKind>(planner: Planner, command: CommandSpec<Kind> & { kind: Kind }): Step {
+function planCommand<Kind extends CommandKind>(
+  planner: Planner,
+  command: CommandSpec<Kind> & { kind: Kind },
+): ScenarioStep {
   return PLANNERS[command.kind](planner, command);
 }
 

@@ -15,13 +15,13 @@ import { CacheFile } from './cache-file.js';
 import { Counters } from './counters.js';
 import { checkDumpFolders, dumpSettings, graphDumps, jsonFile, profilingReport } from './dumps.js';
 import { Frames } from './frames.js';
-import { createGroup, MEMORY_KINDS, type MemoryKind, type MemoryObject, type MemoryPlan } from './memory.js';
+import { createGroup, MEMORY_KINDS, type MemoryObjectKind, type MemoryObject, type MemoryPlan } from './memory.js';
 import { logWarnings, type ScenarioLog, type ScenarioOptions } from './options.js';
 import { parseScenario } from './parse.js';
 import { planScenario, type ScenarioPlan } from './plan.js';
 import { connectRenderDoc, type FrameCapture } from './renderdoc.js';
 import type { ScenarioSpec } from './schema.js';
-import type { Stage } from './stage.js';
+import type { CommandGroup } from './stage.js';
 
 export interface RunOptions {
   /** The default is 1. Resources keep their contents from one iteration to the next. */
@@ -41,7 +41,7 @@ export interface ResourceData {
 
 export interface ResourceSummary extends Omit<ResourceData, 'bytes'> {
   readonly uid: string;
-  readonly kind: MemoryKind;
+  readonly kind: MemoryObjectKind;
   /** The packed size of each mip level. A buffer or a tensor has one. */
   readonly levelBytes: readonly number[];
 }
@@ -72,7 +72,7 @@ export class Scenario extends Owned {
   private readonly counters = new Counters();
   private readonly plan: ScenarioPlan;
   private readonly objects = new Map<MemoryPlan, MemoryObject>();
-  private dispatches: NonNullable<Stage['dispatch']>[] = [];
+  private dispatches: NonNullable<CommandGroup['dispatch']>[] = [];
   private frames!: Frames;
   private cacheFile?: CacheFile;
   private clock?: Timestamps;

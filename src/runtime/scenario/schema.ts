@@ -149,8 +149,8 @@ const implicit_barrier = z
 const debug_name = z.string().optional().describe('Its name in profiles and debug markers');
 const dispatch = { bindings: z.array(binding), implicit_barrier, debug_name };
 
-/** In the order of their bits in Vulkan. */
-export const FLOW_FLAGS = [
+/** The execute flags of optical flow, in the order of their bits in Vulkan. */
+export const FLOW_FLAG_NAMES = [
   'disable_temporal_hints',
   'input_unchanged',
   'reference_unchanged',
@@ -186,7 +186,7 @@ export const COMMANDS = {
     grid_size: z.enum(['1x1', '2x2', '4x4', '8x8']),
     performance_level: z.enum(['unknown', 'slow', 'medium', 'fast']).optional(),
     mean_flow_l1_norm_hint: index.optional(),
-    execution_flags: z.array(z.enum(FLOW_FLAGS)).optional(),
+    execution_flags: z.array(z.enum(FLOW_FLAG_NAMES)).optional(),
     bindings: z.object({
       search_image: binding,
       template_image: binding,
@@ -235,7 +235,7 @@ export interface ScenarioSpec {
   readonly commands: readonly CommandSpec[];
 }
 
-/** For editors. It is stricter than the runner, which only warns of a field that it does not know. */
+/** The schema for editors. It is stricter than the runner, which only warns of a field that it does not know. */
 export function scenarioJsonSchema(): object {
   const oneOf = (kinds: Readonly<Record<string, z.ZodType>>): z.ZodType =>
     z.array(z.object(kinds).partial().meta({ minProperties: 1, maxProperties: 1 }));

@@ -9,7 +9,7 @@ import { concerning } from '../../host/errors.js';
 import { DescriptorType } from '../../gpu/vulkan/generated/constants.js';
 import { quote } from './names.js';
 import type { CommandSpec, ResourceSpec } from './schema.js';
-import { ordered, viewOf, type BoundTarget, type Planner, type Stagehand, type Step } from './stage.js';
+import { ordered, viewOf, type BoundTarget, type Planner, type Stagehand, type ScenarioStep } from './stage.js';
 
 export interface PlannedShader extends StageCode {
   readonly code: Uint32Array;
@@ -67,7 +67,7 @@ function bindingsOf(stagehand: Stagehand, targets: readonly BoundTarget[]): Bind
 /** A shader that is dispatched many times is compiled once. */
 const programs = new WeakMap<ResourceSpec, Program>();
 
-export function planCompute(planner: Planner, command: CommandSpec<'dispatch_compute'>): Step {
+export function planCompute(planner: Planner, command: CommandSpec<'dispatch_compute'>): ScenarioStep {
   const { where, shader_ref: name, rangeND: groups } = command;
   const shader = planShader(planner, name, 'compute', `${where}.shader_ref`);
   const { targets, params, pushConstantBytes } = planArguments(planner, command, [shader]);
@@ -84,7 +84,7 @@ export function planCompute(planner: Planner, command: CommandSpec<'dispatch_com
   };
 }
 
-export function planFragment(planner: Planner, command: CommandSpec<'dispatch_fragment'>): Step {
+export function planFragment(planner: Planner, command: CommandSpec<'dispatch_fragment'>): ScenarioStep {
   const { where, fragment_shader_ref, debug_name: name = fragment_shader_ref, color_attachment_refs = [] } = command;
   const vertex = planShader(planner, command.vertex_shader_ref, 'vertex', `${where}.vertex_shader_ref`);
   const fragment = planShader(planner, fragment_shader_ref, 'fragment', `${where}.fragment_shader_ref`);

@@ -10,13 +10,13 @@ import type { Image } from '../../gpu/compute/image.js';
 import type { SessionOptions } from '../session.js';
 import type { Owned } from '../../gpu/vulkan/owned.js';
 import type { Catalog } from './catalog.js';
-import { MEMORY_KINDS, type MemoryKind, type MemoryObject, type MemoryPlan } from './memory.js';
+import { MEMORY_KINDS, type MemoryObjectKind, type MemoryObject, type MemoryPlan } from './memory.js';
 import { quote } from './names.js';
 import type { BindingFields, ResourceSpec } from './schema.js';
 
 export type DispatchType = 'ComputeDispatch' | 'DataGraphDispatch' | 'GraphicsDispatch';
 
-export interface Stage {
+export interface CommandGroup {
   readonly commands: readonly Command[];
   /** Present for what is timed and labelled. */
   readonly dispatch?: { readonly type: DispatchType; readonly name: string; readonly graph?: GraphSession };
@@ -25,12 +25,12 @@ export interface Stage {
 }
 
 /** A resource as a command uses it. */
-export interface Target {
+export interface UsedResource {
   readonly plan: MemoryPlan;
   readonly lod?: number;
 }
 
-export interface BoundTarget extends Target {
+export interface BoundTarget extends UsedResource {
   readonly set: number;
   readonly binding: number;
   readonly where: string;
@@ -44,7 +44,7 @@ export interface Stagehand {
   objectOf(plan: MemoryPlan): MemoryObject;
 }
 
-export type Step = (stagehand: Stagehand) => Stage[];
+export type ScenarioStep = (stagehand: Stagehand) => CommandGroup[];
 
 export class Planner {
   constructor(
@@ -55,8 +55,8 @@ export class Planner {
   target(
     { resource_ref, lod }: Pick<BindingFields, 'resource_ref' | 'lod'>,
     where: string,
-    kinds: readonly MemoryKind[] = MEMORY_KINDS,
-  ): Target {
+    kinds: readonly MemoryObjectKind[] = MEMORY_KINDS,
+  ): UsedResource {
     const plan = this.plans.get(this.catalog.get(resource_ref, kinds, where)) as MemoryPlan;
     if (lod !== undefined && lod >= plan.levels) {
       throw new ScoriaError(`${where}: lod is ${lod}, but ${quote(resource_ref)} has ${plan.levels} mip level(s)`);
@@ -64,7 +64,7 @@ export class Planner {
     return { plan, lod };
   }
 
-  bindings(bindings: readonly BindingFields[], command: string, kinds?: readonly MemoryKind[]): BoundTarget[] {
+  bindings(bindings: readonly BindingFields[], command: string, kinds?: readonly MemoryObjectKind[]): BoundTarget[] {
     const places = new Set<string>();
     return bindings.map((fields, position) => {
       const { set, id: binding } = fields;
@@ -81,7 +81,7 @@ export class Planner {
   }
 }
 
-export function viewOf({ objectOf, owner }: Stagehand, { plan, lod }: Target): MemoryObject {
+export function viewOf({ objectOf, owner }: Stagehand, { plan, lod }: UsedResource): MemoryObject {
   const object = objectOf(plan);
   return lod === undefined || plan.spec.kind !== 'image' ? object : owner.own((object as Image).view({ level: lod }));
 }

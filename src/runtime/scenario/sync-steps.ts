@@ -3,7 +3,7 @@ import { ScoriaError } from '../../base/errors.js';
 import { Access2, PipelineStage2 } from '../../gpu/vulkan/generated/constants.js';
 import type { VkMemoryBarrier2 } from '../../gpu/vulkan/generated/types.js';
 import type { CommandSpec, ResourceSpec } from './schema.js';
-import type { Planner, Step } from './stage.js';
+import type { Planner, ScenarioStep } from './stage.js';
 
 const BARRIER_KINDS = ['image_barrier', 'memory_barrier', 'buffer_barrier', 'tensor_barrier'] as const;
 type Barrier = ResourceSpec<(typeof BARRIER_KINDS)[number]>;
@@ -34,7 +34,7 @@ export function checkBarrier(planner: Planner, resource: ResourceSpec): void {
  * Each barrier keeps its stages and whether it is for reads or for writes, but covers all memory, and so every alias.
  * It changes no layout: each command finds an image in the layout that it needs.
  */
-export function planBarrier({ catalog }: Planner, command: CommandSpec<'pipeline_barrier'>): Step {
+export function planBarrier({ catalog }: Planner, command: CommandSpec<'pipeline_barrier'>): ScenarioStep {
   const barriers = BARRIER_KINDS.flatMap((kind): Barrier[] =>
     (command[`${kind}_refs`] ?? []).map((uid, at) => catalog.get(uid, [kind], `${command.where}.${kind}_refs[${at}]`)),
   );
@@ -60,7 +60,10 @@ export function planBarrier({ catalog }: Planner, command: CommandSpec<'pipeline
   };
 }
 
-export function planBoundary(planner: Planner, { resources, frame_id, where }: CommandSpec<'frame_boundary'>): Step {
+export function planBoundary(
+  planner: Planner,
+  { resources, frame_id, where }: CommandSpec<'frame_boundary'>,
+): ScenarioStep {
   const { warn } = planner.catalog.setting;
   if (frame_id !== undefined) warn(`${where}.frame_id: it is ignored, as frames are numbered in order`);
   const targets = resources.map((resource_ref, at) => planner.target({ resource_ref }, `${where}.resources[${at}]`));

@@ -9,7 +9,7 @@ import { Owned } from '../../gpu/vulkan/owned.js';
 import { outputNotes } from '../empty-outputs.js';
 import { HelperThread } from '../loading/helper-thread.js';
 import type { ModelFace, Origin } from '../loading/reading.js';
-import { Specializer, type ShapeRequest, type Specialization, type Subject } from '../loading/specializer.js';
+import { Specializer, type ShapeRequest, type ShapedRunner, type Subject } from '../loading/specializer.js';
 import { stepBetween } from '../padding/stride.js';
 import { portFor, type StagedValue, type ValueStore } from './values.js';
 import { waitFor, type Work } from './work.js';
@@ -122,7 +122,7 @@ export class Stages extends Owned {
 }
 
 /** Nothing may be awaited between this and the start of the run, as another run could evict the graph. */
-function* specialized(variant: Variant, inputs: readonly StagedValue[]): Work<Specialization> {
+function* specialized(variant: Variant, inputs: readonly StagedValue[]): Work<ShapedRunner> {
   const { specializer, latestShapes } = variant;
   const shapes = inputs.map(({ shape }) => storedShape(shape));
   const request: ShapeRequest = { shapes, step: () => latestShapes && stepBetween(latestShapes, shapes) };

@@ -8,7 +8,7 @@ export type Choices = Readonly<Record<string, string>>;
 export interface ProductTime {
   readonly key: string;
   readonly choice: string;
-  /** Of all the steps with this key together. */
+  /** The time of all the steps with this key together. */
   readonly ms: number;
   readonly steps: number;
 }

@@ -17,7 +17,7 @@ interface Axis {
 
 interface Bar {
   readonly step: number;
-  /** In kernels. */
+  /** The width, counted in kernels. */
   readonly width: number;
   readonly low: number;
   readonly size: number;

@@ -3,9 +3,9 @@ import { sum } from '../../../base/math.js';
 import { formatMs } from '../../report.js';
 import type { GraphEntry } from '../inspection.js';
 import { familyOf } from './families.js';
-import { type DrawnNode, type Group, groupsOf } from './groups.js';
+import { type DrawnNode, type DrawnGroup, groupsOf } from './groups.js';
 import { html, type Markup } from './html.js';
-import { type Layout, layOut, type Link, type Point, type Size } from './layout.js';
+import { type PageLayout, layOut, type Edge, type Point, type Size } from './layout.js';
 
 const NODE: Size = { width: 236, height: 38 };
 /** Around a kernel's operators. Links to and from those within run in the side margins. */
@@ -18,10 +18,10 @@ const MOST_BOW = 240;
 const CHARACTERS = { name: 36, first: 34 };
 
 interface Box extends Size {
-  readonly group: Group;
-  readonly inner: Layout;
+  readonly group: DrawnGroup;
+  readonly inner: PageLayout;
   /** Between the places of nodes in `group`. */
-  readonly links: readonly Link[];
+  readonly links: readonly Edge[];
   /** Where `inner` starts. */
   readonly inset: Point;
 }
@@ -66,7 +66,7 @@ export function drawGraph(graph: GraphEntry, nodes: readonly DrawnNode[]): Marku
   </svg>`;
 }
 
-function boxOf(group: Group, nodes: readonly DrawnNode[]): Box {
+function boxOf(group: DrawnGroup, nodes: readonly DrawnNode[]): Box {
   const placeOf = new Map(group.nodes.map((node, place) => [node, place]));
   const links = group.nodes.flatMap((node, to) =>
     nodes[node].sources.flatMap((source) => (placeOf.has(source) ? { from: placeOf.get(source)!, to } : [])),

@@ -12,7 +12,7 @@ export interface DrawnNode {
 }
 
 /** Nodes that are drawn together. One that is in no kernel stands alone. */
-export interface Group {
+export interface DrawnGroup {
   readonly nodes: number[];
   /** More than one where an operator takes several. */
   readonly kernels: number[];
@@ -39,19 +39,19 @@ export function nodesOf({ operators, inputs, outputs }: GraphEntry): DrawnNode[]
 }
 
 /** Each node is in one group, and the groups are in the order in which data flows. */
-export function groupsOf(graph: GraphEntry, nodes: readonly DrawnNode[]): Group[] {
+export function groupsOf(graph: GraphEntry, nodes: readonly DrawnNode[]): DrawnGroup[] {
   const count = graph.operators.length;
   const readers = nodes.map((): number[] => []);
   nodes.forEach(({ sources }, node) => sources.forEach((source) => readers[source].push(node)));
   const homes = kernelHomes(graph);
 
   // An operator that no kernel names, such as a reshape, joins the group that lies on both sides of it.
-  const below = new Map<number, Group | undefined>();
+  const below = new Map<number, DrawnGroup | undefined>();
   for (const position of range(count).reverse()) {
     const found = new Set(readers[position].map((reader) => homes.get(reader) ?? below.get(reader)));
     below.set(position, found.size === 1 ? [...found][0] : undefined);
   }
-  const groups = new Set<Group>();
+  const groups = new Set<DrawnGroup>();
   nodes.forEach(({ sources }, node) => {
     const around = sources.some((source) => homes.get(source) === below.get(node)) ? below.get(node) : undefined;
     const group = homes.get(node) ?? around ?? { nodes: [], kernels: [] };
@@ -61,7 +61,7 @@ export function groupsOf(graph: GraphEntry, nodes: readonly DrawnNode[]): Group[
   });
 
   // An input stands just before its first reader, and an output just after its source.
-  const timeOf = (group: Group): number => {
+  const timeOf = (group: DrawnGroup): number => {
     const last = group.nodes[group.nodes.length - 1];
     if (last < count) return last;
     const [source] = nodes[last].sources;
@@ -74,9 +74,9 @@ export function groupsOf(graph: GraphEntry, nodes: readonly DrawnNode[]): Group[
 }
 
 /** An operator that several kernels compute is drawn once: in the one whose main operator it is, or else the first. */
-function kernelHomes({ execution }: GraphEntry): Map<number, Group> {
+function kernelHomes({ execution }: GraphEntry): Map<number, DrawnGroup> {
   const kernels = execution?.kernels ?? [];
-  const homes = new Map<number, Group>();
+  const homes = new Map<number, DrawnGroup>();
   kernels.forEach(({ positions: [main] }, step) => {
     if (main === undefined) return;
     if (!homes.has(main)) homes.set(main, { nodes: [], kernels: [] });

@@ -13,12 +13,12 @@ export interface Point {
   readonly y: number;
 }
 
-export interface Link {
+export interface Edge {
   readonly from: number;
   readonly to: number;
 }
 
-export interface Layout extends Size {
+export interface PageLayout extends Size {
   /** The top left corner of each box. */
   readonly places: readonly Point[];
   /** The points through which each link passes between its boxes. A link too long to be given a way has none. */
@@ -30,7 +30,7 @@ const BAND = { shortest: 60, longest: 160 };
 const MOST_CROSSED_LAYERS = 500;
 
 /** `boxes` should be in the order of the links. `gap` parts the layers. */
-export function layOut(boxes: readonly Size[], links: readonly Link[], gap: number): Layout {
+export function layOut(boxes: readonly Size[], links: readonly Edge[], gap: number): PageLayout {
   const places: Point[] = boxes.map(() => ({ x: 0, y: 0 }));
   const routes = links.map((): Point[] | undefined => undefined);
   const cuts = cutsOf(boxes.length, links);
@@ -66,7 +66,7 @@ export function layOut(boxes: readonly Size[], links: readonly Link[], gap: numb
 }
 
 /** The boxes at which bands start and end. */
-function cutsOf(count: number, links: readonly Link[]): number[] {
+function cutsOf(count: number, links: readonly Edge[]): number[] {
   const passing = new Array<number>(count + 1).fill(0);
   for (const { from, to } of links) {
     passing[Math.min(from, to) + 1]++;
@@ -81,7 +81,7 @@ function cutsOf(count: number, links: readonly Link[]): number[] {
   return count > 1 ? [...cuts, count - 1] : [];
 }
 
-function affordable(links: readonly Link[]): Set<Link> {
+function affordable(links: readonly Edge[]): Set<Edge> {
   const layers = new Map<number, number>();
   const layerOf = (box: number): number => layers.get(box) ?? 0;
   for (const { from, to } of links.toSorted((a, b) => a.to - b.to)) {
@@ -91,7 +91,7 @@ function affordable(links: readonly Link[]): Set<Link> {
   const nearest = new Map<number, number>();
   for (const { from, to } of links)
     if (!layers.has(from)) nearest.set(from, Math.min(nearest.get(from) ?? Infinity, layerOf(to) - 1));
-  const crossed = ({ from, to }: Link): number =>
+  const crossed = ({ from, to }: Edge): number =>
     Math.max(Math.abs(layerOf(to) - (nearest.get(from) ?? layerOf(from))) - 1, 0);
   let spent = 0;
   return new Set(
@@ -99,7 +99,7 @@ function affordable(links: readonly Link[]): Set<Link> {
   );
 }
 
-function fromOrigin(boxes: readonly Size[], places: readonly Point[], routes: Layout['routes']): Layout {
+function fromOrigin(boxes: readonly Size[], places: readonly Point[], routes: PageLayout['routes']): PageLayout {
   const corners = places.map(({ x, y }, at) => ({ x: x + boxes[at].width, y: y + boxes[at].height }));
   const all = [...places, ...corners, ...routes.flatMap((route) => route ?? [])];
   const [[left, top], [right, bottom]] = [Math.min, Math.max].map((pick) =>

@@ -7,11 +7,11 @@ import type { VgfModel, VgfModule } from '../../../formats/vgf/model.js';
 import { checkGraphBindings, constantBytes, shapeModel } from '../graph-segment.js';
 import { checkSegment, planWorkload, type PlannedSegment, type WorkloadPlan } from '../plan.js';
 import type { WorkloadResource } from '../resource.js';
-import { describedModel, settleImage, withAllPorts, type Extra } from './models.js';
+import { describedModel, settleImage, withAllPorts, type ResourceExtras } from './models.js';
 import { unpackSpecialization } from './module.js';
-import { ACCESSES, LANGUAGES, type Code, type LoadRequest } from './request.js';
+import { ACCESSES, LANGUAGES, type ModuleCode, type LoadRequest } from './request.js';
 import { nativeResource, possibleAccess, problemIn, type NativeResource } from './resources.js';
-import { schedule, type Step, type Store } from './schedule.js';
+import { schedule, type WorkloadStep, type Store } from './schedule.js';
 import type { Sources } from './sources.js';
 
 /** There is a blob for each module: its SPIR-V, or nothing. */
@@ -55,7 +55,10 @@ export function load(request: LoadRequest, sources: Sources): { reply: object; b
   return { reply, blobs };
 }
 
-function open({ description, inputShapes }: LoadRequest, sources: Sources): { model: VgfModel; extras: Extra[] } {
+function open(
+  { description, inputShapes }: LoadRequest,
+  sources: Sources,
+): { model: VgfModel; extras: ResourceExtras[] } {
   const specialization = description ? unpackSpecialization(description.specialization) : undefined;
   const shapes = new Map(inputShapes.map(({ name, shape }) => [name, shape]));
   const shaped = (model: VgfModel): VgfModel =>
@@ -90,7 +93,7 @@ function check({ segments }: WorkloadPlan, { modules }: VgfModel): void {
 /** One image serves all of a store's members, and its copies. */
 function imageNeeds(
   store: Store,
-  steps: readonly Step[],
+  steps: readonly WorkloadStep[],
   describe: (resource: WorkloadResource) => NativeResource,
 ): Pick<NativeResource, 'usage' | 'layout'> {
   const copies = steps.filter((step) => step.kind === 'copy');
@@ -105,7 +108,7 @@ function imageNeeds(
   };
 }
 
-function nativeModule({ name, entryPoint, code }: VgfModule, given: Code | undefined): object {
+function nativeModule({ name, entryPoint, code }: VgfModule, given: ModuleCode | undefined): object {
   const source = code?.language === 'spirv' ? '' : (code?.source ?? '');
   const isMissing = code?.language === 'spirv' ? !code.words?.length : source === '';
   const kind = isMissing ? 0 : LANGUAGES.indexOf(code?.language);

@@ -12,7 +12,7 @@ import type { DescribedConstant, DescribedResource, Description, Extent, Require
 import type { Sources } from './sources.js';
 
 /** What is known of a resource beyond its entry in the model. */
-export interface Extra extends Partial<Requirements> {
+export interface ResourceExtras extends Partial<Requirements> {
   /** Why the library cannot create it. */
   readonly problem?: string;
 }
@@ -28,7 +28,7 @@ export function withAllPorts(model: VgfModel): VgfModel {
 }
 
 /** An image with no usable shape can still be inspected, so the planner gets one texel in its place. */
-export function settleImage(entry: VgfResource): { entry: VgfResource; extra: Extra } {
+export function settleImage(entry: VgfResource): { entry: VgfResource; extra: ResourceExtras } {
   if (kindOfDescriptor(entry.descriptorType) !== 'image') return { entry, extra: {} };
   const { shape, format } = entry;
   const { components } = formatInfo(format);
@@ -45,7 +45,10 @@ export function settleImage(entry: VgfResource): { entry: VgfResource; extra: Ex
   return { entry: { ...entry, shape: [1, 1, components] }, extra: { problem, extent: [0, 0, 0] } };
 }
 
-export function describedModel(description: Description, sources: Sources): { model: VgfModel; extras: Extra[] } {
+export function describedModel(
+  description: Description,
+  sources: Sources,
+): { model: VgfModel; extras: ResourceExtras[] } {
   const { isGraph, entryPoint, groups, pushConstantBytes } = description;
   if (pushConstantBytes % 4 !== 0)
     throw new UsageError(`the size of push constants must be a multiple of 4, not ${pushConstantBytes}`);
@@ -92,7 +95,10 @@ function kindOf({ kind, descriptorType }: Requirements, name: string): ResourceK
   throw new UsageError(`${name} has descriptor type ${descriptorType}, which is no ${stated ?? 'known kind'}`);
 }
 
-function describe(described: DescribedResource, position: number): { resource: ResourceDescription; extra: Extra } {
+function describe(
+  described: DescribedResource,
+  position: number,
+): { resource: ResourceDescription; extra: ResourceExtras } {
   const { set, binding, access, requirements } = described;
   const name = described.name || `resource_${position}`;
   const kind = kindOf(requirements, name);

@@ -61,7 +61,7 @@ export interface PackedSpecialization {
 }
 
 /** SPIR-V travels apart, as bytes. */
-export interface Code {
+export interface ModuleCode {
   readonly kind: number;
   readonly source: string;
   readonly buildOptions: string;
@@ -71,7 +71,7 @@ export interface Code {
 /** Source 0 holds its SPIR-V, and the later sources its constants. */
 export interface Description {
   readonly isGraph: boolean;
-  readonly code: Code;
+  readonly code: ModuleCode;
   readonly entryPoint: string;
   readonly resources: readonly DescribedResource[];
   readonly constants: readonly DescribedConstant[];

@@ -6,7 +6,7 @@ import type { Access } from '../../../spirv/reflection.js';
 import { checkShaped, type PlannedSegment } from '../plan.js';
 import type { WorkloadResource } from '../resource.js';
 import { tensorLayout } from '../tensor-layout.js';
-import type { Extra } from './models.js';
+import type { ResourceExtras } from './models.js';
 import { ACCESSES, KINDS, type Extent, type Sampler, type Subresources } from './request.js';
 
 export interface NativeResource {
@@ -69,7 +69,7 @@ export function problemIn(check: () => unknown): string | undefined {
 
 export function nativeResource(
   resource: WorkloadResource,
-  extra: Extra,
+  extra: ResourceExtras,
   segments: readonly PlannedSegment[],
 ): NativeResource {
   const { name, kind, descriptorType, shape, strides, aliasGroup } = resource;
@@ -114,7 +114,7 @@ function spanOf({ kind, format, shape, strides, byteLength = 0 }: WorkloadResour
   return shape.reduce((end, extent, axis) => end + (extent - 1) * strides[axis], formatInfo(format).bytes);
 }
 
-function usageOf(resource: WorkloadResource, extra: Extra, segments: readonly PlannedSegment[]): number {
+function usageOf(resource: WorkloadResource, extra: ResourceExtras, segments: readonly PlannedSegment[]): number {
   if (resource.kind === 'buffer') return resource.usage | (extra.bufferUsage ?? 0);
   if (resource.kind === 'image') return resource.usage | (extra.imageUsage ?? 0);
   const users = segments.filter(({ bindings }) => bindings.some((each) => each.resource === resource));
@@ -123,7 +123,7 @@ function usageOf(resource: WorkloadResource, extra: Extra, segments: readonly Pl
   return bits.reduce<number>((all, bit) => all | bit, extra.tensorUsage || TensorUsage.DATA_GRAPH);
 }
 
-function samplerOf({ descriptorType, image, role }: WorkloadResource, extra: Extra): Sampler | undefined {
+function samplerOf({ descriptorType, image, role }: WorkloadResource, extra: ResourceExtras): Sampler | undefined {
   if (descriptorType !== DescriptorType.COMBINED_IMAGE_SAMPLER) return undefined;
   if (extra.hasSampler) return extra.sampler;
   if (image?.sampler) return { ...NEAREST, addressModeW: image.sampler.addressModeU, ...image.sampler };

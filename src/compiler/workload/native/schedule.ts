@@ -21,7 +21,7 @@ export interface Store {
   isCarried: boolean;
 }
 
-export type Step =
+export type WorkloadStep =
   | { readonly kind: 'dispatch'; readonly segment: number }
   /** One side is linear. `rowTexels` is zero where rows are packed. */
   | { readonly kind: 'copy'; readonly from: Store; readonly to: Store; readonly rowTexels: number }
@@ -53,7 +53,7 @@ class Group {
   }
 
   /** The copies that bring a store up to date. */
-  refresh(store: Store): Step[] {
+  refresh(store: Store): WorkloadStep[] {
     const { hub } = this;
     if (this.fresh.includes(store) || hub === undefined) return [];
     const before = store === hub ? [] : this.refresh(hub);
@@ -68,7 +68,7 @@ class Group {
   }
 
   /** The copies that end a run. */
-  finish(): Step[] {
+  finish(): WorkloadStep[] {
     return this.stores.filter((store) => store.isCallers || store.isCarried).flatMap((store) => this.refresh(store));
   }
 
@@ -109,12 +109,12 @@ class Group {
 
 /** A step, with the stores that it reads and writes. */
 interface Work {
-  readonly step: Step;
+  readonly step: WorkloadStep;
   readonly reads: readonly Store[];
   readonly writes: readonly Store[];
 }
 
-export function schedule(plan: WorkloadPlan, describe: Describe): { stores: Store[]; steps: Step[] } {
+export function schedule(plan: WorkloadPlan, describe: Describe): { stores: Store[]; steps: WorkloadStep[] } {
   const isReadFirst = (members: readonly WorkloadResource[]): boolean => {
     const uses = plan.segments.map(({ bindings }) => bindings.filter(({ resource }) => members.includes(resource)));
     return uses.find((list) => list.length > 0)?.some(({ access }) => access !== 'write') ?? false;
@@ -123,7 +123,7 @@ export function schedule(plan: WorkloadPlan, describe: Describe): { stores: Stor
   const stores = groups.flatMap((group) => group.stores);
   const storeOf = new Map(stores.flatMap((store) => store.members.map((member) => [member, store])));
   const groupOf = new Map(groups.flatMap((group) => group.stores.map((store) => [store, group])));
-  const copying = (steps: Step[]): Work[] =>
+  const copying = (steps: WorkloadStep[]): Work[] =>
     steps.flatMap((step) => (step.kind === 'copy' ? { step, reads: [step.from], writes: [step.to] } : []));
 
   const work = plan.segments.flatMap(({ index, bindings }): Work[] => {
@@ -143,11 +143,11 @@ export function schedule(plan: WorkloadPlan, describe: Describe): { stores: Stor
  * Steps that do not depend on each other share a barrier. The caller puts its own around a run, but those are for
  * shaders and graphs, so a copy must have one of the library's on each side.
  */
-function withBarriers(work: readonly Work[]): Step[] {
+function withBarriers(work: readonly Work[]): WorkloadStep[] {
   // The caller may bind one object to several resources, so all of the caller's stores count as one.
   const keys = (stores: readonly Store[]): (Store | 'callers')[] =>
     stores.map((store) => (store.isCallers ? 'callers' : store));
-  const steps: Step[] = [];
+  const steps: WorkloadStep[] = [];
   let [read, written]: (Store | 'callers')[][] = [[], []];
   let hasBarrier = false;
   for (const { step, reads, writes } of work) {

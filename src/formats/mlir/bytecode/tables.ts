@@ -33,7 +33,7 @@ export interface Entry {
   readonly body: Stream;
 }
 
-export interface Resource {
+export interface DialectResource {
   readonly name: string;
   /** Absent where the writer elided it. */
   readonly blob?: Uint8Array;
@@ -46,7 +46,7 @@ export interface Tables {
   readonly operationNames: readonly { readonly name: string; readonly isRegistered: boolean }[];
   readonly attributes: readonly Entry[];
   readonly types: readonly Entry[];
-  readonly resources: readonly Resource[];
+  readonly resources: readonly DialectResource[];
   readonly properties: readonly Stream[];
   readonly operations: Stream;
 }
@@ -138,9 +138,11 @@ function readEntries(offsets: Stream, data: Stream, dialects: readonly string[])
   return { attributes, types };
 }
 
-/** Those of dialects, which attributes refer to. The ones of external tools come first, and are passed over. */
-function readResources(offsets: Stream, data: Stream, nameAt: (index: number) => string): Resource[] {
-  const group = (): Resource[] => {
+/**
+ * Reads the dialects' resources, which attributes refer to. Those of external tools come first, and are passed over.
+ */
+function readResources(offsets: Stream, data: Stream, nameAt: (index: number) => string): DialectResource[] {
+  const group = (): DialectResource[] => {
     // Its owner.
     offsets.number();
     return offsets.list(() => {
@@ -153,7 +155,7 @@ function readResources(offsets: Stream, data: Stream, nameAt: (index: number) =>
     });
   };
   offsets.list(() => void group());
-  const resources: Resource[] = [];
+  const resources: DialectResource[] = [];
   while (offsets.remaining > 0) for (const resource of group()) checkedCount(resources.push(resource));
   return resources;
 }

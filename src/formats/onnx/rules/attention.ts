@@ -9,7 +9,7 @@ import { BOOL, type DataType, FLOAT, INT32 } from '../types.js';
 import { matmul } from './matrix.js';
 import { softmax } from './reduction.js';
 
-/** To `[batch, heads, sequence, depth]`. */
+/** Gives a tensor the shape `[batch, heads, sequence, depth]`. */
 export function splitHeads(x: Tensor, heads: number): Tensor {
   if (x.rank === 4) return x;
   check(x.rank === 3, `${x} must have rank 3 or 4`);

@@ -95,7 +95,7 @@ function transposed2d(factors: Factors, sweeps: readonly Sweep[]): Tensor {
   return move.pad(y, [[0, 0], [0, 0], ...rest]);
 }
 
-/** For three axes and for single channels, which TOSA lacks: a convolution of the spread input with mirrored weights. */
+/** Convolves the spread input with mirrored weights. That serves three axes and single channels, which TOSA lacks. */
 function bySpreading(factors: Factors, sweeps: readonly Sweep[], groups: number = 1): Tensor {
   const { inputZp = 0 } = factors;
   const spaced = sweeps.reduce((x, { stride }, axis) => spread(x, axis + 2, stride, inputZp), factors.x);

@@ -50,7 +50,7 @@ function mean(call: Call): Tensor {
   );
 }
 
-/** By squaring, for the exponents that models use most. */
+/** Raises by squaring, for the exponents that models use most. */
 function smallPower(x: Tensor, exponent: number): Tensor {
   if (exponent < 0) return m.reciprocal(smallPower(x, -exponent));
   if (exponent === 0.5) return m.sqrt(x);

@@ -21,7 +21,7 @@ import { SELECTION_RULES } from './selection.js';
 import { SHAPE_RULES } from './shape.js';
 import { TOP_K_RULES } from './top-k.js';
 
-/** By the operator's name, after its domain if that is not the standard one. */
+/** The rules, by the operator's name, after its domain if that is not the standard one. */
 export const RULES: ReadonlyMap<string, OnnxRule> = new Map(
   [
     ATTENTION_RULES,

@@ -10,7 +10,7 @@ import { FLOAT, INT32, INT64, isFloatType } from '../types.js';
 
 /** One neighbour of each sample, along one axis or all. */
 interface Neighbour {
-  /** In pixels from the image's first. It is always inside. */
+  /** The distance in pixels from the image's first. It is always inside the image. */
   readonly offset: Tensor;
   readonly weight?: Tensor;
   /** Where this is false, the neighbour counts as zero. */

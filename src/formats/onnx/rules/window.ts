@@ -74,7 +74,7 @@ export function readSweeps(call: Call, x: Tensor, kernel: Shape): Sweep[] {
 }
 
 export interface FittedWindow {
-  /** With two or three spatial axes. */
+  /** The input, with two or three spatial axes. */
   readonly x: Tensor;
   readonly sweeps: readonly Sweep[];
   readonly attributes: { stride: number[]; pad: number[] };

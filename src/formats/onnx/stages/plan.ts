@@ -29,7 +29,7 @@ export interface Stage {
 export interface HostStep {
   readonly kind: 'host';
   readonly node: OnnxNode;
-  /** By the names of the attributes that held their graphs. */
+  /** The bodies, by the names of the attributes that held their graphs. */
   readonly bodies: ReadonlyMap<string, Procedure>;
 }
 
@@ -75,7 +75,7 @@ interface Round {
 class Planner {
   /** The first round whose graph can read each tensor. What comes from outside is there in round 0. */
   private readonly levels = new Map<string, number>();
-  /** For the tensors that graphs of this procedure compute. */
+  /** The node behind each tensor that a graph of this procedure computes. */
   private readonly producers = new Map<string, OnnxNode>();
   private readonly rounds: Round[] = [];
   private readonly captured = new Set<string>();

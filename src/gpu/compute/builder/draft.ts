@@ -13,15 +13,15 @@ import { componentBits, expectFits, isInteger, isVector, show, type ValueType } 
 export type Raw = RawExpr<ValueType>;
 
 /** The body of the kernel, of a branch or of a loop. What is made in it can be used only while it is open. */
-export interface Block {
+export interface Scope {
   readonly call: string;
   open: boolean;
 }
 
 /** Where a value, a variable or an array was made. */
-export interface Origin {
+export interface Birthplace {
   readonly draft: Draft;
-  readonly block: Block;
+  readonly block: Scope;
 }
 
 const NARROW_CAPABILITIES: Readonly<Record<string, number | undefined>> = {
@@ -34,8 +34,8 @@ const NARROW_CAPABILITIES: Readonly<Record<string, number | undefined>> = {
 const MOST_UNROLLED = 32;
 
 export class Draft {
-  readonly body: Block = { call: 'the kernel', open: true };
-  block: Block = this.body;
+  readonly body: Scope = { call: 'the kernel', open: true };
+  block: Scope = this.body;
   /**
    * JavaScript takes every object for true, and cannot be stopped. Its `if`, `?:` and `&&` show only in a condition
    * that the kernel never uses. Each error here was made with its condition, so its stack leads to that line.
@@ -56,7 +56,7 @@ export class Draft {
     readonly checksBounds: boolean,
   ) {}
 
-  get origin(): Origin {
+  get origin(): Birthplace {
     return { draft: this, block: this.block };
   }
 
@@ -66,7 +66,7 @@ export class Draft {
   }
 
   /** Throws unless `what` can be used at the place that is being written. */
-  assertReaches({ draft, block }: Origin, what: 'value' | 'variable' | 'array', call: string): void {
+  assertReaches({ draft, block }: Birthplace, what: 'value' | 'variable' | 'array', call: string): void {
     if (draft !== this) throw new UsageError(`${call}: this ${what} belongs to another shader`);
     this.assertOpen();
     if (block.open) return;
@@ -106,7 +106,7 @@ export class Draft {
     const { block: outer, runs } = this;
     this.runs *= count;
     if (count > MOST_UNROLLED) this.iterations += this.runs;
-    const block: Block = (this.block = { call, open: true });
+    const block: Scope = (this.block = { call, open: true });
     try {
       const result = write();
       if (result instanceof Promise) throw new UsageError(`${call} takes no async function`);

@@ -64,7 +64,7 @@ function saturated(x: Raw): Raw {
   );
 }
 
-/** As in C. The instruction alone is undefined unless the base is positive. */
+/** Raises to a power as C does. The instruction alone is undefined unless the base is positive. */
 export function power(base: Raw, exponent: Raw): Raw {
   return mapComponents([base, exponent], (x, y) => {
     const constant = (value: number): Raw => x.emitter.constant(x.type, value);

@@ -4,7 +4,7 @@ import type { Expr as RawExpr } from '../../../spirv/shader/expr.js';
 import type { Access, MemoryArray as RawArray, Variable as RawVariable } from '../../../spirv/shader/memory.js';
 import type { Integer } from '../../../spirv/shader/types.js';
 import { UsageError } from '../../vulkan/errors.js';
-import { type Draft, type Origin, type Raw, refuseCoercion } from './draft.js';
+import { type Draft, type Birthplace, type Raw, refuseCoercion } from './draft.js';
 import { Expr, type Operand, type Position } from './expr.js';
 import { operandOf, wordOf } from './operand.js';
 import { expectDomain, expectLiteral, expectName, isSigned, type Storable, type ValueType, WORDS } from './types.js';
@@ -27,7 +27,7 @@ export type AtomicOperation = 'add' | 'sub' | 'min' | 'max' | 'and' | 'or' | 'xo
 export class Variable<T extends ValueType> {
   readonly type: T;
   readonly #raw: RawVariable<ValueType>;
-  readonly #origin: Origin;
+  readonly #origin: Birthplace;
 
   /** @internal */
   constructor(draft: Draft, initial: Raw) {
@@ -61,7 +61,7 @@ export class Variable<T extends ValueType> {
 /** @internal */
 export interface ArrayParts {
   readonly raw: RawArray<Storable>;
-  readonly origin: Origin;
+  readonly origin: Birthplace;
   readonly access: Access;
   /** The threads among which its atomics are atomic, as SPIR-V numbers them. */
   readonly scope: number;

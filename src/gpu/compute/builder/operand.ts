@@ -1,7 +1,7 @@
 /** What a user may pass where a kernel needs a value. */
 import { componentOf } from '../../../spirv/shader/types.js';
 import { UsageError } from '../../vulkan/errors.js';
-import { type Draft, type Origin, type Raw, refuseCoercion, spread } from './draft.js';
+import { type Draft, type Birthplace, type Raw, refuseCoercion, spread } from './draft.js';
 import { FUNCTIONS, type FunctionName } from './functions.js';
 import { ANY, type Domain, expectDomain, show, type ValueType } from './types.js';
 
@@ -23,7 +23,7 @@ for (const name of Object.keys(FUNCTIONS)) {
 export class Handle<T extends ValueType> extends WithFunctions {
   readonly type: T;
   readonly #raw: Raw;
-  readonly #origin: Origin;
+  readonly #origin: Birthplace;
 
   /** @internal */
   constructor(draft: Draft, raw: Raw) {

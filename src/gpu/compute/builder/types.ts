@@ -80,7 +80,7 @@ export function expectFlag(value: unknown, name: string): void {
   if (typeof value !== 'boolean') throw new UsageError(`${name} must be true or false, not ${show(value)}`);
 }
 
-/** For a number that must be known while the kernel is built. */
+/** Checks a number that must be known while the kernel is built. */
 export function expectLiteral(value: unknown, what: string, least: number, most: number = 2 ** 31 - 1): void {
   if (typeof value === 'number' && Number.isInteger(value) && value >= least && value <= most) return;
   throw new UsageError(`${what} must be a plain integer from ${least} to ${most}, not ${show(value)}`);
