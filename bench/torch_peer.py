@@ -14,8 +14,8 @@ import torch
 import torch.nn.functional as F
 from child import serve
 from cuda_timing import capture, median_gpu_ms
+from torch import Tensor
 
-Tensor = torch.Tensor
 Model = Callable[..., list[Tensor]]
 Attributes = dict[str, Any]
 

@@ -28,6 +28,8 @@ function cSources(): string[] {
     .filter((file) => /\.(c|h|cpp|hpp)$/.test(file));
 }
 
+const UNTYPED_IMPORTS = ['--ignore-missing-imports', '--allow-subclassing-any', '--no-warn-return-any'];
+
 const LINT: Checks = {
   tsc: () => npmTool('typescript-native/bin/tsc', '-p', '.', '--noEmit'),
   eslint: () => npmTool('eslint/bin/eslint.js', '--max-warnings=0', '.'),
@@ -36,6 +38,8 @@ const LINT: Checks = {
   clippy: () => cargo(['clippy', '--release', '--locked', '--workspace', '--all-targets', '--', '--deny=warnings']),
   rustfmt: () => cargo(['fmt', '--all', '--check']),
   mypy: () => pythonTool('mypy', '--strict', '--cache-dir=build/mypy', 'python'),
+  // The benchmark's peers are too large to install for their types alone.
+  'mypy-bench': () => pythonTool('mypy', '--strict', '--cache-dir=build/mypy', ...UNTYPED_IMPORTS, 'bench'),
   ruff: () => pythonTool('ruff', 'check', '--quiet', '.'),
   'ruff-format': () => pythonTool('ruff', 'format', '--quiet', '--check', '.'),
   'clang-format': () => pythonTool('clang-format', '--dry-run', '--Werror', ...cSources()),
