@@ -84,7 +84,10 @@ const RULES: OptionRules<ModelOptions> = {
   graphSession: isRecord,
 };
 
-export const isSignal: OptionRules<AsyncModelOptions>['signal'] = ['an AbortSignal', (x) => x instanceof AbortSignal];
+export const isSignal: OptionRules<AsyncModelOptions>['signal'] = [
+  'an AbortSignal',
+  (x: unknown): boolean => x instanceof AbortSignal,
+];
 
 /** Returns a copy, which the caller's later changes do not reach. */
 export function checkedModelOptions(source: unknown, options: AsyncModelOptions, isAsync: boolean): AsyncModelOptions {
