@@ -12,14 +12,14 @@ function dispatchesOf(
   addressOf: (operand: number) => Argument,
 ): Step[] {
   const steps: Step[] = [];
-  passes.forEach(({ kernel, workgroups, workgroupsPerDispatch, addresses }, pass) => {
+  passes.forEach(({ kernel, workgroups, workgroupsPerDispatch, addresses, sizes }, pass) => {
     for (let first = 0; first < workgroups; first += workgroupsPerDispatch) {
       const count = Math.min(workgroupsPerDispatch, workgroups - first);
       const share = (amount: number = 0): number => Math.round((amount * count) / workgroups / passes.length);
       steps.push({
         kernel,
         groups: [count, 1, 1],
-        arguments: [...(workgroupsPerDispatch < workgroups ? [{ word: first }] : []), ...addresses.map(addressOf)],
+        arguments: [...(workgroupsPerDispatch < workgroups ? [{ word: first }] : []), ...addresses.map(addressOf), ...sizes.map((word) => ({ word }))],
         barrier: first === 0 && (pass > 0 || startsWave),
         info: { ...info, operations: share(info.operations), bytes: share(info.bytes) },
       });

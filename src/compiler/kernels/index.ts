@@ -4,9 +4,10 @@ import type { Form } from '../schedule/form.js';
 import type { Stage } from '../schedule/group.js';
 import { writeAttention } from './attention/index.js';
 import type { KernelSet } from './core/kernel-set.js';
+import { writeBlock } from './gemm/block.js';
 import { writeChain } from './gemm/chain.js';
 import { writeTiles } from './gemm/index.js';
-import { writeLaneOrder } from './gemm/lane-order.js';
+import { writePacking } from './gemm/packing.js';
 import { writeMap } from './map.js';
 import { writeMoments } from './moments.js';
 import type { MotionNode } from './motion/candidates.js';
@@ -22,14 +23,16 @@ export function writeKernels(set: KernelSet, form: Form): void {
   switch (form.kind) {
     case 'map':
       return writeMap(set, stage as Stage<'map'>, form);
-    case 'lane order':
-      return writeLaneOrder(set, stage as Stage<'map'>, form);
+    case 'packing':
+      return writePacking(set, stage as Stage<'map'>, form);
     case 'transposition':
       return writeTransposition(set, stage, form);
     case 'teams':
       return writeTeams(set, form);
     case 'tiles':
       return writeTiles(set, form);
+    case 'block':
+      return writeBlock(set, form);
     case 'chain':
       return writeChain(set, form);
     case 'moments':

@@ -4,8 +4,8 @@ import type { Machine } from '../schedule/machine.js';
 import type { Operation } from '../schedule/operation.js';
 import type { TileChooser } from './tile/choose.js';
 
-/** The names that `SCORIA_DISABLE` takes. `fusion` covers `chains`, `prologues` and `siblings` too. */
-export const OPTIMIZATIONS = ['fusion', 'chains', 'prologues', 'siblings', 'folding', 'waves'] as const;
+/** The names that `SCORIA_DISABLE` takes. `chains` covers `blocks`, and `fusion` covers `chains`, `prologues` and `siblings` too. */
+export const OPTIMIZATIONS = ['fusion', 'chains', 'blocks', 'prologues', 'siblings', 'folding', 'waves'] as const;
 export type Optimization = (typeof OPTIMIZATIONS)[number];
 
 export interface PassContext {

@@ -1,5 +1,6 @@
 /** A form says how a group's work is dealt out to threads. The tile pass chooses it, and kernels make no choice of their own. */
 import type { AttentionForm } from './attention.js';
+import type { Shape } from '../../base/shape.js';
 import type { Group } from './group.js';
 import type { StagedProduct, TiledProduct, Unit, VectorProduct } from './tiling.js';
 
@@ -84,15 +85,44 @@ export interface ChainForm {
   readonly widths: readonly number[];
 }
 
-/** A map that stores weights fragment by fragment, each in the order in which a subgroup's threads hold it. */
-export interface LaneOrderForm {
-  readonly kind: 'lane order';
-  readonly unit: Unit;
+/** A product with its follower, and a 1×1 product of all that the follower yields. */
+export interface BlockForm extends Omit<ChainForm, 'kind'> {
+  readonly kind: 'block';
+}
+
+/** Elements that lie evenly spaced in memory. */
+export interface Run {
+  readonly extent: number;
+  readonly stride: number;
+}
+
+/** The way from the place of a packed weight to its place in a constant. */
+export interface Walk {
+  /** The packed order within a batch: column tiles, slabs, taps, steps, a tile's columns, and a step's depth. */
+  readonly parts: Shape;
+  /** Beyond these there are zeros. */
+  readonly columns: number;
+  readonly depth: number;
+  /** The depth is two runs, of which the inner is this long. */
+  readonly inner: number;
+  /** Of the batch, the column, the tap and those two runs. */
+  readonly strides: readonly number[];
+}
+
+/** A map that stores a product's weights. */
+export interface PackingForm {
+  readonly kind: 'packing';
+  readonly width: number;
+  /** The fragment, if each is stored in the order in which a subgroup's threads hold it. */
+  readonly unit?: Unit;
+  /** Stands for the stage's views. Without one, the kernel serves this shape alone. */
+  readonly walk?: Walk;
 }
 
 export type Form =
-  | LaneOrderForm
+  | PackingForm
   | ChainForm
+  | BlockForm
   | MapForm
   | TranspositionForm
   | TeamsForm

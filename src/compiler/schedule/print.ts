@@ -20,11 +20,12 @@ function formatForm(form: Form): string {
       ? `tiles${tiling}`
       : `teams of ${form.teams.map(({ size }) => size).join(', ')}${tiling}`;
   }
-  if (form.kind === 'chain') return `chain ${form.products.map(({ tiling }) => formatTiling(tiling)).join(', ')}`;
   if (form.kind === 'attention') {
     const { engine, threads, rows, chunk, chunks, parts } = form;
     return `attention ${engine}${formatAttributes({ threads, rows, chunk, chunks, parts })}`;
   }
+  if ('products' in form) return `${form.kind} ${form.products.map(({ tiling }) => formatTiling(tiling)).join(', ')}`;
+  if (form.kind === 'packing') return `${form.walk ? 'shared ' : ''}packing${form.unit ? ' in lane order' : ''}`;
   const { kind, ...choices } = form;
   return kind + formatAttributes(choices);
 }

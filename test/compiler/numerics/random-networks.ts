@@ -125,6 +125,33 @@ class Network {
     return joined();
   }
 
+  /** Widens, filters each channel, and narrows again. */
+  inverted(x: Value): Value {
+    const wide = this.activated(this.convolved(x, this.random.pick([16, 24, 32, 48])));
+    const filtered = this.activated(this.depthwise(wide));
+    return this.residual(this.converted(this.convolved(filtered, this.random.pick([x.type.shape[3], 8, 12]))));
+  }
+
+  depthwise(x: Value): Value {
+    const { draft, random, element } = this;
+    const [side, channels] = [random.pick([3, 3, 5]), x.type.shape[3]];
+    const stride = x.type.shape.slice(1, 3).map((extent) => (extent % 2 === 1 && random.chance(0.4) ? 2 : 1));
+    const [weightType, biasType] = isFloat(element) ? [element, element] : ['i8', element === 'i8' ? 'i32' : 'i48'];
+    const weights = draft.fresh(weightType as ElementType, [side, side, channels, 1], { constant: 1 });
+    const bias = draft.fresh(biasType as ElementType, [channels], { constant: 1 });
+    const window = { pad: range(4).map(() => side >> 1), stride, dilation: [1, 1], localBound: false };
+    const sums = { accumulator: isFloat(element) ? 'f32' : biasType, inputZp: element === 'i8' ? 5 : 0, weightZp: 0 };
+    return this.apply('DEPTHWISE_CONV2D', [x, weights, bias], { ...window, ...sums });
+  }
+
+  /** A branch and a shortcut that each end in a 1×1 product. */
+  projected(x: Value): Value {
+    const [branch, columns] = [this.activated(this.convolved(x, 16, 3)), this.random.pick([8, 16, 20])];
+    const wide = isFloat(this.element) ? this.element : 'i32';
+    const terms = [branch, x].map((each) => this.converted(this.converted(this.convolved(each, columns)), wide));
+    return this.activated(this.apply('ADD', terms));
+  }
+
   /** Squeeze and excite. */
   gated(x: Value): Value {
     const [, height, width, channels] = x.type.shape;
@@ -169,6 +196,10 @@ class Network {
       () => layer('DEPTHWISE_CONV2D', layer('CONV2D')),
       () => layer('CONV2D', this.converted(viewed())),
       () => this.bottleneck(x),
+      () => this.inverted(x),
+      () => this.inverted(x),
+      () => this.projected(x),
+      () => this.any('RESIZE', layer('CONV2D')),
       () => this.grouped(x),
       () => this.siblings(x),
       () => this.dense(x),

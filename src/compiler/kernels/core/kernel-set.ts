@@ -12,6 +12,8 @@ export interface WrittenKernel {
   readonly workgroupsPerDispatch: number;
   /** The tensors whose addresses follow, as positions in the group's inputs, then outputs, then the scratch. */
   readonly addresses: readonly number[];
+  /** The numbers that follow the addresses. */
+  readonly sizes: readonly number[];
 }
 
 export class KernelSet {

@@ -42,6 +42,7 @@ export class Kernel implements Target {
   private readonly withheld = new Set<Value>();
   private readonly readers = new Map<Stage, Reader>();
   private readonly addresses: number[] = [];
+  private readonly sizes: number[] = [];
   private iterations = 0;
   private repeats = 1;
 
@@ -114,6 +115,12 @@ export class Kernel implements Target {
       this.tensors.set(value, (tensor = new StoredTensor(this, memory)));
     }
     return tensor;
+  }
+
+  /** A number that the dispatch brings, so that the code does not depend on it. All tensors must have been reached. */
+  argument(size: number): Expr<'u32'> {
+    this.sizes.push(size);
+    return this.shader.parameter('u32');
   }
 
   /** This thread's number in the whole grid. */
@@ -208,6 +215,7 @@ export class Kernel implements Target {
       workgroups,
       workgroupsPerDispatch: this.perDispatch,
       addresses: this.addresses,
+      sizes: this.sizes,
     });
   }
 }

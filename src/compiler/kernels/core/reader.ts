@@ -202,11 +202,16 @@ export class Reader {
     }
   }
 
-  private elementwise(node: ElementwiseNode, at: Coordinates, width: number): Bundle {
+  /** What the node makes of one element of each operand. */
+  ruleOf(node: ElementwiseNode): ReturnType<typeof elementwiseRule> {
     const lookUp = (table: Value, position: Expr<'i32'>): Lane =>
       this.read(table, [Index.of(position, table.type.shape[0])]).lanes()[0];
     const { shader, features } = this.target;
-    const rule = elementwiseRule({ shader, features, lookUp }, node);
+    return elementwiseRule({ shader, features, lookUp }, node);
+  }
+
+  private elementwise(node: ElementwiseNode, at: Coordinates, width: number): Bundle {
+    const rule = this.ruleOf(node);
     const operands = operandPlaces(node, at).map((place, i) => this.read(node.inputs[i], place, width).lanes());
     const lanes = range(width).map((lane) => rule(operands.map((operand) => operand[lane])));
     return Bundle.of(this.target, node.outputs[0].type.element, lanes);

@@ -130,6 +130,11 @@ export class StoredTensor implements TensorStore {
     return Bundle.packed(this.target, this.memory.element, this.loadPiece(position, width * this.elementBytes), width);
   }
 
+  /** The element at an offset from the tensor's address. */
+  loadElement(offset: Expr<'u32'>): Bundle {
+    return Bundle.packed(this.target, this.memory.element, this.loadPiece(offset.as('i32'), this.elementBytes), 1);
+  }
+
   store(at: Coordinates, bundle: Bundle): void {
     const position = this.position(at, bundle.count);
     if (position === undefined) {

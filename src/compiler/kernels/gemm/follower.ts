@@ -5,10 +5,12 @@ import { elementCount, packedStrides } from '../../../base/shape.js';
 import type { Stage } from '../../schedule/group.js';
 import { FOLLOWER_LANES } from '../../schedule/tiling.js';
 import { Index } from '../../../spirv/shader/indexing.js';
+import type { SharedArray } from '../../../spirv/shader/memory.js';
 import { Bundle } from '../core/bundle.js';
 import { boundsOf, type Coordinates, halfOf, meets } from '../core/coordinates.js';
 import { joinWords, type TensorStore, WORD_VECTORS, type WordVector } from '../core/stored-tensor.js';
 import { placeUnder, ruleFor } from '../windows.js';
+import type { Cell } from './engine.js';
 import type { Tile } from './tile.js';
 import { StagedTile } from './staged.js';
 
@@ -34,7 +36,14 @@ function keptRectangle({ kernel, product, corner, columnTile }: Tile): TensorSto
   };
 }
 
-export function writeWithFollower(tile: Tile, following: Stage<'window'>): void {
+/** A later stage of the kernel, which takes the follower's results. */
+interface Successor {
+  readonly shared: SharedArray<Cell>;
+  /** `pixel` counts through the tile's yield. */
+  take(pixel: Index, channel: Index, results: Bundle): void;
+}
+
+export function writeWithFollower(tile: Tile, following: Stage<'window'>, successor?: Successor): void {
   const { kernel: k, product, stage: leader } = tile;
   const { layout, shape } = product;
   const { kernel: size, output } = shape.follower!;
@@ -62,7 +71,7 @@ export function writeWithFollower(tile: Tile, following: Stage<'window'>): void 
   };
 
   k.keep(leader.exits[0].value, keptRectangle(tile));
-  new StagedTile(tile).write(() => {
+  new StagedTile(tile, { shared: successor?.shared }).write(() => {
     k.stage = following;
     rule.prefetch?.(channel);
     k.prefetch(placeOf(Index.ZERO).at, FOLLOWER_LANES);
@@ -82,6 +91,8 @@ export function writeWithFollower(tile: Tile, following: Stage<'window'>): void 
       [...output, pixels, pixelsAtOnce, shape.columns / FOLLOWER_LANES],
     );
     const results = new Map([[result, Bundle.of(k, result.type.element, rule.finish(total, at))]]);
-    k.emit(at, FOLLOWER_LANES, results, meets(k.shader.emitter, bounds, 1));
+    const real = meets(k.shader.emitter, bounds, 1)!;
+    const stored = k.emit(at, FOLLOWER_LANES, results, real);
+    if (successor) k.shader.if(real, () => successor.take(number, bundle.mul(FOLLOWER_LANES), stored!));
   });
 }

@@ -5,9 +5,11 @@
 import { isFloat } from '../../../base/element.js';
 import { sameShape } from '../../../base/shape.js';
 import type { Value } from '../../../graph/ir.js';
+import type { Form } from '../../schedule/form.js';
 import type { Stage } from '../../schedule/group.js';
 import { depthOf, hasFewRows } from '../../schedule/product-shape.js';
 import type { PassContext } from '../context.js';
+import { blockForm, isBlock } from '../tile/block.js';
 import { chainForm } from '../tile/chain.js';
 import { followerOf, needsOf } from '../tile/needs.js';
 import type { GroupList } from './group-list.js';
@@ -75,8 +77,8 @@ export function joinMoments(list: GroupList): void {
 /** A third layer spoils more of each rectangle than its tensor costs to store. */
 const MOST_LINKS = 2;
 
-/** A product whose result only the next one reads leaves it in shared memory. */
-export function joinChains(list: GroupList, { machine, tiles }: PassContext): void {
+/** A product, or its follower, whose result only the next product reads leaves it in shared memory. */
+export function joinChains(list: GroupList, { machine, tiles, disabled }: PassContext): void {
   const isProduct = (stage: Stage): stage is Stage<'product'> => stage.kind === 'product';
   list.each('forwards', ({ stages, constant }, position) => {
     const [next] = stages;
@@ -84,17 +86,20 @@ export function joinChains(list: GroupList, { machine, tiles }: PassContext): vo
     const [x] = next.anchor.inputs;
     const writer = list.writerOf(x);
     const links = writer === undefined ? [] : [...list.at(writer).stages, next];
-    if (links.length < 2 || links.length > MOST_LINKS || !links.every(isProduct) || list.at(writer!).constant) return;
+    const products = links.filter(isProduct);
+    const isChain = links.length === MOST_LINKS && products.length === MOST_LINKS;
+    if (!(isChain || isBlock(links)) || list.at(writer!).constant || disabled.has('blocks')) return;
     const { exits } = links[links.length - 2];
     const isPrivate =
       exits.length === 1 &&
       exits[0].path.length === 0 &&
       !list.isNeededBeyond(x, [position]) &&
       readsIn(next).get(x)!.size === 1;
-    const isFree = links.every(
+    const isFree = products.every(
       ({ anchor }) => !tiles.isTuned(anchor.attributes.shape) && !list.graph.decoded.has(anchor.inputs[1]),
     );
-    const joined = isPrivate && isFree && chainForm(links, machine) && list.joined([position, writer!], links);
+    const formOf = (): Form | undefined => (isBlock(links) ? blockForm(links, tiles) : chainForm(products, machine));
+    const joined = isPrivate && isFree && formOf() && list.joined([position, writer!], links);
     if (joined) list.replace([position, writer!], joined);
   });
 }

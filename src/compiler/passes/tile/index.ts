@@ -13,6 +13,7 @@ import { CPU_STEP, isStaged, type TiledProduct, type VectorProduct } from '../..
 import type { PassContext } from '../context.js';
 import type { Hoisting } from '../fuse/hoisting.js';
 import { attentionForm } from './attention.js';
+import { blockForm, isBlock } from './block.js';
 import { chainForm } from './chain.js';
 import { momentsForm, momentsInTiles } from './moments.js';
 import { followerOf, needsOf } from './needs.js';
@@ -113,6 +114,7 @@ function formOf({ stages }: Group, hoisting: Hoisting, context: PassContext): Fo
   ) {
     return chainForm(stages as Stage<'product'>[], machine)!;
   }
+  if (isBlock(stages)) return blockForm(stages, tiles)!;
   const main = stages.findLast((stage) => stage.kind === 'product');
   if (main) {
     const alone = tiled(main);
