@@ -19,7 +19,11 @@ function dispatchesOf(
       steps.push({
         kernel,
         groups: [count, 1, 1],
-        arguments: [...(workgroupsPerDispatch < workgroups ? [{ word: first }] : []), ...addresses.map(addressOf), ...sizes.map((word) => ({ word }))],
+        arguments: [
+          ...(workgroupsPerDispatch < workgroups ? [{ word: first }] : []),
+          ...addresses.map(addressOf),
+          ...sizes.map((word) => ({ word })),
+        ],
         barrier: first === 0 && (pass > 0 || startsWave),
         info: { ...info, operations: share(info.operations), bytes: share(info.bytes) },
       });

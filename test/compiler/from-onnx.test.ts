@@ -34,48 +34,76 @@ const CASES: Record<string, [GraphSpec, string]> = {
     'CONV2D CONV2D',
   ],
   'a channel shuffle': [
-    model([1, 4, 6, 6], { a: filters(16, 4, 1, 1), b: filters(8, 16, 1, 1), split: list(1, 2, 8, 6, 6), whole: list(1, 16, 6, 6) }, [
-      ['Conv', 'x a', 'p'],
-      ['Reshape', 'p split', 'q'],
-      ['Transpose', 'q', 'r', { perm: [0, 2, 1, 3, 4] }],
-      ['Reshape', 'r whole', 's'],
-      ['Conv', 's b', 'y'],
-    ]),
+    model(
+      [1, 4, 6, 6],
+      { a: filters(16, 4, 1, 1), b: filters(8, 16, 1, 1), split: list(1, 2, 8, 6, 6), whole: list(1, 16, 6, 6) },
+      [
+        ['Conv', 'x a', 'p'],
+        ['Reshape', 'p split', 'q'],
+        ['Transpose', 'q', 'r', { perm: [0, 2, 1, 3, 4] }],
+        ['Reshape', 'r whole', 's'],
+        ['Conv', 's b', 'y'],
+      ],
+    ),
     'CONV2D CONV2D',
   ],
   'a dense block': [
-    model([1, 4, 8, 8], { a: filters(16, 4, 1, 1), b: filters(8, 16, 3, 3), c: filters(8, 24, 1, 1), gain: noise([24], 0.5, 1.5), shift: noise([24]) }, [
-      ['Conv', 'x a', 'p'],
-      ['Conv', 'p b', 'q', SAME],
-      ['Concat', 'p q', 'r', { axis: 1 }],
-      ['BatchNormalization', 'r gain shift shift gain', 's'],
-      ['Relu', 's', 't'],
-      ['Conv', 't c', 'y'],
-    ]),
+    model(
+      [1, 4, 8, 8],
+      {
+        a: filters(16, 4, 1, 1),
+        b: filters(8, 16, 3, 3),
+        c: filters(8, 24, 1, 1),
+        gain: noise([24], 0.5, 1.5),
+        shift: noise([24]),
+      },
+      [
+        ['Conv', 'x a', 'p'],
+        ['Conv', 'p b', 'q', SAME],
+        ['Concat', 'p q', 'r', { axis: 1 }],
+        ['BatchNormalization', 'r gain shift shift gain', 's'],
+        ['Relu', 's', 't'],
+        ['Conv', 't c', 'y'],
+      ],
+    ),
     'CONV2D CONV2D CONV2D',
   ],
   'reflect padding, an instance norm and a pixel shuffle': [
-    model([1, 4, 20, 20], { a: filters(16, 4, 3, 3), b: filters(12, 16, 3, 3), gain: noise([16], 0.5, 1.5), shift: noise([16]), pads: list(0, 0, 1, 1, 0, 0, 1, 1) }, [
-      ['Conv', 'x a', 'p', SAME],
-      ['InstanceNormalization', 'p gain shift', 'q'],
-      ['Relu', 'q', 'r'],
-      ['Pad', 'r pads', 's', { mode: 'reflect' }],
-      ['Conv', 's b', 't'],
-      ['DepthToSpace', 't', 'y', { blocksize: 2, mode: 'CRD' }],
-    ]),
+    model(
+      [1, 4, 20, 20],
+      {
+        a: filters(16, 4, 3, 3),
+        b: filters(12, 16, 3, 3),
+        gain: noise([16], 0.5, 1.5),
+        shift: noise([16]),
+        pads: list(0, 0, 1, 1, 0, 0, 1, 1),
+      },
+      [
+        ['Conv', 'x a', 'p', SAME],
+        ['InstanceNormalization', 'p gain shift', 'q'],
+        ['Relu', 'q', 'r'],
+        ['Pad', 'r pads', 's', { mode: 'reflect' }],
+        ['Conv', 's b', 't'],
+        ['DepthToSpace', 't', 'y', { blocksize: 2, mode: 'CRD' }],
+      ],
+    ),
     'CONV2D CONV2D CONV2D',
   ],
   'squeeze and excite': [
-    model([1, 4, 7, 7], { a: filters(32, 4, 1, 1), down: filters(8, 32, 1, 1), up: filters(32, 8, 1, 1), b: filters(16, 32, 1, 1) }, [
-      ['Conv', 'x a', 'p'],
-      ['GlobalAveragePool', 'p', 'q'],
-      ['Conv', 'q down', 'r'],
-      ['Relu', 'r', 's'],
-      ['Conv', 's up', 't'],
-      ['Sigmoid', 't', 'u'],
-      ['Mul', 'p u', 'v'],
-      ['Conv', 'v b', 'y'],
-    ]),
+    model(
+      [1, 4, 7, 7],
+      { a: filters(32, 4, 1, 1), down: filters(8, 32, 1, 1), up: filters(32, 8, 1, 1), b: filters(16, 32, 1, 1) },
+      [
+        ['Conv', 'x a', 'p'],
+        ['GlobalAveragePool', 'p', 'q'],
+        ['Conv', 'q down', 'r'],
+        ['Relu', 'r', 's'],
+        ['Conv', 's up', 't'],
+        ['Sigmoid', 't', 'u'],
+        ['Mul', 'p u', 'v'],
+        ['Conv', 'v b', 'y'],
+      ],
+    ),
     'CONV2D CONV2D CONV2D',
   ],
   'a layer norm before two projections': [
@@ -103,7 +131,11 @@ function imported(spec: GraphSpec): Graph {
 test.for(Object.keys(CASES))('%s', (name) => {
   const [spec, kernels] = CASES[name];
   const graph = imported(spec);
-  expect(compileFor(graph).plan.steps.map(({ info }) => info.operators[0]).join(' ')).toBe(kernels);
+  expect(
+    compileFor(graph)
+      .plan.steps.map(({ info }) => info.operators[0])
+      .join(' '),
+  ).toBe(kernels);
 
   const inputs = graph.inputs.map(({ type }) => tensorOf('f32', type.shape, noise([...type.shape]).values!));
   const [result] = runGuarded(device, graph, inputs, { settings: { SCORIA_SCHEDULE: 'gpu' } });

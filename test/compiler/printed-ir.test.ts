@@ -79,7 +79,10 @@ describe('recognize', () => {
   test('convolutions of slices are one grouped convolution', () => {
     const build = (g: Fixture) => {
       const x = image(g);
-      return g.concat([0, 16].map((start) => conv(g, g.slice(x, [0, 0, 0, start], [1, 16, 16, 16]), 16, 3)), 3);
+      return g.concat(
+        [0, 16].map((start) => conv(g, g.slice(x, [0, 0, 0, start], [1, 16, 16, 16]), 16, 3)),
+        3,
+      );
     };
     expect(after('recognize', build)).toMatchInlineSnapshot(`
       "%0: f16[1,16,16,32] = input

@@ -54,7 +54,8 @@ function orderOf(weights: Value, product: Tiled): Order {
 function packingViews(b: NodeBuilder<Operation>, weights: Value, product: Tiled): Value {
   const { shape, parts, element } = orderOf(weights, product);
   const [batches, columns, taps, depth] = shape;
-  if (product.engine === 'workgroup') return b.transpose(b.cast(b.reshape(weights, [batches, columns, depth]), element), [0, 2, 1]);
+  if (product.engine === 'workgroup')
+    return b.transpose(b.cast(b.reshape(weights, [batches, columns, depth]), element), [0, 2, 1]);
   const whole = [batches, parts[1] * parts[2], taps, elementCount(parts.slice(4))];
   const split = b.reshape(b.padTo(b.reshape(weights, shape), whole, 0), parts);
   const ordered = b.cast(b.transpose(split, PACKED_ORDER), element);
@@ -64,15 +65,28 @@ function packingViews(b: NodeBuilder<Operation>, weights: Value, product: Tiled)
 /** Undefined unless `chain` only moves and casts a constant, and each of its axes keeps to few runs. */
 function walkOf(chain: readonly Operation[], weights: Value, { shape, parts }: Order): Walk | undefined {
   const [source] = chain[0]?.inputs ?? [weights];
-  const axes = source.constant && !isLiteral(source) && WALKED_ELEMENTS.includes(source.type.element) && runsThrough(chain, shape);
+  const axes =
+    source.constant && !isLiteral(source) && WALKED_ELEMENTS.includes(source.type.element) && runsThrough(chain, shape);
   if (!axes || axes.some((runs, axis) => runs.length > (axis < 3 ? 1 : 2))) return undefined;
   const [outer, inner] = [axes[3].at(-2), axes[3].at(-1)];
   const strides = [...axes.slice(0, 3).map(([run]) => run), outer, inner].map((run) => run?.stride ?? 0);
-  return { parts: PACKED_ORDER.slice(1).map((axis) => parts[axis]), columns: shape[1], depth: shape[3], inner: inner?.extent ?? 1, strides };
+  return {
+    parts: PACKED_ORDER.slice(1).map((axis) => parts[axis]),
+    columns: shape[1],
+    depth: shape[3],
+    inner: inner?.extent ?? 1,
+    strides,
+  };
 }
 
 /** On a CPU, the divisions of a walk would take longer than compiling a kernel for each shape does. */
-function packingForm(copying: Stage<'map'>, chain: readonly Operation[], weights: Value, product: Tiled, machine: Machine): Form {
+function packingForm(
+  copying: Stage<'map'>,
+  chain: readonly Operation[],
+  weights: Value,
+  product: Tiled,
+  machine: Machine,
+): Form {
   const order = orderOf(weights, product);
   const walk = machine.style === 'gpu' && product.engine !== 'workgroup' ? walkOf(chain, weights, order) : undefined;
   const unit = laneOrderUnit(product);
@@ -144,9 +158,7 @@ export function pack(groups: readonly TiledGroup[], graph: AssembledGraph, { mac
     if (form.kind !== 'tiles' && !('products' in form)) return [group];
     const products = form.kind === 'tiles' ? [form.product] : [...form.products];
     const results = group.stages.map((stage): [Stage, TiledGroup?] =>
-      stage.kind === 'product'
-        ? packStage(group, stage, products.shift()!)
-        : [stage],
+      stage.kind === 'product' ? packStage(group, stage, products.shift()!) : [stage],
     );
     const { stages, inputs } = groupOf(
       results.map(([stage]) => stage),

@@ -4,7 +4,16 @@ import { Capability, Decoration, Op, StorageClass } from '../generated/grammar.j
 import type { Emitter } from './emitter.js';
 import { type Expr, type Operand, vector } from './expr.js';
 import { Index } from './indexing.js';
-import { type ComponentOf, componentOf, type Integer, type Scalar, Scope, type ShaderType, strideOf, type Vector } from './types.js';
+import {
+  type ComponentOf,
+  componentOf,
+  type Integer,
+  type Scalar,
+  Scope,
+  type ShaderType,
+  strideOf,
+  type Vector,
+} from './types.js';
 
 export type Storable = Exclude<Scalar, 'bool'> | Vector<Exclude<Scalar, 'bool'>>;
 export type Position = Index | Expr<Integer> | number;
@@ -100,7 +109,12 @@ export class SharedArray<T extends Storable> extends MemoryArray<T> {
     const { emitter } = this;
     const type = emitter.pointerTypeId(StorageClass.Workgroup, emitter.typeId(value.type));
     const indices = [position, component].map((index) => positionId(emitter, index));
-    emitter.statement(Op.Store, emitter.pureId(Op.AccessChain, type, this.id, ...indices), value.id, ...this.memoryOperands);
+    emitter.statement(
+      Op.Store,
+      emitter.pureId(Op.AccessChain, type, this.id, ...indices),
+      value.id,
+      ...this.memoryOperands,
+    );
   }
 }
 

@@ -29,7 +29,9 @@ function randomVariant(seed: number, settings: Settings): Variant {
   };
   const storage = { strided: random.chance(0.3), unsigned: random.chance(0.2) };
   const tilingSeed = random.chance(0.4) ? seed : undefined;
-  const disabled = random.chance(0.1) ? random.pick(['fusion', 'chains', 'prologues', 'siblings', 'folding', 'waves']) : '';
+  const disabled = random.chance(0.1)
+    ? random.pick(['fusion', 'chains', 'prologues', 'siblings', 'folding', 'waves'])
+    : '';
   return { settings: { ...chosen, SCORIA_DISABLE: disabled, ...settings }, ...storage, tilingSeed };
 }
 

@@ -96,12 +96,12 @@ export function weightTransfers(
   const { shape, layout, engine } = tile.product;
   const width = layout.cellBytes / ELEMENT_BYTES[shape.operand];
   const columnCells = (layout.taps * layout.slab) / width;
-  // Neighbouring threads take the cells of one fragment, which lie together.
+  // Neighbouring threads take the cells of one fragment, which lie together. They go across its columns, and so over all banks.
   const [columns, cells] = engine === 'matrix' ? [layout.unit.n, layout.unit.k / width] : [1, columnCells];
   return deal(tile, (layout.columns / columns) * (columnCells / cells), columns * cells, (fragment, inside) => {
-    const [[block, step], [own, piece]] = [
+    const [[block, step], [piece, own]] = [
       fragment.unflatten([layout.columns / columns, columnCells / cells]),
-      inside.unflatten([columns, cells]),
+      inside.unflatten([cells, columns]),
     ];
     const [column, cell] = [own.add(block, columns), piece.add(step, cells)];
     return {

@@ -19,7 +19,15 @@ export type BlockStages = readonly [Stage<'product'>, Stage<'window'>, Stage<'pr
 const MOST_COLUMN_FRAGMENTS = 24;
 const [MOST_FRAGMENTS_ACROSS, FEWEST_SUBGROUPS] = [4, 2];
 /** The workers down a tile, and the fragments of each. */
-const HEIGHTS = [[1, 2], [1, 3], [1, 4], [2, 2], [2, 3], [2, 4], [4, 2]];
+const HEIGHTS = [
+  [1, 2],
+  [1, 3],
+  [1, 4],
+  [2, 2],
+  [2, 3],
+  [2, 4],
+  [4, 2],
+];
 /** The best few tilings of the first product are completed, and compared as blocks. */
 const FINALISTS = 6;
 
@@ -36,16 +44,29 @@ export function isBlock(stages: readonly Stage[]): stages is BlockStages {
 function wideningTiles(shape: ProductShape, unit: Unit, machine: Machine): Candidate[] {
   const fragments = ceilDiv(shape.columns, unit.n);
   if (fragments > MOST_COLUMN_FRAGMENTS) return [];
-  const common = { engine: 'matrix', workersK: 1, steps: ceilDiv(depthOf(shape), unit.k), stageWeights: false } as const;
+  const common = {
+    engine: 'matrix',
+    workersK: 1,
+    steps: ceilDiv(depthOf(shape), unit.k),
+    stageWeights: false,
+  } as const;
   const tilings = divisorsOf(fragments).flatMap((fragmentsN) =>
     HEIGHTS.flatMap(([workersM, fragmentsM]) =>
-      (laddersFor('matrix', shape).patchWidth as number[]).map(
-        (patchWidth): StagedTiling => ({ ...common, workersM, fragmentsM, workersN: fragments / fragmentsN, fragmentsN, patchWidth }),
-      ),
+      (laddersFor('matrix', shape).patchWidth as number[]).map((patchWidth): StagedTiling => ({
+        ...common,
+        workersM,
+        fragmentsM,
+        workersN: fragments / fragmentsN,
+        fragmentsN,
+        patchWidth,
+      })),
     ),
   );
   return tilings
-    .filter(({ workersM, workersN, fragmentsN }) => fragmentsN <= MOST_FRAGMENTS_ACROSS && workersM * workersN >= FEWEST_SUBGROUPS)
+    .filter(
+      ({ workersM, workersN, fragmentsN }) =>
+        fragmentsN <= MOST_FRAGMENTS_ACROSS && workersM * workersN >= FEWEST_SUBGROUPS,
+    )
     .flatMap((tiling) => tryStaged(shape, tiling, machine, 0, unit) ?? []);
 }
 
@@ -58,15 +79,40 @@ function narrowingTiles(shape: ProductShape, { tiling, layout }: Candidate, mach
   const counts = divisorsOf(subgroups).flatMap((workersK) =>
     divisorsOf(subgroups / workersK).map((workersN) => {
       const workersM = subgroups / workersK / workersN;
-      const [fragmentsM, fragmentsN] = [ceilDiv(elementCount(size), workersM * unit.m), ceilDiv(shape.columns, workersN * unit.n)];
-      return { workersM, workersN, workersK, fragmentsM, fragmentsN, steps: ceilDiv(shape.channels, workersK * unit.k) };
+      const [fragmentsM, fragmentsN] = [
+        ceilDiv(elementCount(size), workersM * unit.m),
+        ceilDiv(shape.columns, workersN * unit.n),
+      ];
+      return {
+        workersM,
+        workersN,
+        workersK,
+        fragmentsM,
+        fragmentsN,
+        steps: ceilDiv(shape.channels, workersK * unit.k),
+      };
     }),
   );
-  return counts
-    .flatMap((each) => tryStaged(shape, { engine: 'matrix', ...each, stageWeights: false, patchWidth: 0 }, machine, keptBytes, unit) ?? [])
-    // Nothing writes the slab beyond the channels, and only integers are sure to give zero there.
-    .filter((each) => each.layout.slab === shape.channels || shape.operand === 'i8')
-    .map((each) => ({ ...each, cells: { input: 0, weights: 0 }, layout: { ...each.layout, rectangle, rowTiles, keptBytes } }));
+  return (
+    counts
+      .flatMap(
+        (each) =>
+          tryStaged(
+            shape,
+            { engine: 'matrix', ...each, stageWeights: false, patchWidth: 0 },
+            machine,
+            keptBytes,
+            unit,
+          ) ?? [],
+      )
+      // Nothing writes the slab beyond the channels, and only integers are sure to give zero there.
+      .filter((each) => each.layout.slab === shape.channels || shape.operand === 'i8')
+      .map((each) => ({
+        ...each,
+        cells: { input: 0, weights: 0 },
+        layout: { ...each.layout, rectangle, rowTiles, keptBytes },
+      }))
+  );
 }
 
 function isPointwise(stage: Stage<'product'>): boolean {
@@ -80,19 +126,45 @@ function isPointwise(stage: Stage<'product'>): boolean {
 /** Undefined where the stages cannot share a kernel, or would lose by it. */
 export function blockForm([first, window, last]: BlockStages, tiles: TileChooser): BlockForm | undefined {
   const { machine } = tiles;
-  const shapes = [{ ...first.anchor.attributes.shape, follower: followerOf(window.anchor) }, last.anchor.attributes.shape];
+  const shapes = [
+    { ...first.anchor.attributes.shape, follower: followerOf(window.anchor) },
+    last.anchor.attributes.shape,
+  ];
   const unit = unitOf('matrix', shapes[0], machine);
   const apart = shapes.map((shape) => tiles.choose(shape));
-  if (!unit || !isPointwise(last) || shapes[0].operand !== shapes[1].operand || !apart.every((each) => each && isStaged(each))) return undefined;
+  if (
+    !unit ||
+    !isPointwise(last) ||
+    shapes[0].operand !== shapes[1].operand ||
+    !apart.every((each) => each && isStaged(each))
+  )
+    return undefined;
 
   const cycles = (products: readonly Candidate[]): number =>
     products.reduce((total, product) => total + estimateCycles(product, machine), 0);
   const cheapest = (lists: Candidate[][], count: number): Candidate[][] =>
-    lists.map((list) => [cycles(list), list] as const).sort(([a], [b]) => a - b).slice(0, count).map(([, list]) => list);
-  const finalists = cheapest(wideningTiles(shapes[0], unit, machine).map((each) => [each]), FINALISTS);
-  const [best] = cheapest(finalists.flatMap(([wide]) => narrowingTiles(shapes[1], wide, machine).map((narrow) => [wide, narrow])), 1);
-  if (!best?.[0].layout.inLaneOrder || cycles(best) >= cycles(apart as Candidate[]) + machine.target.dispatchCycles) return undefined;
+    lists
+      .map((list) => [cycles(list), list] as const)
+      .sort(([a], [b]) => a - b)
+      .slice(0, count)
+      .map(([, list]) => list);
+  const finalists = cheapest(
+    wideningTiles(shapes[0], unit, machine).map((each) => [each]),
+    FINALISTS,
+  );
+  const [best] = cheapest(
+    finalists.flatMap(([wide]) => narrowingTiles(shapes[1], wide, machine).map((narrow) => [wide, narrow])),
+    1,
+  );
+  if (!best?.[0].layout.inLaneOrder || cycles(best) >= cycles(apart as Candidate[]) + machine.target.dispatchCycles)
+    return undefined;
 
-  const widths = best.map(({ shape, layout }) => gcd(shape.columns, layout.spilledRows * layout.columns >= 8 * layout.threads ? 8 : 4));
-  return { kind: 'block', products: best.map(({ engine, shape, tiling, layout }) => ({ engine, shape, tiling, layout })), widths };
+  const widths = best.map(({ shape, layout }) =>
+    gcd(shape.columns, layout.spilledRows * layout.columns >= 8 * layout.threads ? 8 : 4),
+  );
+  return {
+    kind: 'block',
+    products: best.map(({ engine, shape, tiling, layout }) => ({ engine, shape, tiling, layout })),
+    widths,
+  };
 }

@@ -15,6 +15,8 @@ const WIDTH = 32;
 const SUBGROUPS = 8;
 const MOST_FRAGMENTS = 8;
 const MOST_CHANNELS = 32;
+/** With more channels between two layers, or with bytes, the layers measured no slower apart. */
+const INNER = { channels: 16, operand: 'f16' };
 /** The least share of a rectangle that the last layer may yield. */
 const LEAST_YIELD = 0.55;
 /** Fewer tiles than this for each multiprocessor would leave some idle, and their tensors fit the cache anyway. */
@@ -50,6 +52,8 @@ export function chainForm(
     !stages.every(isLink) ||
     shapes.some(({ operand }) => operand !== shapes[0].operand)
   )
+    return undefined;
+  if (shapes.slice(1).some(({ channels, operand }) => channels > INNER.channels || operand !== INNER.operand))
     return undefined;
   const margin = stages.length - 1;
   const workersM = SUBGROUPS;
