@@ -20,7 +20,10 @@ test.for(['0.3.0', '0.4.0', '0.4.1', '0.4.2', '0.4.3', '0.5.0'])('a VGF of versi
   const path = stored(`model-${version}.vgf`);
   const [major, minor, patch] = version.split('.').map(Number);
   const tables = JSON.parse(readFileSync(stored('tables.json'), 'utf8'));
-  expect(JSON.parse(describeVgf(decodeVgf(readFileSync(path))))).toEqual({ ...tables, header: { major, minor, patch } });
+  expect(JSON.parse(describeVgf(decodeVgf(readFileSync(path))))).toEqual({
+    ...tables,
+    header: { major, minor, patch },
+  });
   using model = loadModel(path, { device: 'reference' });
   expect(asNpy(model.runSync([Int8Array.from(input.subarray(-256))])[0])).toEqual(expected);
 });

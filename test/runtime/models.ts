@@ -25,20 +25,21 @@ export const MIRROR = `#version 450
     target[3 * at.y + at.x] = offset + textureLod(source, vec2((2.5 - at.x) / 3 - 1, (at.y + 0.5) / 2), 0).r;
   }`;
 
+export const resource = (category, descriptorType, more = {}) => ({
+  category,
+  descriptorType,
+  format: Format.R32_SFLOAT,
+  shape: SHAPE,
+  strides: [],
+  ...more,
+});
+
 /**
  * Graph, shader, graph. The first graph's result is also an image, which the placeholder `mirror` samples. That writes
  * a buffer, which is also the second graph's input.
  */
 export function threeSegments() {
   const [first, second] = [2, 10].map((factor) => convertModel(affineGraph(SHAPE, factor)));
-  const resource = (category, descriptorType, more = {}) => ({
-    category,
-    descriptorType,
-    format: Format.R32_SFLOAT,
-    shape: SHAPE,
-    strides: [],
-    ...more,
-  });
   const { REPEAT } = vulkan.SamplerAddressMode;
   const sampler = { minFilter: 0, magFilter: 0, addressModeU: REPEAT, addressModeV: REPEAT, borderColor: 0 };
   const resources = [

@@ -10,7 +10,12 @@ const captured = (text: string, pattern: RegExp) => [...text.matchAll(pattern)].
 
 function anchorsOf(page: string): string[] {
   const headings = captured(read(page), /^#+ (.*)/gm);
-  return headings.map((heading) => heading.toLowerCase().replaceAll(' ', '-').replace(/[^\w-]/g, ''));
+  return headings.map((heading) =>
+    heading
+      .toLowerCase()
+      .replaceAll(' ', '-')
+      .replace(/[^\w-]/g, ''),
+  );
 }
 
 test.for(['README.md', 'CHANGELOG.md', ...docs])('the links and paths in %s', (page) => {

@@ -8,7 +8,7 @@ import { Format, vulkan } from '../../../src/gpu/compute/index.js';
 import { toSpirv } from '../../../src/gpu/compute/shader-code.js';
 import { GraphBuilder } from '../../../src/graph/index.js';
 import { Session, Workload } from '../../../src/index.js';
-import { affineGraph, imageInput, MIRROR, SHAPE, threeSegments } from '../../runtime/models.js';
+import { affineGraph, imageInput, MIRROR, resource, SHAPE, threeSegments } from '../../runtime/models.js';
 
 const { TENSOR_ARM, STORAGE_BUFFER, STORAGE_IMAGE, COMBINED_IMAGE_SAMPLER } = vulkan.DescriptorType;
 
@@ -18,15 +18,6 @@ const SCALE = `
   layout(binding = 0) readonly buffer S { int source[]; };
   layout(set = 2, binding = 1) writeonly buffer T { int target[]; };
   void main() { target[gl_WorkGroupID.x] = source[gl_WorkGroupID.x] * factor + addend; }`;
-
-const resource = (category, descriptorType, more = {}) => ({
-  category,
-  descriptorType,
-  format: Format.R32_SFLOAT,
-  shape: SHAPE,
-  strides: [],
-  ...more,
-});
 
 const DECLARATIONS = {
   sampled: ['uniform sampler2D NAME', 'texelFetch(NAME, at, 0).r'],
