@@ -15,8 +15,8 @@ import type { Device } from './device.js';
 /** Past either of these, the oldest loans become plain host memory, which is freed with their buffers. */
 const MOST_PINNED_BYTES = 1 << 30;
 const MOST_BLOCKS = 512;
-/** Pinning is slow, so a pool that runs dry doubles, by this much at most. */
-const MOST_GROWTH_BYTES = 256 << 20;
+/** Pinning is slow, so a pool that runs dry triples, by this much at most, and few runs pay for it. */
+const MOST_GROWTH_BYTES = 512 << 20;
 /** No loan comes back before a collection, and the engine starts one after some 64 MiB of buffers. */
 const FIRST_BYTES = 64 << 20;
 const MOST_FIRST_BLOCKS = 16;
@@ -134,8 +134,9 @@ export class PinnedPool {
 
   private grow(size: number, present: number): PinnedBlock | undefined {
     const { support, alignment } = this.means as Means;
-    const wanted = present > 0 ? present : Math.min(Math.floor(FIRST_BYTES / size), MOST_FIRST_BLOCKS);
-    const count = Math.max(1, Math.min(wanted, MOST_BLOCKS / 4, Math.floor(MOST_GROWTH_BYTES / size)));
+    const wanted = present > 0 ? 2 * present : Math.min(Math.floor(FIRST_BYTES / size), MOST_FIRST_BLOCKS);
+    const spare = Math.min(MOST_GROWTH_BYTES, MOST_PINNED_BYTES - present * size);
+    const count = Math.max(1, Math.min(wanted, MOST_BLOCKS / 4, Math.floor(spare / size)));
     const oldestFirst = [...this.blocks]
       .filter((block) => !block.isReserved)
       .sort((a, b) => Number(a.isInUse) - Number(b.isInUse));
