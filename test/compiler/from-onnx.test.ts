@@ -125,7 +125,7 @@ const CASES: Record<string, [GraphSpec, string]> = {
 };
 
 function imported(spec: GraphSpec): Graph {
-  return foldConstants(importModel(encodeModel(spec)), { maxElements: 256 }) as Graph;
+  return foldConstants(importModel(encodeModel(spec), { maxFoldedElements: 256 }), { maxElements: 256 }) as Graph;
 }
 
 test.for(Object.keys(CASES))('%s', (name) => {
