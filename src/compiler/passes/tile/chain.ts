@@ -8,7 +8,7 @@ import { elementCount, sameShape } from '../../../base/shape.js';
 import type { ChainForm } from '../../schedule/form.js';
 import type { Stage } from '../../schedule/group.js';
 import type { Machine } from '../../schedule/machine.js';
-import { matrixShapeFor, type StagedProduct, type StagedTiling } from '../../schedule/tiling.js';
+import { matrixShapeFor, type StagedProduct, type StagedTiling, type Unit } from '../../schedule/tiling.js';
 import { layOutStaged } from './layout.js';
 
 const WIDTH = 32;
@@ -22,14 +22,14 @@ const LEAST_YIELD = 0.55;
 /** Fewer tiles than this for each multiprocessor would leave some idle, and their tensors fit the cache anyway. */
 const FEWEST_ROUNDS = 4;
 
-function isLink({ anchor }: Stage<'product'>): boolean {
+function isLink({ anchor }: Stage<'product'>, { n, k }: Unit): boolean {
   const { shape, padBefore } = anchor.attributes;
   const isSquare =
     sameShape(shape.kernel, [3, 3]) && [...shape.stride, ...shape.dilation, ...padBefore].every((step) => step === 1);
   const isNarrow =
     Math.max(shape.channels, shape.columns) <= MOST_CHANNELS &&
-    shape.channels % 16 === 0 &&
-    (shape.columns < 16 || shape.columns % 16 === 0);
+    shape.channels % k === 0 &&
+    (shape.columns < n || shape.columns % n === 0);
   return (
     isSquare &&
     isNarrow &&
@@ -49,7 +49,7 @@ export function chainForm(
   if (
     !unit ||
     WIDTH % unit.m !== 0 ||
-    !stages.every(isLink) ||
+    !stages.every((stage) => isLink(stage, unit)) ||
     shapes.some(({ operand }) => operand !== shapes[0].operand)
   )
     return undefined;
