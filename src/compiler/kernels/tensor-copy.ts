@@ -9,6 +9,7 @@ import type { DeviceFeatures, DeviceProfile } from '../plan/device.js';
 import { type CompiledPlan, PLAN_VERSION } from '../plan/plan.js';
 import type { Expr } from '../../spirv/shader/expr.js';
 import { Shader } from '../../spirv/shader/shader.js';
+import { partType, storeWithinWord } from './core/part-store.js';
 
 const THREADS = 128;
 const AXES = 6;
@@ -31,16 +32,10 @@ function moveWords(shader: Shader, from: Place, to: Place, type: 'u32' | 'u32x4'
 
 function movePart(shader: Shader, from: Place, to: Place, type: 'u8' | 'u16', features: DeviceFeatures): void {
   const value = loadFrom(shader, from);
-  const isByte = type === 'u8';
-  if (isByte ? features.int8 && features.storage8 : features.int16 && features.storage16) {
-    return shader.arrayAt(to.address, type).store(isByte ? to.offset : to.offset.shr(1), value.to(type));
-  }
-  // Other threads write the rest of the word.
-  const bit = to.offset.and(3).shl(3);
-  const mask = shader.constant('u32', isByte ? 0xff : 0xffff).shl(bit);
-  const words = shader.arrayAt(to.address, 'u32');
-  words.atomic('and', to.offset.shr(2), mask.not());
-  words.atomic('or', to.offset.shr(2), value.shl(bit).and(mask));
+  const bytes = type === 'u8' ? 1 : 2;
+  const number = to.offset.shr(bytes - 1);
+  if (partType(features, bytes)) shader.arrayAt(to.address, type).store(number, value.to(type));
+  else storeWithinWord(shader, to.address, number, bytes, value);
 }
 
 function copyKernel({ features }: DeviceProfile): Uint32Array {

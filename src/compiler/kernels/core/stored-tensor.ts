@@ -10,6 +10,7 @@ import type { Position } from '../../../spirv/shader/memory.js';
 import type { Target } from '../arithmetic/lane.js';
 import { Bundle, type Word } from './bundle.js';
 import { type Coordinates, halfOf } from './coordinates.js';
+import { partType, placeOfPart, storeWithinWord } from './part-store.js';
 
 /** What a reader needs of a place that holds a tensor. */
 export interface TensorStore {
@@ -66,7 +67,7 @@ export class StoredTensor implements TensorStore {
     return packedStrides(this.memory.shape)[axis];
   }
 
-  /** In elements. */
+  /** The distance of a place from the tensor's address, in elements. */
   offsetOf(at: Coordinates): Expr<'i32'> {
     const { emitter } = this.target.shader;
     const terms = at.map((index, axis) =>
@@ -97,17 +98,9 @@ export class StoredTensor implements TensorStore {
       .add(first.div(width).value(emitter));
   }
 
-  /** Where a piece of one or two bytes lies in its word. */
-  private field(position: Position, bytes: number): { word: Expr<'u32'>; bit: Expr<'u32'> } {
+  private numberOf(position: Position): Expr<'u32'> {
     const { emitter } = this.target.shader;
-    const piece = (position instanceof Index ? position.value(emitter) : emitter.lift('i32', position)).as('u32');
-    return { word: piece.shr(bytes === 1 ? 2 : 1), bit: piece.and(4 / bytes - 1).mul(8 * bytes) };
-  }
-
-  private narrowType(bytes: number): 'u8' | 'u16' | undefined {
-    const { int8, int16, storage8, storage16 } = this.target.features;
-    if (bytes === 1) return int8 && storage8 ? 'u8' : undefined;
-    return int16 && storage16 ? 'u16' : undefined;
+    return (position instanceof Index ? position.value(emitter) : emitter.lift('i32', position)).as('u32');
   }
 
   private loadPiece(position: Position, bytes: number): Word[] {
@@ -117,9 +110,9 @@ export class StoredTensor implements TensorStore {
         .arrayAt(this.address, WORD_VECTORS[bytes as 4], 'read')
         .load(position)
         .components();
-    const narrow = this.narrowType(bytes);
+    const narrow = partType(this.target.features, bytes);
     if (narrow) return [shader.arrayAt(this.address, narrow, 'read').load(position).to('u32')];
-    const { word, bit } = this.field(position, bytes);
+    const { word, bit } = placeOfPart(this.numberOf(position), bytes);
     return [shader.arrayAt(this.address, 'u32', 'read').load(word).shr(bit)];
   }
 
@@ -145,13 +138,8 @@ export class StoredTensor implements TensorStore {
     const [bytes, words] = [bundle.count * this.elementBytes, bundle.words()];
     if (bytes >= 4)
       return shader.arrayAt<WordVector>(this.address, WORD_VECTORS[bytes as 4]).store(position, joinWords(words));
-    const narrow = this.narrowType(bytes);
+    const narrow = partType(this.target.features, bytes);
     if (narrow) return shader.arrayAt(this.address, narrow).store(position, words[0].to(narrow));
-    // Other threads write the rest of the word.
-    const { word, bit } = this.field(position, bytes);
-    const mask = shader.constant('u32', 2 ** (8 * bytes) - 1).shl(bit);
-    const array = shader.arrayAt(this.address, 'u32');
-    array.atomic('and', word, mask.not());
-    array.atomic('or', word, words[0].shl(bit).and(mask));
+    storeWithinWord(shader, this.address, this.numberOf(position), bytes, words[0]);
   }
 }
