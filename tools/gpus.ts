@@ -1,6 +1,7 @@
 /**
- * `npm run gpus -- [--device NAME]... [--all] [MODEL]...`: has vendors' compilers build each kernel, and lists those
- * that spill or fail. A model is a file, or a workload of the benchmark. `--all` shows every kernel's statistics.
+ * `npm run gpus -- [--device NAME]... [--all] [--validate] [MODEL]...`: has vendors' compilers build each kernel, and lists those
+ * that spill or fail. A model is a file, or a workload of the benchmark. `--all` shows every kernel's statistics, and
+ * `--validate` also loads the model through the layer, under the validation layer.
  */
 import { parseArgs } from 'node:util';
 import { buildWorkload, WORKLOAD_NAMES } from '../bench/workloads/index.js';
@@ -10,6 +11,7 @@ import { openWorkload } from '../src/runtime/model-source.js';
 import { readSegmentGraph } from '../src/runtime/reference-runner.js';
 import { mesaDriver } from './gpus/drivers.js';
 import { surveyKernels } from './gpus/survey.js';
+import { validateOn } from './gpus/validate.js';
 import { runScript } from './support/process.js';
 
 const USUAL_DEVICES = ['amd-rx-6800', 'amd-rx-7900', 'adreno-750', 'adreno-830', 'apple-m1', 'nvk-rtx-3080'];
@@ -24,13 +26,14 @@ function graphsOf(model: string): Graph[] {
 
 await runScript('gpus', async () => {
   const { values, positionals } = parseArgs({
-    options: { device: { type: 'string', multiple: true }, all: { type: 'boolean' } },
+    options: { device: { type: 'string', multiple: true }, all: { type: 'boolean' }, validate: { type: 'boolean' } },
     allowPositionals: true,
   });
   for (const model of positionals.length > 0 ? positionals : WORKLOAD_NAMES) {
     for (const graph of graphsOf(model)) {
       for (const device of values.device ?? USUAL_DEVICES) {
-        const kernels = await surveyKernels(await mesaDriver(device), graph);
+        const driver = await mesaDriver(device);
+        const kernels = await surveyKernels(driver, graph);
         const [spilling, failing] = [
           kernels.filter(({ spills }) => spills > 0),
           kernels.filter(({ failed }) => failed),
@@ -41,7 +44,9 @@ await runScript('gpus', async () => {
           const verdict = values.all ? JSON.stringify(reported) : failed ? 'fails' : `${spills} spills`;
           console.log(`  ${description}: ${verdict}`);
         }
-        if (spilling.length + failing.length > 0) process.exitCode = 1;
+        const messages = values.validate ? validateOn(driver, graph).messages : [];
+        for (const message of messages) console.log(`  ${message}`);
+        if (spilling.length + failing.length + messages.length > 0) process.exitCode = 1;
       }
     }
   }

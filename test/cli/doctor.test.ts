@@ -1,6 +1,7 @@
-import { cpSync, mkdirSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import type { Finding } from '../../src/cli/doctor/finding.js';
+import { describeVerification } from '../../src/cli/doctor/verification-report.js';
 import { LAYER_MANIFESTS } from '../../src/host/package.js';
 import { workspace } from './fixtures.js';
 
@@ -25,6 +26,28 @@ test('a working machine runs the tiny graph', () => {
     expect.stringMatching(/f16 on .*; f32 on .*; i8 on /),
     'a tiny graph agrees with the reference',
   ]);
+});
+
+test('--verify runs every family of kernels, times a few, and writes its report', () => {
+  const printed = report('doctor --verify --seconds 1', { GALLIVM_PERF: 'nopt' });
+  expect(JSON.parse(readFileSync(path('scoria-report.json'), 'utf8'))).toEqual(printed);
+  const { families, timings, profile, running } = printed.verification;
+  expect(printed.findings.at(-1)).toMatchObject({ subject: 'kernels', status: 'ok' });
+  expect(families.length).toBeGreaterThan(40);
+  expect(families.filter(({ runs, faults }) => runs === 0 || faults.length > 0)).toEqual([]);
+  expect(timings.filter(({ bytesPerSecond }) => bytesPerSecond > 0)).toHaveLength(6);
+  expect([profile.subgroupSize > 0, running]).toEqual([true, undefined]);
+});
+
+test('a wrong kernel is a problem, and comes with the mask that avoids it', () => {
+  const fault = { round: 0, problem: '3 elements differ', mendedBy: 'matrices', kernels: [], graph: '' };
+  const families = [{ family: 'convolution', element: 'f16', runs: 1, faults: [fault] }];
+  const verification = { device: 'a GPU', driverVersion: 1, settings: {}, families, timings: [] };
+  expect(describeVerification(verification, 'report.json')).toMatchObject({
+    status: 'problem',
+    details: ['convolution, f16: 3 elements differ', 'the report is in report.json'],
+    remedy: expect.stringContaining('SCORIA_MASK=matrices'),
+  });
 });
 
 test('a missing loader', () => {

@@ -6,6 +6,7 @@ import { GraphBuilder } from '../../graph/builder.js';
 import type { Graph } from '../../graph/ir.js';
 import type { Step } from '../../compiler/plan/plan.js';
 import { evaluateGraph } from '../../graph/reference/evaluate.js';
+import { describeMachine } from '../../compiler/schedule/machine.js';
 import { parseTiling } from '../../compiler/schedule/spelling.js';
 import type { Engine } from '../../compiler/schedule/tiling.js';
 import { isUsable, type PhysicalDevice } from '../../gpu/vulkan/physical-device.js';
@@ -89,6 +90,6 @@ function describePath(device: Device, { info }: Step): string[] {
   const usesDots =
     (engine === 'register' || (engine === 'cpu' && device.kind !== 'cpu')) &&
     info.element === 'i8' &&
-    deviceProfile(device)?.features.dotProduct;
+    describeMachine(deviceProfile(device)!).device.features.dotProduct;
   return [`${info.element} on ${usesDots ? 'packed dot products' : PATHS[engine]}`];
 }

@@ -4,7 +4,7 @@ import { median, sum } from '../../base/math.js';
 import type { HostTensor } from '../../base/tensor.js';
 import type { DeviceProfile } from '../../compiler/plan/device.js';
 import type { Step } from '../../compiler/plan/plan.js';
-import { targetOf } from '../../compiler/targets/index.js';
+import { machineFor } from '../../compiler/settings.js';
 import type { Device } from '../../gpu/compute/device.js';
 import { deviceProfile } from '../../gpu/compute/graph-pipeline.js';
 import { printGraph } from '../../graph/print.js';
@@ -45,7 +45,7 @@ export interface Verification {
   /** Both are absent where the driver runs graphs itself. */
   readonly target?: string;
   readonly profile?: DeviceProfile;
-  readonly settings: Readonly<Record<string, string | undefined>>;
+  readonly settings: Readonly<Record<string, string>>;
   readonly families: FamilyResult[];
   readonly timings: Timing[];
   /** What was under way. It stays in the file only if the process ended there, as it does when a driver crashes. */
@@ -138,12 +138,15 @@ function time(device: Device, { family, element, graph, inputs }: Sample): Timin
 export function verifyDevice(device: Device, seconds: number, onStep: (sofar: Verification) => void): Verification {
   const deadline = performance.now() + 1000 * seconds;
   const profile = deviceProfile(device);
+  const settings = Object.fromEntries(
+    SETTINGS.flatMap((name) => (process.env[name] ? [[name, process.env[name]]] : [])),
+  );
   const result: Verification = {
     device: device.name,
     driverVersion: device.physical.properties.driverVersion,
-    target: profile && targetOf(profile).family,
+    target: profile && machineFor({ device: profile, settings }).target.family,
     profile,
-    settings: Object.fromEntries(SETTINGS.map((name) => [name, process.env[name]])),
+    settings,
     families: [],
     timings: [],
   };

@@ -82,6 +82,7 @@ const RADEON: DeviceProfile = {
   kind: 'discrete',
   subgroupSize: 64,
   subgroupSizes: [32, 64],
+  maxWorkgroupSubgroups: 2 ** 32 - 1,
   maxWorkgroupCount: [2 ** 32 - 1, 65535, 65535],
   maxSharedBytes: 65536,
   features: without('mixedDotProduct'),
@@ -100,7 +101,12 @@ const XE: DeviceProfile = {
   features: without('separateRounding'),
 };
 
-const XE2: DeviceProfile = { ...XE, subgroupSizes: [16, 32], matrixShapes: matrices(8, 16, 16, 32) };
+const XE2: DeviceProfile = {
+  ...XE,
+  maxWorkgroupSubgroups: 128,
+  subgroupSizes: [16, 32],
+  matrixShapes: matrices(8, 16, 16, 32),
+};
 
 const ADRENO: DeviceProfile = {
   ...GPU,
@@ -146,6 +152,7 @@ export const NAMED_DEVICES: Readonly<Record<string, DeviceProfile>> = {
     ...XE,
     name: 'Intel Arc A770M (DG2)',
     deviceId: 0x5690,
+    maxWorkgroupSubgroups: 128,
     kind: 'discrete',
     matrixShapes: matrices(8, 8, 16, 32),
   },
@@ -157,6 +164,7 @@ export const NAMED_DEVICES: Readonly<Record<string, DeviceProfile>> = {
     ...ADRENO,
     name: 'Turnip Adreno 830',
     deviceId: 0x44050000,
+    features: without('dotProduct', 'mixedDotProduct'),
     subgroupSize: 64,
     subgroupSizes: [64],
     maxWorkgroupInvocations: 1024,

@@ -30,6 +30,7 @@ const ANY_GPU: Target = {
   typicalUnits: { discrete: 40, integrated: 8, virtual: 16, cpu: 8, other: 16 },
   threadRegisters: 80,
   unitRegisters: 32768,
+  stageRegisters: 8,
   residentThreads: 1024,
   issuedThreads: 32,
   sharedMemoryRatio: 2,
@@ -48,6 +49,7 @@ const NVIDIA: Target = {
   matrices: 'all',
   features: { fusedMultiplyAdd: true, functionsKeepNan: true, halfSubnormals: true },
   threadRegisters: 240,
+  stageRegisters: 0,
   unitRegisters: 65536,
   residentThreads: 2048,
   sharedMemoryRatio: 4.5,
@@ -113,6 +115,7 @@ const XE: Target = {
   knownUnits: INTEL_UNITS,
   typicalUnits: { ...ANY_GPU.typicalUnits, discrete: 20, integrated: 4 },
   threadRegisters: 80,
+  stageRegisters: 16,
   unitRegisters: 98304,
   issuedThreads: 16,
 };
@@ -127,12 +130,13 @@ const XE2: Target = {
   typicalUnits: { ...XE.typicalUnits, integrated: 8 },
 };
 
+/** Turnip reports no dot products on the 8xx, although it compiles them to the chip's own instruction. */
 const ADRENO: Target = {
   ...ANY_GPU,
   family: 'Adreno on Turnip',
   matches: ({ driverId }) => driverId === DriverId.MESA_TURNIP,
   subgroupSizes: [64],
-  features: { packedHalves: true },
+  features: { dotProduct: true, packedHalves: true },
   knownUnits: ADRENO_UNITS,
   typicalUnits: { ...ANY_GPU.typicalUnits, integrated: 2 },
   threadRegisters: 96,
@@ -147,7 +151,7 @@ const QUALCOMM: Target = {
   ...ADRENO,
   family: "Adreno on Qualcomm's driver",
   matches: ({ vendorId, driverId }) => vendorId === Vendor.QUALCOMM || driverId === DriverId.QUALCOMM_PROPRIETARY,
-  features: { ...ADRENO.features, subgroupSizeControl: false },
+  features: { packedHalves: true, subgroupSizeControl: false },
 };
 
 /** Shared memory is ordinary memory behind the same cache. */

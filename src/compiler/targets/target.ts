@@ -28,6 +28,8 @@ export interface Target {
   /** The 32-bit registers that a thread may use without spilling, and those of a whole multiprocessor. */
   readonly threadRegisters: number;
   readonly unitRegisters: number;
+  /** The part of a thread's registers that a product leaves to each other task, such as a follower or a computed input. */
+  readonly stageRegisters: number;
   /** The most threads that a multiprocessor holds at once, and how many it issues together. */
   readonly residentThreads: number;
   readonly issuedThreads: number;

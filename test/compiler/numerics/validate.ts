@@ -10,7 +10,7 @@ import { findTool } from '../../../src/host/cache.js';
 import type { DeviceFeatures, DeviceProfile } from '../../../src/compiler/plan/device.js';
 import { PUSH_CONSTANT_BYTES, type Argument } from '../../../src/compiler/plan/plan.js';
 import type { GraphRequest } from '../../../src/compiler/plan/request.js';
-import { Capability, ExecutionMode, Op } from '../../../src/spirv/generated/grammar.js';
+import { Capability, ExecutionMode, Op, StorageClass } from '../../../src/spirv/generated/grammar.js';
 import { SpirvModule } from '../../../src/spirv/module.js';
 import { DescriptorType } from '../../../src/gpu/vulkan/generated/constants.js';
 import type { Variant } from './guarded-run.js';
@@ -30,7 +30,20 @@ const NEEDS: Partial<Record<keyof typeof Capability, keyof DeviceFeatures>> = {
   RoundingModeRTE: 'roundToEven16',
 };
 
-function kernelProblem(bytes: Uint8Array, { features, matrixShapes, maxWorkgroupInvocations }: DeviceProfile) {
+/** Shared memory holds arrays of words, or of vectors of them. */
+function sharedBytes(module: SpirvModule): number {
+  const bytesOf = (id: number): number => {
+    const type = module.definition(id);
+    if (type.op === Op.TypePointer) return bytesOf(type.operand(1));
+    if (type.op === Op.TypeVector) return bytesOf(type.operand(0)) * type.operand(1);
+    return type.op === Op.TypeArray ? bytesOf(type.operand(0)) * module.definition(type.operand(1)).operand(0) : 4;
+  };
+  const shared = module.all(Op.Variable).filter((variable) => variable.operand(0) === StorageClass.Workgroup);
+  return shared.reduce((total, variable) => total + bytesOf(variable.type), 0);
+}
+
+function kernelProblem(bytes: Uint8Array, device: DeviceProfile) {
+  const { features, matrixShapes, maxWorkgroupInvocations, maxSharedBytes } = device;
   const verdict = spawnSync(findTool('spirv-val')!, ['--target-env', 'vulkan1.3', '-'], { input: bytes });
   if (verdict.status !== 0) return `spirv-val says ${verdict.stderr ?? verdict.error}`;
   const module = new SpirvModule(wordsOf(bytes));
@@ -41,6 +54,7 @@ function kernelProblem(bytes: Uint8Array, { features, matrixShapes, maxWorkgroup
   if (lacking) return `the device lacks ${lacking[1]}`;
   if (used.includes(Capability.Float64)) return 'it uses fp64';
   if (used.includes(Capability.CooperativeMatrixKHR) && matrixShapes.length === 0) return 'the device lacks matrices';
+  if (sharedBytes(module) > maxSharedBytes) return `it takes ${sharedBytes(module)} bytes of shared memory`;
   const size = module.all(Op.ExecutionMode).find((mode) => mode.operand(1) === ExecutionMode.LocalSize)!;
   const threads = size.operands(2).reduce((a, b) => a * b);
   return threads > maxWorkgroupInvocations ? `it has ${threads} threads` : undefined;

@@ -43,6 +43,18 @@ impl InstanceLink {
         })
     }
 
+    /// Calls `create` with a list of links that has run out hidden from those beneath. Where the application has put
+    /// this layer above the loader, the loader adds a list of its own, and Mesa's device-select layer takes the wrong one.
+    pub unsafe fn hiding_spent_links<T>(info: &vk::InstanceCreateInfo, create: impl FnOnce() -> T) -> T {
+        let (kind, links) = (vk::StructureType::LOADER_INSTANCE_CREATE_INFO, vk::LayerFunction::LAYER_LINK_INFO);
+        let spent = loader_node::<vk::LayerInstanceCreateInfo>(info.next, kind, links)
+            .filter(|&node| (*node).payload.layer_info.is_null());
+        spent.iter().for_each(|&node| (*node).function = vk::LayerFunction::from_raw(i32::MAX));
+        let created = create();
+        spent.iter().for_each(|&node| (*node).function = links);
+        created
+    }
+
     pub unsafe fn resolve<F>(&self, instance: vk::Instance, name: &CStr) -> Fallible<F> {
         let function = (self.get_proc_addr)(instance, name.as_ptr()).ok_or_else(no_link)?;
         Ok(std::mem::transmute_copy(&function))

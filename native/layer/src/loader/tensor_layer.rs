@@ -59,8 +59,8 @@ unsafe extern "system" fn create_instance(
         let mut application = (*info).application_info.as_ref().copied().unwrap_or_default();
         application.api_version = application.api_version.max(REQUIRED_VERSION);
         let next: vk::PFN_vkCreateInstance = link.resolve(vk::Instance::null(), c"vkCreateInstance")?;
-        next(&vk::InstanceCreateInfo { application_info: &application, ..*info }, allocator, out)
-            .check("creating the instance")?;
+        let raised = vk::InstanceCreateInfo { application_info: &application, ..*info };
+        InstanceLink::hiding_spent_links(&raised, || next(&raised, allocator, out)).check("creating the instance")?;
         let handle = *out;
         let mut next = InstanceCommands::load(&|name| (link.get_proc_addr)(handle, name.as_ptr()));
         // A loader older than cooperative matrices finds their queries only as unknown commands.

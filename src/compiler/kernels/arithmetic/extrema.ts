@@ -12,6 +12,8 @@ export function extremum(target: Target, kind: 'max' | 'min', a: Ordered, b: Ord
   // Which operand a false comparison falls back on is chosen so that only `b` needs a test, and a constant none.
   const beats = (x: Expr<'f32'>, y: Expr<'f32'>): Expr<'bool'> => (kind === 'max' ? x.gt(y) : x.lt(y));
   const otherIsNan = isNan(target, other);
-  if (mode === 'propagate') return beats(other, a).or(otherIsNan).select(other, a);
-  return beats(a, other).or(otherIsNan).select(a, other);
+  const [first, second] = mode === 'propagate' ? [other, a] : [a, other];
+  const result = beats(first, second).or(otherIsNan).select(first, second);
+  // A driver that may assume no NaNs turns the comparison into its own maximum, so there `a` needs a test too.
+  return target.features.preserveSpecials32 ? result : isNan(target, a).select(second, result);
 }

@@ -106,7 +106,8 @@ export function sigmoid(target: FloatTarget, x: Float): Float {
   if (target.element !== 'f32') return reciprocal(target, exponential(target, 'exp2', exponent).add(1));
   // NaN fails both comparisons and passes through.
   const decay = exp2Precisely(exponent.lt(-126).select(float(x, -126), exponent));
-  return exponent.gt(126).select(float(x, 0), refinedReciprocal(decay.add(1)));
+  const result = exponent.gt(126).select(float(x, 0), refinedReciprocal(decay.add(1)));
+  return target.features.preserveSpecials32 ? result : isNan(target, x).select(x, result);
 }
 
 export function tanh(_target: FloatTarget, x: Float): Float {

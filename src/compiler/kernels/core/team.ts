@@ -13,8 +13,8 @@ export interface Fold {
   combine(a: readonly Lane[], b: readonly Lane[]): Lane[];
 }
 
-/** This many partial results are added at a time through shared memory. */
-const EXCHANGED_AT_ONCE = 16;
+/** For each so many of a thread's registers, one partial result is loaded from shared memory at a time. */
+const REGISTERS_PER_PARTIAL = 15;
 
 /** The grid in which each task has a team of its own. */
 export function gridFor({ threads, subgroups }: Workgroup, { tasks, size }: Teams): Grid {
@@ -127,7 +127,8 @@ export class Team {
         this.exchange = { array: shader.shared('u32', grid.threads * words.length), words: words.length };
       }
       const { array } = this.exchange!;
-      const count = Math.min(EXCHANGED_AT_ONCE, end / distance);
+      const atOnce = 2 ** Math.floor(Math.log2(machine.target.threadRegisters / REGISTERS_PER_PARTIAL));
+      const count = Math.min(atOnce, end / distance);
       const first = thread.mod(distance).add(thread.div(distance * count), distance * count);
       words.forEach((word, i) => array.store(thread.add(i * grid.threads), word));
       shader.barrier();

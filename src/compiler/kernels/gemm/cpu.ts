@@ -17,10 +17,9 @@ export function ownRows({ kernel, product: { tiling, layout } }: Tile<CpuProduct
 /** `sums` holds all the columns of each of the thread's rows. */
 export function emitRows(tile: Tile<CpuProduct>, sums: readonly Lane[][]): void {
   const { product, width } = tile;
-  ownRows(tile).forEach((row, i) => {
-    for (let column = 0; column < Math.min(product.layout.columns, product.shape.columns); column += width)
-      tile.emit(row, Index.from(column), sums[i].slice(column, column + width));
-  });
+  // All rows take their turn at a bundle of columns, so that its biases and scales soon leave the registers.
+  for (let column = 0; column < Math.min(product.layout.columns, product.shape.columns); column += width)
+    ownRows(tile).forEach((row, i) => tile.emit(row, Index.from(column), sums[i].slice(column, column + width)));
 }
 
 export function writeCpuProduct(tile: Tile<CpuProduct>): void {

@@ -17,6 +17,8 @@ const MOST_FRAGMENTS = 8;
 const MOST_CHANNELS = 32;
 /** With more channels between two layers, or with bytes, the layers measured no slower apart. */
 const INNER = { channels: 16, operand: 'f16' };
+/** A layer holds the weights of all its taps in registers, beside its sums. */
+const FEWEST_REGISTERS = 128;
 /** The least share of a rectangle that the last layer may yield. */
 const LEAST_YIELD = 0.55;
 /** Fewer tiles than this for each multiprocessor would leave some idle, and their tensors fit the cache anyway. */
@@ -55,6 +57,7 @@ export function chainForm(
     return undefined;
   if (shapes.slice(1).some(({ channels, operand }) => channels > INNER.channels || operand !== INNER.operand))
     return undefined;
+  if (target.threadRegisters < FEWEST_REGISTERS) return undefined;
   const margin = stages.length - 1;
   const workersM = SUBGROUPS;
   const formFor = (fragmentsM: number): ChainForm | undefined => {

@@ -8,6 +8,7 @@ import { formatTiling, parseTiling, productKey } from '../../schedule/spelling.j
 import {
   CPU_STEP,
   type CpuTiling,
+  FOLLOWER_LANES,
   isStaged,
   type StagedTiling,
   type TiledProduct,
@@ -24,6 +25,8 @@ export interface Needs {
   readonly decodes?: boolean;
   /** The bytes of shared memory that an earlier stage keeps for each row of a tile. */
   readonly rowBytes?: number;
+  /** The registers that go to computing the input as it is loaded. */
+  readonly registers?: number;
 }
 
 interface Costed {
@@ -105,6 +108,19 @@ function serves(product: TiledProduct | undefined, { bare, decodes, rowBytes }: 
   return (!decodes || product.tiling.stageWeights) && (!rowBytes || product.layout.rows <= MOST_KEPT_ROWS);
 }
 
+/** A follower's weights wait in registers during the product, and then take one each. */
+function followerRegisters({ follower }: ProductShape, { target }: Machine): number {
+  if (!follower) return 0;
+  return FOLLOWER_LANES * elementCount(follower.kernel) > target.threadRegisters ? Infinity : target.stageRegisters;
+}
+
+/** Drivers start a thread's loads of unstaged weights early, a whole line of taps at a time. */
+function hoistedRegisters({ engine, tiling, layout }: Candidate, { target }: Machine): number {
+  return engine === 'register' && !tiling.stageWeights && layout.taps > 1
+    ? Math.sqrt(layout.taps) * target.stageRegisters
+    : 0;
+}
+
 /** The whole space has thousands of tilings, too many to cost inside an application, so this climbs from the best seeds. */
 function search(
   engine: StagedTiling['engine'],
@@ -117,13 +133,15 @@ function search(
   const ladders = laddersFor(engine, shape);
   const moves = movesOn<StagedTiling>(ladders);
   const seen = new Set<string>();
+  const budget = machine.target.threadRegisters - Math.max(needs.registers ?? 0, followerRegisters(shape, machine));
 
   const costed = (tiling: StagedTiling | undefined): Costed | undefined => {
     const name = tiling && formatTiling(tiling);
     if (!name || seen.has(name)) return undefined;
     seen.add(name);
     const candidate = tryStaged(shape, tiling, machine, (needs.rowBytes ?? 0) * MOST_KEPT_ROWS, unit);
-    return serves(candidate, needs) ? { candidate, cycles: estimateCycles(candidate, machine) } : undefined;
+    const fits = serves(candidate, needs) && candidate.registers + hoistedRegisters(candidate, machine) <= budget;
+    return fits ? { candidate, cycles: estimateCycles(candidate, machine) } : undefined;
   };
   const climb = (start: Costed): Costed => {
     const end = moves.reduce((here, move) => {
@@ -169,7 +187,7 @@ export class TileChooser {
 
   /** Undefined where no tiling fits, as may happen with a follower. */
   choose(shape: ProductShape, needs: Needs = {}): TiledProduct | undefined {
-    const name = `${productKey(shape)} ${needs.bare ?? false} ${needs.decodes ?? false} ${needs.rowBytes ?? 0}`;
+    const name = `${productKey(shape)} ${needs.bare ?? false} ${needs.decodes ?? false} ${needs.rowBytes ?? 0} ${needs.registers ?? 0}`;
     if (!this.chosen.has(name)) this.chosen.set(name, this.best(shape, needs));
     return this.chosen.get(name);
   }
@@ -189,6 +207,9 @@ export class TileChooser {
     if (hasFewRows(shape) && !shape.follower && !needs.rowBytes)
       return tryTiling(shape, vectorTiling(shape, machine), machine);
     if (machine.style === 'cpu') return tryTiling(shape, cpuTiling(shape, machine), machine);
+    // A follower that leaves too few registers for matrices is not worth giving them up.
+    if (followerRegisters(shape, machine) > 0 && unitOf('matrix', shape, machine))
+      return search('matrix', shape, needs, machine);
     const staged = machine.target.stagesProducts
       ? (largeTiles(shape, needs, machine) ??
         search('matrix', shape, needs, machine) ??

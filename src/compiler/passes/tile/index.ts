@@ -82,7 +82,8 @@ function tilesForm(
   const moments =
     last.kind === 'moments' ? (momentsInTiles(last, product, width, machine) ?? momentsForm(last, machine)) : undefined;
   const work =
-    first.kind === 'rows' && rowWork(first, { style: 'gpu', threadsToFill: threads }, first.shape, first.axis);
+    first.kind === 'rows' &&
+    rowWork(first, { ...machine, style: 'gpu', threadsToFill: threads }, first.shape, first.axis);
   const shuffles = hasShuffles(machine, threads) && (work !== false || (moments !== undefined && !moments.partial));
   // The tile leaves no shared memory for an exchange, so a team is a part of a subgroup, or one thread.
   const teams = work ? keptTeams({ ...work, tasks: rows }, threads, machine) : undefined;

@@ -55,12 +55,13 @@ function isBare(stage: Stage<'product'>, { hoisted }: Hoisting): boolean {
 export function needsOf(
   stage: Stage<'product'>,
   hoisting: Hoisting,
-  { device }: Machine,
+  { device, target }: Machine,
   statistics?: Stage<'rows'>,
 ): Needs {
   return {
     bare: device.features.workgroupMatrices && !statistics && isBare(stage, hoisting),
     decodes: hoisting.decoded.has(stage.anchor.inputs[1]),
+    registers: nodesOfOperand(stage, 0).some(({ op }) => op !== 'RESHAPE') ? target.stageRegisters : 0,
     rowBytes: 4 * (statistics?.exits.length ?? 0),
   };
 }

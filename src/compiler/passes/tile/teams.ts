@@ -20,16 +20,18 @@ const NEIGHBOURS = 8;
 const KEPT_ELEMENTS = 16;
 /** A larger window loops over its lines: straight code runs once, from a cold instruction cache. */
 const UNROLLED_TAPS = 25;
+/** Each sum of a window comes with its inputs, weights and scales. */
+const REGISTERS_PER_WINDOW_SUM = 6;
 const LONGEST_UNROLLED_LINE = 15;
-/** The loads that a thread of a kept stage, or of a product of a few rows, has in flight. */
-const LOADS_IN_FLIGHT = 12;
+/** A thread of a kept stage, or of a product of a few rows, has one load in flight for each so many of its registers. */
+const REGISTERS_PER_LOAD = 20;
 const MOST_THREADS = 512;
 
 /** The work of a stage, before the size of its teams is chosen. `words` is the size of a fold's state. */
 export type Work = Omit<Teams, 'size'> & { readonly words: number };
 
 /** How many threads share a stage: those that fill the device, or those of one workgroup. */
-export type Crowd = Pick<Machine, 'style' | 'threadsToFill'>;
+export type Crowd = Pick<Machine, 'style' | 'threadsToFill' | 'target'>;
 
 /**
  * The widest vector that divides `extent`. Narrower ones give more threads, which wins while the `elements` in all do
@@ -81,9 +83,10 @@ function windowWork(stage: Stage<'window'>, crowd: Crowd): Work {
   // In a large window, pixels that share their loads are worth more than threads.
   const wanted = crowd.threadsToFill / (isLarge || anchor.op === 'NARROW_GROUPS' ? 2 : 1);
   if (isLarge && width > 2 && elements / width / pixels < wanted) width /= 2;
-  while (pixels > 1 && elements / width / pixels < wanted) pixels /= 2;
+  const mostSums = crowd.target.threadRegisters / REGISTERS_PER_WINDOW_SUM;
+  while (pixels > 1 && (elements / width / pixels < wanted || width * pixels > mostSums)) pixels /= 2;
   const stride = isLarge && !isUnrolled ? line : 1;
-  const unrolled = isUnrolled ? taps : isLarge ? 1 : crowd.style === 'cpu' ? 4 : 8;
+  const unrolled = isUnrolled ? taps : isLarge ? 1 : crowd.style === 'cpu' ? 4 : Math.min(8, loadsInFlight(crowd));
   const words = width * pixels * (anchor.outputs[0].type.element === 'i48' ? 2 : 1);
   return {
     tasks: elements / width / pixels,
@@ -97,14 +100,18 @@ function windowWork(stage: Stage<'window'>, crowd: Crowd): Work {
   };
 }
 
+function loadsInFlight({ target }: Crowd): number {
+  return Math.floor(target.threadRegisters / REGISTERS_PER_LOAD);
+}
+
 /** Vectors run along the depth, unless the weights lie the other way in memory. */
-function productWork(stage: Stage<'product'>, { shape, tiling }: VectorProduct): Work {
+function productWork(stage: Stage<'product'>, { shape, tiling }: VectorProduct, crowd: Crowd): Work {
   const contiguous = !nodesOfOperand(stage, 1).some(movesInnermostAxis);
   const widest = VECTOR_BYTES / ELEMENT_BYTES[shape.operand];
   const width = contiguous ? gcd(shape.channels, widest) : gcd(shape.columns, Math.min(widest, 4));
   const results = contiguous ? gcd(shape.columns, tiling.columns) : width;
   const tasks = ((shape.batched ? shape.images : 1) * shape.columns) / results;
-  const unrolled = Math.max(2, Math.floor(LOADS_IN_FLIGHT / (contiguous ? results : 1)));
+  const unrolled = Math.max(2, Math.floor(loadsInFlight(crowd) / (contiguous ? results : 1)));
   const words = results * rowsOf(shape) * (shape.accumulator === 'i48' ? 2 : 1);
   return {
     tasks,
@@ -123,7 +130,7 @@ function workOf(stage: Stage, crowd: Crowd, product: VectorProduct | undefined):
   if (stage.kind === 'argmax')
     return rowWork(stage, crowd, stage.anchor.inputs[0].type.shape, stage.anchor.attributes.axis);
   if (stage.kind === 'window') return windowWork(stage, crowd);
-  if (stage.kind === 'product') return productWork(stage, product!);
+  if (stage.kind === 'product') return productWork(stage, product!, crowd);
   const elements = elementCount((stage as Stage<'map'>).shape);
   const width = vectorWidth(stage, crowd, elements, elements);
   return { tasks: elements / width, length: 1, contiguous: true, unrolled: 1, width, results: 1, stride: 1, words: 1 };
@@ -189,7 +196,7 @@ export function keptTeams(work: Work, threads: number, machine: Machine): Teams 
   const { words: _, ...teams } = work;
   const unrolled = Math.max(
     work.unrolled,
-    Math.min(LOADS_IN_FLIGHT, work.contiguous ? (4 * KEPT_ELEMENTS) / work.width / work.results : 0),
+    Math.min(loadsInFlight(machine), work.contiguous ? (4 * KEPT_ELEMENTS) / work.width / work.results : 0),
   );
   const most = powerOfTwoIn(Math.max(1, Math.min(threads / work.tasks, 2 * work.length - 1)));
   const subgroup = machine.device.subgroupSize;
@@ -218,7 +225,7 @@ export function teamsForm(
   }
   const { device } = machine;
   const works = (threads: number): Work[] =>
-    leaders.map((stage) => workOf(stage, { style: 'gpu', threadsToFill: threads }, productOf(stage)));
+    leaders.map((stage) => workOf(stage, { ...machine, style: 'gpu', threadsToFill: threads }, productOf(stage)));
   const steps = Math.max(...works(MOST_THREADS).map(({ tasks, length, results }) => tasks * length * results));
   const kept = 4 * sum(leaders.flatMap(resultsOf).map(({ type }) => elementCount(type.shape)));
   let threads = powerOfTwoIn(Math.min(device.maxWorkgroupInvocations, MOST_THREADS, Math.max(128, steps / 2)));
