@@ -14,7 +14,7 @@ export interface CallContext {
   /** Loops and recurrent layers are written out for up to this many steps. */
   readonly mostSteps: number;
   load(tensor: OnnxTensor): Tensor;
-  /** The run's seed, and a number that no other draw in this graph gets. */
+  /** The run's seed, and a number that no other node of this graph gets. */
   random(): { readonly seed: Tensor; readonly stream: number };
 }
 

@@ -154,12 +154,13 @@ export class Lowering {
     if (!rule && !CONTROL_OPERATORS.includes(operator)) return void this.problems.missingOperator(operator);
     if (inputs.includes(FAILED)) return void this.problems.attempt(node.op, label, () => checkAttributes(node));
 
+    let stream: number | undefined;
     const context: CallContext = {
       emitter: this.emitter,
       opset: node.opset ?? scope.opset,
       mostSteps: this.mostSteps,
       load: (proto) => this.load(proto),
-      random: () => ({ seed: this.inputs.get(SEED_PORT.name) as Tensor, stream: this.draws++ }),
+      random: () => ({ seed: this.inputs.get(SEED_PORT.name) as Tensor, stream: (stream ??= this.draws++) }),
     };
     const call = new Call(operator, inputs as (Tensor | undefined)[], node.outputs, attributes, context);
     this.emitter.location = label;

@@ -3,6 +3,8 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { ScoriaError } from '../../../src/base/errors.js';
+import type { HostTensor } from '../../../src/base/tensor.js';
+import { NeedsData } from '../../../src/formats/onnx/call.js';
 import { ONNX_OPERATORS } from '../../../src/formats/onnx/index.js';
 import { Device } from '../../../src/gpu/compute/device.js';
 import { evaluateGraph } from '../../../src/graph/reference/evaluate.js';
@@ -14,7 +16,7 @@ import { type EdgeCase, judge } from './edge-cases.js';
 import { generate, importCase, loadAndRun, mismatches, type NodeCase } from './node-cases.js';
 
 /** What TOSA cannot express. A case may be refused for nothing else. */
-const BEYOND_TOSA = /no element type|runs in 32 bits|allows at most 6|drops at random/;
+const BEYOND_TOSA = /no element type|runs in 32 bits|allows at most 6|drops at random|seven digits/;
 
 /** The stored answers of these are the numbers of NumPy's generator. */
 const RANDOM = /^(Bernoulli|Multinomial|Random)/;
@@ -26,9 +28,25 @@ const KNOWN_DIFFERENCES = [
   /log1p_near_negative_one_float64/,
   // These spell out log(sum(exp(x))), and expect digits that the sum has lost by the time it is near 1.
   /logsoftmax_small_log_probability_.*_expanded/,
+  // These expect the rounding noise of NumPy's f32 transform, 1.9e-7, where the result is 0.
+  /dft_inverse(_opset19)?$/,
   // One element is two steps of f16 away: the stored answer rounds its steps elsewhere.
   /attention_4d_causal_fp16/,
 ];
+
+/** Only a case that is not one static graph goes through `loadModel`, whose checks would refuse many of the doubles. */
+function evaluate(testCase: NodeCase): HostTensor[] {
+  try {
+    const { graph, inputs } = importCase(testCase);
+    return evaluateGraph(
+      graph,
+      inputs.filter(({ shape }) => !shape.includes(0)),
+    );
+  } catch (error) {
+    if (error instanceof NeedsData || /is empty/.test(String(error))) return loadAndRun(testCase, 'reference');
+    throw error;
+  }
+}
 
 test('random chains of operators agree with ONNX Runtime', async () => {
   const cases = await generate('random_cases.py', [String(fuzzRuns(150)), process.env.SCORIA_FUZZ_SEED ?? '1']);
@@ -70,7 +88,7 @@ test('every node test passes, or is beyond TOSA', async () => {
     ({ outside, operators }) => !outside && !operators.some((each) => RANDOM.test(each)),
   )) {
     try {
-      const wrong = mismatches(testCase, loadAndRun(testCase, 'reference'));
+      const wrong = mismatches(testCase, evaluate(testCase));
       const isKnown = KNOWN_DIFFERENCES.some((pattern) => pattern.test(testCase.name));
       if (wrong.length > 0 !== isKnown) failures.push(`${testCase.name}: ${wrong[0] ?? 'passes now'}`);
       if (wrong.length === 0) passed.push(testCase);

@@ -147,10 +147,16 @@ function cosineWindow(...weights: readonly number[]): OnnxRule {
   };
 }
 
+function hammingWindow(call: Call): ReturnType<OnnxRule> {
+  const weights =
+    call.context.opset < 29 ? [25 / 46, 21 / 46] : [call.number('alpha', 0.54), call.number('beta', 0.46)];
+  return cosineWindow(...weights)(call);
+}
+
 export const FOURIER_RULES: OnnxRules = {
   BlackmanWindow: cosineWindow(0.42, 0.5, 0.08),
   DFT: dft,
-  HammingWindow: cosineWindow(25 / 46, 21 / 46),
+  HammingWindow: hammingWindow,
   HannWindow: cosineWindow(0.5, 0.5),
   STFT: stft,
 };

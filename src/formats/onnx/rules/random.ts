@@ -21,10 +21,10 @@ function mixed(x: Tensor): Tensor {
 }
 
 /** Evenly spread between 0 and 1, and never either. Axes join in one by one, so an element's number is the same in any shape. */
-function uniform(call: Call, shape: Shape): Tensor {
+function uniform(call: Call, shape: Shape, draw: 0 | 1 = 0): Tensor {
   const { seed, stream } = call.context.random();
   const [ownSeed] = new Int32Array(Float32Array.of(call.number('seed', 0)).buffer);
-  const key = mixed(m.bitXor(mixed(m.bitXor(mixed(seed.reshape([])), ownSeed)), stream));
+  const key = mixed(m.bitXor(mixed(m.bitXor(mixed(seed.reshape([])), ownSeed)), 2 * stream + draw));
   const bits = shape.reduce((outer, extent, axis) => {
     const positions = move.tabulate(seed, INT32, extent, (index) => index).along(axis, shape.length);
     return mixed(m.bitXor(outer, m.mul(positions, 0x9e3779b9 | 0)));
@@ -40,7 +40,7 @@ function between(call: Call, shape: Shape): Tensor {
 /** By Box and Muller's transform. */
 function normal(call: Call, shape: Shape): Tensor {
   const radius = m.sqrt(m.max(m.mul(m.log(uniform(call, shape)), -2), 0));
-  const standard = m.mul(radius, m.cos(m.mul(uniform(call, shape), 2 * Math.PI)));
+  const standard = m.mul(radius, m.cos(m.mul(uniform(call, shape, 1), 2 * Math.PI)));
   return m.add(m.mul(standard, call.number('scale', 1)), call.number('mean', 0));
 }
 

@@ -36,7 +36,7 @@ function scan(x: Tensor, axis: number, combine: m.Binary, identity: number): Ten
 }
 
 function product(x: Tensor, axes: readonly number[]): Tensor {
-  if (isFloatType(x.type)) return m.productOver(x, axes);
+  if (isFloatType(x.type) || x.size === 0) return m.productOver(x, axes);
   return axes.reduce((y, axis) => move.sliceAxis(scan(y, axis, m.mul, 1), axis, y.shape[axis] - 1, 1), x);
 }
 
