@@ -19,7 +19,7 @@ async function generate(question: string, path: string): Promise<void> {
   const state = model.createState();
   const takesPositions = model.inputs.some(({ name }) => name === 'position_ids');
 
-  const tokens = tokenizer.encode(`<|im_start|>user\n${question}<|im_end|>\n<|im_start|>assistant\n`).ids;
+  const tokens: number[] = tokenizer.encode(`<|im_start|>user\n${question}<|im_end|>\n<|im_start|>assistant\n`).ids;
   const start = tokens.length;
   for (let seen = 0, shown = ''; tokens.length < start + MOST_TOKENS;) {
     const ids = tokens.slice(seen);

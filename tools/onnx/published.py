@@ -84,7 +84,9 @@ def log_mel(speech: NDArray[Any]) -> NDArray[Any]:
     power = abs(np.fft.rfft(frames * np.hanning(401)[:400])) ** 2
     mels = np.linspace(0, 15 + 27 * np.log(8) / np.log(6.4), 82)
     edges = np.where(mels < 15, mels * 200 / 3, 1000 * 6.4 ** ((mels - 15) / 27))
-    filters = [np.interp(np.arange(201) * 40, edges[i : i + 3], [0, 2 / (edges[i + 2] - edges[i]), 0]) for i in range(80)]
+    filters = [
+        np.interp(np.arange(201) * 40, edges[i : i + 3], [0, 2 / (edges[i + 2] - edges[i]), 0]) for i in range(80)
+    ]
     levels = np.log10(np.maximum(np.array(filters) @ power.T, 1e-10))
     features: NDArray[Any] = (np.maximum(levels, levels.max() - 8) + 4) / 4
     return features[None].astype("f")
@@ -117,7 +119,8 @@ def whisper() -> None:
     inputs = {"input_features": log_mel(piper())}
     for suffix in ("", "_quantized"):
         encoder, decoder = (
-            download("Xenova/whisper-tiny", f"onnx/{part}{suffix}.onnx") for part in ("encoder_model", "decoder_model_merged")
+            download("Xenova/whisper-tiny", f"onnx/{part}{suffix}.onnx")
+            for part in ("encoder_model", "decoder_model_merged")
         )
         runtime = session(encoder)
         [states] = runtime.run(["last_hidden_state"], inputs)

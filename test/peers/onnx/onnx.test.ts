@@ -27,7 +27,7 @@ const KNOWN_DIFFERENCES = [
   // It needs doubles.
   /log1p_near_negative_one_float64/,
   // These spell out log(sum(exp(x))), and expect digits that the sum has lost by the time it is near 1.
-  /logsoftmax_small_log_probability_.*_expanded/,
+  /logsoftmax_small_log_probability_float(32|64)_.*_expanded(_ver18)?$/,
   // These expect the rounding noise of NumPy's f32 transform, 1.9e-7, where the result is 0.
   /dft_inverse(_opset19)?$/,
   // One element is two steps of f16 away: the stored answer rounds its steps elsewhere.
@@ -99,7 +99,7 @@ test('every node test passes, or is beyond TOSA', async () => {
   }
   console.log(`${passed.length} of ${cases.length} node tests pass`);
   expect(failures).toEqual([]);
-  expect(passed.length).toBeGreaterThanOrEqual(1526);
+  expect(passed.length).toBeGreaterThanOrEqual(1675);
   const covered = new Set(passed.flatMap(({ operators }) => operators));
   expect(ONNX_OPERATORS.filter((operator) => !covered.has(operator) && !TESTED_ELSEWHERE.test(operator))).toEqual([]);
 });

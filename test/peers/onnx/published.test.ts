@@ -2,6 +2,7 @@
 import { expect, test } from 'vitest';
 import { ONNX_OPERATORS } from '../../../src/formats/onnx/index.js';
 import { Device } from '../../../src/gpu/compute/device.js';
+import { EXTRAS } from '../../support/extras.js';
 import { generate, loadAndRun, mismatches } from './node-cases.js';
 import { EXTRAS } from '../../support/extras.js';
 

@@ -91,7 +91,14 @@ def recurrent_layers():
     both = {"hidden_size": 4, "direction": "bidirectional"}
     one("LSTM", [noise(4, 2, 3), *weights], "y h c", clip=0.7, input_forget=1, **both)
     names = ["HardSigmoid", "Softsign", "Tanh", "Sigmoid", "LeakyRelu", "Tanh"]
-    one("LSTM", [noise(4, 2, 3), *weights], activations=names, activation_alpha=[0.3, 0.1], activation_beta=[0.4], **both)
+    one(
+        "LSTM",
+        [noise(4, 2, 3), *weights],
+        activations=names,
+        activation_alpha=[0.3, 0.1],
+        activation_beta=[0.4],
+        **both,
+    )
     for free in (False, True):
         weights = [fixed(rng.integers(-60, 60, (2, depth, 16), np.int8)) for depth in (3, 4)]
         scales = [x for _ in range(2) for x in (fixed(abs(noise(2, 16)) / 99), fixed(np.zeros((2, 16), np.int8)))]
@@ -100,7 +107,12 @@ def recurrent_layers():
 
 
 def block_weights():
-    for bits, size, depth, zeros in [(4, 32, 64, ""), (4, 16, 40, "packed"), (4, 16, 48, "float"), (8, 32, 96, "packed")]:
+    for bits, size, depth, zeros in [
+        (4, 32, 64, ""),
+        (4, 16, 40, "packed"),
+        (4, 16, 48, "float"),
+        (8, 32, 96, "packed"),
+    ]:
         blocks = -(-depth // size)
         zero = {"packed": fixed(octets(6, -(-blocks * bits // 8))), "float": fixed(noise(6, blocks) + 8)}.get(zeros)
         weights = [fixed(octets(6, blocks, size * bits // 8)), fixed(noise(6, blocks)), zero, None, fixed(noise(6))]
@@ -138,7 +150,11 @@ def attention():
         one("ms.GroupQueryAttention", operands, "y k v", **heads, **own)
     q, k, v = noise(2, 3, 8), noise(2, 5, 8), noise(2, 5, 12)
     one("ms.MultiHeadAttention", [q, k, v, fixed(noise(28)), i32(5, 2), noise(1, 2, 3, 5)], num_heads=2)
-    one("ms.MultiHeadAttention", [q, noise(2, 2, 5, 4), noise(2, 2, 5, 4), None, octets(2, 5).astype(np.int32) % 2], num_heads=2)
+    one(
+        "ms.MultiHeadAttention",
+        [q, noise(2, 2, 5, 4), noise(2, 2, 5, 4), None, octets(2, 5).astype(np.int32) % 2],
+        num_heads=2,
+    )
     operands = [q, noise(2, 3, 8), noise(2, 3, 8), None, None, None, noise(2, 2, 4, 4), noise(2, 2, 4, 4)]
     one("ms.MultiHeadAttention", operands, "y k v", num_heads=2, unidirectional=1, scale=0.3)
     projection = [q, fixed(noise(8, 24)), fixed(noise(24))]
@@ -186,7 +202,14 @@ def transforms():
         transform = np.fft.rfft if "onesided" in own else np.fft.ifft if "inverse" in own else np.fft.fft
         y = transform(x.astype(float) @ [1, 1j] if parts == 2 else x[..., 0].astype(float))
         answer = [np.stack([y.real, y.imag], -1).astype(np.float32)]
-        add(f"DFT of {length}", [helper.make_node("DFT", ["x"], ["y"], **own)], {"x": x}, ["y"], tolerance=2e-6, answer=answer)
+        add(
+            f"DFT of {length}",
+            [helper.make_node("DFT", ["x"], ["y"], **own)],
+            {"x": x},
+            ["y"],
+            tolerance=2e-6,
+            answer=answer,
+        )
     one("STFT", [noise(2, 1500, 1), np.int64(160), fixed(abs(noise(400)))], free=True)
     for shape, count, axis in [((1, 8400), 300, 1), ((2, 5000), 7, 1), ((1500, 2), 1400, 0), ((3, 70, 2), 3, 1)]:
         # Rounding makes many ties.
@@ -198,7 +221,10 @@ def transforms():
 
 def body(nodes, inputs, outputs):
     def ports(types):
-        return [helper.make_tensor_value_info(name, kind, None if kind == TensorProto.FLOAT else []) for name, kind in types.items()]
+        return [
+            helper.make_tensor_value_info(name, kind, None if kind == TensorProto.FLOAT else [])
+            for name, kind in types.items()
+        ]
 
     return helper.make_graph(nodes, "body", ports(inputs), ports(outputs))
 
@@ -221,7 +247,12 @@ def control():
         add(f"Loop of {most}", [loop], operands | constants, ["last", "totals", "copies"])
     steps = [node("Add", ["s", "e"], ["t"]), node("Mul", ["t", "e"], ["o"])]
     summing = body(steps, {"s": real, "e": real}, {"t": real, "o": real})
-    axes = {"scan_input_axes": [1], "scan_input_directions": [1], "scan_output_axes": [-1], "scan_output_directions": [1]}
+    axes = {
+        "scan_input_axes": [1],
+        "scan_input_directions": [1],
+        "scan_output_axes": [-1],
+        "scan_output_directions": [1],
+    }
     for free, length in [(False, 4), (True, 4), (False, 70)]:
         operands = {"first": noise(2, 150), "x": noise(2, length, 150)}
         nodes = [node("Scan", ["first", "x"], ["last", "y"], body=summing, num_scan_inputs=1, **axes)]
@@ -236,7 +267,12 @@ def control():
         node("ArgMax", ["y"], ["best"], axis=1),
     ]
     for least in (0, 9):
-        operands = {"scores": noise(7), "least": np.float32(least), "x": noise(7, 2, 4, 4), "w": fixed(noise(3, 2, 3, 3))}
+        operands = {
+            "scores": noise(7),
+            "least": np.float32(least),
+            "x": noise(7, 2, 4, 4),
+            "w": fixed(noise(3, 2, 3, 3)),
+        }
         add(f"a head on what passes {least}", chosen, operands, ["y", "best"])
     boxes = np.sort(rng.integers(0, 9, (2, 60, 2, 2)), 2).reshape(2, 60, 4).astype(np.float32)
     for centred, least in [(0, 0.1), (1, -9), (0, 9)]:
