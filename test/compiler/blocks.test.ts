@@ -14,8 +14,8 @@ const TOLERANCES = { i8: 0, f16: 4e-3 };
 
 function chain(element: 'f16') {
   const net = new ConvNet(element);
-  // One fragment of channels, and enough tiles for the device.
-  const x = net.input(device.kind === 'cpu' ? [1, 131, 125, 8] : [1, 541, 963, 16], 'nhwc');
+  // One fragment of channels, and just enough of the lowest tiles, since lavapipe is slow to compile tall ones.
+  const x = net.input(device.kind === 'cpu' ? [1, 43, 89, 8] : [1, 541, 963, 16], 'nhwc');
   const channels = x.value.type.shape[3];
   return [net.graph.build(net.conv(net.conv(x, channels, 3), channels - 4, 3).value), net.inputs] as const;
 }

@@ -35,7 +35,7 @@ const HEADER = { previous: 0, current: 1, words: REGION_ALIGNMENT / 4 } as const
  */
 const STAMP = 0x1f10ca5e;
 
-/** In words. */
+/** The places and sizes of the cache's parts, in words. */
 export interface CacheLayout {
   /** From the start of a slot. Levels that no kernel reads take no room. */
   readonly levelOffsets: readonly number[];
@@ -81,7 +81,7 @@ export class LumaPlane {
 
 /** Where this dispatch keeps its frames, and which of them it must compute. Both have a bit for each frame. */
 export interface Assignment {
-  /** As a word of the header. */
+  /** The slots, packed as one word of the header. */
   readonly slots: Int;
   readonly fresh: Int;
 }

@@ -79,7 +79,7 @@ function prepareFilters({ s, configuration, parameters, level, block, input }: S
 }
 
 interface Candidate {
-  /** In pixels of the frame. */
+  /** The motion, in pixels of the frame. */
   readonly vector: Expr<'f32x2'>;
   readonly cost: Expr<'u32'>;
 }
