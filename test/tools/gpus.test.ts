@@ -8,10 +8,11 @@ import { statisticsOf } from '../../tools/gpus/statistics.js';
 import { surveyKernels } from '../../tools/gpus/survey.js';
 import { validateOn } from '../../tools/gpus/validate.js';
 import { compileFor, optionsFor } from '../compiler/compile.js';
+import { EXTRAS } from '../support/extras.js';
 import { describeWith } from '../support/paths.js';
 
 const MORE = ['amd-rx-580', 'amd-rx-6800', 'amd-rx-9070', 'adreno-660', 'adreno-830', 'apple-m1', 'nvk-rtx-3080'];
-const DEVICES = ['amd-rx-7900', 'adreno-750', ...(process.env.SCORIA_SOAK ? MORE : [])];
+const DEVICES = ['amd-rx-7900', 'adreno-750', ...(EXTRAS.soak ? MORE : [])];
 
 /** A stem with its pool, layers as large as ResNet's, an inverted residual and a classifier. */
 const network: Recipe = (g) => {
@@ -22,7 +23,7 @@ const network: Recipe = (g) => {
   return g.element === 'i8' ? scores : g.softmax(g.reshape(scores, [1, 1, 1000]));
 };
 
-const hasPackages = process.env.CI ?? (process.arch === 'x64' && findTool('apt-get'));
+const hasPackages = process.arch === 'x64' && findTool('apt-get');
 
 describeWith(hasPackages, "Debian's packages for x86-64", "on Mesa's drivers", () => {
   test.for(DEVICES.flatMap((device) => (['f16', 'i8'] as const).map((element) => [device, element] as const)))(

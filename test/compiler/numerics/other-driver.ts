@@ -4,8 +4,7 @@ import { range } from '../../../src/base/math.js';
 import { deviceProfile } from '../../../src/gpu/compute/graph-pipeline.js';
 import { graphTrial, operatorTrial, type Settings, trialsInARound } from './campaigns.js';
 import { device, expectToPass } from './on-device.js';
-
-const isSoak = Boolean(process.env.SCORIA_SOAK);
+import { EXTRAS } from '../../support/extras.js';
 
 /** Of the operators' trials, every `step`th runs. With `SCORIA_SOAK` all do, and more graphs. */
 export function testNumerics(name: RegExp, subgroupSize: number, settings: Settings, step: number): void {
@@ -14,8 +13,10 @@ export function testNumerics(name: RegExp, subgroupSize: number, settings: Setti
   });
 
   const trials = range(trialsInARound()).filter(
-    (index) => isSoak || (index + Math.log2(subgroupSize) / 2) % step === 0,
+    (index) => EXTRAS.soak || (index + Math.log2(subgroupSize) / 2) % step === 0,
   );
   test.for(trials)('operators, trial %i', (index) => expectToPass(operatorTrial(index, settings)));
-  test.for(range(isSoak ? 40 : 4))('random graphs, trial %i', (index) => expectToPass(graphTrial(index, settings)));
+  test.for(range(EXTRAS.soak ? 40 : 4))('random graphs, trial %i', (index) =>
+    expectToPass(graphTrial(index, settings)),
+  );
 }

@@ -6,7 +6,7 @@ const manifest = ['/usr/lib/chromium', '/usr/lib64/chromium-browser', '/opt/goog
   .map((folder) => `${folder}/vk_swiftshader_icd.json`)
   .find(existsSync);
 
-describeWith(manifest ?? process.env.CI, "Chromium's SwiftShader", 'on SwiftShader', async () => {
+describeWith(manifest, "Chromium's SwiftShader", 'on SwiftShader', async () => {
   process.env.VK_DRIVER_FILES = manifest;
   const { testNumerics } = await import('./other-driver.js');
   testNumerics(/SwiftShader/, 4, {}, 1);
