@@ -96,6 +96,15 @@ describe.each(Object.entries(ENGINES))('with %s', (_, engine) => {
   });
 });
 
+test('a lazy softmax follows a maximum that leaps', () => {
+  const sizes = [60, 170, 8, 8];
+  const [graph, inputs] = floatAttention({ sizes, leaps: [40, 130] });
+  const settings = forced(GPU, 2, sizes, 't32 r64 c16 p2');
+  expect(printed(graph, optionsFor(settings, profile))).toContain('lazy');
+  const [result] = runGuarded(device, graph, inputs, { settings });
+  expect(worstError(result, evaluateGraph(graph, inputs)[0])).toBeLessThan(TOLERANCES.f16);
+});
+
 test('attention whose weights are needed elsewhere is not fused', () => {
   expect(outline(floatAttention({ sizes: [8, 8, 8, 8], returnsWeights: true })[0]).join()).not.toContain('ATTENTION');
 });

@@ -56,6 +56,8 @@ export interface AttentionForm extends Workgroup {
   readonly chunks: number;
   readonly parts: number;
   readonly merging?: Workgroup & Teams;
+  /** Each subgroup has rows of its own, and takes their softmax within its matrices while their maximum rises little. */
+  readonly isLazy: boolean;
   readonly scoring: Block;
   readonly mixing: Block;
   /** Keys and values take turns in one place, the weights replace their scores, and at last `sums` replaces all. */

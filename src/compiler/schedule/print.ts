@@ -22,7 +22,7 @@ function formatForm(form: Form): string {
   }
   if (form.kind === 'attention') {
     const { engine, threads, rows, chunk, chunks, parts } = form;
-    return `attention ${engine}${formatAttributes({ threads, rows, chunk, chunks, parts })}`;
+    return `attention ${form.isLazy ? 'lazy ' : ''}${engine}${formatAttributes({ threads, rows, chunk, chunks, parts })}`;
   }
   if ('products' in form) return `${form.kind} ${form.products.map(({ tiling }) => formatTiling(tiling)).join(', ')}`;
   if (form.kind === 'packing') return `${form.walk ? 'shared ' : ''}packing${form.unit ? ' in lane order' : ''}`;

@@ -72,7 +72,7 @@ const NVIDIA: DeviceProfile = {
   maxWorkgroupCount: [2 ** 31 - 1, 65535, 65535],
   maxSharedBytes: 49152,
   features: { ...USUAL, workgroupMatrices: true },
-  matrixShapes: matrices(16, 16, 16, 32),
+  matrixShapes: [...matrices(16, 16, 16, 32), { m: 16, n: 16, k: 16, operand: 'f16', accumulator: 'f16' }],
 };
 
 const RADEON: DeviceProfile = {

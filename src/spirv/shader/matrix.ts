@@ -1,5 +1,6 @@
 /** `VK_KHR_cooperative_matrix`: small matrices that a subgroup holds and multiplies together. */
 import { Op } from '../generated/grammar.js';
+import type { Emitter } from './emitter.js';
 import type { Expr } from './expr.js';
 import type { MemoryArray, Position, Storable } from './memory.js';
 import { componentOf, type Matrix, type Scalar, Scope } from './types.js';
@@ -60,4 +61,14 @@ export function heldElement(matrix: Expr<Matrix>, number: number): Expr<Scalar> 
 
 export function withHeldElement(matrix: Expr<Matrix>, number: number, element: Expr<Scalar>): Expr<Matrix> {
   return matrix.emitter.pure(Op.CompositeInsert, matrix.type, element.id, matrix.id, number);
+}
+
+/** How many of a matrix's elements each thread holds. `at` reads them, in an order that only the driver knows. */
+export function heldCount(emitter: Emitter, type: Matrix): Expr<'u32'> {
+  return emitter.pure(Op.CooperativeMatrixLengthKHR, 'u32', emitter.typeId(type));
+}
+
+/** The matrix with other values for the first elements that this thread holds. */
+export function withElements(matrix: Expr<Matrix>, elements: readonly Expr<Scalar>[]): Expr<Matrix> {
+  return elements.reduce((rest, { id }, i) => matrix.emitter.effect(Op.CompositeInsert, matrix.type, id, rest.id, i), matrix);
 }

@@ -158,6 +158,14 @@ export class Shader {
     return emitter.effect(Op.GroupNonUniformShuffleXor, value.type, ...operands);
   }
 
+  /** Whether the condition holds for all the invocations of this subgroup. */
+  holdsInSubgroup(condition: Expr<'bool'>): Expr<'bool'> {
+    const { emitter } = this;
+    const reduce = 0;
+    emitter.module.require(Capability.GroupNonUniformArithmetic);
+    return emitter.effect(Op.GroupNonUniformLogicalAnd, 'bool', emitter.word(Scope.Subgroup), reduce, condition.id);
+  }
+
   // Memory
 
   variable<T extends ShaderType>(initial: Expr<T>): Variable<T> {

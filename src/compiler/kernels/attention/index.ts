@@ -16,10 +16,11 @@ import { Bundle } from '../core/bundle.js';
 import { Kernel } from '../core/kernel.js';
 import type { KernelSet } from '../core/kernel-set.js';
 import { Team } from '../core/team.js';
+import { LazySoftmax } from './lazy-softmax.js';
 import { PARTIAL_HEAD, partialsType, writeMerging } from './merge.js';
 import { accumulatorOf } from './multipliers.js';
 import { Panels, type Transfer } from './panels.js';
-import { type Float, Row, type Scores } from './row.js';
+import { type Float, Row } from './row.js';
 import { Sums } from './sums.js';
 import { Weigher } from './weights.js';
 
@@ -93,23 +94,36 @@ class AttentionKernel {
     this.k.finish();
   }
 
-  private writeSoftmax({ logits, reductions }: Softmax): void {
-    const { k, team, row, partials } = this;
-    const { shader } = k;
-    const running = this.weigher.softmax(logits);
-    const tallies = reductions.map((reduction) => this.weigher.tally(reduction));
+  private walkLazily({ logits }: Softmax): { largest: Float; total: Float } {
+    const softmax = new LazySoftmax(this.panels, this.team, this.row, this.weigher, this.result, logits);
+    this.walk((firstKey, scores) => softmax.add(firstKey, scores), () => this.result.add());
+    return softmax.finish();
+  }
+
+  private walkEagerly({ logits, reductions }: Softmax): { largest: Float; total: Float } {
+    const { team, weigher, result } = this;
+    const { shader } = this.k;
+    const running = weigher.softmax(logits);
+    const tallies = reductions.map((reduction) => weigher.tally(reduction));
     const factors = this.form.chunks > 1 ? shader.shared('f32', this.form.rows) : undefined;
-    const weigh = (scores: readonly Scores[]): void => {
+    const weigh = (firstKey: Index): void => {
+      const scores = weigher.load(firstKey);
       for (const tally of tallies) tally.add(scores);
       const shrink = running.add(scores);
       if (factors) shader.if(team.leads, () => factors.store(team.task, shrink));
     };
     this.walk(weigh, () => {
-      if (factors) this.result.scale(factors);
-      this.result.add();
+      if (factors) result.scale(factors);
+      result.add();
     });
     for (const tally of tallies) tally.settle();
-    const { largest, total } = running.finish();
+    return { largest: running.largest(), total: running.total() };
+  }
+
+  private writeSoftmax(softmax: Softmax): void {
+    const { k, team, row, partials } = this;
+    const { shader } = k;
+    const { largest, total } = this.form.isLazy ? this.walkLazily(softmax) : this.walkEagerly(softmax);
     if (!partials) return this.emit((sums) => row.normalized(sums as Float[], total));
 
     const store = (first: Index, lanes: readonly Lane[], active: Expr<'bool'>): void => {
@@ -125,10 +139,11 @@ class AttentionKernel {
     const isWhole = this.form.chunks === 1;
     const tallies = this.row.program.reductions.map((reduction) => weigher.tally(reduction));
     for (const tally of isWhole ? [] : tallies) {
-      this.walk((scores) => tally.add(scores));
+      this.walk((firstKey) => tally.add(weigher.load(firstKey)));
       tally.settle();
     }
-    const weigh = (scores: readonly Scores[]): void => {
+    const weigh = (firstKey: Index): void => {
+      const scores = weigher.load(firstKey);
       for (const tally of isWhole ? tallies : []) {
         tally.add(scores);
         tally.settle();
@@ -139,11 +154,11 @@ class AttentionKernel {
     this.emit((sums) => sums);
   }
 
-  /** Calls `visit` with this thread's scores of each chunk, and then `mix` with the chunk's values in their panel. */
-  private walk(visit: (scores: readonly Scores[]) => void, mix?: () => void): void {
+  /** Calls `visit` when each chunk's scores are there, and then `mix` with the chunk's values in their panel. */
+  private walk(visit: (firstKey: Index, scores: Sums) => void, mix?: () => void): void {
     const { k, keys, values, weigher } = this;
     const { shader } = k;
-    const { chunk, chunks, panels } = this.form;
+    const { chunk, chunks, panels, isLazy } = this.form;
     const firstKeyOf = (number: Index): Index => number.add(this.part, chunks).mul(chunk);
     const start = firstKeyOf(Index.ZERO);
     const [firstKeys, firstValues] = [keys.load(start), mix && values.load(start)];
@@ -157,12 +172,13 @@ class AttentionKernel {
       (number) => {
         weigher.prefetch(firstKeyOf(number));
         shader.barrier();
-        this.score();
+        const scores = this.score();
+        if (!isLazy) scores.store(panels.scores);
         shader.barrier();
         if (firstValues) values.store(waiting?.map((cell) => cell.get()) ?? firstValues());
         const next = chunks > 1 ? firstKeyOf(number.add(1).clamp(0, chunks - 1)) : undefined;
         const [nextKeys, nextValues] = next ? [keys.load(next), mix && values.load(next)] : [];
-        visit(weigher.load(firstKeyOf(number)));
+        visit(firstKeyOf(number), scores);
         if (mix) {
           shader.barrier();
           mix();
@@ -173,14 +189,9 @@ class AttentionKernel {
       },
       'keep',
     );
-    if (!mix) return;
-    // The last keys that were stored for a next chunk may lie where the sums go.
-    if (chunks > 1) shader.barrier();
-    this.result.store(panels.sums);
-    shader.barrier();
   }
 
-  private score(): void {
+  private score(): Sums {
     const { scoring, panels } = this.form;
     const { zeroPoints } = this.node.attributes;
     const scores = new Sums(this.panels, {
@@ -192,13 +203,17 @@ class AttentionKernel {
       wholeDepth: scoring.depth,
     });
     scores.add();
-    scores.store(panels.scores);
+    return scores;
   }
 
   /** Visits this thread's share of its query's sums, `width` at a time, with columns that are in bounds. */
   private forResults(width: number, visit: (column: Index, sums: Lane[], active: Expr<'bool'>) => void): void {
     const { team, form } = this;
     const columns = attentionShape(this.node).width;
+    // The last keys that were stored for a next chunk may lie where the sums go.
+    if (form.chunks > 1) this.k.shader.barrier();
+    this.result.store(form.panels.sums);
+    this.k.shader.barrier();
     const [vectors, bundles] = [ceilDiv(columns, RESULTS_AT_ONCE), ceilDiv(columns, width)];
     for (const round of range(ceilDiv(vectors, team.teams.size))) {
       const vector = team.member.add(round * team.teams.size);

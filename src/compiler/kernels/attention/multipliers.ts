@@ -37,6 +37,16 @@ export function accumulatorOf({ operand }: Block): 'f32' | 'i32' {
   return isFloat(operand) ? 'f32' : 'i32';
 }
 
+export function matrixPlace(panels: Panels, panel: Panel, element: Block['operand'], line: Index, column: Index): MatrixPlace {
+  const position = panels.position(panel, element, line, column);
+  return { array: panels.array, position, stride: panel.pitch, layout: 'rowMajor' };
+}
+
+/** The matrix whose rows each repeat one entry of the array. Without a stride, every column is the same. */
+export function accumulatorRows(type: Matrix, array: SharedArray<'f32'>, first: Index): Expr<Matrix> {
+  return loadMatrix(type, { array, position: first, stride: 0, layout: 'columnMajor' });
+}
+
 /** `Σ (x - a)(y - b) = Σ (x·y + a·b) - Σ (a·y + x·b)`, so with zero points a fragment holds these two sums. */
 function matrixMultiplier(
   panels: Panels,
@@ -48,12 +58,7 @@ function matrixMultiplier(
   const [leftType, rightType] = [matrixType(operand, m, k, 'a'), matrixType(operand, k, n, 'b')];
   const sumType = matrixType(accumulator, m, n, 'accumulator');
   const [a, b] = zeroPoints;
-  const place = (panel: Panel, element: Block['operand'], line: Index, column: Index): MatrixPlace => ({
-    array: panels.array,
-    position: panels.position(panel, element, line, column),
-    stride: panel.pitch,
-    layout: 'rowMajor',
-  });
+  const place = matrixPlace.bind(undefined, panels);
   return {
     zero: (a || b ? [(a * b * wholeDepth) | 0, 0] : [0]).map((start) => shader.constant(sumType, start)),
     left: (row, depth) => [loadMatrix(leftType, place(left, operand, row, depth))],
@@ -71,8 +76,7 @@ function matrixMultiplier(
       const excess = a ? multiplyAdd(shader.constant(leftType, a), y, before) : before;
       return [multiplyAdd(x, y, sum), b ? multiplyAdd(x, shader.constant(rightType, b), excess) : excess];
     },
-    // Without a stride, every column is the same.
-    rowFactors: (array, position) => loadMatrix(sumType, { array, position, stride: 0, layout: 'columnMajor' }),
+    rowFactors: (factors, row) => accumulatorRows(sumType, factors, row),
     store([sum, excess], panel, row, column) {
       storeMatrix((excess ? sum.sub(excess) : sum) as Expr<Matrix>, place(panel, accumulator, row, column));
     },

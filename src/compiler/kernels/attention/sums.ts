@@ -14,7 +14,7 @@ export class Sums {
   private readonly block: Block;
   private readonly multiplier: Multiplier;
   /** Where each of this worker's fragments starts. Its last column may lie beyond the block. */
-  private readonly rows: Index[];
+  readonly rows: Index[];
   private readonly columns: Index[];
   private readonly grid: Variable<ShaderType>[][][];
 
@@ -28,7 +28,9 @@ export class Sums {
     this.multiplier = multiplierFor(panels, factors);
     const worker = engine === 'matrix' ? thread.div(machine.device.subgroupSize) : thread;
     const [across, down] = worker.unflatten([workersN, workersM]);
-    this.rows = range(rows / unit.m / workersM).map((i) => down.add(i * workersM).mul(unit.m));
+    const count = rows / unit.m / workersM;
+    // A subgroup takes the rows that its threads weigh. Single threads take turns, to read different banks.
+    this.rows = range(count).map((i) => (engine === 'matrix' ? down.mul(count).add(i) : down.add(i * workersM)).mul(unit.m));
     this.columns = range(ceilDiv(columns / unit.n, workersN)).map((j) => across.add(j * workersN).mul(unit.n));
     this.grid = this.rows.map(() => this.columns.map(() => this.multiplier.zero.map((zero) => shader.variable(zero))));
   }
@@ -38,12 +40,14 @@ export class Sums {
     shader.if(column.within(shader.emitter, this.block.columns), body);
   }
 
+  /** This worker's fragments, row by row. */
+  fragments(): Fragment[][] {
+    return this.grid.map((row) => row.map((variables) => variables.map((variable) => variable.get())));
+  }
+
   private update(change: (sum: Fragment, i: number, j: number) => Fragment): void {
-    this.grid.forEach((row, i) =>
-      row.forEach((variables, j) => {
-        const sum = variables.map((variable) => variable.get());
-        change(sum, i, j).forEach((value, part) => variables[part].set(value));
-      }),
+    this.fragments().forEach((row, i) =>
+      row.forEach((sum, j) => change(sum, i, j).forEach((value, part) => this.grid[i][j][part].set(value))),
     );
   }
 
@@ -82,17 +86,9 @@ export class Sums {
   }
 
   store(panel: Panel): void {
+    const fragments = this.fragments();
     this.columns.forEach((column, j) =>
-      this.ifWithin(column, () =>
-        this.rows.forEach((row, i) =>
-          this.multiplier.store(
-            this.grid[i][j].map((part) => part.get()),
-            panel,
-            row,
-            column,
-          ),
-        ),
-      ),
+      this.ifWithin(column, () => this.rows.forEach((row, i) => this.multiplier.store(fragments[i][j], panel, row, column))),
     );
   }
 }

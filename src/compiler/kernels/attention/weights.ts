@@ -27,11 +27,13 @@ export interface Tally {
 export interface RunningSoftmax {
   /** Stores the chunk's powers as its weights, and returns the factor for all that was summed before. */
   add(chunk: readonly Scores[]): Float;
-  finish(): { readonly largest: Float; readonly total: Float };
+  largest(): Float;
+  /** The sum of all the members' powers. */
+  total(): Float;
 }
 
 /** Pairwise, so that the operations need not wait for each other. */
-function combineAll<T>(items: readonly T[], combine: (a: T, b: T) => T): T {
+export function combineAll<T>(items: readonly T[], combine: (a: T, b: T) => T): T {
   const half = items.length >> 1;
   return half === 0
     ? items[0]
@@ -153,10 +155,8 @@ export class Weigher {
         this.store(powers);
         return shrink;
       },
-      finish: () => ({
-        largest: largest.get(),
-        total: this.shared(total.get(), reducer(kernel, 'sum', 'f32')) as Float,
-      }),
+      largest: () => largest.get(),
+      total: () => this.shared(total.get(), reducer(kernel, 'sum', 'f32')) as Float,
     };
   }
 }

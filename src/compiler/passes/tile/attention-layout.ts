@@ -1,6 +1,7 @@
 /** Works out the form of attention that follows from a choice of its sizes. */
 import { ELEMENT_BYTES, isFloat } from '../../../base/element.js';
 import { ceilDiv, roundUp } from '../../../base/math.js';
+import { nodesBetween, producersOf } from '../../../graph/dataflow.js';
 import { type AttentionForm, attentionShape, type Block, type Panel } from '../../schedule/attention.js';
 import type { Machine } from '../../schedule/machine.js';
 import type { AttentionNode } from '../../schedule/operation.js';
@@ -16,6 +17,8 @@ export interface AttentionEngine extends Pick<AttentionForm, 'engine' | 'unit' |
 
 export type AttentionSizes = Pick<AttentionForm, 'threads' | 'rows' | 'chunk' | 'parts'>;
 
+/** The first and the last chunk gain nothing from a lazy softmax. */
+const FEWEST_LAZY_CHUNKS = 4;
 /** A thread multiplies one cell of a row with four columns. */
 const REGISTER_UNIT: Unit = { m: 1, n: 4, k: 4 };
 
@@ -54,16 +57,31 @@ function blockOf(sizes: Omit<Block, 'workersM' | 'workersN'>, rows: number, work
   return best;
 }
 
+/** Within a matrix, an element's place is unknown, so its logit must follow from its score alone. */
+function admitsLazySoftmax({ attributes: { program } }: AttentionNode, { unit, operands }: AttentionEngine, { device }: Machine): boolean {
+  const { softmax, nodes, inputs } = program;
+  if (operands[0] !== 'f16' || softmax?.reductions.length !== 0) return false;
+  const producers = producersOf(nodes);
+  const steps = nodesBetween((value) => producers.get(value), [], [softmax.logits]);
+  const hasHalfSums = device.matrixShapes.some(({ m, n, accumulator }) => m === unit.m && n === unit.n && accumulator === 'f16');
+  return hasHalfSums && steps.every((step) => step.inputs.every((input) => inputs.indexOf(input) < 1));
+}
+
 export function layOutAttention(
   node: AttentionNode,
-  { engine, unit, cellBytes, operands, lanes }: AttentionEngine,
+  multiplying: AttentionEngine,
   { threads, rows, chunk, parts }: AttentionSizes,
   machine: Machine,
 ): AttentionForm {
+  const { engine, unit, cellBytes, operands, lanes } = multiplying;
   const shape = attentionShape(node);
+  const [chunks, workers] = [ceilDiv(shape.keys, chunk * parts), threads / lanes];
+  const isLazy = chunks >= FEWEST_LAZY_CHUNKS && rows >= workers * unit.m && admitsLazySoftmax(node, multiplying, machine);
+  const block = (sizes: Omit<Block, 'workersM' | 'workersN'>): Block =>
+    isLazy ? { ...sizes, workersM: workers, workersN: 1 } : blockOf(sizes, rows, workers, unit);
   const [depth, width] = [roundUp(shape.depth, unit.k), roundUp(shape.width, unit.n)];
-  const scoring = blockOf({ operand: operands[0], depth, columns: chunk }, rows, threads / lanes, unit);
-  const mixing = blockOf({ operand: operands[1], depth: chunk, columns: width }, rows, threads / lanes, unit);
+  const scoring = block({ operand: operands[0], depth, columns: chunk });
+  const mixing = block({ operand: operands[1], depth: chunk, columns: width });
   let cells = 0;
   const panel = (lines: number, bytes: number, start: number = cells): Panel => {
     // Matrices are loaded from multiples of 16 bytes.
@@ -76,7 +94,6 @@ export function layOutAttention(
   const keys = panel(chunk, depth * ELEMENT_BYTES[scoring.operand]);
   const values = panel(chunk, width * ELEMENT_BYTES[mixing.operand], keys.start);
   const panels = { queries, scores, keys, values, sums: panel(rows, width * 4, 0) };
-  const chunks = ceilDiv(shape.keys, chunk * parts);
   return {
     kind: 'attention',
     engine,
@@ -88,6 +105,7 @@ export function layOutAttention(
     chunk,
     chunks,
     parts: ceilDiv(shape.keys, chunk * chunks),
+    isLazy,
     scoring,
     mixing,
     panels,

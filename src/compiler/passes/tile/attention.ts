@@ -14,10 +14,12 @@ const LONGEST_CHUNK = 512;
 const MOST_PARTS = 256;
 /** Addresses, counters and the state of a row. */
 const OTHER_REGISTERS = 24;
+/** Drivers take somewhat more registers than are counted here. */
+const REGISTER_MARGIN = 1.25;
 const SHARED_BYTES_PER_CYCLE = 128;
 /** What a thread waits for in each chunk, at its barriers and for its loads, and for each of its own instructions. */
-const CHUNK_CYCLES = 700;
-const INSTRUCTION_CYCLES = 3;
+const CHUNK_CYCLES = 600;
+const INSTRUCTION_CYCLES = { matrix: 3, register: 1.7 };
 /** An instruction that a multiprocessor runs for the first time must be fetched. */
 const COLD_INSTRUCTION_CYCLES = 3;
 
@@ -58,11 +60,14 @@ function shareOf(node: AttentionNode, form: AttentionForm, lanes: number): Share
   const scores = roundUp(ceilDiv(rows * chunk, threads), cellBytes / ELEMENT_BYTES[mixing.operand]);
   const perScore = program.softmax ? 8 + 3 * program.masks.length : 3 * program.nodes.length;
   const weighing = scores * (1 + program.masks.length / 2);
+  const lazyState = form.isLazy ? (2 * rows * form.unit.n) / threads : 0;
+  // Scores and weights are each stored and loaded, and matrices of f32 meet in the banks.
+  const bytesPerScore = form.isLazy ? 2 : form.engine === 'matrix' ? 20 : 12;
   return {
-    registers: OTHER_REGISTERS + second.registers + staged / 4 + Math.max(first.registers, weighing),
+    registers: OTHER_REGISTERS + lazyState + second.registers + staged / 4 + Math.max(first.registers, weighing),
     instructions:
       first.instructions + second.instructions + staged + scores * perScore + 10 * Math.log2(threads / rows),
-    sharedBytes: first.sharedBytes + second.sharedBytes + 2 * staged + 12 * scores,
+    sharedBytes: first.sharedBytes + second.sharedBytes + 2 * staged + bytesPerScore * scores,
   };
 }
 
@@ -71,20 +76,20 @@ function estimateCycles(node: AttentionNode, form: AttentionForm, lanes: number,
   const { device, target, units } = machine;
   const { batches, queries, depth, width } = attentionShape(node);
   const { threads, rows, chunk, chunks, parts } = form;
-  // A row's factor, the exchange among the threads of a row, and the tables take a word for each entry.
+  // A row's factor and reference, the exchange among the threads of a row, and the tables take a word for each entry.
   const exchanged = form.subgroups && threads / rows <= device.subgroupSize ? 0 : threads;
-  const bytes = form.cells * form.cellBytes + 4 * (rows + exchanged + 256 * node.attributes.program.tables.length);
+  const bytes = form.cells * form.cellBytes + 4 * (2 * rows + exchanged + 256 * node.attributes.program.tables.length);
   if (bytes > device.maxSharedBytes) return Infinity;
   const { registers, instructions, sharedBytes } = shareOf(node, form, lanes);
   const walked = chunks * passesOf(node, form);
   const iterations = walked * (form.engine === 'matrix' ? 1 : 3 + (form.scoring.depth + chunk) / form.unit.k);
-  if (registers > Math.min(target.threadRegisters, target.unitRegisters / threads / 1.25)) return Infinity;
+  if (registers > Math.min(target.threadRegisters, target.unitRegisters / threads / REGISTER_MARGIN)) return Infinity;
   if (device.kind === 'cpu' && iterations >= MOST_LOOP_ITERATIONS) return Infinity;
 
   const resident = Math.floor(
     Math.min(
       (target.sharedMemoryRatio * device.maxSharedBytes) / bytes,
-      target.unitRegisters / threads / registers / 1.25,
+      target.unitRegisters / threads / registers / REGISTER_MARGIN,
       target.residentThreads / threads,
     ),
   );
@@ -95,11 +100,11 @@ function estimateCycles(node: AttentionNode, form: AttentionForm, lanes: number,
     (threads * sharedBytes) / SHARED_BYTES_PER_CYCLE,
     (chunk * (depth + width) * ELEMENT_BYTES[node.inputs[1].type.element]) / target.bytesPerCycle,
   );
-  const perChunk = Math.hypot(CHUNK_CYCLES + INSTRUCTION_CYCLES * instructions, together * busy);
+  const perChunk = Math.hypot(CHUNK_CYCLES + INSTRUCTION_CYCLES[form.engine] * instructions, together * busy);
   const merging =
     parts > 1
       ? target.dispatchCycles +
-        2 * CHUNK_CYCLES +
+        4 * CHUNK_CYCLES +
         (16 * batches * queries * width * parts) / target.bytesPerCycle / units
       : 0;
   return (

@@ -80,7 +80,9 @@ function attention(call: Call): Tensor[] {
   const shares = softmax(masked, 3);
   // As in ONNX Runtime, the type's lowest number hides a key as minus infinity does.
   const lowest = -largestFinite(query.type.element as FloatType);
-  const weights = bias ? m.select(m.greater(m.maxOver(bias, [3]), lowest), shares, 0) : shares;
+  // A causal mask alone leaves each query a key.
+  const mayHideAll = bias && (call.inputs[3] ?? call.inputs[6] ?? call.number('left_window_size', -1) >= 0);
+  const weights = mayHideAll ? m.select(m.greater(m.maxOver(bias, [3]), lowest), shares, 0) : shares;
 
   const y = weighValues(weights, values, query.type);
   const exposed = [scores, capped, masked, weights][call.number('qk_matmul_output_mode', 0)];
