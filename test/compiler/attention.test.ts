@@ -109,7 +109,7 @@ test('attention whose weights are needed elsewhere is not fused', () => {
   expect(outline(floatAttention({ sizes: [8, 8, 8, 8], returnsWeights: true })[0]).join()).not.toContain('ATTENTION');
 });
 
-test.each(Object.keys(NAMED_DEVICES))('heads of any size take no memory for their scores on %s', (name) => {
+test.each(['nvidia-h100', 'lavapipe', 'vulkan-minimum'])('heads of any size take no memory for their scores on %s', (name) => {
   const options = optionsFor(GPU, NAMED_DEVICES[name]);
   const graphs = [
     floatAttention({ sizes: [6000, 6000, 24, 24], heads: 1 }),
@@ -118,6 +118,12 @@ test.each(Object.keys(NAMED_DEVICES))('heads of any size take no memory for thei
   ];
   for (const [graph] of graphs)
     expect(compileFor(graph, options).plan.regionBytes.transient).toBeLessThan((6000 * 6000) / 4);
+});
+
+test('a CPU fuses attention only where its scores would take gigabytes', () => {
+  const fuses = (length: number) =>
+    outline(floatAttention({ sizes: [length, length, 4, 4], heads: 1 })[0], optionsFor({}, NAMED_DEVICES.lavapipe)).join().includes('ATTENTION');
+  expect([1500, 20000].map(fuses)).toEqual([false, true]);
 });
 
 test("a decoder's step reads its cache once, in a workgroup for most multiprocessors", () => {

@@ -238,14 +238,49 @@ class Network {
     return this.apply('MATMUL', [a, b], { aZp: this.element === 'i8' ? 3 : 0, bZp: 0 }, wide as ElementType);
   }
 
-  attention(queries: Value): Value {
-    const { random } = this;
-    const [heads, , depth] = queries.type.shape;
-    const tokens = random.pick([1, 7, 16, 31, 64, 77, 130]);
-    let scores = this.scaled(this.product(queries, [heads, depth, tokens]), depth ** -0.5);
-    if (random.chance(0.4)) scores = this.any('ADD', scores);
+  /** `[heads, …matrix]`, in which neighbouring heads are the same `group` times. */
+  heads(count: number, group: number, matrix: Shape): Value {
+    const own = this.draft.fresh(this.element, [count / group, 1, ...matrix], { constant: 0.1 });
+    const copies = group > 1 ? this.apply('TILE', [own], { multiples: [1, group, 1, 1] }) : own;
+    return this.apply('RESHAPE', [copies], { shape: [count, ...matrix] });
+  }
+
+  /** A softmax, with masks and guards as exporters write them. */
+  guardedSoftmax(products: Value, depth: number): Value {
+    const { random, draft } = this;
+    const [, queries, keys] = products.type.shape;
+    const literal = (like: Value, value: number) => draft.fresh(like.type.element, [1, 1, 1], { constant: 1, value: () => value });
+    const mask = (shape: Shape) => draft.fresh('bool', shape, { constant: 0.3, value: (i) => Number(i % keys === 0 || random.chance(0.7)) });
+    let scores = this.scaled(products, depth ** -0.5);
+    if (random.chance(0.3)) scores = this.any('ADD', scores);
+    if (random.chance(0.3)) scores = this.apply('SELECT', [mask([1, random.pick([1, queries]), keys]), scores, literal(scores, -100)]);
     const weights = this.converted(this.softmax(scores));
-    return this.converted(this.product(weights, [heads, tokens, random.pick([depth, 16, 20])]));
+    return random.chance(0.3) ? this.apply('SELECT', [mask([1, queries, random.pick([1, keys])]), weights, literal(weights, 0)]) : weights;
+  }
+
+  /** Tables and rescales around reductions along the rows, as a quantized softmax has them. */
+  integerRows(products: Value): Value {
+    const widened = (x: Value) => this.any('RESCALE', x, 'i32');
+    const scores = this.converted(products);
+    const largest = this.apply('REDUCE_MAX', [scores], { axis: 2, nanMode: 'propagate' });
+    const powers = this.any('TABLE', this.converted(this.apply('SUB', [widened(scores), widened(largest)])));
+    if (this.random.chance(0.3)) return powers;
+    const share = this.any('TABLE', this.converted(this.apply('REDUCE_SUM', [widened(powers)], { axis: 2 })));
+    return this.converted(this.apply('MUL', [powers, share], { shift: 0 }, 'i32'));
+  }
+
+  attention(queries: Value): Value {
+    const { random, element } = this;
+    const [heads, , depth] = queries.type.shape;
+    const [tokens, group] = [random.pick([1, 7, 16, 31, 64, 77, 130]), random.pick([1, heads])];
+    const zeroPoint = () => (element === 'i8' ? random.pick([0, 3, -128]) : 0);
+    const product = (a: Value, b: Value) => this.apply('MATMUL', [a, b], { aZp: zeroPoint(), bZp: zeroPoint() }, element === 'i8' ? 'i32' : 'f32');
+    const keys = random.chance(0.7)
+      ? this.apply('TRANSPOSE', [this.heads(heads, group, [tokens, depth])], { perms: [0, 2, 1] })
+      : this.heads(heads, group, [depth, tokens]);
+    const products = product(queries, keys);
+    const weights = element === 'i8' ? this.integerRows(products) : this.guardedSoftmax(products, depth);
+    return this.converted(product(weights, this.heads(heads, group, [tokens, random.pick([depth, 5, 16, 20])])));
   }
 }
 
@@ -255,6 +290,8 @@ function grow(network: Network): void {
   if (random.chance(0.04)) {
     const [rows, depth, columns] = range(3).map(() => random.pick([64, 128]));
     network.activated(network.product(start([1, rows, depth]), [1, depth, columns]));
+  } else if (element === 'i8' && random.chance(0.1)) {
+    network.attention(start([random.between(1, 3), random.pick([1, 5, 33]), random.pick([8, 20, 32])]));
   } else if (isFloat(element) && random.chance(0.3)) {
     const x = start([random.between(1, 3), random.pick([1, 5, 16, 33, 50]), random.pick([8, 16, 24, 32, 64])]);
     random.pick([

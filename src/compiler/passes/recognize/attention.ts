@@ -13,6 +13,8 @@ import { findRowRegion, programOf } from './row-region.js';
 
 /** Masks, biases and tables. More would leave a kernel no addresses for its other work. */
 const MOST_OPERANDS = 8;
+/** Barriers are dear on a CPU, so it fuses only where the scores and weights would take gigabytes. */
+const FEWEST_SCORES_ON_A_CPU = 2 ** 28;
 
 /** An operand of attention, without the work that the kernel need not do for each of its elements. */
 interface Matrices {
@@ -32,10 +34,13 @@ interface Wishes {
 /** Looks through the nodes that treat all matrices of `x` alike, so that a transposition meets its inverse. */
 function matricesOf(b: Lowerer, x: Value, wishes: Wishes): Matrices {
   const { element, shape } = x.type;
-  const node = b.usesOf(x) === 1 ? b.producerOf(x) : undefined;
+  const node = b.producerOf(x);
   const swapped = [...range(shape.length - 2), shape.length - 1, shape.length - 2];
   if (node?.op === 'TRANSPOSE' && sameShape(node.attributes.perms, swapped))
     return matricesOf(b, node.inputs[0], { ...wishes, transposed: !wishes.transposed });
+  const copies = node?.op === 'TRANSPOSE' && wishes.unrepeated ? b.made('TILE', node.inputs[0]) : undefined;
+  if (copies && node?.op === 'TRANSPOSE')
+    return matricesOf(b, b.tileTo(b.transpose(copies.inputs[0], node.attributes.perms), shape), wishes);
   const [source, ...others] = node ? broadcastOperands(node).filter((operand) => !isLiteral(operand)) : [];
   if (node && source && others.length === 0 && sameShape(source.type.shape.slice(-2), shape.slice(-2))) {
     if (node.op === 'RESHAPE') return matricesOf(b, source, wishes);
@@ -47,7 +52,7 @@ function matricesOf(b: Lowerer, x: Value, wishes: Wishes): Matrices {
         return { ...inner, repeats: inner.repeats * elementCount(node.attributes.multiples) };
       }
     }
-    if (ELEMENTWISE.includes(node.op) && !(node.op === 'RESCALE' && node.attributes.perChannel)) {
+    if (ELEMENTWISE.includes(node.op) && b.usesOf(x) === 1 && !(node.op === 'RESCALE' && node.attributes.perChannel)) {
       const inner = matricesOf(b, source, { ...wishes, unscaled: false });
       const scale = node.op === 'MUL' && element === 'f16' ? literalValue(node.inputs.find(isLiteral))! : NaN;
       if (wishes.unscaled && Number.isFinite(scale)) return { ...inner, scales: [scale] };
@@ -62,6 +67,7 @@ function matricesOf(b: Lowerer, x: Value, wishes: Wishes): Matrices {
 }
 
 function fuseAttention(b: Lowerer, node: Node<'MATMUL'>, context: PassContext): Value | undefined {
+  if (context.machine.style === 'cpu' && elementCount(node.inputs[0].type.shape) < FEWEST_SCORES_ON_A_CPU) return undefined;
   const region = findRowRegion(b, node.inputs[0]);
   // Products with weights are better served by tiles that read them packed.
   if (!region || [region.product, node].every(({ inputs }) => b.isFixed(inputs[1]))) return undefined;
