@@ -18,7 +18,7 @@ export interface AttentionEngine extends Pick<AttentionForm, 'engine' | 'unit' |
 export type AttentionSizes = Pick<AttentionForm, 'threads' | 'rows' | 'chunk' | 'parts'>;
 
 /** The first and the last chunk gain nothing from a lazy softmax. */
-const FEWEST_LAZY_CHUNKS = 4;
+const FEWEST_LAZY_CHUNKS = 7;
 /** A thread multiplies one cell of a row with four columns. */
 const REGISTER_UNIT: Unit = { m: 1, n: 4, k: 4 };
 

@@ -11,12 +11,17 @@ import { spreadTeams } from './teams.js';
 const THREADS = [32, 64, 128, 256, 512];
 const MOST_ROWS = 128;
 const LONGEST_CHUNK = 512;
+/** With a lazy softmax, longer chunks and larger workgroups measure slower for each score. */
+const LARGEST_LAZY = { chunk: 32, workers: 4 };
 const MOST_PARTS = 256;
+const SHORTEST_PART = 64;
+const FEWEST_ROWS_TO_FILL = 16;
 /** Addresses, counters and the state of a row. */
 const OTHER_REGISTERS = 24;
 /** Drivers take somewhat more registers than are counted here. */
 const REGISTER_MARGIN = 1.25;
-const SHARED_BYTES_PER_CYCLE = 128;
+/** As measured over whole kernels. Matrices reach about half of what plain loads do. */
+const SHARED_BYTES_PER_CYCLE = { matrix: 64, register: 128 };
 /** What a thread waits for in each chunk, at its barriers and for its loads, and for each of its own instructions. */
 const CHUNK_CYCLES = 600;
 const INSTRUCTION_CYCLES = { matrix: 3, register: 1.7 };
@@ -60,13 +65,15 @@ function shareOf(node: AttentionNode, form: AttentionForm, lanes: number): Share
   const scores = roundUp(ceilDiv(rows * chunk, threads), cellBytes / ELEMENT_BYTES[mixing.operand]);
   const perScore = program.softmax ? 8 + 3 * program.masks.length : 3 * program.nodes.length;
   const weighing = scores * (1 + program.masks.length / 2);
+  // Each chunk has its barriers and addresses, an exchange among a row's threads, and shrinks the sums.
+  const overhead = 40 + (form.isLazy ? 0 : 10 * Math.log2(threads / rows) + second.registers);
   const lazyState = form.isLazy ? (2 * rows * form.unit.n) / threads : 0;
   // Scores and weights are each stored and loaded, and matrices of f32 meet in the banks.
   const bytesPerScore = form.isLazy ? 2 : form.engine === 'matrix' ? 20 : 12;
   return {
     registers: OTHER_REGISTERS + lazyState + second.registers + staged / 4 + Math.max(first.registers, weighing),
     instructions:
-      first.instructions + second.instructions + staged + scores * perScore + 10 * Math.log2(threads / rows),
+      first.instructions + second.instructions + staged + scores * perScore + overhead,
     sharedBytes: first.sharedBytes + second.sharedBytes + 2 * staged + bytesPerScore * scores,
   };
 }
@@ -81,7 +88,8 @@ function estimateCycles(node: AttentionNode, form: AttentionForm, lanes: number,
   const bytes = form.cells * form.cellBytes + 4 * (2 * rows + exchanged + 256 * node.attributes.program.tables.length);
   if (bytes > device.maxSharedBytes) return Infinity;
   const { registers, instructions, sharedBytes } = shareOf(node, form, lanes);
-  const walked = chunks * passesOf(node, form);
+  // A lazy softmax takes its first and its last chunk in both ways.
+  const walked = chunks * passesOf(node, form) + (form.isLazy ? 2 : 0);
   const iterations = walked * (form.engine === 'matrix' ? 1 : 3 + (form.scoring.depth + chunk) / form.unit.k);
   if (registers > Math.min(target.threadRegisters, target.unitRegisters / threads / REGISTER_MARGIN)) return Infinity;
   if (device.kind === 'cpu' && iterations >= MOST_LOOP_ITERATIONS) return Infinity;
@@ -97,7 +105,7 @@ function estimateCycles(node: AttentionNode, form: AttentionForm, lanes: number,
   const together = Math.max(1, Math.min(resident, inTurn));
   const busy = Math.max(
     (threads * instructions) / (2 * target.operationsPerCycle),
-    (threads * sharedBytes) / SHARED_BYTES_PER_CYCLE,
+    (threads * sharedBytes) / SHARED_BYTES_PER_CYCLE[form.engine],
     (chunk * (depth + width) * ELEMENT_BYTES[node.inputs[1].type.element]) / target.bytesPerCycle,
   );
   const perChunk = Math.hypot(CHUNK_CYCLES + INSTRUCTION_CYCLES[form.engine] * instructions, together * busy);
@@ -130,14 +138,16 @@ function bestForm(
   // Chunks of equal length waste the least on padding.
   const even = [1, 2, 3, 4].map((count) => roundUp(ceilDiv(keys, count), step));
   const chunks = new Set([...even, ...powersOfTwo(step, keys)].filter((chunk) => chunk <= LONGEST_CHUNK));
+  // The keys are shared out only where the queries alone leave multiprocessors idle.
+  const wanted = (2 * machine.units) / (batches * ceilDiv(queries, FEWEST_ROWS_TO_FILL));
   let [best, least]: [AttentionForm | undefined, number] = [undefined, Infinity];
   for (const rows of powersOfTwo(unit.m, Math.min(MOST_ROWS, Math.max(unit.m, 2 * queries - 1)))) {
-    const wanted = (8 * machine.units) / (batches * ceilDiv(queries, rows));
     for (const chunk of chunks) {
-      const mostParts = mayMerge ? Math.min(MOST_PARTS, wanted, (2 * keys) / chunk) : 1;
+      const mostParts = mayMerge ? Math.min(MOST_PARTS, wanted, (2 * keys) / Math.max(chunk, SHORTEST_PART)) : 1;
       for (const parts of powersOfTwo(1, Math.max(1, mostParts))) {
         for (const threads of threadCounts(engine, machine).filter((count) => count >= rows)) {
           const form = layOutAttention(node, engine, { threads, rows, chunk, parts }, machine);
+          if (form.isLazy && (chunk > LARGEST_LAZY.chunk || threads > LARGEST_LAZY.workers * lanes)) continue;
           const cycles = estimateCycles(node, form, lanes, machine);
           if (cycles < least) [best, least] = [form, cycles];
         }
