@@ -99,7 +99,7 @@ describe.each(Object.entries(ENGINES))('with %s', (_, engine) => {
 test('a lazy softmax follows a maximum that leaps', () => {
   const sizes = [60, 210, 8, 8];
   const [graph, inputs] = floatAttention({ sizes, leaps: [40, 170] });
-  const settings = forced(GPU, 2, sizes, 't32 r64 c16 p2');
+  const settings = forced(GPU, 2, sizes, 't32 r32 c16 p2');
   expect(printed(graph, optionsFor(settings, profile))).toContain('lazy');
   const [result] = runGuarded(device, graph, inputs, { settings });
   expect(worstError(result, evaluateGraph(graph, inputs)[0])).toBeLessThan(TOLERANCES.f16);

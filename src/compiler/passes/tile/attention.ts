@@ -12,7 +12,8 @@ const THREADS = [32, 64, 128, 256, 512];
 const MOST_ROWS = 128;
 const LONGEST_CHUNK = 512;
 /** With a lazy softmax, longer chunks and larger workgroups measure slower for each score. */
-const LARGEST_LAZY = { chunk: 32, workers: 4 };
+const LARGEST_LAZY = { chunk: 32, rows: 64 };
+const MOST_STORED_SCORES = 2 ** 25;
 const MOST_PARTS = 256;
 const SHORTEST_PART = 64;
 const FEWEST_ROWS_TO_FILL = 16;
@@ -147,7 +148,7 @@ function bestForm(
       for (const parts of powersOfTwo(1, Math.max(1, mostParts))) {
         for (const threads of threadCounts(engine, machine).filter((count) => count >= rows)) {
           const form = layOutAttention(node, engine, { threads, rows, chunk, parts }, machine);
-          if (form.isLazy && (chunk > LARGEST_LAZY.chunk || threads > LARGEST_LAZY.workers * lanes)) continue;
+          if (form.isLazy && (chunk > LARGEST_LAZY.chunk || rows > LARGEST_LAZY.rows)) continue;
           const cycles = estimateCycles(node, form, lanes, machine);
           if (cycles < least) [best, least] = [form, cycles];
         }
@@ -195,6 +196,15 @@ function tunedForm(
   return form && estimateCycles(node, form, engine.lanes, machine) < Infinity ? form : undefined;
 }
 
+function isBetterApart(node: AttentionNode, form: AttentionForm): boolean {
+  const { batches, queries, keys, depth } = attentionShape(node);
+  // A few queries have few scores to store, and several passes over their many keys would occupy few workgroups.
+  if (queries < FEWEST_ROWS_TO_FILL) return passesOf(node, form) > 1 && keys > LONGEST_CHUNK;
+  // Wide heads leave shared memory no room for a tile that would repay their loads.
+  const isCramped = form.rows * form.chunk < 2 * depth && Math.min(queries, keys) > depth;
+  return isCramped && batches * queries * keys < MOST_STORED_SCORES;
+}
+
 /** The layers of a model are alike, so their search is made once. */
 const chosen = new WeakMap<PassContext, Map<string, AttentionForm | undefined>>();
 
@@ -214,10 +224,7 @@ export function attentionForm(
         found ?? tunedForm(node, engine, context, mayMerge) ?? bestForm(node, engine, machine, mayMerge),
       undefined,
     );
-    // A few queries have few scores to store, and several passes over their many keys would occupy few workgroups.
-    const { queries, keys } = attentionShape(node);
-    const isStarved = form && passesOf(node, form) > 1 && queries < 16 && keys > LONGEST_CHUNK;
-    known.set(key, form && !isStarved ? withMerging(node, form, machine) : undefined);
+    known.set(key, form && !isBetterApart(node, form) ? withMerging(node, form, machine) : undefined);
   }
   return known.get(key);
 }
