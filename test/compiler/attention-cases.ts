@@ -44,7 +44,8 @@ export function floatAttention(spelling: Spelling) {
     return g.add(g.mul(x, cos), g.mul(turned, sin));
   };
   const scaled = (x: Value) => (spelling.scalesOperands ? g.mul(x, g.scalar(depth ** -0.25, x)) : x);
-  const keyAt = (i: number) => (spelling.leaps?.includes(Math.floor(i / depth) % keys) ? 12 : 1) * (4 * g.random.float() - 2);
+  const keyAt = (i: number) =>
+    (spelling.leaps?.includes(Math.floor(i / depth) % keys) ? 12 : 1) * (4 * g.random.float() - 2);
   const allKeys = g.transpose(repeated(g, rotated(g.given(element, [heads, keys, depth], keyAt)), group), [0, 2, 1]);
   let scores = g.matmul(scaled(rotated(given(heads * group, queries, depth))), scaled(allKeys));
   if (!spelling.scalesOperands) scores = g.mul(scores, g.scalar(depth ** -0.5, scores));

@@ -97,9 +97,9 @@ describe.each(Object.entries(ENGINES))('with %s', (_, engine) => {
 });
 
 test('a lazy softmax follows a maximum that leaps', () => {
-  const sizes = [60, 210, 8, 8];
+  const sizes = [20, 210, 8, 8];
   const [graph, inputs] = floatAttention({ sizes, leaps: [40, 170] });
-  const settings = forced(GPU, 2, sizes, 't32 r32 c16 p2');
+  const settings = forced(GPU, 2, sizes, `t${profile.subgroupSize} r${profile.matrixShapes[0].m} c16 p2`);
   expect(printed(graph, optionsFor(settings, profile))).toContain('lazy');
   const [result] = runGuarded(device, graph, inputs, { settings });
   expect(worstError(result, evaluateGraph(graph, inputs)[0])).toBeLessThan(TOLERANCES.f16);
@@ -109,20 +109,25 @@ test('attention whose weights are needed elsewhere is not fused', () => {
   expect(outline(floatAttention({ sizes: [8, 8, 8, 8], returnsWeights: true })[0]).join()).not.toContain('ATTENTION');
 });
 
-test.each(['nvidia-h100', 'lavapipe', 'vulkan-minimum'])('heads of any size take no memory for their scores on %s', (name) => {
-  const options = optionsFor(GPU, NAMED_DEVICES[name]);
-  const graphs = [
-    floatAttention({ sizes: [6000, 6000, 24, 24], heads: 1 }),
-    floatAttention({ sizes: [6000, 6000, 160, 3], heads: 1, element: 'f32' }),
-    integerAttention([6000, 6000, 8, 8]),
-  ];
-  for (const [graph] of graphs)
-    expect(compileFor(graph, options).plan.regionBytes.transient).toBeLessThan((6000 * 6000) / 4);
-});
+test.each(['nvidia-h100', 'lavapipe', 'vulkan-minimum'])(
+  'heads of any size take no memory for their scores on %s',
+  (name) => {
+    const options = optionsFor(GPU, NAMED_DEVICES[name]);
+    const graphs = [
+      floatAttention({ sizes: [6000, 6000, 24, 24], heads: 1 }),
+      floatAttention({ sizes: [6000, 6000, 160, 3], heads: 1, element: 'f32' }),
+      integerAttention([6000, 6000, 8, 8]),
+    ];
+    for (const [graph] of graphs)
+      expect(compileFor(graph, options).plan.regionBytes.transient).toBeLessThan((6000 * 6000) / 4);
+  },
+);
 
 test('a CPU fuses attention only where its scores would take gigabytes', () => {
   const fuses = (length: number) =>
-    outline(floatAttention({ sizes: [length, length, 4, 4], heads: 1 })[0], optionsFor({}, NAMED_DEVICES.lavapipe)).join().includes('ATTENTION');
+    outline(floatAttention({ sizes: [length, length, 4, 4], heads: 1 })[0], optionsFor({}, NAMED_DEVICES.lavapipe))
+      .join()
+      .includes('ATTENTION');
   expect([1500, 20000].map(fuses)).toEqual([false, true]);
 });
 

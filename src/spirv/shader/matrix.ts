@@ -70,5 +70,8 @@ export function heldCount(emitter: Emitter, type: Matrix): Expr<'u32'> {
 
 /** The matrix with other values for the first elements that this thread holds. */
 export function withElements(matrix: Expr<Matrix>, elements: readonly Expr<Scalar>[]): Expr<Matrix> {
-  return elements.reduce((rest, { id }, i) => matrix.emitter.effect(Op.CompositeInsert, matrix.type, id, rest.id, i), matrix);
+  return elements.reduce(
+    (rest, { id }, i) => matrix.emitter.effect(Op.CompositeInsert, matrix.type, id, rest.id, i),
+    matrix,
+  );
 }

@@ -249,13 +249,18 @@ class Network {
   guardedSoftmax(products: Value, depth: number): Value {
     const { random, draft } = this;
     const [, queries, keys] = products.type.shape;
-    const literal = (like: Value, value: number) => draft.fresh(like.type.element, [1, 1, 1], { constant: 1, value: () => value });
-    const mask = (shape: Shape) => draft.fresh('bool', shape, { constant: 0.3, value: (i) => Number(i % keys === 0 || random.chance(0.7)) });
+    const literal = (like: Value, value: number) =>
+      draft.fresh(like.type.element, [1, 1, 1], { constant: 1, value: () => value });
+    const mask = (shape: Shape) =>
+      draft.fresh('bool', shape, { constant: 0.3, value: (i) => Number(i % keys === 0 || random.chance(0.7)) });
     let scores = this.scaled(products, depth ** -0.5);
     if (random.chance(0.3)) scores = this.any('ADD', scores);
-    if (random.chance(0.3)) scores = this.apply('SELECT', [mask([1, random.pick([1, queries]), keys]), scores, literal(scores, -100)]);
+    if (random.chance(0.3))
+      scores = this.apply('SELECT', [mask([1, random.pick([1, queries]), keys]), scores, literal(scores, -100)]);
     const weights = this.converted(this.softmax(scores));
-    return random.chance(0.3) ? this.apply('SELECT', [mask([1, queries, random.pick([1, keys])]), weights, literal(weights, 0)]) : weights;
+    return random.chance(0.3)
+      ? this.apply('SELECT', [mask([1, queries, random.pick([1, keys])]), weights, literal(weights, 0)])
+      : weights;
   }
 
   /** Tables and rescales around reductions along the rows, as a quantized softmax has them. */
@@ -274,7 +279,8 @@ class Network {
     const [heads, , depth] = queries.type.shape;
     const [tokens, group] = [random.pick([1, 7, 16, 31, 64, 77, 130]), random.pick([1, heads])];
     const zeroPoint = () => (element === 'i8' ? random.pick([0, 3, -128]) : 0);
-    const product = (a: Value, b: Value) => this.apply('MATMUL', [a, b], { aZp: zeroPoint(), bZp: zeroPoint() }, element === 'i8' ? 'i32' : 'f32');
+    const product = (a: Value, b: Value) =>
+      this.apply('MATMUL', [a, b], { aZp: zeroPoint(), bZp: zeroPoint() }, element === 'i8' ? 'i32' : 'f32');
     const keys = random.chance(0.7)
       ? this.apply('TRANSPOSE', [this.heads(heads, group, [tokens, depth])], { perms: [0, 2, 1] })
       : this.heads(heads, group, [depth, tokens]);

@@ -96,7 +96,10 @@ class AttentionKernel {
 
   private walkLazily({ logits }: Softmax): { largest: Float; total: Float } {
     const softmax = new LazySoftmax(this.panels, this.team, this.row, this.weigher, this.result, logits);
-    this.walk((firstKey, scores) => softmax.add(firstKey, scores), () => this.result.add());
+    this.walk(
+      (firstKey, scores) => softmax.add(firstKey, scores),
+      () => this.result.add(),
+    );
     return softmax.finish();
   }
 

@@ -54,7 +54,8 @@ export class LazySoftmax {
     const { kernel, form } = this.panels;
     const { shader, machine } = kernel;
     const held = (form.unit.m * form.unit.n) / machine.device.subgroupSize;
-    const elementsOf = (matrix: Expr<Matrix>): Float[] => range(held).map((i) => matrix.at(i) as Expr<ShaderType> as Float);
+    const elementsOf = (matrix: Expr<Matrix>): Float[] =>
+      range(held).map((i) => matrix.at(i) as Expr<ShaderType> as Float);
     const excesses = scores.fragments().map((fragments, i) => {
       const references = elementsOf(this.references[i].get());
       return fragments.map(([fragment], j) => {
@@ -106,8 +107,13 @@ export class LazySoftmax {
 
   finish(): { readonly largest: Float; readonly total: Float } {
     const { panels, running } = this;
-    const { unit, panels: { scores } } = panels.form;
-    this.result.rows.forEach((first, i) => storeMatrix(this.totals[i].get(), matrixPlace(panels, scores, 'f32', first, Index.ZERO)));
+    const {
+      unit,
+      panels: { scores },
+    } = panels.form;
+    this.result.rows.forEach((first, i) =>
+      storeMatrix(this.totals[i].get(), matrixPlace(panels, scores, 'f32', first, Index.ZERO)),
+    );
     panels.kernel.shader.barrier('Subgroup');
     const partial = panels.load(scores, 'f32', this.team.task, Index.ZERO, unit.n) as Float[];
     return { largest: running.largest(), total: combineAll([running.total(), ...partial], (a, b) => a.add(b)) };

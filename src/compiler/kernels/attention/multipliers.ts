@@ -37,7 +37,13 @@ export function accumulatorOf({ operand }: Block): 'f32' | 'i32' {
   return isFloat(operand) ? 'f32' : 'i32';
 }
 
-export function matrixPlace(panels: Panels, panel: Panel, element: Block['operand'], line: Index, column: Index): MatrixPlace {
+export function matrixPlace(
+  panels: Panels,
+  panel: Panel,
+  element: Block['operand'],
+  line: Index,
+  column: Index,
+): MatrixPlace {
   const position = panels.position(panel, element, line, column);
   return { array: panels.array, position, stride: panel.pitch, layout: 'rowMajor' };
 }

@@ -30,7 +30,9 @@ export class Sums {
     const [across, down] = worker.unflatten([workersN, workersM]);
     const count = rows / unit.m / workersM;
     // A subgroup takes the rows that its threads weigh. Single threads take turns, to read different banks.
-    this.rows = range(count).map((i) => (engine === 'matrix' ? down.mul(count).add(i) : down.add(i * workersM)).mul(unit.m));
+    this.rows = range(count).map((i) =>
+      (engine === 'matrix' ? down.mul(count).add(i) : down.add(i * workersM)).mul(unit.m),
+    );
     this.columns = range(ceilDiv(columns / unit.n, workersN)).map((j) => across.add(j * workersN).mul(unit.n));
     this.grid = this.rows.map(() => this.columns.map(() => this.multiplier.zero.map((zero) => shader.variable(zero))));
   }
@@ -88,7 +90,9 @@ export class Sums {
   store(panel: Panel): void {
     const fragments = this.fragments();
     this.columns.forEach((column, j) =>
-      this.ifWithin(column, () => this.rows.forEach((row, i) => this.multiplier.store(fragments[i][j], panel, row, column))),
+      this.ifWithin(column, () =>
+        this.rows.forEach((row, i) => this.multiplier.store(fragments[i][j], panel, row, column)),
+      ),
     );
   }
 }

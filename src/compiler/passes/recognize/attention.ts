@@ -67,7 +67,8 @@ function matricesOf(b: Lowerer, x: Value, wishes: Wishes): Matrices {
 }
 
 function fuseAttention(b: Lowerer, node: Node<'MATMUL'>, context: PassContext): Value | undefined {
-  if (context.machine.style === 'cpu' && elementCount(node.inputs[0].type.shape) < FEWEST_SCORES_ON_A_CPU) return undefined;
+  if (context.machine.style === 'cpu' && elementCount(node.inputs[0].type.shape) < FEWEST_SCORES_ON_A_CPU)
+    return undefined;
   const region = findRowRegion(b, node.inputs[0]);
   // Products with weights are better served by tiles that read them packed.
   if (!region || [region.product, node].every(({ inputs }) => b.isFixed(inputs[1]))) return undefined;

@@ -58,12 +58,18 @@ function blockOf(sizes: Omit<Block, 'workersM' | 'workersN'>, rows: number, work
 }
 
 /** Within a matrix, an element's place is unknown, so its logit must follow from its score alone. */
-function admitsLazySoftmax({ attributes: { program } }: AttentionNode, { unit, operands }: AttentionEngine, { device }: Machine): boolean {
+function admitsLazySoftmax(
+  { attributes: { program } }: AttentionNode,
+  { unit, operands }: AttentionEngine,
+  { device }: Machine,
+): boolean {
   const { softmax, nodes, inputs } = program;
   if (operands[0] !== 'f16' || softmax?.reductions.length !== 0) return false;
   const producers = producersOf(nodes);
   const steps = nodesBetween((value) => producers.get(value), [], [softmax.logits]);
-  const hasHalfSums = device.matrixShapes.some(({ m, n, accumulator }) => m === unit.m && n === unit.n && accumulator === 'f16');
+  const hasHalfSums = device.matrixShapes.some(
+    ({ m, n, accumulator }) => m === unit.m && n === unit.n && accumulator === 'f16',
+  );
   return hasHalfSums && steps.every((step) => step.inputs.every((input) => inputs.indexOf(input) < 1));
 }
 
@@ -76,7 +82,13 @@ export function layOutAttention(
   const { engine, unit, cellBytes, operands, lanes } = multiplying;
   const shape = attentionShape(node);
   const [chunks, workers] = [ceilDiv(shape.keys, chunk * parts), threads / lanes];
-  const isLazy = chunks >= FEWEST_LAZY_CHUNKS && rows >= workers * unit.m && admitsLazySoftmax(node, multiplying, machine);
+  // Lavapipe takes a subgroup's barrier for the workgroup's, so there subgroups must not pass different numbers of them.
+  const mayDiverge = workers === 1 || machine.device.kind !== 'cpu';
+  const isLazy =
+    mayDiverge &&
+    chunks >= FEWEST_LAZY_CHUNKS &&
+    rows >= workers * unit.m &&
+    admitsLazySoftmax(node, multiplying, machine);
   const block = (sizes: Omit<Block, 'workersM' | 'workersN'>): Block =>
     isLazy ? { ...sizes, workersM: workers, workersN: 1 } : blockOf(sizes, rows, workers, unit);
   const [depth, width] = [roundUp(shape.depth, unit.k), roundUp(shape.width, unit.n)];

@@ -73,8 +73,7 @@ function shareOf(node: AttentionNode, form: AttentionForm, lanes: number): Share
   const bytesPerScore = form.isLazy ? 2 : form.engine === 'matrix' ? 20 : 12;
   return {
     registers: OTHER_REGISTERS + lazyState + second.registers + staged / 4 + Math.max(first.registers, weighing),
-    instructions:
-      first.instructions + second.instructions + staged + scores * perScore + overhead,
+    instructions: first.instructions + second.instructions + staged + scores * perScore + overhead,
     sharedBytes: first.sharedBytes + second.sharedBytes + 2 * staged + bytesPerScore * scores,
   };
 }
@@ -123,10 +122,6 @@ function estimateCycles(node: AttentionNode, form: AttentionForm, lanes: number,
   );
 }
 
-function threadCounts({ lanes }: AttentionEngine, { device }: Machine): number[] {
-  return THREADS.filter((count) => count >= lanes && count <= device.maxWorkgroupInvocations);
-}
-
 function bestForm(
   node: AttentionNode,
   engine: AttentionEngine,
@@ -146,7 +141,9 @@ function bestForm(
     for (const chunk of chunks) {
       const mostParts = mayMerge ? Math.min(MOST_PARTS, wanted, (2 * keys) / Math.max(chunk, SHORTEST_PART)) : 1;
       for (const parts of powersOfTwo(1, Math.max(1, mostParts))) {
-        for (const threads of threadCounts(engine, machine).filter((count) => count >= rows)) {
+        for (const threads of THREADS.filter(
+          (count) => count >= Math.max(rows, lanes) && count <= machine.device.maxWorkgroupInvocations,
+        )) {
           const form = layOutAttention(node, engine, { threads, rows, chunk, parts }, machine);
           if (form.isLazy && (chunk > LARGEST_LAZY.chunk || rows > LARGEST_LAZY.rows)) continue;
           const cycles = estimateCycles(node, form, lanes, machine);
@@ -188,7 +185,7 @@ function tunedForm(
   const [threads, rows, chunk, parts] =
     /^t(\d+) r(\d+) c([1-9]\d*) p([1-9]\d*)$/.exec(choice)?.slice(1).map(Number) ?? [];
   const isLegal =
-    threadCounts(engine, machine).includes(threads) &&
+    powersOfTwo(engine.lanes, machine.device.maxWorkgroupInvocations).includes(threads) &&
     powersOfTwo(engine.unit.m, Math.min(MOST_ROWS, threads)).includes(rows) &&
     chunk % Math.max(engine.unit.n, engine.unit.k) === 0 &&
     (parts === 1 || mayMerge);
