@@ -2,11 +2,11 @@
 import { expect, test } from 'vitest';
 import { makeSample, type Recipe } from '../../src/cli/doctor/samples.js';
 import { namedDevice } from '../../src/compiler/targets/devices.js';
-import { findTool } from '../../src/host/cache.js';
 import { mesaDriver } from '../../tools/gpus/drivers.js';
 import { statisticsOf } from '../../tools/gpus/statistics.js';
 import { surveyKernels } from '../../tools/gpus/survey.js';
 import { validateOn } from '../../tools/gpus/validate.js';
+import { findDebianMirror } from '../../tools/setup/programs.js';
 import { compileFor, optionsFor } from '../compiler/compile.js';
 import { EXTRAS } from '../support/extras.js';
 import { describeWith } from '../support/paths.js';
@@ -23,7 +23,7 @@ const network: Recipe = (g) => {
   return g.element === 'i8' ? scores : g.softmax(g.reshape(scores, [1, 1, 1000]));
 };
 
-const hasPackages = process.arch === 'x64' && findTool('apt-get');
+const hasPackages = process.arch === 'x64' && findDebianMirror();
 
 describeWith(hasPackages, "Debian's packages for x86-64", "on Mesa's drivers", () => {
   test.for(DEVICES.flatMap((device) => (['f16', 'i8'] as const).map((element) => [device, element] as const)))(

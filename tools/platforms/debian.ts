@@ -3,9 +3,10 @@ import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:
 import { join } from 'node:path';
 import { ScoriaError } from '../../src/base/errors.js';
 import { cacheFolder, findTool } from '../../src/host/cache.js';
+import { findDebianMirror } from '../setup/programs.js';
 import { provide } from '../setup/provide.js';
 import { withLock } from '../support/files.js';
-import { query, run } from '../support/process.js';
+import { run } from '../support/process.js';
 
 /** The first release with Node 20. */
 const RELEASE = 'trixie';
@@ -37,7 +38,7 @@ async function privateApt(
   architecture: string,
   backports: boolean = false,
 ): Promise<string[]> {
-  const mirror = query('apt-get', ['indextargets', '--format', '$(REPO_URI)', 'Label: Debian'])?.split('\n')[0];
+  const mirror = findDebianMirror();
   if (!mirror) throw new ScoriaError('this check needs a Debian machine on which `apt-get update` has run');
   for (const name of ['lists/partial', 'archives/partial', 'none']) mkdirSync(join(folder, name), { recursive: true });
   const keyring = '/usr/share/keyrings/debian-archive-keyring.gpg';

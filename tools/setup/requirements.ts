@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { cachedLavapipe, findTool } from '../../src/host/cache.js';
 import { NATIVE_FOLDER } from '../build/cargo.js';
 import { query } from '../support/process.js';
-import { findChromium, findPython } from './programs.js';
+import { findChromium, findDebianMirror, findPython } from './programs.js';
 import type { Requirement } from './provide.js';
 import { distributionStack, findVulkanFile, validationLayerFolder } from './vulkan-stack.js';
 
@@ -121,6 +121,14 @@ export const TEST_EXTRAS: readonly Requirement[] = [
     isMet: () => findTool('spirv-cross') !== undefined,
     distribution: { 'apt-get': 'spirv-cross', dnf: 'spirv-cross', pacman: 'spirv-cross', brew: 'spirv-cross' },
     advice: 'put spirv-cross on PATH',
+    otherwise: SKIPPED,
+  },
+  {
+    // The tests of other GPUs' compilers unpack a newer Mesa from there. Installing anything brings the lists.
+    name: "Debian's package lists",
+    isMet: () => findTool('apt-get') === undefined || findDebianMirror() !== undefined,
+    distribution: { 'apt-get': 'debian-archive-keyring' },
+    advice: 'run `apt-get update` on Debian',
     otherwise: SKIPPED,
   },
   {

@@ -4,7 +4,6 @@ import { ONNX_OPERATORS } from '../../../src/formats/onnx/index.js';
 import { Device } from '../../../src/gpu/compute/device.js';
 import { EXTRAS } from '../../support/extras.js';
 import { generate, loadAndRun, mismatches } from './node-cases.js';
-import { EXTRAS } from '../../support/extras.js';
 
 /** Compiling costs ten times what the reference does, so the device gets only one case in this many. */
 const SPACING = EXTRAS.soak ? 1 : 9;
