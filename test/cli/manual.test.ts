@@ -42,7 +42,7 @@ function application(files: Record<string, string>) {
   };
 }
 
-test.for(['docs/first-steps.md', 'README.md'])('the program in %s', (file) => {
+test.for(['docs/first-steps.md', 'docs/workloads.md', 'README.md'])('the program in %s', (file) => {
   const [, program] = /```ts\n([^]*?)```/.exec(readFileSync(repoPath(file), 'utf8'))!;
   const { stdout, stderr } = application({ 'main.mjs': program }).node('main.mjs');
   expect(stdout, stderr).toMatch('Float32Array(5)');

@@ -74,7 +74,9 @@ it('holds the C++ scenario API, whose server ends with its client', () => {
   const unused = ['DISABLE_ENHANCED_MODE', 'NO_TO_STRING', 'NO_SETTERS', 'NO_SMART_HANDLE'];
   const options = `-Wall -Wextra -Werror ${unused.map((part) => `-DVULKAN_HPP_${part}`).join(' ')}`;
   const flags = [`-DCMAKE_PREFIX_PATH=${prefix}`, `-DCMAKE_CXX_FLAGS=${options}`, '-DCMAKE_UNITY_BUILD=ON'];
-  runOk(cmake, ['-S', repoPath('test/native/scenario'), '-B', build, ...flags]);
+  // Set-up's own make is not on PATH.
+  const make = `-DCMAKE_MAKE_PROGRAM=${findTool('make')}`;
+  runOk(cmake, ['-S', repoPath('test/native/scenario'), '-B', build, make, ...flags]);
   runOk(cmake, ['--build', build]);
   const server = runOk(join(build, 'client'), [], { cwd: fixtures, env });
   expect(server).toMatch(/^\d+$/);

@@ -33,8 +33,9 @@ export async function inspectArchive(prefix: string, platform: Platform): Promis
     const exports = await exportsOf(path, platform);
     const isLayer = file.includes('VkLayer');
     const allowed = isLayer ? new Set(layerExports(prefix)) : declared;
-    // The layer's library also has the functions that Scoria calls from Node.
-    const isStray = (name: string): boolean => !allowed.has(name) && !(isLayer && /^scoria[A-Z]/.test(name));
+    // The layer's library also has the functions that Scoria calls from Node, and the entry point of an addon.
+    const isStray = (name: string): boolean =>
+      !allowed.has(name) && !(isLayer && /^(scoria[A-Z]|napi_register_module_v1$)/.test(name));
     expectNone(path, 'exports more than its interface', exports, isStray);
     if (isLayer) expectNone(path, 'lacks exports', [...allowed], (name) => !exports.includes(name));
     const needed = await dependenciesOf(path);
@@ -70,7 +71,8 @@ function layerExports(prefix: string): string[] {
 
 function exportsOf(path: string, { os }: Platform): Promise<string[]> {
   if (os === 'win32') return findAll(/^ {2}Name: (\S+)/gm, 'llvm-readobj', '--coff-exports', path);
-  if (os === 'darwin') return findAll(/^0x\w+ +_(\S+)/gm, 'llvm-objdump', '--macho', '--exports-trie', path);
+  // Older releases of llvm-objdump show an empty trie of exports for the libraries of newer linkers.
+  if (os === 'darwin') return findAll(/^\w+ \w _(\S+)/gm, 'llvm-nm', '--extern-only', '--defined-only', path);
   return findAll(/^\w+ \w (\S+)/gm, 'llvm-nm', '--dynamic', '--defined-only', path);
 }
 

@@ -94,8 +94,8 @@ export const TEST_EXTRAS: readonly Requirement[] = [
     otherwise: SKIPPED,
   },
   {
-    name: 'CMake',
-    isMet: () => hasVersion(findTool('cmake'), '3.20'),
+    name: 'CMake and make',
+    isMet: () => hasVersion(findTool('cmake'), '3.20') && findTool('make') !== undefined,
     conda: { environment: 'cmake', packages: 'cmake make' },
     distribution: { 'apt-get': 'cmake make', dnf: 'cmake make', pacman: 'cmake make', brew: 'cmake' },
     advice: INSTALL_MICROMAMBA,
