@@ -265,13 +265,29 @@ class Network {
 
   /** Tables and rescales around reductions along the rows, as a quantized softmax has them. */
   integerRows(products: Value): Value {
-    const widened = (x: Value) => this.any('RESCALE', x, 'i32');
-    const scores = this.converted(products);
+    const { random, draft } = this;
+    const rescaled = (x: Value, element: ElementType, bits: number) => {
+      const [inputZp, outputZp] = [x.type.element, element].map((side) => (side === 'i8' ? random.between(-9, 9) : 0));
+      const multiplier = draft.fresh('i32', [1], { constant: 1, value: () => random.between(2 ** 29, 2 ** 30) });
+      const shift = draft.fresh('i8', [1], { constant: 1, value: () => 30 + bits });
+      const form = {
+        scale32: true,
+        rounding: 'single',
+        perChannel: false,
+        inputUnsigned: false,
+        outputUnsigned: false,
+      };
+      return this.apply('RESCALE', [x, multiplier, shift], { ...form, inputZp, outputZp }, element);
+    };
+    const widened = (x: Value) => rescaled(x, 'i32', -2);
+    const looked = (x: Value, bits: number) =>
+      this.apply('TABLE', [rescaled(x, 'i8', bits), draft.fresh('i8', [256], { constant: 0.8 })]);
+    const scores = rescaled(products, 'i8', random.between(7, 10));
     const largest = this.apply('REDUCE_MAX', [scores], { axis: 2, nanMode: 'propagate' });
-    const powers = this.any('TABLE', this.converted(this.apply('SUB', [widened(scores), widened(largest)])));
-    if (this.random.chance(0.3)) return powers;
-    const share = this.any('TABLE', this.converted(this.apply('REDUCE_SUM', [widened(powers)], { axis: 2 })));
-    return this.converted(this.apply('MUL', [powers, share], { shift: 0 }, 'i32'));
+    const powers = looked(this.apply('SUB', [widened(scores), widened(largest)]), 2);
+    if (random.chance(0.3)) return powers;
+    const share = looked(this.apply('REDUCE_SUM', [widened(powers)], { axis: 2 }), 5);
+    return rescaled(this.apply('MUL', [powers, share], { shift: 0 }, 'i32'), 'i8', 6);
   }
 
   attention(queries: Value): Value {
