@@ -5,7 +5,8 @@
  *
  * The distance is the norm of the difference, as a share of that of ONNX Runtime's first output. A decoder must choose all
  * the same tokens. Any other model passes at 1e-3, or at twice the spread: the distance by which ONNX Runtime's own
- * result moves when an input changes in its last bits.
+ * result moves when an input changes in its last bits. Where the spread is large, only the shape can be compared, and the
+ * case stays open.
  */
 import { readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
@@ -23,6 +24,8 @@ interface Case {
   readonly prompt?: readonly number[];
   readonly tokens?: readonly number[];
 }
+
+const MOST_SPREAD = 0.1;
 
 type Tensors = Readonly<Record<string, HostTensor>>;
 
@@ -80,6 +83,8 @@ for (const folder of folders) {
   const detail = prompt
     ? `the first ${differs < 0 ? tokens.length : differs} of ${tokens.length} tokens are the same`
     : `spread ${spread.toExponential(1)}`;
-  console.log(`${passes ? 'ok  ' : 'FAIL'} ${basename(folder)}: distance ${found.toExponential(1)}, ${detail}`);
+  console.log(
+    `${!passes ? 'FAIL' : spread > MOST_SPREAD ? 'open' : 'ok  '} ${basename(folder)}: distance ${found.toExponential(1)}, ${detail}`,
+  );
   if (!passes) process.exitCode = 1;
 }
