@@ -42,11 +42,12 @@ function orderOf(weights: Value, product: Tiled): Order {
   const isWidened = product.engine === 'cpu' && !product.layout.isPacked;
   const element = isWidened ? (shape.accumulator === 'f32' ? 'f32' : 'i32') : shape.operand;
   const word = 4 / ELEMENT_BYTES[element];
-  // Matrices take fragments, whose order is the same for every tiling, so that pipelines for other shapes share them.
-  const unit = product.engine === 'matrix' ? product.layout.unit : undefined;
+  // Unstaged matrices take fragments, whose order is the same for every tiling, so that pipelines for other shapes share them.
+  const unit = product.engine === 'matrix' && !product.tiling.stageWeights ? product.layout.unit : undefined;
+  const run = product.engine === 'matrix' ? slab : word;
   const parts = unit
     ? [batches, (columnTiles * layout.columns) / unit.n, unit.n, taps, 1, (slabs * slab) / unit.k, unit.k]
-    : [batches, columnTiles, layout.columns, taps, slabs, slab / word, word];
+    : [batches, columnTiles, layout.columns, taps, slabs, slab / run, run];
   return { shape: [batches, shape.columns, taps, depthOf(shape) / taps], parts, element };
 }
 

@@ -107,6 +107,10 @@ export class StagedTile {
     const start = columnTile.add(batch, layout.columnTiles).mul(slabs * columns * taps * slabCells);
     if (product.engine === 'register')
       return start.add(slab, columns * taps * slabCells).add(Index.dot([column, cell], [taps * slabCells, 1]));
+    if (product.tiling.stageWeights) {
+      const [tap, along] = cell.unflatten([taps, slabCells]);
+      return start.add(Index.dot([slab, tap, column, along], packedStrides([slabs, taps, columns, slabCells])));
+    }
     const [tap, step, piece] = cell.unflatten([taps, slabCells / stepCells, stepCells]);
     const fragment = [column.div(unit.n), tap, slab, step, column.mod(unit.n), piece];
     return start.add(Index.dot(fragment, packedStrides([0, taps, slabs, slabCells / stepCells, unit.n, stepCells])));

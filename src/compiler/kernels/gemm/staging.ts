@@ -96,14 +96,11 @@ export function weightTransfers(
   const { shape, layout, engine } = tile.product;
   const width = layout.cellBytes / ELEMENT_BYTES[shape.operand];
   const columnCells = (layout.taps * layout.slab) / width;
-  // Neighbouring threads take the cells of one fragment, which lie together. They go across its columns, and so over all banks.
-  const [columns, cells] = engine === 'matrix' ? [layout.unit.n, layout.unit.k / width] : [1, columnCells];
-  return deal(tile, (layout.columns / columns) * (columnCells / cells), columns * cells, (fragment, inside) => {
-    const [[block, step], [piece, own]] = [
-      fragment.unflatten([layout.columns / columns, columnCells / cells]),
-      inside.unflatten([cells, columns]),
-    ];
-    const [column, cell] = [own.add(block, columns), piece.add(step, cells)];
+  // Neighbouring threads take cells that lie together among the packed weights.
+  const taps = engine === 'matrix' ? layout.taps : 1;
+  return deal(tile, taps * layout.columns, columnCells / taps, (line, along) => {
+    const [tap, column] = line.unflatten([taps, layout.columns]);
+    const cell = along.add(tap, columnCells / taps);
     return {
       load: (slab) =>
         loadCell(
