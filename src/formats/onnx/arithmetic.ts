@@ -16,8 +16,10 @@ export const PROPAGATE = { nanMode: 'propagate' } as const;
 
 /** The operand whose order the others take: the largest that is not a constant, as constants move for free. */
 export function leaderOf(operands: readonly Tensor[]): Tensor {
-  const weight = (x: Tensor): number => (x.isConstant ? -1 : x.size);
-  return operands.reduce((best, x) => (weight(x) > weight(best) ? x : best));
+  // Axes count before elements, so that a model's graphs for different lengths have the same operators.
+  const axes = (x: Tensor): number => (x.isConstant ? -1 : x.shape.filter((extent) => extent > 1).length);
+  const lead = (x: Tensor, other: Tensor): number => axes(x) - axes(other) || (x.isConstant ? 0 : x.size - other.size);
+  return operands.reduce((best, x) => (lead(x, best) > 0 ? x : best));
 }
 
 export function broadcastShapes(a: Shape, b: Shape): Shape {
