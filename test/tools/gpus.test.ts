@@ -51,8 +51,8 @@ describeWith(hasPackages, "Debian's packages for x86-64", "on Mesa's drivers", (
   });
 
   test("a tile for NVIDIA's registers is seen to spill on Adreno", async () => {
-    const { graph } = makeSample('', 'f16', (g) => g.layer(g.given([1, 56, 56, 64]), 64, 1));
-    const choices = { 'f16 n1 o56x56 k1x1 s1x1 d1x1 c64 f64': 'register w32x8x1 f8x2 s1 staged p0' };
+    const { graph } = makeSample('', 'f16', (g) => g.layer(g.given([1, 56, 56, 64]), 64, 3));
+    const choices = { 'f16 n1 o56x56 k3x3 s1x1 d1x1 c64 f64': 'register w16x8x1 f8x2 s4 staged p0' };
     const settings = { SCORIA_MASK: 'matrices', SCORIA_TUNING_CHOICES: JSON.stringify(choices) };
     const { plan, blobs } = compileFor(graph, optionsFor(settings));
     const bytes = blobs[plan.kernels[plan.steps[0].kernel].blob];

@@ -8,7 +8,7 @@
 
 enum { PUSHED_BYTES = 128, MOST_STATISTICS = 100, MOST_EXTENSIONS = 1000 };
 
-static void require(VkResult result, const char* action) {
+static void require(VkResult result, const char *action) {
     if (result >= 0) return;
     fprintf(stderr, "statistics: %s failed with %d\n", action, result);
     exit(1);
@@ -26,7 +26,7 @@ static VkPhysicalDevice first_device(void) {
     return physical;
 }
 
-static int has_extension(VkPhysicalDevice physical, const char* name) {
+static int has_extension(VkPhysicalDevice physical, const char *name) {
     static VkExtensionProperties offered[MOST_EXTENSIONS];
     uint32_t count = MOST_EXTENSIONS;
     require(vkEnumerateDeviceExtensionProperties(physical, NULL, &count, offered), "listing extensions");
@@ -36,7 +36,7 @@ static int has_extension(VkPhysicalDevice physical, const char* name) {
 
 // Every feature is on but the bounds checks, which would change the code.
 static VkDevice open_device(VkPhysicalDevice physical) {
-    const char* extensions[] = {VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME,
+    const char *extensions[] = {VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME,
                                 VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME};
     int has_matrices = has_extension(physical, extensions[1]);
     VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrices = {
@@ -70,7 +70,7 @@ static VkDevice open_device(VkPhysicalDevice physical) {
 
 // The layer gives kernels a storage buffer for each of the graph's tensors, and their arguments as push constants.
 static VkPipelineLayout make_layout(VkDevice device, uint32_t count) {
-    VkDescriptorSetLayoutBinding* bindings = calloc(count, sizeof *bindings);
+    VkDescriptorSetLayoutBinding *bindings = calloc(count, sizeof *bindings);
     for (uint32_t i = 0; i < count; i++) {
         bindings[i].binding = i;
         bindings[i].descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER;
@@ -93,11 +93,11 @@ static VkPipelineLayout make_layout(VkDevice device, uint32_t count) {
     return layout;
 }
 
-static VkShaderModule read_module(VkDevice device, const char* path) {
-    FILE* file = fopen(path, "rb");
+static VkShaderModule read_module(VkDevice device, const char *path) {
+    FILE *file = fopen(path, "rb");
     require(file && fseek(file, 0, SEEK_END) == 0 ? VK_SUCCESS : VK_ERROR_UNKNOWN, path);
     size_t size = (size_t)ftell(file);
-    uint32_t* words = malloc(size);
+    uint32_t *words = malloc(size);
     rewind(file);
     require(fread(words, 1, size, file) == size ? VK_SUCCESS : VK_ERROR_UNKNOWN, path);
     fclose(file);
@@ -109,11 +109,14 @@ static VkShaderModule read_module(VkDevice device, const char* path) {
     return module;
 }
 
-static double number_of(const VkPipelineExecutableStatisticKHR* statistic) {
+static double number_of(const VkPipelineExecutableStatisticKHR *statistic) {
     switch (statistic->format) {
-        case VK_PIPELINE_EXECUTABLE_STATISTIC_FORMAT_BOOL32_KHR: return statistic->value.b32;
-        case VK_PIPELINE_EXECUTABLE_STATISTIC_FORMAT_FLOAT64_KHR: return statistic->value.f64;
-        default: return (double)statistic->value.i64;
+    case VK_PIPELINE_EXECUTABLE_STATISTIC_FORMAT_BOOL32_KHR:
+        return statistic->value.b32;
+    case VK_PIPELINE_EXECUTABLE_STATISTIC_FORMAT_FLOAT64_KHR:
+        return statistic->value.f64;
+    default:
+        return (double)statistic->value.i64;
     }
 }
 
@@ -135,7 +138,7 @@ static int chooses_subgroup_size(VkPhysicalDevice physical) {
     return (v13.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0;
 }
 
-static void report(VkDevice device, VkPipelineLayout layout, uint32_t subgroup_size, const char* path) {
+static void report(VkDevice device, VkPipelineLayout layout, uint32_t subgroup_size, const char *path) {
     VkPipelineShaderStageRequiredSubgroupSizeCreateInfo required = {
         .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
         .requiredSubgroupSize = subgroup_size};
@@ -161,7 +164,7 @@ static void report(VkDevice device, VkPipelineLayout layout, uint32_t subgroup_s
 }
 
 // The argument is the number of bindings that the kernels may use.
-int main(int count, char** arguments) {
+int main(int count, char **arguments) {
     VkPhysicalDevice physical = first_device();
     VkDevice device = open_device(physical);
     int chooses = chooses_subgroup_size(physical);

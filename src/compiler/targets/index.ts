@@ -69,17 +69,19 @@ const NVK: Target = {
   family: 'NVIDIA on NVK',
   dealsFragments: false,
   matches: ({ driverId }) => driverId === DriverId.MESA_NVK,
+  mostThreads: 256,
   threadRegisters: 160,
+  stageRegisters: 16,
 };
 
 const GCN: Target = {
   ...ANY_GPU,
   family: 'AMD GCN',
   matches: ({ vendorId }) => vendorId === Vendor.AMD,
-  mostThreads: 512,
   features: { halfSubnormals: true, packedHalves: true },
   // There are 256, but beyond half of them a SIMD holds a single wave.
   threadRegisters: 128,
+  stageRegisters: 32,
   unitRegisters: 65536,
   residentThreads: 2560,
   issuedThreads: 64,

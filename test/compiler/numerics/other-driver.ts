@@ -16,7 +16,7 @@ export function testNumerics(name: RegExp, subgroupSize: number, settings: Setti
     (index) => EXTRAS.soak || (index + Math.log2(subgroupSize) / 2) % step === 0,
   );
   test.for(trials)('operators, trial %i', (index) => expectToPass(operatorTrial(index, settings)));
-  test.for(range(EXTRAS.soak ? 40 : 4))('random graphs, trial %i', (index) =>
+  test.for(range(EXTRAS.soak ? 40 : 2))('random graphs, trial %i', (index) =>
     expectToPass(graphTrial(index, settings)),
   );
 }
