@@ -127,7 +127,7 @@ const XE2: Target = {
   family: 'Intel Xe2 and later',
   matches: (device) => XE.matches(device) && device.subgroupSizes.length > 1 && device.subgroupSizes[0] === 16,
   subgroupSizes: [16],
-  mostThreads: 512,
+  stageRegisters: 22,
   matrices: ['8x16x16', '8x16x32'],
   typicalUnits: { ...XE.typicalUnits, integrated: 8 },
 };

@@ -16,6 +16,8 @@ import type { Tile } from './tile.js';
 
 /** A thread that finishes at most this many bundles loads their other operands before the product starts. */
 const MOST_PREFETCHED_RESULTS = 2;
+/** With fewer registers than this, a thread has none to spare for those operands. */
+const FEWEST_PREFETCHING_REGISTERS = 128;
 
 /** Sees each bundle of a tile's first exit. `real` tells whether it lies in the result. */
 export interface ResultSink {
@@ -66,7 +68,7 @@ export class Epilogue {
   }
 
   prefetch(): void {
-    if (this.isSmall) {
+    if (this.isSmall && this.tile.kernel.machine.target.threadRegisters >= FEWEST_PREFETCHING_REGISTERS) {
       for (const pass of range(this.passes))
         this.eachResult(pass, (row, column) => this.tile.prefetch(row, column, this.width));
     }
