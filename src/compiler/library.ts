@@ -6,7 +6,7 @@ import { isLiteral } from '../graph/node-builder.js';
 import { formatAttributes } from '../graph/print.js';
 import { KernelSet, type WrittenKernel } from './kernels/core/kernel-set.js';
 import { writeKernels } from './kernels/index.js';
-import type { Kernel, StepInfo } from './plan/plan.js';
+import type { PlannedKernel, StepInfo } from './plan/plan.js';
 import type { TiledGroup } from './schedule/form.js';
 import { type Memory, resultsOf } from './schedule/group.js';
 import type { Machine } from './schedule/machine.js';
@@ -57,7 +57,7 @@ function sameWords(a: Uint32Array, b: Uint32Array): boolean {
 }
 
 export class KernelLibrary {
-  readonly kernels: Kernel[] = [];
+  readonly kernels: PlannedKernel[] = [];
   readonly blobs: Uint8Array[] = [];
   private readonly written = new Map<string, SharedKernels>();
   /** The last few modules of each length, as different structures may still give the same code. */

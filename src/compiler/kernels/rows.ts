@@ -12,7 +12,7 @@ import type { Expr } from '../../spirv/shader/expr.js';
 import { Index } from '../../spirv/shader/indexing.js';
 import { isNan } from './arithmetic/float-controls.js';
 import { narrowLane } from './arithmetic/formats.js';
-import type { Lane, Target } from './arithmetic/lane.js';
+import type { Lane, KernelScope } from './arithmetic/lane.js';
 import { reducer } from './arithmetic/reduction.js';
 import { Bundle } from './core/bundle.js';
 import type { Coordinates } from './core/coordinates.js';
@@ -98,14 +98,14 @@ export function writeRows(
 }
 
 /** An integer that is larger wherever ARGMAX prefers the element. */
-function rankOf(target: Target, node: Node<'ARGMAX'>, lane: Lane): Int {
+function rankOf(scope: KernelScope, node: Node<'ARGMAX'>, lane: Lane): Int {
   const { element } = node.inputs[0].type;
   if (!isFloat(element)) return lane as Int;
-  const x = narrowLane(target, element, lane as Expr<'f32'>);
+  const x = narrowLane(scope, element, lane as Expr<'f32'>);
   const magnitude = x.as('i32').and(0x7fffffff);
   const ordered = x.as('i32').lt(0).select(magnitude.neg(), magnitude);
-  const nanRank = target.shader.constant('i32', node.attributes.nanMode === 'ignore' ? -(2 ** 31) : 2 ** 31 - 1);
-  return isNan(target, x).select(nanRank, ordered);
+  const nanRank = scope.shader.constant('i32', node.attributes.nanMode === 'ignore' ? -(2 ** 31) : 2 ** 31 - 1);
+  return isNan(scope, x).select(nanRank, ordered);
 }
 
 export function writeArgmax(team: Team, node: Node<'ARGMAX'>): void {

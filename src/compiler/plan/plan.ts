@@ -31,7 +31,7 @@ export type Argument =
   | { readonly word: number }
   | { readonly scalar: DispatchScalar };
 
-export interface Kernel {
+export interface PlannedKernel {
   readonly name: string;
   /** The blob that holds its SPIR-V. The entry point is `main`. */
   readonly blob: number;
@@ -86,7 +86,7 @@ export interface ArenaBlock extends Block {
 
 export interface Plan {
   readonly version: typeof PLAN_VERSION;
-  readonly kernels: readonly Kernel[];
+  readonly kernels: readonly PlannedKernel[];
   readonly regionBytes: Readonly<Record<Region, number>>;
   readonly uploads: readonly Upload[];
   /**

@@ -34,7 +34,7 @@ export interface Panel {
 }
 
 /** One of the two products, for one chunk. The workers form a grid over its result. */
-export interface Block {
+export interface ChunkProduct {
   /** The type of the factors in shared memory. Those of 32 bits have lost their zero points. */
   readonly operand: Extract<ElementType, 'f16' | 'i8' | 'f32' | 'i32'>;
   /** Both are padded to whole units. */
@@ -58,8 +58,8 @@ export interface AttentionForm extends Workgroup {
   readonly merging?: Workgroup & Teams;
   /** Each subgroup has rows of its own, and takes their softmax within its matrices while their maximum rises little. */
   readonly isLazy: boolean;
-  readonly scoring: Block;
-  readonly mixing: Block;
+  readonly scoring: ChunkProduct;
+  readonly mixing: ChunkProduct;
   /** Keys and values take turns in one place, the weights replace their scores, and at last `sums` replaces all. */
   readonly panels: Readonly<Record<'queries' | 'keys' | 'values' | 'scores' | 'sums', Panel>>;
   readonly cells: number;

@@ -91,7 +91,7 @@ export interface BlockForm extends Omit<ChainForm, 'kind'> {
 }
 
 /** Elements that lie evenly spaced in memory. */
-export interface Run {
+export interface Progression {
   readonly extent: number;
   readonly stride: number;
 }

@@ -113,7 +113,7 @@ export function nodesOf({ stages }: Group): Operation[] {
 }
 
 /** Where a value lies: in a tensor of its own, or at `origin` within a larger one that a CONCAT assembles. */
-export interface Placement {
+export interface PartPlacement {
   readonly tensor: Value;
   readonly origin: Shape;
 }

@@ -21,11 +21,11 @@ export type Role =
   'view' | 'pointwise' | 'reduction' | 'argmax' | 'window' | 'product' | 'attention' | 'moments' | 'special';
 
 /** An operand is read at the result's own place, at most once, or again and again. */
-export type Reading = 'in place' | 'once' | 'often';
+export type ReadPattern = 'in place' | 'once' | 'often';
 
 interface OperationRow<N> {
   role(node: N): Role;
-  reads(node: N, position: number): Reading;
+  reads(node: N, position: number): ReadPattern;
   /** For an operand that is read often: about how many times a kernel evaluates each of its elements. */
   repeats(node: N, position: number): number;
   /** Arithmetic operations in all, with two for each multiply-add. */

@@ -1,6 +1,6 @@
 import { GraphError, UnsupportedError } from '../../base/errors.js';
 import { decodeUtf8 } from '../../base/utf8.js';
-import type { Emitter } from './emitter.js';
+import type { GraphEmitter } from './emitter.js';
 import type { OnnxAttribute, OnnxTensor } from './model.js';
 import type { Tensor } from './tensor.js';
 
@@ -9,7 +9,7 @@ export type OnnxRule = (call: Call) => Tensor | readonly Tensor[];
 export type OnnxRules = Readonly<Record<string, OnnxRule>>;
 
 export interface CallContext {
-  readonly emitter: Emitter;
+  readonly emitter: GraphEmitter;
   readonly opset: number;
   /** Loops and recurrent layers are written out for up to this many steps. */
   readonly mostSteps: number;

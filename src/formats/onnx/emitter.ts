@@ -46,7 +46,7 @@ const MAX_PENDING_DEPTH = 16;
 
 const MAX_EMITTED = 10 * MAX_OPERATORS;
 
-export class Emitter extends NodeBuilder<EmittedNode> {
+export class GraphEmitter extends NodeBuilder<EmittedNode> {
   readonly guards: Guard[] = [];
   /** The results of casts that the model itself asks for, as opposed to those that rules make around their work. */
   readonly rounded = new Set<Value>();

@@ -9,7 +9,7 @@ import { verifyGraph } from '../../graph/verify.js';
 import { widenStatistics } from '../convert/narrow.js';
 import { type InputShapes, shapesByPosition } from '../tosa/input-shapes.js';
 import { cheapenDivisions } from './cheap-division.js';
-import { Emitter } from './emitter.js';
+import { GraphEmitter } from './emitter.js';
 import {
   declareInput,
   inputPorts,
@@ -77,7 +77,7 @@ export function lowerModel(given: OnnxModel, options: OnnxOptions = {}): Guarded
   const { inputShapes, readExternal, maxFoldedElements = Infinity, checked } = options;
   const model = withSeedInput(given);
   if (model.graph.outputs.length === 0) throw new FormatError('the ONNX model has no output');
-  const emitter = new Emitter();
+  const emitter = new GraphEmitter();
   const ports = inputPorts(model.graph);
   const lowering = new Lowering(
     model,
@@ -107,7 +107,7 @@ export function lowerModel(given: OnnxModel, options: OnnxOptions = {}): Guarded
 
 /** The guards' values go through the last passes as further outputs. */
 function finishGraph(
-  emitter: Emitter,
+  emitter: GraphEmitter,
   inputs: Value[],
   outputs: Value[],
   maxFoldedElements: number,

@@ -4,7 +4,7 @@ import { range } from '../../base/math.js';
 import { DYNAMIC, formatShape, sameShape, type Shape } from '../../base/shape.js';
 import { checkTensorType } from '../../graph/check.js';
 import type { Value } from '../../graph/ir.js';
-import type { Emitter } from './emitter.js';
+import type { GraphEmitter } from './emitter.js';
 import type { OnnxGraph, OnnxPort } from './model.js';
 import { rescale } from './rules/quantization.js';
 import { storedShape, Tensor } from './tensor.js';
@@ -59,7 +59,7 @@ export function requireStatic(ports: readonly OnnxPort[], shapes: readonly (Shap
 }
 
 /** The value of an input, and the tensor that rules see. A RESCALE takes off an unsigned type's offset. An empty input has no value. */
-export function declareInput(emitter: Emitter, port: OnnxPort, shape: Shape): [Value | undefined, Tensor] {
+export function declareInput(emitter: GraphEmitter, port: OnnxPort, shape: Shape): [Value | undefined, Tensor] {
   const type = portType(port);
   if (shape.includes(0)) return [undefined, Tensor.constant(emitter, type, shape, [])];
   const value = { name: port.name, type: { element: type.element, shape: storedShape(shape) } };

@@ -7,7 +7,7 @@ import { range } from '../../base/math.js';
 import { sameShape, type Shape } from '../../base/shape.js';
 import { and, not, select } from './arithmetic.js';
 import { Call, type CallContext, check, NeedsData } from './call.js';
-import type { Emitter } from './emitter.js';
+import type { GraphEmitter } from './emitter.js';
 import { toleratingEmpty } from './empty.js';
 import {
   MAX_SUBGRAPH_DEPTH,
@@ -50,7 +50,7 @@ interface Scope {
 /** Stops a loop whose body failed. The cause has been noted. */
 class BodyFailed extends Error {}
 
-export function constantTensor(emitter: Emitter, shape: Shape, { type, bytes, exact }: TensorData): Tensor {
+export function constantTensor(emitter: GraphEmitter, shape: Shape, { type, bytes, exact }: TensorData): Tensor {
   const raw = emitter.weights({ element: type.element, shape: storedShape(shape) }, bytes);
   if (type.offset === 0 || bytes.length === 0)
     return Object.assign(new Tensor(emitter, type, raw, range(shape.length)), { exact });
@@ -72,7 +72,7 @@ export class Lowering {
 
   constructor(
     private readonly model: OnnxModel,
-    private readonly emitter: Emitter,
+    private readonly emitter: GraphEmitter,
     private readonly readExternal: ExternalReader | undefined,
     private readonly mostSteps: number,
     private readonly onImport?: (done: number, total: number) => void,

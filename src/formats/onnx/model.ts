@@ -2,7 +2,7 @@
 import type { ByteSource } from '../../base/byte-source.js';
 import { FormatError, LimitError } from '../../base/errors.js';
 import { inOrder } from './nodes.js';
-import { type Encoding, type Field, type FieldReaders, readMessage } from './wire.js';
+import { type WireEncoding, type WireField, type FieldReaders, readMessage } from './wire.js';
 
 export const MAX_SUBGRAPH_DEPTH = 32;
 const MAX_RECORDS = 1_000_000;
@@ -13,7 +13,7 @@ export interface OnnxTensor {
   dims: number[];
   raw?: Uint8Array;
   /** The elements, still encoded, where a typed list holds them instead of `raw`. */
-  list?: { encoding: Encoding; pieces: Uint8Array[] };
+  list?: { encoding: WireEncoding; pieces: Uint8Array[] };
   /** Keys and values that say where in another file the bytes are. */
   external?: Map<string, string>;
 }
@@ -80,10 +80,10 @@ export function decodeModel(bytes: Uint8Array): OnnxModel {
   return new Decoder().model(bytes);
 }
 
-export function decodeTensor(source: Field | Uint8Array): OnnxTensor {
+export function decodeTensor(source: WireField | Uint8Array): OnnxTensor {
   const tensor: OnnxTensor = { name: '', dataType: 0, dims: [] };
   const location = new Map<string, string>();
-  const list = (encoding: Encoding) => (field: Field) => {
+  const list = (encoding: WireEncoding) => (field: WireField) => {
     if (tensor.list?.encoding !== encoding) tensor.list = { encoding, pieces: [] };
     tensor.list.pieces.push(field.encoded(encoding));
   };
@@ -105,26 +105,26 @@ export function decodeTensor(source: Field | Uint8Array): OnnxTensor {
   return tensor;
 }
 
-function decodeEntry(source: Field): [string, string] {
+function decodeEntry(source: WireField): [string, string] {
   const entry: [string, string] = ['', ''];
   source.message({ 1: (field) => (entry[0] = field.string()), 2: (field) => (entry[1] = field.string()) });
   return entry;
 }
 
-function decodeDimension(source: Field): Dimension {
+function decodeDimension(source: WireField): Dimension {
   let dimension: Dimension;
   source.message({ 1: (field) => (dimension = field.integer()), 2: (field) => (dimension = field.string()) });
   // Some exporters write -1 or an empty name for an unknown extent.
   return dimension === -1 || dimension === '' ? undefined : dimension;
 }
 
-function decodePort(source: Field): OnnxPort {
+function decodePort(source: WireField): OnnxPort {
   const port: OnnxPort = { name: '' };
-  const readShape = (shape: Field): void => {
+  const readShape = (shape: WireField): void => {
     const dims: Dimension[] = (port.dims = []);
     shape.message({ 1: (field) => dims.push(decodeDimension(field)) });
   };
-  const readTensorType = (type: Field): void =>
+  const readTensorType = (type: WireField): void =>
     type.message({ 1: (field) => (port.dataType = field.integer()), 2: readShape });
   source.message({
     1: (field) => (port.name = field.string()),
@@ -133,7 +133,7 @@ function decodePort(source: Field): OnnxPort {
   return port;
 }
 
-function decodeStandardOpset(source: Field): number | undefined {
+function decodeStandardOpset(source: WireField): number | undefined {
   const opset = { domain: '', version: 0 };
   source.message({
     1: (field) => (opset.domain = standardize(field.string())),
@@ -167,14 +167,14 @@ class Decoder {
     return { graph: model.graph, opset: model.opset, functions };
   }
 
-  private record(field: Field): Field {
+  private record(field: WireField): WireField {
     if (++this.records > MAX_RECORDS) {
       throw new LimitError(`the ONNX model has more than ${MAX_RECORDS} nodes, attributes and tensors`);
     }
     return field;
   }
 
-  private graph(source: Field, depth: number): OnnxGraph {
+  private graph(source: WireField, depth: number): OnnxGraph {
     if (depth > MAX_SUBGRAPH_DEPTH) throw new LimitError(`ONNX graphs nest more than ${MAX_SUBGRAPH_DEPTH} deep`);
     const graph: OnnxGraph = {
       nodes: [],
@@ -193,7 +193,7 @@ class Decoder {
     return { ...graph, nodes: inOrder(graph.nodes) };
   }
 
-  private node(source: Field, depth: number): OnnxNode {
+  private node(source: WireField, depth: number): OnnxNode {
     const node = emptyNode();
     source.message({
       1: (field) => node.inputs.push(field.string()),
@@ -207,7 +207,7 @@ class Decoder {
     return node;
   }
 
-  private attribute(source: Field, depth: number): [string, OnnxAttribute] {
+  private attribute(source: WireField, depth: number): [string, OnnxAttribute] {
     let name = '';
     const attribute: OnnxAttribute = { numbers: [] };
     source.message({
@@ -226,7 +226,7 @@ class Decoder {
   }
 
   /** A function reads like the node that calls it; its `attributes` are the defaults. */
-  private function(source: Field): OnnxFunction {
+  private function(source: WireField): OnnxFunction {
     const definition: OnnxFunction = { ...emptyNode(), nodes: [] };
     source.message({
       1: (field) => (definition.op = field.string()),

@@ -183,13 +183,13 @@ function everyNth(x: Tensor, axis: number, { start, step, length }: Run): Tensor
 }
 
 /** One input position's share of an output position. */
-export interface Tap {
+export interface AxisTap {
   readonly index: number;
   readonly weight: number;
 }
 
 /** Replaces `axis` with two: the output position, and its taps. Short lists of taps repeat their first. */
-export function gatherTaps(x: Tensor, axis: number, taps: readonly (readonly Tap[])[]): Tensor {
+export function gatherTaps(x: Tensor, axis: number, taps: readonly (readonly AxisTap[])[]): Tensor {
   return gather(
     x,
     axis,
@@ -198,7 +198,7 @@ export function gatherTaps(x: Tensor, axis: number, taps: readonly (readonly Tap
 }
 
 /** Filters along one axis: each output position is the weighted sum of its taps. */
-export function resample(x: Tensor, axis: number, taps: readonly (readonly Tap[])[]): Tensor {
+export function resample(x: Tensor, axis: number, taps: readonly (readonly AxisTap[])[]): Tensor {
   if (taps.every((own) => own.length === 1 && own[0].weight === 1)) {
     return take(x, axis, taps.length, (index) => taps[index][0].index);
   }
@@ -211,8 +211,8 @@ export function resample(x: Tensor, axis: number, taps: readonly (readonly Tap[]
 function tapTable(
   like: Tensor,
   type: DataType,
-  taps: readonly (readonly Tap[])[],
-  entry: (own: readonly Tap[], slot: number) => number,
+  taps: readonly (readonly AxisTap[])[],
+  entry: (own: readonly AxisTap[], slot: number) => number,
 ): Tensor {
   check(taps.length > 0 && taps.every((own) => own.length > 0), 'a window lies wholly outside the input');
   const width = taps.reduce((widest, own) => Math.max(widest, own.length), 0);

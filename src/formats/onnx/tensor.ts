@@ -9,7 +9,7 @@ import { range } from '../../base/math.js';
 import { elementCount, formatShape, sameShape, type Shape } from '../../base/shape.js';
 import { constantValue, type Value } from '../../graph/ir.js';
 import type { Call } from './call.js';
-import type { Emitter } from './emitter.js';
+import type { GraphEmitter } from './emitter.js';
 import { type Exact, fromNumbers } from './tensor-data.js';
 import type { DataType } from './types.js';
 
@@ -37,7 +37,7 @@ export class Tensor {
   private original: Tensor | undefined;
 
   constructor(
-    readonly emitter: Emitter,
+    readonly emitter: GraphEmitter,
     readonly type: DataType,
     readonly value: Value,
     readonly order: Order,
@@ -45,7 +45,7 @@ export class Tensor {
     this.shape = order.map((_, axis) => value.type.shape[order.indexOf(axis)]);
   }
 
-  static constant(emitter: Emitter, type: DataType, shape: Shape, values: ArrayLike<number>): Tensor {
+  static constant(emitter: GraphEmitter, type: DataType, shape: Shape, values: ArrayLike<number>): Tensor {
     const value = constantValue({ element: type.element, shape: storedShape(shape) }, fromNumbers(values, type));
     return new Tensor(emitter, type, value, range(shape.length));
   }

@@ -10,9 +10,9 @@ const FIXED32 = 5;
 const MAX_STRING_BYTES = 1 << 20;
 const MAX_FIELDS = 5_000_000;
 
-export type Encoding = 'varint' | 'float' | 'double';
+export type WireEncoding = 'varint' | 'float' | 'double';
 
-const WIRE_TYPES: Readonly<Record<Encoding, number>> = { varint: VARINT, float: FIXED32, double: FIXED64 };
+const WIRE_TYPES: Readonly<Record<WireEncoding, number>> = { varint: VARINT, float: FIXED32, double: FIXED64 };
 
 /** What is left of one file's allowance of fields. Two bytes of file can ask for an object of hundreds. */
 interface Allowance {
@@ -25,7 +25,7 @@ function spend(allowance: Allowance): void {
 }
 
 /** The field that `readMessage` has reached. A field that nobody reads is skipped. */
-export class Field {
+export class WireField {
   constructor(
     private readonly reader: PbfReader,
     private readonly allowance: Allowance,
@@ -40,13 +40,13 @@ export class Field {
     return this.number('varint');
   }
 
-  number(encoding: Encoding): number {
+  number(encoding: WireEncoding): number {
     this.expect(WIRE_TYPES[encoding]);
     return readNumber(this.reader, encoding);
   }
 
   /** Appends a repeated field's numbers, packed or not. */
-  numbers(encoding: Encoding, list: number[]): void {
+  numbers(encoding: WireEncoding, list: number[]): void {
     const packed = new PbfReader(this.encoded(encoding));
     while (packed.pos < packed.length) {
       spend(this.allowance);
@@ -55,7 +55,7 @@ export class Field {
   }
 
   /** The same numbers, left as they are in the file. */
-  encoded(encoding: Encoding): Uint8Array {
+  encoded(encoding: WireEncoding): Uint8Array {
     if (this.reader.type === BYTES) return this.bytes();
     const start = this.reader.pos;
     this.number(encoding);
@@ -80,7 +80,7 @@ export class Field {
   }
 }
 
-export type FieldReaders = Readonly<Partial<Record<number, (field: Field) => unknown>>>;
+export type FieldReaders = Readonly<Partial<Record<number, (field: WireField) => unknown>>>;
 
 export function readMessage(
   bytes: Uint8Array,
@@ -88,7 +88,7 @@ export function readMessage(
   allowance: Allowance = { fields: MAX_FIELDS },
 ): void {
   const reader = new PbfReader(bytes);
-  const field = new Field(reader, allowance);
+  const field = new WireField(reader, allowance);
   while (reader.pos < reader.length) {
     const tag = readNumber(reader, 'varint');
     if (tag < 8 || tag > 0xffffffff) throw damaged();
@@ -108,7 +108,7 @@ export function decodeVarints(bytes: Uint8Array, count: number): Float64Array | 
   return reader.pos === bytes.length ? values : undefined;
 }
 
-function readNumber(reader: PbfReader, encoding: Encoding): number {
+function readNumber(reader: PbfReader, encoding: WireEncoding): number {
   return checked(reader, () => {
     if (encoding === 'varint') return reader.readVarint(true);
     return encoding === 'float' ? reader.readFloat() : reader.readDouble();

@@ -4,7 +4,7 @@ import { ValueError } from '../../base/convert-values.js';
 import { FormatError, ScoriaError } from '../../base/errors.js';
 import { elementCount, formatShape, sameShape } from '../../base/shape.js';
 import { evaluateOnHost, type HostValue } from '../../formats/onnx/stages/evaluate.js';
-import type { HostStep, Procedure, Stage } from '../../formats/onnx/stages/plan.js';
+import type { HostStep, Procedure, ModelStage } from '../../formats/onnx/stages/plan.js';
 import { BOOL, codeOf, INT32, INT64 } from '../../formats/onnx/types.js';
 import { ENDLESS, noIterations } from '../../formats/onnx/unroll.js';
 import type { Stages } from './stages.js';
@@ -46,7 +46,7 @@ export class Interpreter {
     return outputs;
   }
 
-  private *stage(stage: Stage, find: Lookup): Work<StagedValue[]> {
+  private *stage(stage: ModelStage, find: Lookup): Work<StagedValue[]> {
     const deciders: HostValue[] = [];
     for (const name of stage.deciders) deciders.push(yield* this.store.read(find(name)));
     const seeds = stage.isRandom ? [word(codeOf(INT32), [1], this.nextSeed())] : [];

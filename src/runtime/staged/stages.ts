@@ -3,7 +3,7 @@ import { DYNAMIC } from '../../base/shape.js';
 import type { OnnxModel, OnnxPort } from '../../formats/onnx/model.js';
 import { SEED_PORT } from '../../formats/onnx/seed.js';
 import { asInitializer, type HostValue } from '../../formats/onnx/stages/evaluate.js';
-import type { Stage } from '../../formats/onnx/stages/plan.js';
+import type { ModelStage } from '../../formats/onnx/stages/plan.js';
 import { storedShape } from '../../formats/onnx/tensor.js';
 import { Owned } from '../../gpu/vulkan/owned.js';
 import { outputNotes } from '../empty-outputs.js';
@@ -27,7 +27,7 @@ const MOST_VARIANTS = 8;
 
 export class Stages extends Owned {
   /** The least recently used is first. */
-  private readonly variants = new Map<Stage, Map<string, Variant>>();
+  private readonly variants = new Map<ModelStage, Map<string, Variant>>();
 
   /** All stages convert on one helper. */
   constructor(
@@ -41,7 +41,7 @@ export class Stages extends Owned {
 
   /** A random stage's last input is its seed. */
   *run(
-    stage: Stage,
+    stage: ModelStage,
     inputs: readonly StagedValue[],
     deciders: readonly HostValue[],
     store: ValueStore,
@@ -69,7 +69,7 @@ export class Stages extends Owned {
     }
   }
 
-  private variantFor(stage: Stage, inputs: readonly StagedValue[], deciders: readonly HostValue[]): Variant {
+  private variantFor(stage: ModelStage, inputs: readonly StagedValue[], deciders: readonly HostValue[]): Variant {
     const variants = this.variants.get(stage) ?? new Map<string, Variant>();
     this.variants.set(stage, variants);
     const key = JSON.stringify([
@@ -85,7 +85,7 @@ export class Stages extends Owned {
     return variant;
   }
 
-  private specializerFor(stage: Stage, inputs: readonly StagedValue[], deciders: readonly HostValue[]): Specializer {
+  private specializerFor(stage: ModelStage, inputs: readonly StagedValue[], deciders: readonly HostValue[]): Specializer {
     const names = inputs.map((_, at) => stage.inputs[at] ?? SEED_PORT.name);
     const ports = inputs.map(({ dataType, shape }, at): OnnxPort => ({
       name: names[at],

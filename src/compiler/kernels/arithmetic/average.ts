@@ -4,7 +4,7 @@ import type { Node } from '../../../graph/ir.js';
 import type { Expr } from '../../../spirv/shader/expr.js';
 import { quotient } from './exact.js';
 import { applyScale, type Scale } from './fixed-point.js';
-import type { Lane, Target } from './lane.js';
+import type { Lane, KernelScope } from './lane.js';
 
 /** `ceil(log2(count))`. */
 function bitsFor(count: number): number {
@@ -12,7 +12,7 @@ function bitsFor(count: number): number {
 }
 
 /** The multiplier is `((2 ** 30 + 1) << bits) / count`, found by long division in digits that fit one word. */
-function reciprocalScale({ shader }: Target, count: Expr<'i32'>, largestCount: number): Scale {
+function reciprocalScale({ shader }: KernelScope, count: Expr<'i32'>, largestCount: number): Scale {
   const divisor = count.as('u32');
   const mostBits = bitsFor(count.constant ?? largestCount);
   const isKnown = count.constant !== undefined;
@@ -33,17 +33,17 @@ function reciprocalScale({ shader }: Target, count: Expr<'i32'>, largestCount: n
 }
 
 /** The output for a window of `count` elements, given the `sum` of their distances from the input zero point. */
-export function finishAverage(target: Target, node: Node<'AVG_POOL2D'>, sum: Lane, count: Expr<'i32'>): Lane {
+export function finishAverage(scope: KernelScope, node: Node<'AVG_POOL2D'>, sum: Lane, count: Expr<'i32'>): Lane {
   const { element } = node.outputs[0].type;
   if (!isInteger(element)) {
     const total = sum as Expr<'f32'>;
-    const divisor = count.constant === undefined ? count.to('f32') : target.shader.constant('f32', count.constant);
+    const divisor = count.constant === undefined ? count.to('f32') : scope.shader.constant('f32', count.constant);
     const isPowerOfTwo = Number.isInteger(Math.log2(count.constant ?? 3));
     // Rounding to a narrower type makes the product with a reciprocal exact.
     if (element === 'f32' && !isPowerOfTwo) return quotient(total, divisor);
     return count.constant === undefined ? total.div(divisor) : total.mul(1 / count.constant);
   }
   const { kernel, outputZp } = node.attributes;
-  const average = applyScale(sum as Expr<'i32'>, 32, reciprocalScale(target, count, kernel[0] * kernel[1]));
+  const average = applyScale(sum as Expr<'i32'>, 32, reciprocalScale(scope, count, kernel[0] * kernel[1]));
   return average.add(outputZp).clamp(...integerRange(element));
 }

@@ -3,16 +3,16 @@ import { ELEMENT_BYTES, integerRange, isFloat, type ElementType, type IntegerTyp
 import type { Expr } from '../../../spirv/shader/expr.js';
 import { isNan } from './float-controls.js';
 import { narrowLane } from './formats.js';
-import type { Lane, Target } from './lane.js';
+import type { Lane, KernelScope } from './lane.js';
 
 const LARGEST_FLOAT_IN_I32 = 2 ** 31 - 128;
 
 /** Rounds to even and saturates. NaN, which TOSA leaves open, gives zero. */
-function floatToInteger(target: Target, x: Expr<'f32'>, to: IntegerType): Expr<'i32'> {
+function floatToInteger(scope: KernelScope, x: Expr<'f32'>, to: IntegerType): Expr<'i32'> {
   const [low, high] = integerRange(to);
   const inRange = x.call('roundEven').clamp(low, Math.min(high, LARGEST_FLOAT_IN_I32)).to('i32');
   const saturated = to === 'i32' ? x.le(LARGEST_FLOAT_IN_I32).select(inRange, high) : inRange;
-  return isNan(target, x).not().select(saturated, 0);
+  return isNan(scope, x).not().select(saturated, 0);
 }
 
 /** Folds the bits that f32 would round away into one sticky bit, so that going on to bf16 rounds only once. */
@@ -25,13 +25,13 @@ function roundToOdd(x: Expr<'i32'>): Expr<'i32'> {
     .select(x, sticky);
 }
 
-export function cast(target: Target, from: ElementType, to: ElementType, x: Lane): Lane {
+export function cast(scope: KernelScope, from: ElementType, to: ElementType, x: Lane): Lane {
   if (to === 'bool') return x.to('bool');
   if (isFloat(to)) {
     const source = from === 'i32' && to === 'bf16' ? roundToOdd(x as Expr<'i32'>) : x;
     const isExact = from === 'i8' && ELEMENT_BYTES[to] > 1;
-    return isExact ? source.to('f32') : narrowLane(target, to, source.to('f32'));
+    return isExact ? source.to('f32') : narrowLane(scope, to, source.to('f32'));
   }
-  if (x.type === 'f32') return floatToInteger(target, narrowLane(target, from, x), to);
-  return ELEMENT_BYTES[to] < ELEMENT_BYTES[from] ? narrowLane(target, to, x) : x.to('i32');
+  if (x.type === 'f32') return floatToInteger(scope, narrowLane(scope, from, x), to);
+  return ELEMENT_BYTES[to] < ELEMENT_BYTES[from] ? narrowLane(scope, to, x) : x.to('i32');
 }

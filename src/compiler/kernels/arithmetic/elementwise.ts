@@ -11,7 +11,7 @@ import { quotient, remainder, root } from './exact.js';
 import { extremum } from './extrema.js';
 import { applyScale, SHIFT_LIMITS, shiftRounded } from './fixed-point.js';
 import { constantLane, narrowLane } from './formats.js';
-import type { ElementwiseTarget, Lane, Target } from './lane.js';
+import type { ElementwiseTarget, Lane, KernelScope } from './lane.js';
 import { rescaleRule } from './rescale.js';
 import { saturate } from './saturate.js';
 import * as functions from './transcendental.js';
@@ -66,7 +66,7 @@ function shiftRightLogical(context: Context<OperationName>, x: Int, count: Int):
 }
 
 /** Zero and -1 never reach the divider: on CPU drivers both can trap. */
-function divide(_target: Target, a: Int, b: Int): Int {
+function divide(_target: KernelScope, a: Int, b: Int): Int {
   const isSafe = b.add(1).as('u32').gt(1);
   return isSafe.select(a.div(isSafe.select(b, 1)), a.mul(b));
 }
@@ -156,9 +156,9 @@ export function isElementwise(node: Operation): node is ElementwiseNode {
 }
 
 /** The expression for one lane. Its operands follow the node's inputs, except that TABLE looks its table up. */
-export function elementwiseRule(target: ElementwiseTarget, node: ElementwiseNode): LaneRule {
+export function elementwiseRule(scope: ElementwiseTarget, node: ElementwiseNode): LaneRule {
   const ruleOf = RULES[node.op] as (context: Context<ElementwiseOperator>) => LaneRule;
-  const { shader, features } = target;
-  const lookUp: ElementwiseTarget['lookUp'] = (values, position) => target.lookUp(values, position);
+  const { shader, features } = scope;
+  const lookUp: ElementwiseTarget['lookUp'] = (values, position) => scope.lookUp(values, position);
   return ruleOf({ shader, features, lookUp, node, element: node.inputs[0].type.element });
 }

@@ -2,18 +2,18 @@
 import type { NanMode } from '../../../graph/attributes.js';
 import type { Expr } from '../../../spirv/shader/expr.js';
 import { isNan } from './float-controls.js';
-import type { Target } from './lane.js';
+import type { KernelScope } from './lane.js';
 
 type Ordered = Expr<'i32'> | Expr<'f32'>;
 
-export function extremum(target: Target, kind: 'max' | 'min', a: Ordered, b: Ordered, mode: NanMode): Ordered {
+export function extremum(scope: KernelScope, kind: 'max' | 'min', a: Ordered, b: Ordered, mode: NanMode): Ordered {
   if (a.type === 'i32') return a[kind](b as Expr<'i32'>);
   const other = b as Expr<'f32'>;
   // Which operand a false comparison falls back on is chosen so that only `b` needs a test, and a constant none.
   const beats = (x: Expr<'f32'>, y: Expr<'f32'>): Expr<'bool'> => (kind === 'max' ? x.gt(y) : x.lt(y));
-  const otherIsNan = isNan(target, other);
+  const otherIsNan = isNan(scope, other);
   const [first, second] = mode === 'propagate' ? [other, a] : [a, other];
   const result = beats(first, second).or(otherIsNan).select(first, second);
   // A driver that may assume no NaNs turns the comparison into its own maximum, so there `a` needs a test too.
-  return target.features.preserveSpecials32 ? result : isNan(target, a).select(second, result);
+  return scope.features.preserveSpecials32 ? result : isNan(scope, a).select(second, result);
 }

@@ -2,7 +2,7 @@
 import type { DeviceFeatures } from '../../plan/device.js';
 import type { Expr } from '../../../spirv/shader/expr.js';
 import { Capability, ExecutionMode } from '../../../spirv/generated/grammar.js';
-import type { Target } from './lane.js';
+import type { KernelScope } from './lane.js';
 
 export const SIGN_BIT = 0x80000000;
 export const INFINITY_BITS = 0x7f800000;
@@ -13,7 +13,7 @@ export function roundsHalvesNatively(features: DeviceFeatures): boolean {
 }
 
 /** Asks for IEEE behaviour as far as the device offers it. Calling it again adds nothing. */
-export function declareFloatControls({ shader, features }: Target): void {
+export function declareFloatControls({ shader, features }: KernelScope): void {
   const { module } = shader.emitter;
   const preserveSpecials = (bits: number): void => {
     module.require(Capability.SignedZeroInfNanPreserve);
@@ -36,7 +36,7 @@ export function magnitudeBits(x: Expr<'f32'>): Expr<'u32'> {
 }
 
 /** Where NaNs are not preserved a driver may fold `OpIsNan` to false, but it cannot fold a test of the bits. */
-export function isNan({ shader, features }: Target, x: Expr<'f32'>): Expr<'bool'> {
+export function isNan({ shader, features }: KernelScope, x: Expr<'f32'>): Expr<'bool'> {
   if (x.constant !== undefined) return shader.constant('bool', Number(Number.isNaN(x.constant)));
   return features.preserveSpecials32 ? x.isNan() : magnitudeBits(x).gt(INFINITY_BITS);
 }

@@ -4,7 +4,7 @@ import { ceilDiv, range } from '../../../base/math.js';
 import { vector, type Expr } from '../../../spirv/shader/expr.js';
 import { Capability, Glsl } from '../../../spirv/generated/grammar.js';
 import { declareFloatControls, roundsHalvesNatively } from './float-controls.js';
-import type { Lane, Target } from './lane.js';
+import type { Lane, KernelScope } from './lane.js';
 import { decodeFp8, encodeSmallFloat } from './small-floats.js';
 
 export { declareFloatControls };
@@ -17,7 +17,7 @@ export function laneType(element: ElementType): Lane['type'] {
   return isFloat(element) ? 'f32' : 'i32';
 }
 
-export function constantLane({ shader }: Target, element: ElementType, value: number): Lane {
+export function constantLane({ shader }: KernelScope, element: ElementType, value: number): Lane {
   if (element !== 'i48') return shader.constant(laneType(element), value) as Lane;
   return vector('u32x2', [shader.constant('u32', value), shader.constant('u32', Math.floor(value / 2 ** 32))]);
 }
@@ -49,7 +49,7 @@ function unpackLane(element: ElementType, words: readonly Word[], index: number)
 }
 
 /** The first `count` elements of `words`. Bits beyond them may hold anything. */
-export function unpackLanes(_target: Target, element: ElementType, words: readonly Word[], count: number): Lane[] {
+export function unpackLanes(_target: KernelScope, element: ElementType, words: readonly Word[], count: number): Lane[] {
   return range(count).map((index) => unpackLane(element, words, index));
 }
 
@@ -61,32 +61,32 @@ function encodeLane(element: Exclude<ElementType, 'i48'>, lane: Lane): Word {
 }
 
 /** `PackHalf2x16` would do without the float16 feature, but some drivers round it toward zero. */
-function packHalves(target: Target, [low, high = low]: readonly Expr<'f32'>[]): Word {
-  declareFloatControls(target);
+function packHalves(scope: KernelScope, [low, high = low]: readonly Expr<'f32'>[]): Word {
+  declareFloatControls(scope);
   return vector('f32x2', [low, high]).to('f16x2').as('u32');
 }
 
 /** Packs lanes into words, rounding floats to even and wrapping integers. Bits beyond the last may hold anything. */
-export function packLanes(target: Target, element: ElementType, lanes: readonly Lane[]): Word[] {
+export function packLanes(scope: KernelScope, element: ElementType, lanes: readonly Lane[]): Word[] {
   if (element === 'i48') return (lanes as readonly Expr<'u32x2'>[]).flatMap((lane) => lane.components());
   const bits = 8 * ELEMENT_BYTES[element];
   const perWord = 32 / bits;
   return range(ceilDiv(lanes.length, perWord)).map((index) => {
     const group = lanes.slice(index * perWord, (index + 1) * perWord);
-    if (element === 'f16' && roundsHalvesNatively(target.features)) return packHalves(target, group as Expr<'f32'>[]);
+    if (element === 'f16' && roundsHalvesNatively(scope.features)) return packHalves(scope, group as Expr<'f32'>[]);
     const fields = group.map((lane) => encodeLane(element, lane));
     return fields.reduce((word, field, position) => word.withBits(field, position * bits, bits));
   });
 }
 
 /** What a lane becomes if it is stored as `element` and loaded again. */
-export function narrowLane<L extends Lane>(target: Target, element: ElementType, lane: L): L {
+export function narrowLane<L extends Lane>(scope: KernelScope, element: ElementType, lane: L): L {
   if (ELEMENT_BYTES[element] >= 4) return lane;
-  if (element === 'f16' && roundsHalvesNatively(target.features)) {
-    declareFloatControls(target);
+  if (element === 'f16' && roundsHalvesNatively(scope.features)) {
+    declareFloatControls(scope);
     lane.emitter.module.require(Capability.Float16);
     // Drivers drop a conversion there and back, unless it is marked as exact.
     return (lane as Expr<'f32'>).to('f16').exact().to('f32').exact() as L;
   }
-  return unpackLane(element, packLanes(target, element, [lane]), 0) as L;
+  return unpackLane(element, packLanes(scope, element, [lane]), 0) as L;
 }

@@ -11,13 +11,13 @@ import type { Shader } from '../../../spirv/shader/shader.js';
 export type Lane = Expr<'bool'> | Expr<'i32'> | Expr<'f32'> | Expr<'u32x2'>;
 
 /** The shader being written, and what its device can do. */
-export interface Target {
+export interface KernelScope {
   readonly shader: Shader;
   readonly features: DeviceFeatures;
 }
 
 /** What an elementwise rule may ask beyond its operands. */
-export interface ElementwiseTarget extends Target {
+export interface ElementwiseTarget extends KernelScope {
   /** One element of a rank-1 tensor, for TABLE. The caller keeps the position in range. */
   lookUp(table: Value, position: Expr<'i32'>): Lane;
 }

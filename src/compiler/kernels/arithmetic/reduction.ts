@@ -5,7 +5,7 @@ import type { Expr } from '../../../spirv/shader/expr.js';
 import { identityOf, type ReductionKind } from '../../schedule/reduction.js';
 import { extremum } from './extrema.js';
 import { constantLane } from './formats.js';
-import type { Lane, Target } from './lane.js';
+import type { Lane, KernelScope } from './lane.js';
 import { addWide, fromLane, toLane } from './wide.js';
 
 export interface Reducer {
@@ -14,13 +14,13 @@ export interface Reducer {
 }
 
 export function reducer(
-  target: Target,
+  scope: KernelScope,
   kind: ReductionKind,
   element: ElementType,
   nanMode: NanMode = 'propagate',
 ): Reducer {
   const rule = <T extends Lane['type']>(combine: (a: Expr<T>, b: Expr<T>) => Lane): Reducer => ({
-    identity: constantLane(target, element, identityOf(kind, element, nanMode)),
+    identity: constantLane(scope, element, identityOf(kind, element, nanMode)),
     combine: (a, b) => combine(a as Expr<T>, b as Expr<T>),
   });
   switch (kind) {
@@ -31,7 +31,7 @@ export function reducer(
       return rule<'f32'>((a, b) => a.mul(b));
     case 'max':
     case 'min':
-      return rule<'f32'>((a, b) => extremum(target, kind, a, b, nanMode));
+      return rule<'f32'>((a, b) => extremum(scope, kind, a, b, nanMode));
     case 'all':
       return rule<'bool'>((a, b) => a.and(b));
     case 'any':

@@ -9,12 +9,12 @@ import { range } from '../../../base/math.js';
 import type { Expr } from '../../../spirv/shader/expr.js';
 import { isNormal, positivePower, quotient } from './exact.js';
 import { isFinite, isNan, magnitudeBits, withSignOf } from './float-controls.js';
-import type { Target } from './lane.js';
+import type { KernelScope } from './lane.js';
 
 type Float = Expr<'f32'>;
 
 /** A target, and the element type whose bounds the result must meet. */
-export interface FloatTarget extends Target {
+export interface FloatTarget extends KernelScope {
   readonly element: ElementType;
 }
 
@@ -83,7 +83,7 @@ export function rsqrt(_target: FloatTarget, x: Float): Float {
 }
 
 /** An exponential of the driver's own. Some clamp the argument first, and so lose a NaN. */
-function exponential(target: Target, name: 'exp' | 'exp2', x: Float): Float {
+function exponential(target: KernelScope, name: 'exp' | 'exp2', x: Float): Float {
   return target.features.functionsKeepNan ? x.call(name) : isNan(target, x).select(x, x.call(name));
 }
 

@@ -19,8 +19,8 @@ import { Team } from '../core/team.js';
 import { LazySoftmax } from './lazy-softmax.js';
 import { PARTIAL_HEAD, partialsType, writeMerging } from './merge.js';
 import { accumulatorOf } from './multipliers.js';
-import { Panels, type Transfer } from './panels.js';
-import { type Float, Row } from './row.js';
+import { Panels, type PanelTransfer } from './panels.js';
+import { type Float, ScoreRow } from './row.js';
 import { Sums } from './sums.js';
 import { Weigher } from './weights.js';
 
@@ -31,10 +31,10 @@ class AttentionKernel {
   private readonly k: Kernel;
   private readonly panels: Panels;
   private readonly team: Team;
-  private readonly row: Row;
+  private readonly row: ScoreRow;
   private readonly weigher: Weigher;
-  private readonly keys: Transfer;
-  private readonly values: Transfer;
+  private readonly keys: PanelTransfer;
+  private readonly values: PanelTransfer;
   private readonly result: Sums;
   /** The batch and query of this thread's team, which are in bounds even where `isReal` is false. */
   private readonly place: Index[];
@@ -65,10 +65,10 @@ class AttentionKernel {
     [this.k, this.part, this.panels, this.team] = [k, part, new Panels(k, form), new Team(k, teams, true)];
     const query = this.team.task.add(tile, rows);
     [this.place, this.isReal] = [[batch, query.clamp(0, queries - 1)], query.within(k.shader.emitter, queries)];
-    this.row = new Row(k, node, this.place);
+    this.row = new ScoreRow(k, node, this.place);
     this.weigher = new Weigher(this.panels, this.team, this.row, zeroPoints.weights);
 
-    const transfer = (name: 'queries' | 'keys' | 'values', position: number, lines: number): Transfer => {
+    const transfer = (name: 'queries' | 'keys' | 'values', position: number, lines: number): PanelTransfer => {
       const source = { value: node.inputs[position], batch, zeroPoint: zeroPoints[name] };
       const [operand, length] = name === 'values' ? [mixing.operand, mixing.columns] : [scoring.operand, scoring.depth];
       return this.panels.transfer(source, panels[name], operand, lines, length);

@@ -14,7 +14,7 @@ import type { Matrix, ShaderType } from '../../../spirv/shader/types.js';
 import type { Team } from '../core/team.js';
 import { accumulatorRows, matrixPlace } from './multipliers.js';
 import type { Panels } from './panels.js';
-import type { Float, Row } from './row.js';
+import type { Float, ScoreRow } from './row.js';
 import type { Sums } from './sums.js';
 import { combineAll, type RunningSoftmax, type Weigher } from './weights.js';
 
@@ -34,7 +34,7 @@ export class LazySoftmax {
   constructor(
     private readonly panels: Panels,
     private readonly team: Team,
-    private readonly row: Row,
+    private readonly row: ScoreRow,
     private readonly weigher: Weigher,
     private readonly result: Sums,
     private readonly logits: Value,

@@ -12,7 +12,7 @@ import { Bundle } from '../core/bundle.js';
 import { Kernel } from '../core/kernel.js';
 import type { KernelSet } from '../core/kernel-set.js';
 import { type Fold, gridFor, Team } from '../core/team.js';
-import { type Float, power, Row } from './row.js';
+import { type Float, power, ScoreRow } from './row.js';
 
 /** A partial result starts with its largest logit and the sum of its powers. Its sums follow, at a whole vector. */
 export const PARTIAL_HEAD = 4;
@@ -51,7 +51,7 @@ export function writeMerging(set: KernelSet, node: AttentionNode, partials: Valu
       .load([batch, query, part, column.add(PARTIAL_HEAD)], width)
       .lanes(),
   ]) as Float[];
-  const lanes = new Row(k, node, [batch, query]).normalized(sums, total);
+  const lanes = new ScoreRow(k, node, [batch, query]).normalized(sums, total);
   k.emit([batch, query, column], width, new Map([[result, Bundle.of(k, result.type.element, lanes)]]), team.leads);
   k.finish();
 }

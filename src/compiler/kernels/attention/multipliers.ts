@@ -6,14 +6,14 @@ import type { Index } from '../../../spirv/shader/indexing.js';
 import { loadMatrix, type MatrixPlace, matrixType, multiplyAdd, storeMatrix } from '../../../spirv/shader/matrix.js';
 import type { SharedArray } from '../../../spirv/shader/memory.js';
 import type { Matrix, ShaderType } from '../../../spirv/shader/types.js';
-import type { Block, Panel } from '../../schedule/attention.js';
+import type { ChunkProduct, Panel } from '../../schedule/attention.js';
 import { joinWords } from '../core/stored-tensor.js';
 import type { Panels } from './panels.js';
 
 export type Fragment = readonly Expr<ShaderType>[];
 
-export interface Factors {
-  readonly block: Block;
+export interface PanelFactors {
+  readonly block: ChunkProduct;
   readonly left: Panel;
   readonly right: Panel;
   /** Whether a line of `right` is a column of the product, as a key is. */
@@ -23,7 +23,7 @@ export interface Factors {
   readonly wholeDepth: number;
 }
 
-export interface Multiplier {
+export interface PanelMultiplier {
   readonly zero: Fragment;
   left(row: Index, depth: Index): Fragment;
   right(depth: Index, column: Index): Fragment;
@@ -33,14 +33,14 @@ export interface Multiplier {
   store(sum: Fragment, panel: Panel, row: Index, column: Index): void;
 }
 
-export function accumulatorOf({ operand }: Block): 'f32' | 'i32' {
+export function accumulatorOf({ operand }: ChunkProduct): 'f32' | 'i32' {
   return isFloat(operand) ? 'f32' : 'i32';
 }
 
 export function matrixPlace(
   panels: Panels,
   panel: Panel,
-  element: Block['operand'],
+  element: ChunkProduct['operand'],
   line: Index,
   column: Index,
 ): MatrixPlace {
@@ -56,8 +56,8 @@ export function accumulatorRows(type: Matrix, array: SharedArray<'f32'>, first: 
 /** `Σ (x - a)(y - b) = Σ (x·y + a·b) - Σ (a·y + x·b)`, so with zero points a fragment holds these two sums. */
 function matrixMultiplier(
   panels: Panels,
-  { block, left, right, isTransposed, zeroPoints, wholeDepth }: Factors,
-): Multiplier {
+  { block, left, right, isTransposed, zeroPoints, wholeDepth }: PanelFactors,
+): PanelMultiplier {
   const { shader } = panels.kernel;
   const { m, n, k } = panels.form.unit;
   const [operand, accumulator] = [block.operand as 'f16' | 'i8', accumulatorOf(block)];
@@ -89,7 +89,7 @@ function matrixMultiplier(
   };
 }
 
-function registerMultiplier(panels: Panels, { block, left, right, isTransposed }: Factors): Multiplier {
+function registerMultiplier(panels: Panels, { block, left, right, isTransposed }: PanelFactors): PanelMultiplier {
   const { n, k } = panels.form.unit;
   const type = accumulatorOf(block);
   return {
@@ -109,6 +109,6 @@ function registerMultiplier(panels: Panels, { block, left, right, isTransposed }
   };
 }
 
-export function multiplierFor(panels: Panels, factors: Factors): Multiplier {
+export function multiplierFor(panels: Panels, factors: PanelFactors): PanelMultiplier {
   return (panels.form.engine === 'matrix' ? matrixMultiplier : registerMultiplier)(panels, factors);
 }

@@ -5,7 +5,7 @@ import type { Value } from '../../../graph/ir.js';
 import type { Expr } from '../../../spirv/shader/expr.js';
 import { Index } from '../../../spirv/shader/indexing.js';
 import type { SharedArray } from '../../../spirv/shader/memory.js';
-import type { AttentionForm, Block, Panel } from '../../schedule/attention.js';
+import type { AttentionForm, ChunkProduct, Panel } from '../../schedule/attention.js';
 import { packLanes } from '../arithmetic/formats.js';
 import type { Lane } from '../arithmetic/lane.js';
 import type { Bundle } from '../core/bundle.js';
@@ -15,13 +15,13 @@ import { joinWords, WORD_VECTORS, type WordVector } from '../core/stored-tensor.
 export type Cell = Expr<WordVector>;
 
 /** Lines of one matrix of a batch on their way to a panel, padded with the zero point. */
-export interface Transfer {
+export interface PanelTransfer {
   /** Starts this thread's loads. The function that it returns does any arithmetic on them, and gives the cells. */
   load(firstLine: Index): () => Cell[];
   store(cells: readonly Cell[]): void;
 }
 
-export interface Source {
+export interface PanelSource {
   readonly value: Value;
   readonly batch: Index;
   readonly zeroPoint: number;
@@ -38,12 +38,12 @@ export class Panels {
   }
 
   /** The elements in a cell. */
-  widthOf(element: Block['operand']): number {
+  widthOf(element: ChunkProduct['operand']): number {
     return this.form.cellBytes / ELEMENT_BYTES[element];
   }
 
   /** The cell at which a line's `column` lies, for elements of that type. */
-  position({ start, pitch }: Panel, element: Block['operand'], line: Index, column: Index): Index {
+  position({ start, pitch }: Panel, element: ChunkProduct['operand'], line: Index, column: Index): Index {
     return column.div(this.widthOf(element)).add(line, pitch).add(start);
   }
 
@@ -55,19 +55,19 @@ export class Panels {
       .map((word) => word.as(type) as Lane);
   }
 
-  cellOf(bundle: Bundle, operand: Block['operand'], zeroPoint: number): Cell {
+  cellOf(bundle: Bundle, operand: ChunkProduct['operand'], zeroPoint: number): Cell {
     if (operand !== 'i32') return joinWords(bundle.wordsAs(operand));
     const centred = bundle.lanes().map((lane) => (lane as Expr<'i32'>).sub(zeroPoint));
     return joinWords(packLanes(this.kernel, operand, centred));
   }
 
   transfer(
-    { value, batch, zeroPoint }: Source,
+    { value, batch, zeroPoint }: PanelSource,
     panel: Panel,
-    operand: Block['operand'],
+    operand: ChunkProduct['operand'],
     lines: number,
     length: number,
-  ): Transfer {
+  ): PanelTransfer {
     const { shader, thread, reader, grid } = this.kernel;
     const width = this.widthOf(operand);
     const across = length / width;

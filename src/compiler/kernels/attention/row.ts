@@ -22,7 +22,7 @@ export interface Scores {
   readonly lanes: readonly Lane[];
 }
 
-export class Row {
+export class ScoreRow {
   readonly program: RowProgram;
   private readonly reader: Reader;
   private readonly tables = new Map<Value, KeptTensor>();

@@ -3,16 +3,16 @@ import { ceilDiv, range } from '../../../base/math.js';
 import { Index } from '../../../spirv/shader/indexing.js';
 import type { SharedArray, Variable } from '../../../spirv/shader/memory.js';
 import type { ShaderType } from '../../../spirv/shader/types.js';
-import type { Block, Panel } from '../../schedule/attention.js';
-import { type Factors, type Fragment, type Multiplier, multiplierFor } from './multipliers.js';
+import type { ChunkProduct, Panel } from '../../schedule/attention.js';
+import { type PanelFactors, type Fragment, type PanelMultiplier, multiplierFor } from './multipliers.js';
 import type { Panels } from './panels.js';
 
 /** The steps along the depth in each iteration of a thread's loop. */
 const UNROLLED_STEPS = 2;
 
 export class Sums {
-  private readonly block: Block;
-  private readonly multiplier: Multiplier;
+  private readonly block: ChunkProduct;
+  private readonly multiplier: PanelMultiplier;
   /** Where each of this worker's fragments starts. Its last column may lie beyond the block. */
   readonly rows: Index[];
   private readonly columns: Index[];
@@ -20,7 +20,7 @@ export class Sums {
 
   constructor(
     private readonly panels: Panels,
-    factors: Factors,
+    factors: PanelFactors,
   ) {
     const { thread, shader, machine } = panels.kernel;
     const { engine, unit, rows } = panels.form;

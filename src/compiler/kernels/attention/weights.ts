@@ -14,7 +14,7 @@ import { Bundle } from '../core/bundle.js';
 import type { Team } from '../core/team.js';
 import { accumulatorOf } from './multipliers.js';
 import type { Panels } from './panels.js';
-import { type Float, power, type Row, type Scores } from './row.js';
+import { type Float, power, type ScoreRow, type Scores } from './row.js';
 
 /** A reduction under way, of which each member has a part. */
 export interface Tally {
@@ -48,7 +48,7 @@ export class Weigher {
   constructor(
     private readonly panels: Panels,
     private readonly team: Team,
-    private readonly row: Row,
+    private readonly row: ScoreRow,
     private readonly zeroPoint: number,
   ) {
     const { mixing, chunk } = panels.form;

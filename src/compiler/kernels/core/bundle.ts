@@ -8,7 +8,7 @@ import { encodeElements } from '../../../base/elements.js';
 import { ceilDiv, range } from '../../../base/math.js';
 import { type Expr, vector } from '../../../spirv/shader/expr.js';
 import { constantLane, packLanes, unpackLanes } from '../arithmetic/formats.js';
-import type { Lane, Target } from '../arithmetic/lane.js';
+import type { Lane, KernelScope } from '../arithmetic/lane.js';
 
 export type Word = Expr<'u32'>;
 
@@ -22,7 +22,7 @@ export class Bundle {
   readonly count: number;
 
   private constructor(
-    private readonly target: Target,
+    private readonly scope: KernelScope,
     readonly element: ElementType,
     private readonly runs: readonly Run[],
   ) {
@@ -30,21 +30,21 @@ export class Bundle {
   }
 
   /** Bits beyond the last element may hold anything. */
-  static packed(target: Target, element: ElementType, words: readonly Word[], count: number): Bundle {
-    return new Bundle(target, element, [{ count, words }]);
+  static packed(scope: KernelScope, element: ElementType, words: readonly Word[], count: number): Bundle {
+    return new Bundle(scope, element, [{ count, words }]);
   }
 
-  static of(target: Target, element: ElementType, lanes: readonly Lane[]): Bundle {
-    return new Bundle(target, element, [{ count: lanes.length, lanes }]);
+  static of(scope: KernelScope, element: ElementType, lanes: readonly Lane[]): Bundle {
+    return new Bundle(scope, element, [{ count: lanes.length, lanes }]);
   }
 
-  static filled(target: Target, element: ElementType, constant: number, count: number): Bundle {
-    return new Bundle(target, element, [{ count, constant }]);
+  static filled(scope: KernelScope, element: ElementType, constant: number, count: number): Bundle {
+    return new Bundle(scope, element, [{ count, constant }]);
   }
 
   static join(parts: readonly Bundle[]): Bundle {
     const runs = parts.flatMap((part) => part.runs);
-    return new Bundle(parts[0].target, parts[0].element, runs);
+    return new Bundle(parts[0].scope, parts[0].element, runs);
   }
 
   get isPacked(): boolean {
@@ -55,37 +55,37 @@ export class Bundle {
   spread(count: number): Bundle {
     if (count === this.count) return this;
     const [run] = this.runs;
-    if ('constant' in run) return Bundle.filled(this.target, this.element, run.constant, count);
-    return new Bundle(this.target, this.element, new Array<Run>(count).fill(run));
+    if ('constant' in run) return Bundle.filled(this.scope, this.element, run.constant, count);
+    return new Bundle(this.scope, this.element, new Array<Run>(count).fill(run));
   }
 
   half(which: number): Bundle {
-    const { target, element } = this;
+    const { scope, element } = this;
     const count = this.count / 2;
-    if (!this.isPacked) return Bundle.of(target, element, this.lanes().slice(which * count, (which + 1) * count));
+    if (!this.isPacked) return Bundle.of(scope, element, this.lanes().slice(which * count, (which + 1) * count));
     let seen = 0;
     const runs = this.runs.filter((run) => Math.floor(((seen += run.count) - 1) / count) === which);
-    if (this.runs.length > 1) return new Bundle(target, element, runs);
+    if (this.runs.length > 1) return new Bundle(scope, element, runs);
     const [words, bytes] = [this.words(), count * ELEMENT_BYTES[element]];
     const mine =
       bytes < 4 ? [words[0].shr(8 * bytes * which)] : words.slice((which * bytes) / 4, ((which + 1) * bytes) / 4);
-    return Bundle.packed(target, element, mine, count);
+    return Bundle.packed(scope, element, mine, count);
   }
 
   lanes(): Lane[] {
-    const { target, element } = this;
+    const { scope, element } = this;
     let [previous, lanes]: [Run | undefined, readonly Lane[]] = [undefined, []];
     return this.runs.flatMap((run) => {
       if (run === previous) return lanes;
       previous = run;
       if ('constant' in run)
-        return (lanes = new Array<Lane>(run.count).fill(constantLane(target, element, run.constant)));
-      return (lanes = 'lanes' in run ? run.lanes : unpackLanes(target, element, run.words, run.count));
+        return (lanes = new Array<Lane>(run.count).fill(constantLane(scope, element, run.constant)));
+      return (lanes = 'lanes' in run ? run.lanes : unpackLanes(scope, element, run.words, run.count));
     });
   }
 
   words(): Word[] {
-    if (!this.isPacked) return packLanes(this.target, this.element, this.lanes());
+    if (!this.isPacked) return packLanes(this.scope, this.element, this.lanes());
     const words: Word[] = [];
     let bit = 0;
     for (const run of this.runs) {
@@ -100,14 +100,14 @@ export class Bundle {
 
   /** The same numbers, packed as a type that holds them all. */
   wordsAs(element: ElementType): Word[] {
-    return element === this.element ? this.words() : packLanes(this.target, element, this.lanes());
+    return element === this.element ? this.words() : packLanes(this.scope, element, this.lanes());
   }
 
   private constantWords(constant: number, count: number): Word[] {
     const bytes = encodeElements(this.element, new Array<number>(count).fill(constant));
     const words = new Uint32Array(ceilDiv(bytes.length, 4));
     bytesOf(words).set(bytes);
-    return range(words.length).map((i) => this.target.shader.constant('u32', words[i]));
+    return range(words.length).map((i) => this.scope.shader.constant('u32', words[i]));
   }
 }
 
@@ -128,7 +128,7 @@ export function lanesFromWords(words: readonly Word[], like: readonly Lane[]): L
 
 /** One bundle or the other. Only the chosen side runs, so it may load. */
 export function chooseBundle(
-  target: Target,
+  scope: KernelScope,
   condition: Expr<'bool'>,
   then: () => Bundle,
   otherwise: () => Bundle,
@@ -139,9 +139,9 @@ export function chooseBundle(
     const bundle = make();
     return (first ??= bundle).isPacked ? bundle.words() : bundle.lanes();
   };
-  const values = target.shader.choose(condition, flatten(then), flatten(otherwise));
+  const values = scope.shader.choose(condition, flatten(then), flatten(otherwise));
   const { element, count, isPacked } = first!;
   return isPacked
-    ? Bundle.packed(target, element, values as Word[], count)
-    : Bundle.of(target, element, values as Lane[]);
+    ? Bundle.packed(scope, element, values as Word[], count)
+    : Bundle.of(scope, element, values as Lane[]);
 }

@@ -4,7 +4,7 @@ import { packedStrides, type TensorType } from '../../../base/shape.js';
 import { Index } from '../../../spirv/shader/indexing.js';
 import type { SharedArray } from '../../../spirv/shader/memory.js';
 import { constantLane } from '../arithmetic/formats.js';
-import type { Target } from '../arithmetic/lane.js';
+import type { KernelScope } from '../arithmetic/lane.js';
 import { Bundle, lanesFromWords, wordsOfLane } from './bundle.js';
 import type { Coordinates } from './coordinates.js';
 import type { TensorStore } from './stored-tensor.js';
@@ -15,12 +15,12 @@ export class KeptTensor implements TensorStore {
 
   /** It holds `count` elements of the tensor, from the one at position `first` on. */
   constructor(
-    private readonly target: Target,
+    private readonly scope: KernelScope,
     private readonly type: TensorType,
     count: number,
     private readonly first: Index = Index.ZERO,
   ) {
-    this.array = target.shader.shared('u32', count);
+    this.array = scope.shader.shared('u32', count);
   }
 
   private positions(at: Coordinates, width: number): Index[] {
@@ -29,14 +29,14 @@ export class KeptTensor implements TensorStore {
   }
 
   load(at: Coordinates, width: number): Bundle {
-    const { target, type } = this;
+    const { scope, type } = this;
     const words = this.positions(at, width).map((position) => this.array.load(position));
     return Bundle.of(
-      target,
+      scope,
       type.element,
       lanesFromWords(
         words,
-        words.map(() => constantLane(target, type.element, 0)),
+        words.map(() => constantLane(scope, type.element, 0)),
       ),
     );
   }

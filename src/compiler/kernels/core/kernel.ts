@@ -11,7 +11,7 @@ import type { Expr } from '../../../spirv/shader/expr.js';
 import { Index } from '../../../spirv/shader/indexing.js';
 import { type LoopControl, Shader } from '../../../spirv/shader/shader.js';
 import { declareFloatControls } from '../arithmetic/formats.js';
-import type { Target } from '../arithmetic/lane.js';
+import type { KernelScope } from '../arithmetic/lane.js';
 import type { Bundle } from './bundle.js';
 import { type Bound, boundsOf, type Coordinates, destinationOf, halfOf, meets } from './coordinates.js';
 import type { KernelSet } from './kernel-set.js';
@@ -29,7 +29,7 @@ export interface Grid {
   readonly matrices?: boolean;
 }
 
-export class Kernel implements Target {
+export class Kernel implements KernelScope {
   readonly shader: Shader;
   readonly features: DeviceFeatures;
   readonly machine: Machine;

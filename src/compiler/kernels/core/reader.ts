@@ -12,7 +12,7 @@ import { isPlacingView, type Operation } from '../../schedule/operation.js';
 import type { Expr } from '../../../spirv/shader/expr.js';
 import { Index } from '../../../spirv/shader/indexing.js';
 import { type ElementwiseNode, elementwiseRule, isElementwise } from '../arithmetic/elementwise.js';
-import type { Lane, Target } from '../arithmetic/lane.js';
+import type { Lane, KernelScope } from '../arithmetic/lane.js';
 import { blendBilinear } from '../arithmetic/resize.js';
 import { Bundle, chooseBundle } from './bundle.js';
 import {
@@ -48,7 +48,7 @@ export class Reader {
   private readonly numbers = new Map<Value, number>();
 
   constructor(
-    private readonly target: Target,
+    private readonly target: KernelScope,
     nodes: readonly Operation[],
     private readonly tensorOf: (value: Value) => Omit<TensorStore, 'store'>,
     /** Tells what this reader remembers from what others in the same shader do. */

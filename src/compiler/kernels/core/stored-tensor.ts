@@ -7,7 +7,7 @@ import type { Memory } from '../../schedule/group.js';
 import { type Expr, vector } from '../../../spirv/shader/expr.js';
 import { Index } from '../../../spirv/shader/indexing.js';
 import type { Position } from '../../../spirv/shader/memory.js';
-import type { Target } from '../arithmetic/lane.js';
+import type { KernelScope } from '../arithmetic/lane.js';
 import { Bundle, type Word } from './bundle.js';
 import { type Coordinates, halfOf } from './coordinates.js';
 import { partType, placeOfPart, storeWithinWord } from './part-store.js';
@@ -35,10 +35,10 @@ export class StoredTensor implements TensorStore {
   private readonly byteStrides: { readonly axis: number; readonly stride: Expr<'u32'> }[] = [];
 
   constructor(
-    private readonly target: Target,
+    private readonly scope: KernelScope,
     private readonly memory: Memory,
   ) {
-    const { shader } = target;
+    const { shader } = scope;
     const { shape, descriptor } = memory;
     this.elementBytes = ELEMENT_BYTES[memory.element];
     if (!descriptor) {
@@ -57,7 +57,7 @@ export class StoredTensor implements TensorStore {
   /** In elements. A stride that is known only at run time is masked, which tells the driver its alignment. */
   strideOf(axis: number): Expr<'i32'> {
     const dynamic = this.byteStrides.find((each) => each.axis === axis);
-    if (!dynamic) return this.target.shader.constant('i32', this.strides[axis]);
+    if (!dynamic) return this.scope.shader.constant('i32', this.strides[axis]);
     const alignment = this.memory.descriptor!.alignment / this.elementBytes;
     return dynamic.stride.div(this.elementBytes).and(-alignment).as('i32');
   }
@@ -69,7 +69,7 @@ export class StoredTensor implements TensorStore {
 
   /** The distance of a place from the tensor's address, in elements. */
   offsetOf(at: Coordinates): Expr<'i32'> {
-    const { emitter } = this.target.shader;
+    const { emitter } = this.scope.shader;
     const terms = at.map((index, axis) =>
       index
         .add(this.memory.origin?.[axis] ?? 0)
@@ -89,7 +89,7 @@ export class StoredTensor implements TensorStore {
     if (bytes > TENSOR_ALIGNMENT || (width > 1 && (offset.laneStride !== 1 || first.alignment % width !== 0))) return;
     if (this.byteStrides.length === 0) return first.div(width);
     if (gcd(descriptor!.alignment, bytes) < bytes || this.byteStrides.some(({ axis }) => at[axis].hasLane)) return;
-    const { emitter } = this.target.shader;
+    const { emitter } = this.scope.shader;
     return this.byteStrides
       .reduce(
         (sum, { axis, stride }) => sum.add(at[axis].value(emitter).mul(stride.shr(Math.log2(bytes)).as('i32'))),
@@ -99,18 +99,18 @@ export class StoredTensor implements TensorStore {
   }
 
   private numberOf(position: Position): Expr<'u32'> {
-    const { emitter } = this.target.shader;
+    const { emitter } = this.scope.shader;
     return (position instanceof Index ? position.value(emitter) : emitter.lift('i32', position)).as('u32');
   }
 
   private loadPiece(position: Position, bytes: number): Word[] {
-    const { shader } = this.target;
+    const { shader } = this.scope;
     if (bytes >= 4)
       return shader
         .arrayAt(this.address, WORD_VECTORS[bytes as 4], 'read')
         .load(position)
         .components();
-    const narrow = partType(this.target.features, bytes);
+    const narrow = partType(this.scope.features, bytes);
     if (narrow) return [shader.arrayAt(this.address, narrow, 'read').load(position).to('u32')];
     const { word, bit } = placeOfPart(this.numberOf(position), bytes);
     return [shader.arrayAt(this.address, 'u32', 'read').load(word).shr(bit)];
@@ -120,12 +120,12 @@ export class StoredTensor implements TensorStore {
     const position = this.position(at, width);
     if (position === undefined)
       return Bundle.join([0, 1].map((which) => this.load(halfOf(at, width, which), width / 2)));
-    return Bundle.packed(this.target, this.memory.element, this.loadPiece(position, width * this.elementBytes), width);
+    return Bundle.packed(this.scope, this.memory.element, this.loadPiece(position, width * this.elementBytes), width);
   }
 
   /** The element at an offset from the tensor's address. */
   loadElement(offset: Expr<'u32'>): Bundle {
-    return Bundle.packed(this.target, this.memory.element, this.loadPiece(offset.as('i32'), this.elementBytes), 1);
+    return Bundle.packed(this.scope, this.memory.element, this.loadPiece(offset.as('i32'), this.elementBytes), 1);
   }
 
   store(at: Coordinates, bundle: Bundle): void {
@@ -134,11 +134,11 @@ export class StoredTensor implements TensorStore {
       for (const which of [0, 1]) this.store(halfOf(at, bundle.count, which), bundle.half(which));
       return;
     }
-    const { shader } = this.target;
+    const { shader } = this.scope;
     const [bytes, words] = [bundle.count * this.elementBytes, bundle.words()];
     if (bytes >= 4)
       return shader.arrayAt<WordVector>(this.address, WORD_VECTORS[bytes as 4]).store(position, joinWords(words));
-    const narrow = partType(this.target.features, bytes);
+    const narrow = partType(this.scope.features, bytes);
     if (narrow) return shader.arrayAt(this.address, narrow).store(position, words[0].to(narrow));
     storeWithinWord(shader, this.address, this.numberOf(position), bytes, words[0]);
   }

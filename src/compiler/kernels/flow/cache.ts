@@ -9,12 +9,12 @@ import type { Expr, Operand } from '../../../spirv/shader/expr.js';
 import type { AddressedArray } from '../../../spirv/shader/memory.js';
 import type { Shader } from '../../../spirv/shader/shader.js';
 import type { FlowConfiguration } from './configuration.js';
-import type { Address } from './parameters.js';
-import { clamped, type Extent, type Point } from './tile.js';
+import type { FlowAddress } from './parameters.js';
+import { clamped, type FlowExtent, type FlowPoint } from './tile.js';
 
 type Int = Expr<'i32'>;
 
-export const CACHE: Address = { region: 'persistent', offset: 0 };
+export const CACHE: FlowAddress = { region: 'persistent', offset: 0 };
 export const FRAME = { input: 0, reference: 1 } as const;
 export const PIXELS_PER_WORD = 4;
 
@@ -58,22 +58,22 @@ export class LumaPlane {
   constructor(
     private readonly words: AddressedArray<'i32'>,
     private readonly start: Int,
-    readonly extent: Extent,
+    readonly extent: FlowExtent,
   ) {}
 
   /** The grey level, with the edges repeated outward. */
-  grey(point: Point): Expr<'f32'> {
+  grey(point: FlowPoint): Expr<'f32'> {
     const inside = clamped(point, this.extent);
     return this.words.load(this.wordOf(inside)).as('u32').bits(inside.x.and(3).shl(3), 8).to('f32');
   }
 
   /** Stores four grey levels, at a position that is a multiple of four. */
-  store(point: Point, greys: readonly Expr<'f32'>[]): void {
+  store(point: FlowPoint, greys: readonly Expr<'f32'>[]): void {
     const word = greys.map((grey, i) => grey.to('i32').shl(8 * i)).reduce((low, high) => low.or(high));
     this.words.store(this.wordOf(point), word);
   }
 
-  private wordOf({ x, y }: Point): Int {
+  private wordOf({ x, y }: FlowPoint): Int {
     const pitch = x.emitter.lift('i32', this.extent.width).add(3).shr(2);
     return this.start.add(y.mul(pitch)).add(x.shr(2));
   }
@@ -139,7 +139,7 @@ export class Cache {
     slots: Int,
     frame: Operand<'i32'>,
     offset: Operand<'i32'>,
-    extent: Extent,
+    extent: FlowExtent,
     access: 'read' | 'write',
   ): LumaPlane {
     const start = slots.shr(frame).and(1).mul(this.slotWords).add(offset).add(HEADER.words);

@@ -5,7 +5,7 @@ import type { DeviceProfile } from '../../plan/device.js';
 import type { FlowRequest } from '../../plan/request.js';
 import type { ImageBinding, StorageFormat } from '../../../spirv/shader/image.js';
 
-export interface Size {
+export interface FrameSize {
   readonly width: number;
   readonly height: number;
 }
@@ -21,10 +21,10 @@ export interface FrameFormat {
 export interface FlowConfiguration {
   readonly device: DeviceProfile;
   /** The size of each pyramid level. Level 0 is the frame. */
-  readonly levels: readonly Size[];
+  readonly levels: readonly FrameSize[];
   /** The level whose pixels are the cells of the output grid. */
   readonly finest: number;
-  readonly output: Size;
+  readonly output: FrameSize;
   readonly format: FrameFormat;
   /** Whether the bilateral filter runs. */
   readonly smooth: boolean;
@@ -141,7 +141,7 @@ function bindImages(request: FlowRequest, format: FrameFormat): FlowConfiguratio
 }
 
 /** Each level is half the one below, rounded up to an even size. */
-function pyramidSizes(frame: Size): Size[] {
+function pyramidSizes(frame: FrameSize): FrameSize[] {
   const halve = (side: number): number => roundUp(ceilDiv(side, 2), 2);
   const levels = [frame];
   for (let level = 0; level < COARSEST_LEVEL; level++) {

@@ -4,24 +4,24 @@
  */
 import { type Expr, vector } from '../../../spirv/shader/expr.js';
 import { Image, type ImageBinding } from '../../../spirv/shader/image.js';
-import type { FlowConfiguration, Size } from './configuration.js';
+import type { FlowConfiguration, FrameSize } from './configuration.js';
 import { Level, LEVEL_SIGNATURE, MATCH_RADIUS, matchCost } from './matching.js';
 import { declareParameters, type Parameters } from './parameters.js';
 import type { Half, HalfPair, Rounding } from './rounding.js';
 import {
-  type Block,
+  type FlowBlock,
   clamped,
   FlowShader,
   isInside,
   type Neighbourhood,
-  type Point,
+  type FlowPoint,
   square,
-  type Tile,
+  type FlowTile,
 } from './tile.js';
 
 type Vector = Expr<HalfPair>;
 
-export const FILTER_BLOCK: Size = { width: 16, height: 8 };
+export const FILTER_BLOCK: FrameSize = { width: 16, height: 8 };
 
 const SMOOTHING_RADIUS = 2;
 
@@ -57,20 +57,20 @@ interface Stage {
   readonly configuration: FlowConfiguration;
   readonly parameters: Parameters<typeof LEVEL_SIGNATURE>;
   readonly level: Level;
-  readonly block: Block;
+  readonly block: FlowBlock;
   /** Computed only if a stage asks for it. */
-  readonly input: () => Tile<Half>;
+  readonly input: () => FlowTile<Half>;
 }
 
 /** Computes the tiles that the filtered vectors need. The result may be called after the next barrier. */
-function prepareFilters({ s, configuration, parameters, level, block, input }: Stage): (point: Point) => Vector {
+function prepareFilters({ s, configuration, parameters, level, block, input }: Stage): (point: FlowPoint) => Vector {
   const { rounding } = s;
   const margin = configuration.smooth ? SMOOTHING_RADIUS : 0;
   const stored = s.arrayAt(parameters.matches, 'u32', 'read');
   const matches = s.tile(rounding.pair, block, margin + 1, (point) =>
     rounding.unpack(stored.load(level.indexOf(clamped(point, level.extent)))).to(rounding.pair),
   );
-  const medianAt = (point: Point): Vector => median(matches.around(clamped(point, level.extent)));
+  const medianAt = (point: FlowPoint): Vector => median(matches.around(clamped(point, level.extent)));
   if (!configuration.smooth) return medianAt;
   const guide = input();
   s.barrier();
@@ -88,10 +88,10 @@ interface Candidate {
 function prepareHint(
   { s, configuration, level, block, input }: Stage,
   binding: ImageBinding,
-): (point: Point) => Candidate {
+): (point: FlowPoint) => Candidate {
   const { output, finest } = configuration;
   const image = new Image(s.emitter, 'f32', binding);
-  const hintAt = (point: Point): Expr<'f32'>[] => {
+  const hintAt = (point: FlowPoint): Expr<'f32'>[] => {
     const { x, y } = clamped(point, output);
     return [0, 1].map((axis) => isInside(point, output).select(image.read(x, y).at(axis), 0));
   };
@@ -107,7 +107,7 @@ function prepareHint(
 }
 
 /** As `prepareFilters`, for writing a cell's results. */
-function prepareOutput(stage: Stage): (point: Point, filtered: Vector) => void {
+function prepareOutput(stage: Stage): (point: FlowPoint, filtered: Vector) => void {
   const { s, parameters, level } = stage;
   const { images, finest } = stage.configuration;
   const hintAt = images.hint && prepareHint(stage, images.hint);
@@ -131,11 +131,11 @@ export function filterKernel(configuration: FlowConfiguration, isFinest: boolean
   const parameters = declareParameters(s, LEVEL_SIGNATURE);
   const level = new Level(s, parameters);
   const block = s.block(FILTER_BLOCK);
-  let inputTile: Tile<Half> | undefined;
-  const input = (): Tile<Half> => (inputTile ??= level.inputTile(block, Math.max(SMOOTHING_RADIUS, MATCH_RADIUS)));
+  let inputTile: FlowTile<Half> | undefined;
+  const input = (): FlowTile<Half> => (inputTile ??= level.inputTile(block, Math.max(SMOOTHING_RADIUS, MATCH_RADIUS)));
   const stage: Stage = { s, configuration, parameters, level, block, input };
 
-  const keep = (point: Point, flow: Vector): void =>
+  const keep = (point: FlowPoint, flow: Vector): void =>
     s.arrayAt(parameters.flow, 'u32', 'write').store(level.indexOf(point), s.rounding.pack(flow));
   const deliver = isFinest ? prepareOutput(stage) : keep;
   const filtered = prepareFilters(stage);

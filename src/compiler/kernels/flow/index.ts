@@ -5,13 +5,13 @@
  */
 import { bytesOf } from '../../../base/byte-source.js';
 import { range, roundUp, sum } from '../../../base/math.js';
-import { type CompiledPlan, type Kernel, PLAN_VERSION, REGION_ALIGNMENT, type Step } from '../../plan/plan.js';
+import { type CompiledPlan, type PlannedKernel, PLAN_VERSION, REGION_ALIGNMENT, type Step } from '../../plan/plan.js';
 import type { FlowRequest } from '../../plan/request.js';
 import { CACHE, type CacheLayout, layOutCache } from './cache.js';
-import { COARSEST_LEVEL, configure, type FlowConfiguration, type Size } from './configuration.js';
+import { COARSEST_LEVEL, configure, type FlowConfiguration, type FrameSize } from './configuration.js';
 import { FILTER_BLOCK, filterKernel } from './filter.js';
 import { LEVEL_SIGNATURE } from './matching.js';
-import { type Address, passArguments } from './parameters.js';
+import { type FlowAddress, passArguments } from './parameters.js';
 import { PYRAMID_PASSES, PYRAMID_SIGNATURE, pyramidKernel } from './pyramid.js';
 import { SEARCH_BLOCK, SEARCH_SIGNATURE, searchKernel } from './search.js';
 import { blockCount } from './tile.js';
@@ -22,7 +22,7 @@ const FRAMES = 2;
 /** For profiles: 49 candidates of 25 differences and sums, and 25 taps of a weight and two multiply-adds. */
 const OPERATIONS_PER_PIXEL = { search: 49 * 25 * 2, filter: 25 * 9 };
 
-function area({ width, height }: Size): number {
+function area({ width, height }: FrameSize): number {
   return width * height;
 }
 
@@ -33,7 +33,7 @@ interface Dispatch extends Omit<Step, 'kernel'> {
 }
 
 interface Scratch {
-  readonly buffers: Readonly<Record<'matches' | 'flow' | 'costs', Address>>;
+  readonly buffers: Readonly<Record<'matches' | 'flow' | 'costs', FlowAddress>>;
   readonly bytes: number;
 }
 
@@ -45,7 +45,7 @@ function keepsCosts({ images }: FlowConfiguration): boolean {
 function layOutScratch(configuration: FlowConfiguration): Scratch {
   const { levels, finest } = configuration;
   let bytes = 0;
-  const reserve = (words: number): Address => {
+  const reserve = (words: number): FlowAddress => {
     const offset = bytes;
     bytes += roundUp(words * WORD, REGION_ALIGNMENT);
     return { region: 'transient', offset };
@@ -134,7 +134,7 @@ export function planOpticalFlow(request: FlowRequest): CompiledPlan {
     ...coarseToFine.flatMap((level) => levelDispatches(configuration, layout, scratch, level)),
   ];
 
-  const kernels: Kernel[] = [];
+  const kernels: PlannedKernel[] = [];
   const blobs: Uint8Array[] = [];
   const steps = dispatches.map(({ kernel: name, write, ...step }) => {
     if (!kernels.some((known) => known.name === name)) kernels.push({ name, blob: blobs.push(bytesOf(write())) - 1 });

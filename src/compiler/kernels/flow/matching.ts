@@ -3,7 +3,7 @@ import type { Expr } from '../../../spirv/shader/expr.js';
 import { Cache, FRAME, type LumaPlane } from './cache.js';
 import type { Parameters } from './parameters.js';
 import { type Half, type HalfPair, SUBPIXEL_BITS, sumInOrder } from './rounding.js';
-import { type Block, type Extent, type FlowShader, isInside, moved, type Point, square, type Tile } from './tile.js';
+import { type FlowBlock, type FlowExtent, type FlowShader, isInside, moved, type FlowPoint, square, type FlowTile } from './tile.js';
 
 /** Matches compare 5×5 pixels. */
 export const MATCH_RADIUS = 2;
@@ -27,7 +27,7 @@ export const LEVEL_SIGNATURE = {
 const FARTHEST = 1 << 20;
 
 export class Level {
-  readonly extent: Extent;
+  readonly extent: FlowExtent;
   readonly cache: Cache;
   private readonly input: LumaPlane;
   private readonly reference: LumaPlane;
@@ -45,23 +45,23 @@ export class Level {
   }
 
   /** The position of a pixel in `matches`, `costs` and `flow`. */
-  indexOf({ x, y }: Point): Expr<'i32'> {
+  indexOf({ x, y }: FlowPoint): Expr<'i32'> {
     return y.mul(this.parameters.width).add(x);
   }
 
   /** The input, with its edges repeated outward. */
-  inputTile(block: Block, margin: number): Tile<Half> {
+  inputTile(block: FlowBlock, margin: number): FlowTile<Half> {
     return this.s.tile(this.s.rounding.half, block, margin, (point) => this.brightness(this.input.grey(point)));
   }
 
   /** The input's window around a point. Matching takes both frames to be black outside. */
-  window(input: Tile<Half>, point: Point): Expr<Half>[] {
+  window(input: FlowTile<Half>, point: FlowPoint): Expr<Half>[] {
     const near = input.around(point);
     return MATCH_WINDOW.map(({ x, y }) => isInside(moved(point, x, y), this.extent).select(near(x, y), 0));
   }
 
   /** The reference at `point + vector`, brought back to whole grey levels by `toGrey`. */
-  warped(point: Point, vector: readonly Expr<'f32'>[], toGrey: 'storedGrey' | 'scaledGrey'): Expr<Half> {
+  warped(point: FlowPoint, vector: readonly Expr<'f32'>[], toGrey: 'storedGrey' | 'scaledGrey'): Expr<Half> {
     const { rounding } = this.s;
     const one = 1 << SUBPIXEL_BITS;
     const [x, y] = [point.x, point.y].map((start, axis) => {

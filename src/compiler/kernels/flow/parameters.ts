@@ -3,22 +3,22 @@ import type { Argument, DispatchScalar, Region } from '../../plan/plan.js';
 import type { Expr } from '../../../spirv/shader/expr.js';
 import type { Shader } from '../../../spirv/shader/shader.js';
 
-export interface Address {
+export interface FlowAddress {
   readonly region: Region;
   readonly offset: number;
 }
 
-export type Signature = Readonly<Record<string, 'address' | 'word'>>;
+export type FlowSignature = Readonly<Record<string, 'address' | 'word'>>;
 
-export type Parameters<S extends Signature> = {
+export type Parameters<S extends FlowSignature> = {
   readonly [Name in keyof S]: Expr<S[Name] extends 'address' ? 'u32x2' : 'i32'>;
 };
 
-export type Arguments<S extends Signature> = {
-  readonly [Name in keyof S]: S[Name] extends 'address' ? Address : number | DispatchScalar;
+export type FlowArguments<S extends FlowSignature> = {
+  readonly [Name in keyof S]: S[Name] extends 'address' ? FlowAddress : number | DispatchScalar;
 };
 
-export function declareParameters<S extends Signature>(s: Shader, signature: S): Parameters<S> {
+export function declareParameters<S extends FlowSignature>(s: Shader, signature: S): Parameters<S> {
   const declare = ([name, kind]: [string, string]): unknown[] => [
     name,
     s.parameter(kind === 'address' ? 'u32x2' : 'i32', name),
@@ -26,9 +26,9 @@ export function declareParameters<S extends Signature>(s: Shader, signature: S):
   return Object.fromEntries(Object.entries(signature).map(declare)) as Parameters<S>;
 }
 
-export function passArguments<S extends Signature>(signature: S, values: Arguments<S>): Argument[] {
+export function passArguments<S extends FlowSignature>(signature: S, values: FlowArguments<S>): Argument[] {
   return Object.keys(signature).map((name) => {
-    const value: Address | number | DispatchScalar = values[name];
+    const value: FlowAddress | number | DispatchScalar = values[name];
     if (typeof value === 'number') return { word: value };
     return typeof value === 'string' ? { scalar: value } : value;
   });

@@ -6,13 +6,13 @@ import { range } from '../../../base/math.js';
 import type { Expr } from '../../../spirv/shader/expr.js';
 import { Image } from '../../../spirv/shader/image.js';
 import { Cache, type CacheLayout, FRAME, type LumaPlane, PIXELS_PER_WORD } from './cache.js';
-import type { FlowConfiguration, Size } from './configuration.js';
+import type { FlowConfiguration, FrameSize } from './configuration.js';
 import { declareParameters } from './parameters.js';
 import { sumInOrder } from './rounding.js';
-import { type Block, clamped, FlowShader, isInside, moved, type Point, type Tile } from './tile.js';
+import { type FlowBlock, clamped, FlowShader, isInside, moved, type FlowPoint, type FlowTile } from './tile.js';
 
 type Grey = Expr<'f32'>;
-type GreyImage = (point: Point) => Grey;
+type GreyImage = (point: FlowPoint) => Grey;
 
 export const PYRAMID_SIGNATURE = { cache: 'address', flags: 'word', session: 'word' } as const;
 
@@ -20,7 +20,7 @@ export const PYRAMID_SIGNATURE = { cache: 'address', flags: 'word', session: 'wo
 export interface PyramidPass {
   readonly first: number;
   readonly last: number;
-  readonly block: Size;
+  readonly block: FrameSize;
 }
 
 export const PYRAMID_PASSES: readonly PyramidPass[] = [
@@ -40,7 +40,7 @@ const QUAD = [
 function frameLuma(s: FlowShader, { levels, finest, format, images }: FlowConfiguration, level: number): GreyImage {
   const { rounding } = s;
   const [input, reference] = [images.input, images.reference].map((binding) => new Image(s.emitter, 'f32', binding));
-  const read = (points: readonly Point[]): Expr<'f32x4'>[] => {
+  const read = (points: readonly FlowPoint[]): Expr<'f32x4'>[] => {
     const inside = points.map((point) => clamped(point, levels[0]));
     const from = (image: Image<'f32'>) => (): Expr<'f32x4'>[] => inside.map(({ x, y }) => image.read(x, y));
     return s.choose(s.workgroupId(2).eq(FRAME.input), from(input), from(reference));
@@ -63,7 +63,7 @@ function frameLuma(s: FlowShader, { levels, finest, format, images }: FlowConfig
 }
 
 /** The next level up. Where that was padded to an even size, its last row or column repeats the one before. */
-function halved(s: FlowShader, source: GreyImage, below: Size): GreyImage {
+function halved(s: FlowShader, source: GreyImage, below: FrameSize): GreyImage {
   const { rounding } = s;
   const unpadded = { width: below.width / 2, height: below.height / 2 };
   return (point) => {
@@ -78,7 +78,7 @@ function halved(s: FlowShader, source: GreyImage, below: Size): GreyImage {
   };
 }
 
-function storeBlock(s: FlowShader, tile: Tile<'f32'>, block: Block, plane: LumaPlane): void {
+function storeBlock(s: FlowShader, tile: FlowTile<'f32'>, block: FlowBlock, plane: LumaPlane): void {
   const { origin } = block;
   s.cover({ ...block, width: block.width / PIXELS_PER_WORD }, (word, owned) => {
     const point = { x: origin.x.add(word.x.sub(origin.x).mul(PIXELS_PER_WORD)), y: word.y };

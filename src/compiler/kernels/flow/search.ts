@@ -4,14 +4,14 @@
  */
 import type { DeviceProfile } from '../../plan/device.js';
 import { type Expr, vector } from '../../../spirv/shader/expr.js';
-import type { Size } from './configuration.js';
+import type { FrameSize } from './configuration.js';
 import { Level, LEVEL_SIGNATURE, MATCH_RADIUS, MATCH_WINDOW, matchCost } from './matching.js';
 import { declareParameters, type Parameters } from './parameters.js';
 import type { Half, HalfPair } from './rounding.js';
 import { walkSpiral } from './spiral.js';
-import { clamped, FlowShader, isInside, loadedOnce, moved, type Point, type Tile } from './tile.js';
+import { clamped, FlowShader, isInside, loadedOnce, moved, type FlowPoint, type FlowTile } from './tile.js';
 
-export const SEARCH_BLOCK: Size = { width: 32, height: 8 };
+export const SEARCH_BLOCK: FrameSize = { width: 32, height: 8 };
 
 export const SEARCH_SIGNATURE = {
   ...LEVEL_SIGNATURE,
@@ -33,7 +33,7 @@ const FLAT = 1e-7;
 const RIM = MATCH_WINDOW.filter(({ x, y }) => Math.max(Math.abs(x), Math.abs(y)) === MATCH_RADIUS);
 
 interface Match {
-  readonly offset: Point;
+  readonly offset: FlowPoint;
   readonly cost: Expr<Half>;
 }
 
@@ -43,7 +43,7 @@ function searchRadius(meanFlow: Expr<'i32'>): Expr<'i32'> {
 }
 
 /** The coarser level's flow at a pixel of this one, in pixels of this one. */
-function predictedFlow(s: FlowShader, parameters: Parameters<typeof SEARCH_SIGNATURE>, point: Point): Expr<'f32'>[] {
+function predictedFlow(s: FlowShader, parameters: Parameters<typeof SEARCH_SIGNATURE>, point: FlowPoint): Expr<'f32'>[] {
   const { coarserWidth: width, coarserHeight: height } = parameters;
   const flow = s.arrayAt(parameters.flow, 'u32', 'read');
   const corner = { x: point.x.sub(1).shr(1), y: point.y.sub(1).shr(1) };
@@ -62,8 +62,8 @@ function predictedFlow(s: FlowShader, parameters: Parameters<typeof SEARCH_SIGNA
 function bestMatches(
   s: FlowShader,
   windows: readonly Expr<HalfPair>[],
-  pairs: Tile<HalfPair>,
-  point: Point,
+  pairs: FlowTile<HalfPair>,
+  point: FlowPoint,
   radius: Expr<'i32'>,
 ): Match[] {
   const zero = s.constant('i32', 0);
@@ -88,10 +88,10 @@ function bestMatches(
 function overshoot(
   s: FlowShader,
   level: Level,
-  input: Tile<Half>,
-  warped: Tile<Half>,
-  point: Point,
-  offset: Point,
+  input: FlowTile<Half>,
+  warped: FlowTile<Half>,
+  point: FlowPoint,
+  offset: FlowPoint,
 ): Expr<'f32'>[] {
   const { rounding } = s;
   const [own, matched] = [loadedOnce(input.around(point)), warped.around(moved(point, offset.x, offset.y))];
@@ -139,7 +139,7 @@ export function searchKernel(device: DeviceProfile, keepsCosts: boolean): Uint32
 
   // Each pixel of the block's upper half is paired with one of the lower.
   const upper = { ...block, height: block.height / 2 };
-  const partner = (point: Point): Point => moved(point, 0, upper.height);
+  const partner = (point: FlowPoint): FlowPoint => moved(point, 0, upper.height);
   const pairs = s.tile(rounding.pair, upper, reach, (at) => rounding.pairOf(warped.at(at), warped.at(partner(at))));
   s.barrier();
 

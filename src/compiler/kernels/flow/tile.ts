@@ -7,12 +7,12 @@ import type { DeviceProfile } from '../../plan/device.js';
 import type { Expr, Operand } from '../../../spirv/shader/expr.js';
 import type { SharedArray, Storable } from '../../../spirv/shader/memory.js';
 import { Shader } from '../../../spirv/shader/shader.js';
-import type { Size } from './configuration.js';
+import type { FrameSize } from './configuration.js';
 import { Rounding } from './rounding.js';
 
 type Int = Expr<'i32'>;
 
-export interface Point {
+export interface FlowPoint {
   readonly x: Int;
   readonly y: Int;
 }
@@ -22,13 +22,13 @@ export interface Offset {
   readonly y: number;
 }
 
-export interface Extent {
+export interface FlowExtent {
   readonly width: Operand<'i32'>;
   readonly height: Operand<'i32'>;
 }
 
-export interface Block extends Size {
-  readonly origin: Point;
+export interface FlowBlock extends FrameSize {
+  readonly origin: FlowPoint;
 }
 
 /** Reads the neighbours of one position. */
@@ -49,25 +49,25 @@ export function loadedOnce<T extends Storable>(near: Neighbourhood<T>): Neighbou
   return (dx, dy) => (loaded[`${dx} ${dy}`] ??= near(dx, dy));
 }
 
-export function moved(point: Point, dx: Operand<'i32'>, dy: Operand<'i32'>): Point {
+export function moved(point: FlowPoint, dx: Operand<'i32'>, dy: Operand<'i32'>): FlowPoint {
   return { x: point.x.add(dx), y: point.y.add(dy) };
 }
 
-export function isInside({ x, y }: Point, { width, height }: Extent): Expr<'bool'> {
+export function isInside({ x, y }: FlowPoint, { width, height }: FlowExtent): Expr<'bool'> {
   const within = (position: Int, side: Operand<'i32'>): Expr<'bool'> =>
     position.as('u32').lt(position.emitter.lift('i32', side).as('u32'));
   return within(x, width).and(within(y, height));
 }
 
 /** The nearest position inside. */
-export function clamped({ x, y }: Point, { width, height }: Extent): Point {
+export function clamped({ x, y }: FlowPoint, { width, height }: FlowExtent): FlowPoint {
   const limit = (position: Int, side: Operand<'i32'>): Int =>
     position.clamp(0, position.emitter.lift('i32', side).sub(1));
   return { x: limit(x, width), y: limit(y, height) };
 }
 
 /** The workgroups that cover an image with blocks. */
-export function blockCount(image: Size, block: Size, depth: number = 1): [number, number, number] {
+export function blockCount(image: FrameSize, block: FrameSize, depth: number = 1): [number, number, number] {
   return [ceilDiv(image.width, block.width), ceilDiv(image.height, block.height), depth];
 }
 
@@ -80,7 +80,7 @@ export class FlowShader extends Shader {
   }
 
   /** This workgroup's block. */
-  block({ width, height }: Size): Block {
+  block({ width, height }: FrameSize): FlowBlock {
     return { width, height, origin: { x: this.workgroupId(0).mul(width), y: this.workgroupId(1).mul(height) } };
   }
 
@@ -93,7 +93,7 @@ export class FlowShader extends Shader {
    * Shares the positions of a block among the invocations. Those left over repeat the last position with `owned`
    * false, so that `body` can load without a branch, and a GPU can overlap the loads of all rounds.
    */
-  cover(block: Block, body: (point: Point, owned: Expr<'bool'>) => void): void {
+  cover(block: FlowBlock, body: (point: FlowPoint, owned: Expr<'bool'>) => void): void {
     const { width, height, origin } = block;
     const count = width * height;
     const round = (number: Int): void => {
@@ -106,13 +106,13 @@ export class FlowShader extends Shader {
   }
 
   /** Computes a tile. It may be read after the next barrier. */
-  tile<T extends Storable>(type: T, block: Block, margin: number, value: (point: Point) => Expr<T>): Tile<T> {
-    const area: Block = {
+  tile<T extends Storable>(type: T, block: FlowBlock, margin: number, value: (point: FlowPoint) => Expr<T>): FlowTile<T> {
+    const area: FlowBlock = {
       origin: moved(block.origin, -margin, -margin),
       width: block.width + 2 * margin,
       height: block.height + 2 * margin,
     };
-    const tile = new Tile(this.shared(type, area.width * area.height), area);
+    const tile = new FlowTile(this.shared(type, area.width * area.height), area);
     this.cover(area, (point, owned) => {
       const result = value(point);
       this.if(owned, () => tile.store(point, result));
@@ -122,26 +122,26 @@ export class FlowShader extends Shader {
 }
 
 /** Positions are those of the whole image. */
-export class Tile<T extends Storable> {
+export class FlowTile<T extends Storable> {
   constructor(
     private readonly memory: SharedArray<T>,
-    private readonly area: Block,
+    private readonly area: FlowBlock,
   ) {}
 
-  store(point: Point, value: Expr<T>): void {
+  store(point: FlowPoint, value: Expr<T>): void {
     this.memory.store(this.indexOf(point), value);
   }
 
-  at(point: Point): Expr<T> {
+  at(point: FlowPoint): Expr<T> {
     return this.memory.load(this.indexOf(point));
   }
 
-  around(point: Point): Neighbourhood<T> {
+  around(point: FlowPoint): Neighbourhood<T> {
     const centre = this.indexOf(point);
     return (dx, dy) => this.memory.load(centre.add(dy * this.area.width + dx));
   }
 
-  private indexOf({ x, y }: Point): Int {
+  private indexOf({ x, y }: FlowPoint): Int {
     const { origin, width } = this.area;
     return y.sub(origin.y).mul(width).add(x.sub(origin.x));
   }

@@ -17,7 +17,7 @@ export interface Cells {
 export type WeightPlace = (column: Index, cell: Index) => Index;
 
 /** An engine holds one worker's sums, as a grid of fragments. */
-export interface Engine {
+export interface TileWorker {
   /** One step of a fragment's rows, which lie `pitch` cells apart. */
   loadInput(cells: Cells, pitch: number): Values;
   /** One step of a fragment's columns, from cell `cell` of each on. */

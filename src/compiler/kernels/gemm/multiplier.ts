@@ -5,7 +5,7 @@ import type { ShaderType } from '../../../spirv/shader/types.js';
 import type { Product } from '../../schedule/operation.js';
 import type { ProductShape } from '../../schedule/product-shape.js';
 import { constantLane, unpackLanes } from '../arithmetic/formats.js';
-import type { Lane, Target } from '../arithmetic/lane.js';
+import type { Lane, KernelScope } from '../arithmetic/lane.js';
 import { addProduct48 } from '../arithmetic/wide.js';
 import type { Word } from '../core/bundle.js';
 
@@ -25,18 +25,18 @@ export function addProduct(accumulator: ProductShape['accumulator'], sum: Lane, 
   return accumulator === 'i48' ? addProduct48(sum as Expr<'u32x2'>, x, y) : x.mulAdd(y, sum as Expr<'i32'>);
 }
 
-export function multiplierFor(target: Target, { shape: { operand, accumulator }, sumsHalves }: Product): Multiplier {
-  if (sumsHalves && target.features.packedHalves) {
+export function multiplierFor(scope: KernelScope, { shape: { operand, accumulator }, sumsHalves }: Product): Multiplier {
+  if (sumsHalves && scope.features.packedHalves) {
     // The even and the odd elements of the depth have a sum each, side by side in one register.
     return {
-      zero: target.shader.constant('u32', 0).as('f16x2'),
+      zero: scope.shader.constant('u32', 0).as('f16x2'),
       factors: (word) => [word.as('f16x2')],
       add: (sum, [a], [b]) => a.mulAdd(b, sum),
       finish: (sum) => sum.to('f32x2').at(0).add(sum.to('f32x2').at(1)),
     };
   }
-  const plain = { zero: constantLane(target, accumulator, 0), finish: (sum: Sum) => sum as Lane };
-  if (operand === 'i8' && target.features.dotProduct) {
+  const plain = { zero: constantLane(scope, accumulator, 0), finish: (sum: Sum) => sum as Lane };
+  if (operand === 'i8' && scope.features.dotProduct) {
     return {
       ...plain,
       factors: (word) => [word],
@@ -45,7 +45,7 @@ export function multiplierFor(target: Target, { shape: { operand, accumulator },
   }
   return {
     ...plain,
-    factors: (word) => unpackLanes(target, operand, [word], 4 / ELEMENT_BYTES[operand]),
+    factors: (word) => unpackLanes(scope, operand, [word], 4 / ELEMENT_BYTES[operand]),
     add: (sum, a, b) =>
       (a as Lane[]).reduce((total, factor, i) => addProduct(accumulator, total, factor, b[i] as Lane), sum as Lane),
   };

@@ -4,13 +4,13 @@ import { type Expr, vector } from '../../../spirv/shader/expr.js';
 import { Index } from '../../../spirv/shader/indexing.js';
 import { packLanes } from '../arithmetic/formats.js';
 import type { Word } from '../core/bundle.js';
-import type { Engine, Values } from './engine.js';
+import type { TileWorker, Values } from './engine.js';
 import { multiplierFor } from './multiplier.js';
 import type { Tile } from './tile.js';
 
 const WORDS = 4;
 
-export function registerEngine({ kernel, node, product }: Tile): Engine {
+export function registerEngine({ kernel, node, product }: Tile): TileWorker {
   const { shape, tiling, layout } = product;
   const columns = layout.unit.n;
   const { zero, factors, add, finish } = multiplierFor(kernel, node.attributes);

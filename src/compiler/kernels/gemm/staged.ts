@@ -8,7 +8,7 @@ import { packedStrides } from '../../../base/shape.js';
 import type { Expr } from '../../../spirv/shader/expr.js';
 import { Index } from '../../../spirv/shader/indexing.js';
 import type { SharedArray } from '../../../spirv/shader/memory.js';
-import type { Cell, Engine, Values, WeightPlace } from './engine.js';
+import type { Cell, TileWorker, Values, WeightPlace } from './engine.js';
 import { Epilogue, type ResultSink } from './epilogue.js';
 import { matrixEngine } from './matrix-engine.js';
 import { registerEngine } from './register-engine.js';
@@ -32,7 +32,7 @@ interface Setting {
 
 export class StagedTile {
   private readonly shared: SharedArray<Cell>;
-  private readonly engine: Engine;
+  private readonly engine: TileWorker;
   private readonly transfers: readonly Transfer[];
   private readonly worker: { readonly m: Index; readonly n: Index; readonly k: Index };
   private readonly cell: Cell;

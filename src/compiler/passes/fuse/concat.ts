@@ -5,7 +5,7 @@
 import { producersOf, useCounts } from '../../../graph/dataflow.js';
 import type { Node, Value } from '../../../graph/ir.js';
 import { NodeBuilder } from '../../../graph/node-builder.js';
-import type { Placement } from '../../schedule/group.js';
+import type { PartPlacement } from '../../schedule/group.js';
 import { roleOf } from '../../schedule/operation-table.js';
 import type { LoweredGraph, Operation } from '../../schedule/operation.js';
 import { type Hoisting, hoist } from './hoisting.js';
@@ -16,7 +16,7 @@ export interface AssembledGraph extends LoweredGraph, Hoisting {
   /** The CONCATs whose parts are written in place. */
   readonly assembled: ReadonlySet<Operation>;
   /** The tensor that each such part lies in. */
-  readonly placements: ReadonlyMap<Value, Placement>;
+  readonly placements: ReadonlyMap<Value, PartPlacement>;
 }
 
 /** Lets a CONCAT that only an output's copy reads write that output itself. */
@@ -74,7 +74,7 @@ export function assembleConcats(lowered: LoweredGraph, decodes: boolean): Assemb
   }
 
   // Outer CONCATs come last, and must have their place before those inside them.
-  const placements = new Map<Value, Placement>();
+  const placements = new Map<Value, PartPlacement>();
   for (const { attributes, inputs, outputs } of [...assembled].reverse()) {
     const whole = placements.get(outputs[0]) ?? { tensor: outputs[0], origin: outputs[0].type.shape.map(() => 0) };
     const origin = [...whole.origin];

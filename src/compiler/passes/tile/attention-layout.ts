@@ -2,7 +2,7 @@
 import { ELEMENT_BYTES, isFloat } from '../../../base/element.js';
 import { ceilDiv, roundUp } from '../../../base/math.js';
 import { nodesBetween, producersOf } from '../../../graph/dataflow.js';
-import { type AttentionForm, attentionShape, type Block, type Panel } from '../../schedule/attention.js';
+import { type AttentionForm, attentionShape, type ChunkProduct, type Panel } from '../../schedule/attention.js';
 import type { Machine } from '../../schedule/machine.js';
 import type { AttentionNode } from '../../schedule/operation.js';
 import { matrixShapeFor, oddPitch, type Unit } from '../../schedule/tiling.js';
@@ -10,7 +10,7 @@ import { hasShuffles } from './teams.js';
 
 export interface AttentionEngine extends Pick<AttentionForm, 'engine' | 'unit' | 'cellBytes'> {
   /** Of the first product, and of the second. */
-  readonly operands: readonly Block['operand'][];
+  readonly operands: readonly ChunkProduct['operand'][];
   /** The threads in a worker. */
   readonly lanes: number;
 }
@@ -39,17 +39,17 @@ export function attentionEngines({ inputs: [queries, , values] }: AttentionNode,
 }
 
 /** The units of a block's result that each worker holds, down and across. */
-export function fragmentsOf(block: Block, rows: number, unit: Unit): [number, number] {
+export function fragmentsOf(block: ChunkProduct, rows: number, unit: Unit): [number, number] {
   return [rows / unit.m / block.workersM, ceilDiv(block.columns / unit.n, block.workersN)];
 }
 
 /** The grid of workers in which each has the least to load and to multiply. */
-function blockOf(sizes: Omit<Block, 'workersM' | 'workersN'>, rows: number, workers: number, unit: Unit): Block {
-  const effort = (block: Block): number => {
+function blockOf(sizes: Omit<ChunkProduct, 'workersM' | 'workersN'>, rows: number, workers: number, unit: Unit): ChunkProduct {
+  const effort = (block: ChunkProduct): number => {
     const [down, across] = fragmentsOf(block, rows, unit);
     return down * unit.m + across * unit.n + down * across * unit.n;
   };
-  let best: Block = { ...sizes, workersM: 1, workersN: workers };
+  let best: ChunkProduct = { ...sizes, workersM: 1, workersN: workers };
   for (let workersM = 2; workersM <= Math.min(workers, rows / unit.m); workersM *= 2) {
     const block = { ...sizes, workersM, workersN: workers / workersM };
     if (effort(block) <= effort(best)) best = block;
@@ -89,7 +89,7 @@ export function layOutAttention(
     chunks >= FEWEST_LAZY_CHUNKS &&
     rows >= workers * unit.m &&
     admitsLazySoftmax(node, multiplying, machine);
-  const block = (sizes: Omit<Block, 'workersM' | 'workersN'>): Block =>
+  const block = (sizes: Omit<ChunkProduct, 'workersM' | 'workersN'>): ChunkProduct =>
     isLazy ? { ...sizes, workersM: workers, workersN: 1 } : blockOf(sizes, rows, workers, unit);
   const [depth, width] = [roundUp(shape.depth, unit.k), roundUp(shape.width, unit.n)];
   const scoring = block({ operand: operands[0], depth, columns: chunk });

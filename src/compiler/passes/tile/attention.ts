@@ -1,7 +1,7 @@
 /** Chooses the form of attention: of those that fit the device, the one that is estimated to be fastest. */
 import { ELEMENT_BYTES } from '../../../base/element.js';
 import { ceilDiv, gcd, range, roundUp, sum } from '../../../base/math.js';
-import { type AttentionForm, attentionShape, type Block } from '../../schedule/attention.js';
+import { type AttentionForm, attentionShape, type ChunkProduct } from '../../schedule/attention.js';
 import { type Machine, MOST_LOOP_ITERATIONS } from '../../schedule/machine.js';
 import type { AttentionNode } from '../../schedule/operation.js';
 import type { PassContext } from '../context.js';
@@ -43,7 +43,7 @@ interface Share {
   readonly sharedBytes: number;
 }
 
-function productShare(block: Block, { engine, unit, rows }: AttentionForm, lanes: number): Share {
+function productShare(block: ChunkProduct, { engine, unit, rows }: AttentionForm, lanes: number): Share {
   const [down, across] = fragmentsOf(block, rows, unit);
   const [steps, units] = [block.depth / unit.k, down * across];
   const loadedBytes = ((down * unit.m + across * unit.n) * unit.k * ELEMENT_BYTES[block.operand]) / lanes;

@@ -28,7 +28,7 @@ const REGISTERS_PER_LOAD = 20;
 const MOST_THREADS = 512;
 
 /** The work of a stage, before the size of its teams is chosen. `words` is the size of a fold's state. */
-export type Work = Omit<Teams, 'size'> & { readonly words: number };
+export type TeamWork = Omit<Teams, 'size'> & { readonly words: number };
 
 /** How many threads share a stage: those that fill the device, or those of one workgroup. */
 export type Crowd = Pick<Machine, 'style' | 'threadsToFill' | 'target'>;
@@ -46,7 +46,7 @@ export function vectorWidth(stage: Stage, { style, threadsToFill }: Crowd, exten
 }
 
 /** Vectors run along the row if it is the innermost axis, and across rows otherwise. */
-export function rowWork(stage: Stage, crowd: Crowd, shape: Shape, axis: number): Work {
+export function rowWork(stage: Stage, crowd: Crowd, shape: Shape, axis: number): TeamWork {
   const [length, inner, elements] = [shape[axis], elementCount(shape.slice(axis + 1)), elementCount(shape)];
   const contiguous = inner === 1;
   const width = vectorWidth(stage, crowd, contiguous ? length : inner, elements);
@@ -64,7 +64,7 @@ export function rowWork(stage: Stage, crowd: Crowd, shape: Shape, axis: number):
   };
 }
 
-function windowWork(stage: Stage<'window'>, crowd: Crowd): Work {
+function windowWork(stage: Stage<'window'>, crowd: Crowd): TeamWork {
   const { anchor } = stage;
   const { shape } = anchor.outputs[0].type;
   const [height, line] = windowSize(anchor);
@@ -105,7 +105,7 @@ function loadsInFlight({ target }: Crowd): number {
 }
 
 /** Vectors run along the depth, unless the weights lie the other way in memory. */
-function productWork(stage: Stage<'product'>, { shape, tiling }: VectorProduct, crowd: Crowd): Work {
+function productWork(stage: Stage<'product'>, { shape, tiling }: VectorProduct, crowd: Crowd): TeamWork {
   const contiguous = !nodesOfOperand(stage, 1).some(movesInnermostAxis);
   const widest = VECTOR_BYTES / ELEMENT_BYTES[shape.operand];
   const width = contiguous ? gcd(shape.channels, widest) : gcd(shape.columns, Math.min(widest, 4));
@@ -125,7 +125,7 @@ function productWork(stage: Stage<'product'>, { shape, tiling }: VectorProduct, 
   };
 }
 
-function workOf(stage: Stage, crowd: Crowd, product: VectorProduct | undefined): Work {
+function workOf(stage: Stage, crowd: Crowd, product: VectorProduct | undefined): TeamWork {
   if (stage.kind === 'rows') return rowWork(stage, crowd, stage.shape, stage.axis);
   if (stage.kind === 'argmax')
     return rowWork(stage, crowd, stage.anchor.inputs[0].type.shape, stage.anchor.attributes.axis);
@@ -141,7 +141,7 @@ function powerOfTwoIn(most: number): number {
 }
 
 function teamSize(
-  { tasks, length, contiguous, unrolled }: Work,
+  { tasks, length, contiguous, unrolled }: TeamWork,
   { style, threadsToFill }: Crowd,
   largest: number,
 ): number {
@@ -165,7 +165,7 @@ export function hasShuffles({ device }: Machine, threads: number): boolean {
 
 /** Teams for work that all workgroups share. `sharedBytes` are free for their exchanges. */
 export function spreadTeams(
-  work: Work,
+  work: TeamWork,
   machine: Machine,
   wanted?: number,
   sharedBytes: number = machine.device.maxSharedBytes,
@@ -192,7 +192,7 @@ export function spreadTeams(
 }
 
 /** Teams for work that each workgroup does whole. They stay within a subgroup where that is about as quick. */
-export function keptTeams(work: Work, threads: number, machine: Machine): Teams {
+export function keptTeams(work: TeamWork, threads: number, machine: Machine): Teams {
   const { words: _, ...teams } = work;
   const unrolled = Math.max(
     work.unrolled,
@@ -224,7 +224,7 @@ export function teamsForm(
     return { kind: 'teams', threads, subgroups, teams: [teams], product };
   }
   const { device } = machine;
-  const works = (threads: number): Work[] =>
+  const works = (threads: number): TeamWork[] =>
     leaders.map((stage) => workOf(stage, { ...machine, style: 'gpu', threadsToFill: threads }, productOf(stage)));
   const steps = Math.max(...works(MOST_THREADS).map(({ tasks, length, results }) => tasks * length * results));
   const kept = 4 * sum(leaders.flatMap(resultsOf).map(({ type }) => elementCount(type.shape)));

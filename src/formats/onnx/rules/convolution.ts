@@ -3,7 +3,7 @@ import { elementCount } from '../../../base/shape.js';
 import { type Call, check, type OnnxRule, type OnnxRules } from '../call.js';
 import * as move from '../movement.js';
 import { channelsLast, type Tensor } from '../tensor.js';
-import { biasValue, dotProductAttributes, type Factors, type Product, resultType } from './product.js';
+import { biasValue, dotProductAttributes, type Factors, type ProductSpec, resultType } from './product.js';
 import {
   autoPad,
   declaredSweeps,
@@ -50,7 +50,7 @@ function slide(factors: Factors, given: readonly Sweep[], groups: number): Tenso
   );
 }
 
-export const CONVOLUTION: Product = {
+export const CONVOLUTION: ProductSpec = {
   multiply: (call, factors) =>
     slide(factors, readSweeps(call, factors.x, factors.weight.shape.slice(2)), call.number('group', 1)),
   weightAxis: () => 0,
@@ -109,7 +109,7 @@ function bySpreading(factors: Factors, sweeps: readonly Sweep[], groups: number 
   return slide({ ...factors, x, weight }, plain, groups);
 }
 
-export const TRANSPOSED_CONVOLUTION: Product = {
+export const TRANSPOSED_CONVOLUTION: ProductSpec = {
   multiply(call, factors) {
     const sweeps = transposedSweeps(call, factors);
     const lift = (y: Tensor): Tensor => y.reshape(y.shape.toSpliced(2, 0, 1));
@@ -125,7 +125,7 @@ export const TRANSPOSED_CONVOLUTION: Product = {
   outputAxis: () => 1,
 };
 
-function convolutionRule(product: Product): OnnxRule {
+function convolutionRule(product: ProductSpec): OnnxRule {
   return (call) => product.multiply(call, { x: call.input(0), weight: call.input(1), bias: call.inputs[2] });
 }
 

@@ -15,7 +15,7 @@ import { clipBounds, FUNCTION_RULES } from './elementwise.js';
 import { INDEXING_RULES } from './indexing.js';
 import { GEMM, isRow, MATRIX_PRODUCT } from './matrix.js';
 import { isNativePool, nativePool, POOLING_RULES, poolSweeps, spatialAxes } from './pooling.js';
-import type { Product } from './product.js';
+import type { ProductSpec } from './product.js';
 import {
   isTieProne,
   perTensor,
@@ -91,7 +91,7 @@ function store(real: number, { scale, zeroPoint }: Quantization): number {
   return Number.isNaN(real) ? -128 : Math.min(Math.max(roundToEven(Math.fround(real / scale)) + zeroPoint, -128), 127);
 }
 
-function productRule(product: Product): IntegerRule {
+function productRule(product: ProductSpec): IntegerRule {
   return (call, target) => {
     const [x, weights, bias] = [behind(call.inputs[0]), dequantization(call.inputs[1]), call.inputs[2]];
     if (!x || !weights || call.number('alpha', 1) !== 1 || call.number('beta', 1) !== 1) return undefined;

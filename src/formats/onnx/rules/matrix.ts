@@ -8,7 +8,7 @@ import * as move from '../movement.js';
 import type { Tensor } from '../tensor.js';
 import { type DataType, FLOAT, INT32, isFloatType } from '../types.js';
 import { addRule } from './elementwise.js';
-import { biasValue, dotProductAttributes, type Factors, type Product, resultType } from './product.js';
+import { biasValue, dotProductAttributes, type Factors, type ProductSpec, resultType } from './product.js';
 
 function dense(factors: Factors): Tensor {
   const { x, weight } = factors;
@@ -66,14 +66,14 @@ export function matmul(factors: Factors, type: DataType = resultType(factors)): 
   return bias ? m.add(y, bias) : y;
 }
 
-export const MATRIX_PRODUCT: Product = {
+export const MATRIX_PRODUCT: ProductSpec = {
   multiply: (_, factors) => matmul(factors),
   weightAxis: (_, weight) => (weight.rank > 1 ? weight.rank - 1 : undefined),
   outputAxis: (y) => y.rank - 1,
 };
 
 /** Gemm without its `alpha` and `beta`. */
-export const GEMM: Product = {
+export const GEMM: ProductSpec = {
   multiply(call, factors) {
     const orient = (x: Tensor, flag: string): Tensor =>
       call.flag(flag) && x.rank > 1 ? x.transpose([...range(x.rank - 2), x.rank - 1, x.rank - 2]) : x;

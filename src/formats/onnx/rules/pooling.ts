@@ -38,7 +38,7 @@ export function nativePool(
 }
 
 /** The positions of each window that lie inside the axis, with the weight that `weigh` gives for their count. */
-export function windowTaps(x: Tensor, axis: number, sweep: Sweep, weigh: (count: number) => number): move.Tap[][] {
+export function windowTaps(x: Tensor, axis: number, sweep: Sweep, weigh: (count: number) => number): move.AxisTap[][] {
   x.emitter.reserve(8 * sweep.output * sweep.kernel);
   return range(sweep.output).map((position) => {
     const inside = range(sweep.kernel)

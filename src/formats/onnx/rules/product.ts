@@ -15,7 +15,7 @@ export interface Factors {
   readonly weightZp?: number;
 }
 
-export interface Product {
+export interface ProductSpec {
   multiply(call: Call, factors: Factors): Tensor;
   /** The axis of the weights along which output channels lie, if one does. */
   weightAxis(call: Call, weight: Tensor): number | undefined;

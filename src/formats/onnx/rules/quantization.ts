@@ -12,7 +12,7 @@ import { dequantizeNibbles } from './blocks.js';
 import { CONVOLUTION } from './convolution.js';
 import { saturatingCast } from './elementwise.js';
 import { MATRIX_PRODUCT } from './matrix.js';
-import type { Product } from './product.js';
+import type { ProductSpec } from './product.js';
 
 /** A real value is `(stored - zeroPoint) · scale`. The zero point is as stored, so it is signed even for uint8. */
 export interface Quantization {
@@ -189,7 +189,7 @@ function perRow(parameter: Tensor): Tensor {
 }
 
 /** A zero point or a scale of the weights: a vector has an element for each channel of the result `y`. */
-function perChannel(product: Product, y: Tensor, parameter: Tensor): Tensor {
+function perChannel(product: ProductSpec, y: Tensor, parameter: Tensor): Tensor {
   return parameter.rank === 1 && y.rank > 0 ? parameter.along(product.outputAxis(y), y.rank) : parameter;
 }
 
@@ -197,7 +197,7 @@ function perChannel(product: Product, y: Tensor, parameter: Tensor): Tensor {
  * The product of `x - xZero` and `weight - weightZero`. TOSA takes one constant zero point for each side. Any other is
  * taken out by linearity: the product with `x - z` is that with `x`, less `z` times that with ones.
  */
-export function integerProduct(call: Call, product: Product, operands: readonly (Tensor | undefined)[]): Tensor {
+export function integerProduct(call: Call, product: ProductSpec, operands: readonly (Tensor | undefined)[]): Tensor {
   const [x, xZero, weight, weightZero, bias] = [operands[0]!, operands[1], operands[2]!, ...operands.slice(3)];
   const [inputZp, weightZp] = [uniformZeroPoint(xZero, x.type), uniformZeroPoint(weightZero, weight.type)];
   const ones = (like: Tensor): Tensor => move.expand(like.like([], [1], INT8), like.shape);
@@ -212,11 +212,11 @@ export function integerProduct(call: Call, product: Product, operands: readonly 
   return inputZp !== undefined || !xZero ? y : m.sub(y, m.mul(timesWeights(ones(x), 0), perRow(stored(xZero, x))));
 }
 
-function integerRule(product: Product): OnnxRule {
+function integerRule(product: ProductSpec): OnnxRule {
   return (call) => integerProduct(call, product, [call.input(0), call.inputs[2], call.input(1), call.inputs[3]]);
 }
 
-function linearRule(product: Product): OnnxRule {
+function linearRule(product: ProductSpec): OnnxRule {
   return (call) => {
     const [x, xScale, xZero, weight, weightScale, weightZero, yScale, yZero] = range(8).map((i) => call.input(i));
     const sums = integerProduct(call, product, [x, xZero, weight, weightZero, call.inputs[8]]);

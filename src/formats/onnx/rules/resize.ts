@@ -6,7 +6,7 @@ import { gcd, range, sum } from '../../../base/math.js';
 import { LEVEL } from '../../../graph/rules.js';
 import * as m from '../arithmetic.js';
 import { type Call, check, resolveAxes, type OnnxRules } from '../call.js';
-import { resample, tabulate, type Tap } from '../movement.js';
+import { resample, tabulate, type AxisTap } from '../movement.js';
 import { channelsLast, type Tensor } from '../tensor.js';
 import { BOOL, FLOAT, isFloatType } from '../types.js';
 import { roundToEven } from '../functions.js';
@@ -111,7 +111,7 @@ function coordinates(call: Call, plan: AxisPlan): number[] {
   return all;
 }
 
-function tapsOf(call: Call, plan: AxisPlan): Tap[][] {
+function tapsOf(call: Call, plan: AxisPlan): AxisTap[][] {
   const inside = (index: number): number => Math.min(Math.max(index, 0), plan.input - 1);
   const mode = resizeMode(call);
   if (mode === 'nearest') {
@@ -142,7 +142,7 @@ interface NativeAxis {
   readonly border: number;
 }
 
-function findNativeAxis({ input, output }: AxisPlan, taps: readonly Tap[][], mode: Mode): NativeAxis | undefined {
+function findNativeAxis({ input, output }: AxisPlan, taps: readonly AxisTap[][], mode: Mode): NativeAxis | undefined {
   const centres = taps.map((own) => sum(own.map(({ index, weight }) => index * weight)));
   const agrees = ({ numerator, denominator, offset }: NativeAxis): boolean =>
     centres.every((centre, i) => {
@@ -166,7 +166,7 @@ function findNativeAxis({ input, output }: AxisPlan, taps: readonly Tap[][], mod
   return Math.max(input, output) < 16384 ? candidates.find((axis) => isLegal(axis) && agrees(axis)) : undefined;
 }
 
-function nativeResize(call: Call, x: Tensor, plans: readonly AxisPlan[], taps: readonly Tap[][][]): Tensor | undefined {
+function nativeResize(call: Call, x: Tensor, plans: readonly AxisPlan[], taps: readonly AxisTap[][][]): Tensor | undefined {
   const mode = resizeMode(call);
   const suitsType = x.type !== BOOL && x.type.element !== 'i32';
   if (x.rank !== 4 || !suitsType || mode === 'cubic' || call.flag('antialias')) return undefined;

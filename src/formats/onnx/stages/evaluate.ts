@@ -3,7 +3,7 @@ import { bytesOf } from '../../../base/byte-source.js';
 import { decodeElements } from '../../../base/elements.js';
 import type { Shape } from '../../../base/shape.js';
 import { Call } from '../call.js';
-import { Emitter } from '../emitter.js';
+import { GraphEmitter } from '../emitter.js';
 import { constantTensor } from '../lower.js';
 import type { OnnxNode, OnnxTensor } from '../model.js';
 import { operatorOf } from '../nodes.js';
@@ -36,7 +36,7 @@ export function asInitializer(name: string, value: HostValue): OnnxTensor {
 
 /** Applies the rule of an operator that counts. On constants, it gives a constant. */
 export function evaluateOnHost(node: OnnxNode, inputs: readonly (HostValue | undefined)[]): HostValue {
-  const emitter = new Emitter();
+  const emitter = new GraphEmitter();
   const unavailable = (): never => {
     throw new Error(`internal error: ${node.op} needs more than its inputs`);
   };

@@ -14,7 +14,7 @@ import { FlatModel } from './flatten.js';
 import { rewriteGraph } from './rewrite.js';
 
 /** A static graph. */
-export interface Stage {
+export interface ModelStage {
   readonly kind: 'stage';
   readonly nodes: OnnxNode[];
   readonly initializers: OnnxTensor[];
@@ -36,7 +36,7 @@ export interface HostStep {
 export interface Procedure {
   readonly inputs: readonly OnnxPort[];
   readonly outputs: readonly OnnxPort[];
-  readonly steps: readonly (Stage | HostStep)[];
+  readonly steps: readonly (ModelStage | HostStep)[];
   /** The data that it reads from the procedures around it. */
   readonly captured: readonly string[];
 }
@@ -137,7 +137,7 @@ class Planner {
     else if (!this.levels.has(name)) this.captured.add(name);
   }
 
-  private stage(level: number): Stage {
+  private stage(level: number): ModelStage {
     const { dependence, producers, constants } = this;
     const outputs = [...this.round(level).outputs];
     const [nodes, initializers, given] = [new Set<OnnxNode>(), [] as OnnxTensor[], [] as string[]];
