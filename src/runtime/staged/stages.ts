@@ -85,7 +85,11 @@ export class Stages extends Owned {
     return variant;
   }
 
-  private specializerFor(stage: ModelStage, inputs: readonly StagedValue[], deciders: readonly HostValue[]): Specializer {
+  private specializerFor(
+    stage: ModelStage,
+    inputs: readonly StagedValue[],
+    deciders: readonly HostValue[],
+  ): Specializer {
     const names = inputs.map((_, at) => stage.inputs[at] ?? SEED_PORT.name);
     const ports = inputs.map(({ dataType, shape }, at): OnnxPort => ({
       name: names[at],

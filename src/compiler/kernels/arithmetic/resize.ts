@@ -24,7 +24,13 @@ function mixRows<T extends 'i32' | 'f32'>(corners: readonly Expr<T>[], weights: 
 }
 
 /** `corners` are the upper pair, then the lower; `dy` and `dx` are remainders below the numerators. */
-export function blendBilinear(_target: KernelScope, node: Node<'RESIZE'>, corners: readonly Lane[], dy: Int, dx: Int): Lane {
+export function blendBilinear(
+  _target: KernelScope,
+  node: Node<'RESIZE'>,
+  corners: readonly Lane[],
+  dy: Int,
+  dx: Int,
+): Lane {
   const [yNumerator, , xNumerator] = node.attributes.scale;
   if (corners[0].type === 'f32') {
     return mix(mixRows(corners as Expr<'f32'>[], floatWeights(dx, xNumerator)), floatWeights(dy, yNumerator));

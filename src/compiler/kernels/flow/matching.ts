@@ -3,7 +3,16 @@ import type { Expr } from '../../../spirv/shader/expr.js';
 import { Cache, FRAME, type LumaPlane } from './cache.js';
 import type { Parameters } from './parameters.js';
 import { type Half, type HalfPair, SUBPIXEL_BITS, sumInOrder } from './rounding.js';
-import { type FlowBlock, type FlowExtent, type FlowShader, isInside, moved, type FlowPoint, square, type FlowTile } from './tile.js';
+import {
+  type FlowBlock,
+  type FlowExtent,
+  type FlowShader,
+  isInside,
+  moved,
+  type FlowPoint,
+  square,
+  type FlowTile,
+} from './tile.js';
 
 /** Matches compare 5×5 pixels. */
 export const MATCH_RADIUS = 2;

@@ -43,7 +43,11 @@ function searchRadius(meanFlow: Expr<'i32'>): Expr<'i32'> {
 }
 
 /** The coarser level's flow at a pixel of this one, in pixels of this one. */
-function predictedFlow(s: FlowShader, parameters: Parameters<typeof SEARCH_SIGNATURE>, point: FlowPoint): Expr<'f32'>[] {
+function predictedFlow(
+  s: FlowShader,
+  parameters: Parameters<typeof SEARCH_SIGNATURE>,
+  point: FlowPoint,
+): Expr<'f32'>[] {
   const { coarserWidth: width, coarserHeight: height } = parameters;
   const flow = s.arrayAt(parameters.flow, 'u32', 'read');
   const corner = { x: point.x.sub(1).shr(1), y: point.y.sub(1).shr(1) };

@@ -106,7 +106,12 @@ export class FlowShader extends Shader {
   }
 
   /** Computes a tile. It may be read after the next barrier. */
-  tile<T extends Storable>(type: T, block: FlowBlock, margin: number, value: (point: FlowPoint) => Expr<T>): FlowTile<T> {
+  tile<T extends Storable>(
+    type: T,
+    block: FlowBlock,
+    margin: number,
+    value: (point: FlowPoint) => Expr<T>,
+  ): FlowTile<T> {
     const area: FlowBlock = {
       origin: moved(block.origin, -margin, -margin),
       width: block.width + 2 * margin,

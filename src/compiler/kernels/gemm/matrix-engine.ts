@@ -9,7 +9,10 @@ import type { Kernel } from '../core/kernel.js';
 import type { TileWorker } from './engine.js';
 import { fragmentFrom } from './lane-order.js';
 
-export function matrixEngine({ shader, thread, machine }: Kernel, { shape, tiling, layout }: StagedProduct): TileWorker {
+export function matrixEngine(
+  { shader, thread, machine }: Kernel,
+  { shape, tiling, layout }: StagedProduct,
+): TileWorker {
   const { m, n, k } = layout.unit;
   const [operand, accumulator] = shape.operand === 'i8' ? (['i8', 'i32'] as const) : (['f16', 'f32'] as const);
   const stepCells = (k * ELEMENT_BYTES[operand]) / layout.cellBytes;

@@ -25,7 +25,10 @@ export function addProduct(accumulator: ProductShape['accumulator'], sum: Lane, 
   return accumulator === 'i48' ? addProduct48(sum as Expr<'u32x2'>, x, y) : x.mulAdd(y, sum as Expr<'i32'>);
 }
 
-export function multiplierFor(scope: KernelScope, { shape: { operand, accumulator }, sumsHalves }: Product): Multiplier {
+export function multiplierFor(
+  scope: KernelScope,
+  { shape: { operand, accumulator }, sumsHalves }: Product,
+): Multiplier {
   if (sumsHalves && scope.features.packedHalves) {
     // The even and the odd elements of the depth have a sum each, side by side in one register.
     return {

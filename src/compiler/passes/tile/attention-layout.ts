@@ -44,7 +44,12 @@ export function fragmentsOf(block: ChunkProduct, rows: number, unit: Unit): [num
 }
 
 /** The grid of workers in which each has the least to load and to multiply. */
-function blockOf(sizes: Omit<ChunkProduct, 'workersM' | 'workersN'>, rows: number, workers: number, unit: Unit): ChunkProduct {
+function blockOf(
+  sizes: Omit<ChunkProduct, 'workersM' | 'workersN'>,
+  rows: number,
+  workers: number,
+  unit: Unit,
+): ChunkProduct {
   const effort = (block: ChunkProduct): number => {
     const [down, across] = fragmentsOf(block, rows, unit);
     return down * unit.m + across * unit.n + down * across * unit.n;

@@ -166,7 +166,12 @@ function findNativeAxis({ input, output }: AxisPlan, taps: readonly AxisTap[][],
   return Math.max(input, output) < 16384 ? candidates.find((axis) => isLegal(axis) && agrees(axis)) : undefined;
 }
 
-function nativeResize(call: Call, x: Tensor, plans: readonly AxisPlan[], taps: readonly AxisTap[][][]): Tensor | undefined {
+function nativeResize(
+  call: Call,
+  x: Tensor,
+  plans: readonly AxisPlan[],
+  taps: readonly AxisTap[][][],
+): Tensor | undefined {
   const mode = resizeMode(call);
   const suitsType = x.type !== BOOL && x.type.element !== 'i32';
   if (x.rank !== 4 || !suitsType || mode === 'cubic' || call.flag('antialias')) return undefined;
