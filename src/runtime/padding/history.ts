@@ -16,7 +16,7 @@ export interface PaddingPlan {
 const MOST_FIRST_TOKENS = 127;
 
 export class ShapeHistory {
-  private first?: readonly Shape[];
+  private first?: Shape[];
   private readonly axes: Variation[][];
 
   constructor(private readonly ports: readonly Port[]) {
@@ -26,13 +26,14 @@ export class ShapeHistory {
   /** `carried` are the inputs that a state supplies, and `step` is how the shapes grew since its latest run. */
   plan(shapes: readonly Shape[], carried: readonly number[], step: readonly Shape[] | undefined): PaddingPlan {
     const { axes, ports } = this;
-    const first = (this.first ??= shapes);
+    const first = (this.first ??= [...shapes]);
+    for (const input of carried) first[input] = withFilledAxes(first[input], shapes[input], first.flat());
     const isText = (input: number): boolean =>
       ports[input].element === 'i32' && axes[input].length === 2 && axes[input][1] !== 'fixed';
     const lengths = shapes.flatMap((shape, input) => (isText(input) && shape[1] <= MOST_FIRST_TOKENS ? shape[1] : []));
     const variations = shapes.map((shape, input) =>
       shape.map((extent, axis): Variation => {
-        const changes = extent !== first[input][axis] || (axis > 0 && lengths.includes(extent));
+        const changes = extent !== first[input][axis] || (axis > 0 && !carried.includes(input) && lengths.includes(extent));
         if (axes[input][axis] === 'steady' && changes) axes[input][axis] = 'changing';
         const own = axes[input][axis] ?? 'fixed';
         return own === 'changing' && axis > 0 && carried.includes(input) ? 'growing' : own;
@@ -42,6 +43,17 @@ export class ShapeHistory {
     if (carried.length > 0 || capacities.length === 0) return { capacities, line: step && { step, back: 0 } };
     return { capacities, line: lineOfLengths(shapes, variations, capacities[0]) };
   }
+}
+
+/**
+ * State starts with 0 for every free extent, such as a cache's length and the size of its heads. Only the one that then
+ * takes a length of the first run is known to have changed.
+ */
+function withFilledAxes(first: Shape, now: Shape, firstExtents: readonly number[]): Shape {
+  const empty = first.flatMap((extent, axis) => (extent === 0 ? axis : []));
+  if (empty.length < 2 || now.includes(0)) return first;
+  const grown = empty.filter((axis) => firstExtents.includes(now[axis]));
+  return first.map((extent, axis) => (extent > 0 || (grown.length === 1 && grown[0] === axis) ? extent : now[axis]));
 }
 
 /** Where every padded axis but the batch's has one length, the other shapes to expect differ in that length. */
