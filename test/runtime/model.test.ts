@@ -108,4 +108,14 @@ describeWith(distributionStack(), "the distribution's own lavapipe", 'an older d
     expect(runScoria(args, { cwd: folder, env: distributionStack() })).toMatchObject({ status: 0, stderr: '' });
     expect([...readFileSync(join(folder, 'output_0.npy'))]).toEqual([...npy(3, 5)]);
   });
+
+  it('refuse a graph with more tensors than they can bind', () => {
+    const g = new GraphBuilder();
+    const x = g.input('f32', [2]);
+    const outputs = Array.from({ length: 40 }, (_, i) => g.add(x, g.scalar(i + 1, x)));
+    const folder = tempFolder();
+    writeFileSync(join(folder, 'model.vgf'), encodeGraph(g.build(...outputs)));
+    const { stderr } = runScoria('inspect model.vgf --device llvmpipe'.split(' '), { cwd: folder, env: distributionStack() });
+    expect(stderr).toMatch(/the graph has 41 inputs and outputs, and the driver of .* allows 32/);
+  });
 });

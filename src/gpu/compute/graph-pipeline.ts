@@ -1,5 +1,5 @@
 /** A `VK_ARM_data_graph` pipeline of any kind, and the sessions that give it working memory. */
-import { GraphError } from '../../base/errors.js';
+import { GraphError, UnsupportedError } from '../../base/errors.js';
 import { range } from '../../base/math.js';
 import type { DeviceProfile } from '../../compiler/plan/device.js';
 import type { Plan, StepInfo } from '../../compiler/plan/plan.js';
@@ -71,6 +71,13 @@ export interface GraphPipelineOptions extends PipelineOptions {
 
 const LATER = Symbol('later');
 
+/** The layers keep each tensor in a storage buffer's descriptor, and a driver may crash on more than it allows. */
+function checkTensorCount({ name, limits }: Device, resources: readonly GraphResource[]): void {
+  const [count, most] = [resources.filter(({ tensor }) => tensor).length, limits.maxPerStageDescriptorStorageBuffers];
+  if (count > most)
+    throw new UnsupportedError(`the graph has ${count} inputs and outputs, and the driver of ${name} allows ${most}: try a newer one`);
+}
+
 export class GraphPipeline extends DeviceObject {
   /** @internal */
   readonly layout: PipelineLayout;
@@ -79,6 +86,7 @@ export class GraphPipeline extends DeviceObject {
   /** @internal `later` is for `createAsync` alone. */
   constructor(device: Device, options: GraphPipelineOptions, later?: typeof LATER) {
     device.assertMl();
+    checkTensorCount(device, options.resources);
     super('graph pipeline', device);
     const createLayout = (): PipelineLayout => new PipelineLayout(device, slotsOf(options.resources), ShaderStage.ALL);
     this.layout = this.own(orDispose(this, createLayout));
