@@ -1,11 +1,12 @@
 /** From an ONNX file, spelled as exporters spell it, to its kernels on an H100, and to right results with such kernels here. */
 import { expect, test } from 'vitest';
 import { worstError } from '../../bench/compare.js';
-import { tensorOf } from '../../src/base/elements.js';
+import { tensorOf, tensorValues } from '../../src/base/elements.js';
 import { importModel } from '../../src/formats/convert/import.js';
 import { foldConstants } from '../../src/graph/fold.js';
 import type { Graph } from '../../src/graph/ir.js';
 import { evaluateGraph } from '../../src/graph/reference/evaluate.js';
+import { loadModel } from '../../src/runtime/model.js';
 import { encodeModel, type GraphSpec, TYPE } from '../formats/onnx/encode.js';
 import { list, noise, scalar } from '../formats/onnx/models.js';
 import { compileFor } from './compile.js';
@@ -140,6 +141,14 @@ test.for(Object.keys(CASES))('%s', (name) => {
   const inputs = graph.inputs.map(({ type }) => tensorOf('f32', type.shape, noise([...type.shape]).values!));
   const [result] = runGuarded(device, graph, inputs, { settings: { SCORIA_SCHEDULE: 'gpu' } });
   expect(worstError(result, evaluateGraph(graph, inputs)[0])).toBeLessThan(TOLERANCE);
+});
+
+test('a narrowed convolution keeps the digits of a bias that cancels its sum', () => {
+  const weights = { w: { dims: [2, 1, 1, 1], values: [1, 1] }, b: { dims: [2], values: [-64.01, -63.99] } };
+  const file = encodeModel(model([1, 1, 4, 4], weights, [['Conv', 'x w b', 'y']]));
+  using loaded = loadModel(file, { device, typeNarrowing: 'full_preserve_io' });
+  const results = tensorValues(loaded.runSync([new Float32Array(16).fill(64)])[0]);
+  expect([results[0], results[16]]).toEqual([expect.closeTo(-0.01, 4), expect.closeTo(0.01, 4)]);
 });
 
 test('quantized weights take a byte each on the device', () => {

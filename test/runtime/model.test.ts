@@ -115,7 +115,10 @@ describeWith(distributionStack(), "the distribution's own lavapipe", 'an older d
     const outputs = Array.from({ length: 40 }, (_, i) => g.add(x, g.scalar(i + 1, x)));
     const folder = tempFolder();
     writeFileSync(join(folder, 'model.vgf'), encodeGraph(g.build(...outputs)));
-    const { stderr } = runScoria('inspect model.vgf --device llvmpipe'.split(' '), { cwd: folder, env: distributionStack() });
+    const { stderr } = runScoria('inspect model.vgf --device llvmpipe'.split(' '), {
+      cwd: folder,
+      env: distributionStack(),
+    });
     expect(stderr).toMatch(/the graph has 41 inputs and outputs, and the driver of .* allows 32/);
   });
 });

@@ -132,7 +132,11 @@ function narrow(model: Model, options: ConvertOptions, onRounded?: (value: Value
   if (typeNarrowing === 'none') return model;
   const joined = joinArithmetic(model);
   const live = { ...joined, ...removeDeadNodes(joined) };
-  const narrowed = narrowTypes(live, typeNarrowing, { maxElements: maxFoldedElements(options), onRounded });
+  const narrowed = narrowTypes(live, typeNarrowing, {
+    maxElements: maxFoldedElements(options),
+    splitsBiases: options.deferWeights,
+    onRounded,
+  });
   return dumped('type narrowing', { ...narrowed, nodes: spellArithmetic<ModelNode>(narrowed.nodes) }, options);
 }
 

@@ -8,7 +8,7 @@ import { UnsupportedError } from '../../base/errors.js';
 import { largestFinite, roundToFloat } from '../../base/float.js';
 import { elementCount } from '../../base/shape.js';
 import { FixedValues } from '../../graph/dataflow.js';
-import { type AnyNode, type Dataflow, type Node, type Value } from '../../graph/ir.js';
+import { type AnyNode, constantValue, type Dataflow, type Node, type Value } from '../../graph/ir.js';
 import { NodeBuilder } from '../../graph/node-builder.js';
 import { isOperator, operatorRow } from '../../graph/operators.js';
 import { categoryOf, choosePrecision, isFloatCast, isHalfOrSingle, type Precision } from './precision.js';
@@ -23,6 +23,8 @@ type Retypable = Dataflow<AnyNode> & { readonly constants?: readonly Value[] };
 export interface NarrowOptions {
   /** A larger constant is not read, but gets a CAST. */
   readonly maxElements?: number;
+  /** Adds back what large biases lose in f16. Scoria's compiler does that for nothing, and others would not. */
+  readonly splitsBiases?: boolean;
   /** Is told of each value of the given graph that is rounded to f16. */
   readonly onRounded?: (value: Value) => void;
 }
@@ -32,6 +34,7 @@ interface Retyping extends NarrowOptions, Precision {
 }
 
 const LARGEST_HALF = largestFinite('f16');
+const LEAST_SPLIT_BIAS = 1;
 
 function narrow(element: ElementType): ElementType {
   return element === 'f32' ? 'f16' : element;
@@ -100,6 +103,8 @@ function retype<G extends Retypable>(graph: G, plan: Retyping, onDefined?: (form
 
   const atInterface = ({ type }: Value): ElementType =>
     mode === 'full_preserve_io' ? type.element : usual(type.element);
+  // The convolutions of a grouped one must stay as its idiom spells them.
+  const sliced = new Set(graph.nodes.flatMap(({ op, outputs }) => (op === 'SLICE' ? outputs : [])));
   const inputs = graph.inputs.map((value) => define(value, atInterface(value)));
   for (const node of graph.nodes) {
     const [[operand], [result], isWide] = [node.inputs, node.outputs, wide.has(node)];
@@ -112,15 +117,26 @@ function retype<G extends Retypable>(graph: G, plan: Retyping, onDefined?: (form
     const isWeightArithmetic = fixed.has(result) && categoryOf(node) !== 'view';
     const wanted = isWide ? widen : isWeightArithmetic ? undefined : usual;
     const change = wanted && hasForm(node, wanted) ? wanted : (element: ElementType): ElementType => element;
-    b.append({
+    const parts = plan.splitsBiases && change('f32') === 'f16' && !sliced.has(operand) ? biasParts(node) : undefined;
+    const narrowed = {
       ...node,
       ...(change(operand?.type.element) === 'f16' &&
         mode !== 'none' &&
         isOperator(node) &&
         narrowAttributes(node, mode)),
-      inputs: node.inputs.map((value) => use(value, change(value.type.element))),
+      inputs: node.inputs.map((value, at) => (parts && at === 2 ? parts[0] : use(value, change(value.type.element)))),
       outputs: node.outputs.map((value) => define(value, change(value.type.element))),
-    });
+    };
+    if (parts) {
+      const [sums] = b.append({ ...narrowed, outputs: [{ type: narrowed.outputs[0].type }] });
+      b.append({
+        op: 'ADD',
+        attributes: {},
+        inputs: [sums, parts[1]],
+        outputs: narrowed.outputs,
+        location: node.location,
+      });
+    } else b.append(narrowed);
     if (isWide && !unrounded.has(result) && isHalfOrSingle(result)) {
       exact.set(result, forms.get(result)![0]);
       forms.set(result, [use(result, usual(result.type.element))]);
@@ -132,6 +148,22 @@ function retype<G extends Retypable>(graph: G, plan: Retyping, onDefined?: (form
   });
   const constants = graph.constants?.flatMap((value) => forms.get(value) ?? value);
   return { ...graph, inputs, outputs, nodes: b.all, constants };
+}
+
+/**
+ * A folded batch norm leaves a large bias that cancels most of the sum, so its rounding error outweighs all others. These
+ * are the bias in f16 and the rest of it, for each channel.
+ */
+function biasParts({ op, inputs: [, , bias] }: AnyNode): Value[] | undefined {
+  if ((op !== 'CONV2D' && op !== 'DEPTHWISE_CONV2D') || bias.type.element !== 'f32' || !bias.constant) return undefined;
+  const values = decodeElements('f32', bias.constant.read());
+  const largest = values.reduce((most, each) => Math.max(most, Math.abs(each)), 0);
+  if (values.length < 2 || !(largest >= LEAST_SPLIT_BIAS && largest <= LARGEST_HALF)) return undefined;
+  const rest = values.map((each) => each - roundToFloat('f16', each));
+  return [
+    constantValue({ element: 'f16', shape: bias.type.shape }, encodeElements('f16', values)),
+    constantValue({ element: 'f16', shape: [1, 1, 1, values.length] }, encodeElements('f16', rest)),
+  ];
 }
 
 function hasForm(node: AnyNode, change: (element: ElementType) => ElementType): boolean {

@@ -75,7 +75,9 @@ const LATER = Symbol('later');
 function checkTensorCount({ name, limits }: Device, resources: readonly GraphResource[]): void {
   const [count, most] = [resources.filter(({ tensor }) => tensor).length, limits.maxPerStageDescriptorStorageBuffers];
   if (count > most)
-    throw new UnsupportedError(`the graph has ${count} inputs and outputs, and the driver of ${name} allows ${most}: try a newer one`);
+    throw new UnsupportedError(
+      `the graph has ${count} inputs and outputs, and the driver of ${name} allows ${most}: try a newer one`,
+    );
 }
 
 export class GraphPipeline extends DeviceObject {

@@ -33,7 +33,8 @@ export class ShapeHistory {
     const lengths = shapes.flatMap((shape, input) => (isText(input) && shape[1] <= MOST_FIRST_TOKENS ? shape[1] : []));
     const variations = shapes.map((shape, input) =>
       shape.map((extent, axis): Variation => {
-        const changes = extent !== first[input][axis] || (axis > 0 && !carried.includes(input) && lengths.includes(extent));
+        const changes =
+          extent !== first[input][axis] || (axis > 0 && !carried.includes(input) && lengths.includes(extent));
         if (axes[input][axis] === 'steady' && changes) axes[input][axis] = 'changing';
         const own = axes[input][axis] ?? 'fixed';
         return own === 'changing' && axis > 0 && carried.includes(input) ? 'growing' : own;

@@ -7,6 +7,7 @@ import type { LoweredGraph, Operation } from '../../schedule/operation.js';
 import { allows, type PassContext } from '../context.js';
 import { plainShapeOf } from '../lower/convolution.js';
 import { sumOfProductsRule } from './sums.js';
+import { widenBias } from './biases.js';
 import { byteTableRule } from './byte-tables.js';
 import { concatRules } from './concats.js';
 import { VIEW_RULES } from './views.js';
@@ -19,7 +20,7 @@ export function canonicalize(graph: Graph, context: PassContext): LoweredGraph {
   // Folding and the rules would take exact spellings apart, so those are set aside first.
   const kept = recognizeIdioms<Operation>(graph, undefined, applied);
   const folded = foldConstants(kept, { maxElements: disabled.has('folding') ? 0 : MOST_FOLDED_ELEMENTS });
-  const rules = [...VIEW_RULES, ...concatRules(), ...(disabled.has('fusion') ? [] : [byteTableRule()])];
+  const rules = [...VIEW_RULES, ...concatRules(), ...(disabled.has('fusion') ? [] : [byteTableRule(), widenBias])];
   if (allows(context, 'siblings')) rules.push(sumOfProductsRule((node) => tiles.isTuned(plainShapeOf(node))));
   return rewrite(folded, rules, applied);
 }

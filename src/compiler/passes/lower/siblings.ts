@@ -57,8 +57,8 @@ function findFamilies(graph: LoweredGraph, fixed: FixedValues, { tiles }: PassCo
   return [...readers.values()].flatMap((nodes) => {
     const kinds = new Map<string, Node<'CONV2D'>[]>();
     for (const node of nodes.length > 1 ? nodes.filter(isJoinable) : []) {
-      const [x, { type }] = node.inputs;
-      const kind = `${formatAttributes(node.attributes)} ${type.element} ${type.shape.slice(1)} ${type.shape[0] % WHOLE_FRAGMENT === 0}`;
+      const [x, { type }, bias] = node.inputs;
+      const kind = `${formatAttributes(node.attributes)} ${type.element} ${bias.type.element} ${type.shape.slice(1)} ${type.shape[0] % WHOLE_FRAGMENT === 0}`;
       if (readers.get(x) === nodes) kinds.set(kind, [...(kinds.get(kind) ?? []), node]);
     }
     return [...kinds.values()]
