@@ -11,7 +11,8 @@ export interface Room {
   readonly tensorBytes: number;
 }
 
-export function roomOf({ vk, physical, name, memoryProperties, usesOwnLayers }: Device): Room {
+export function roomOf(device: Device): Room {
+  const { vk, physical, name, memoryProperties, usesOwnLayers } = device;
   const heaps = memoryProperties.memoryHeaps.slice(0, memoryProperties.memoryHeapCount);
   const bytes = Math.max(...heaps.filter(({ flags }) => flags & MemoryHeap.DEVICE_LOCAL).map(({ size }) => size));
   const template = { pNext: { VkPhysicalDeviceVulkan11Properties: {}, VkPhysicalDeviceVulkan13Properties: {} } };

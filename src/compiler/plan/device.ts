@@ -21,6 +21,8 @@ export interface Traits {
   readonly halfSubnormals: boolean;
   /** Arithmetic on pairs of f16 is faster than on f32. */
   readonly packedHalves: boolean;
+  /** `RoundEven` is true to its name. Lavapipe's takes ties away from zero at 512 bits. */
+  readonly roundsTiesEven: boolean;
 }
 
 export interface DeviceFeatures extends Partial<Traits> {

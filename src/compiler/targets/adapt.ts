@@ -7,6 +7,7 @@ const NO_TRAITS: Traits = {
   functionsKeepNan: false,
   halfSubnormals: false,
   packedHalves: false,
+  roundsTiesEven: false,
 };
 
 function sidesOf({ m, n, k }: MatrixShape): string {

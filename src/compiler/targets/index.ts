@@ -47,7 +47,7 @@ const NVIDIA: Target = {
   matches: ({ vendorId }) => vendorId === Vendor.NVIDIA,
   mostThreads: 1024,
   matrices: 'all',
-  features: { fusedMultiplyAdd: true, functionsKeepNan: true, halfSubnormals: true },
+  features: { fusedMultiplyAdd: true, functionsKeepNan: true, halfSubnormals: true, roundsTiesEven: true },
   threadRegisters: 240,
   stageRegisters: 0,
   unitRegisters: 65536,
@@ -205,6 +205,7 @@ const LAVAPIPE: Target = {
   family: 'lavapipe',
   matches: ({ driverId }) => driverId === DriverId.MESA_LLVMPIPE,
   matrices: 'all',
+  features: { ...WIDE_LAVAPIPE.features, roundsTiesEven: true },
 };
 
 /** The narrower rows come first. */

@@ -49,7 +49,6 @@ export interface ConvertOptions extends AssembleOptions {
   readonly analyze?: (operator: string, location: string, failure?: string) => void;
 }
 
-/** @internal */
 export interface CheckedModel extends VgfModel {
   readonly checks?: RunChecks;
 }

@@ -50,7 +50,8 @@ export function applyRule(rule: OnnxRule, call: Call): Tensor[] {
 
 /** Exporters write the ends of the int64 range for "no bound" in a Slice, which cuts any bound to the axis. */
 function ignoresValue({ op }: Call, index: number): boolean {
-  return SHAPE_READERS.has(op) || (op === 'Slice' && index > 0) || (op === 'CastLike' && index === 1);
+  const isLimit = (op === 'Slice' && index > 0) || (op === 'NonMaxSuppression' && index === 2);
+  return SHAPE_READERS.has(op) || isLimit || (op === 'CastLike' && index === 1);
 }
 
 /** An element that 32 bits cannot hold. A tiny double counts only where no other gives the tensor a larger scale. */

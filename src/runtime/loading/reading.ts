@@ -32,7 +32,10 @@ import { Workload } from '../workload.js';
 import { readExternals, weightSizes } from './onnx-weights.js';
 import { pack, shared, type Packed } from './portable.js';
 
-export type ConversionOptions = Pick<ConvertOptions, 'typeNarrowing' | 'checked' | 'deferWeights'>;
+export type ConversionOptions = Pick<ConvertOptions, 'typeNarrowing'> & {
+  readonly checked?: boolean;
+  readonly deferWeights?: boolean;
+};
 
 export interface ReadOptions extends Pick<ConvertOptions, 'readExternal' | 'warn' | 'onImport'> {
   readonly conversion: ConversionOptions;

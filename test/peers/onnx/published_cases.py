@@ -7,6 +7,7 @@ The `onnx` package has no tests of ONNX Runtime's own operators, and few of long
 
 import itertools
 import json
+import math
 import sys
 from types import SimpleNamespace
 
@@ -178,6 +179,12 @@ def fused():
     one("ms.EmbedLayerNormalization", [*ids, *tables, row(), row(), i32([1, 1, 0], [1, 1, 1])], "y lengths total")
     for op, operands in [("Gelu", [x]), ("BiasGelu", [x, row()]), ("FastGelu", [x, row()]), ("QuickGelu", [x])]:
         one(f"ms.{op}", operands)
+    # ONNX Runtime has this one only for GPUs.
+    hidden, shift = noise(2, 3, 8), noise(8)
+    left, right = np.split(hidden + shift, 2, -1)
+    gated = (left * right * (1 + np.vectorize(math.erf)(right / math.sqrt(2))) / 2).astype(np.float32)
+    split = helper.make_node("BiasSplitGelu", ["x", "shift"], ["y"], domain="com.microsoft")
+    add("BiasSplitGelu", [split], {"x": hidden, "shift": shift}, ["y"], answer=[gated])
     one("ms.FusedMatMul", [x, skip], transB=1, alpha=0.3)
     one("ms.FusedMatMul", [noise(4, 2, 3), noise(4, 2, 5)], transA=1, transBatchA=1, transBatchB=1)
     one("ms.DynamicQuantizeMatMul", [x, fixed(octets(8, 8)), row(), fixed(octets(8)), row()])
@@ -242,7 +249,9 @@ def control():
     growing = body(steps, {"i": count, "go": truth, "v": real}, {"more": truth, "w": real, "total": real, "same": real})
     for most, condition in [(2**63 - 1, "yes"), (2, "yes"), (9, "")]:
         loop = node("Loop", ["most", condition, "first"], ["last", "totals", "copies"], body=growing)
-        operands = {"x": abs(noise(1, 300)) + 1, "first": abs(noise(1, 300)), "limit": np.float32(2e4)}
+        # Without a first condition ONNX ignores the body's, and ONNX Runtime heeds it. So there it stays true.
+        limit = np.float32(2e4 if condition else 1e9)
+        operands = {"x": abs(noise(1, 300)) + 1, "first": abs(noise(1, 300)), "limit": limit}
         constants = {"most": fixed(most), "yes": fixed(True), "start": fixed([0]), "end": fixed([5])}
         add(f"Loop of {most}", [loop], operands | constants, ["last", "totals", "copies"])
     steps = [node("Add", ["s", "e"], ["t"]), node("Mul", ["t", "e"], ["o"])]

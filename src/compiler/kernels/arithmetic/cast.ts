@@ -1,7 +1,7 @@
 /** CAST. Unlike other float results, a cast's is rounded at once: losing precision is often its purpose. */
 import { ELEMENT_BYTES, integerRange, isFloat, type ElementType, type IntegerType } from '../../../base/element.js';
 import type { Expr } from '../../../spirv/shader/expr.js';
-import { isNan } from './float-controls.js';
+import { isNan, roundTiesToEven } from './float-controls.js';
 import { narrowLane } from './formats.js';
 import type { Lane, KernelScope } from './lane.js';
 
@@ -10,7 +10,8 @@ const LARGEST_FLOAT_IN_I32 = 2 ** 31 - 128;
 /** Rounds to even and saturates. NaN, which TOSA leaves open, gives zero. */
 function floatToInteger(scope: KernelScope, x: Expr<'f32'>, to: IntegerType): Expr<'i32'> {
   const [low, high] = integerRange(to);
-  const inRange = x.call('roundEven').clamp(low, Math.min(high, LARGEST_FLOAT_IN_I32)).to('i32');
+  const whole = scope.features.roundsTiesEven ? x.call('roundEven') : roundTiesToEven(x);
+  const inRange = whole.clamp(low, Math.min(high, LARGEST_FLOAT_IN_I32)).to('i32');
   const saturated = to === 'i32' ? x.le(LARGEST_FLOAT_IN_I32).select(inRange, high) : inRange;
   return isNan(scope, x).not().select(saturated, 0);
 }

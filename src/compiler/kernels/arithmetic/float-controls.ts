@@ -49,3 +49,9 @@ export function isFinite(x: Expr<'f32'>): Expr<'bool'> {
 export function withSignOf(source: Expr<'f32'>, magnitude: Expr<'f32'>): Expr<'f32'> {
   return magnitude.as('u32').or(source.as('u32').and(SIGN_BIT)).as('f32');
 }
+
+/** The nearest whole number, with ties to even also where the driver's `RoundEven` takes them away from zero. */
+export function roundTiesToEven(x: Expr<'f32'>): Expr<'f32'> {
+  const nearest = x.call('roundEven');
+  return nearest.sub(x).abs().eq(0.5).select(x.mul(0.5).call('roundEven').mul(2), nearest);
+}

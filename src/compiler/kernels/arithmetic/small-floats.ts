@@ -2,7 +2,7 @@
 import type { FloatType } from '../../../base/element.js';
 import { FLOAT_FORMATS, smallestNormal } from '../../../base/float.js';
 import type { Expr } from '../../../spirv/shader/expr.js';
-import { INFINITY_BITS, magnitudeBits, SIGN_BIT } from './float-controls.js';
+import { INFINITY_BITS, magnitudeBits, roundTiesToEven, SIGN_BIT } from './float-controls.js';
 
 export type SmallFloat = Exclude<FloatType, 'f32'>;
 
@@ -46,7 +46,7 @@ export function encodeSmallFloat(type: SmallFloat, x: Expr<'f32'>): Expr<'u32'> 
   const normal = dropBits(magnitude.sub(rebias), dropped).min(largestBits + 1);
   const quanta = x.abs().mul(1 / quantum);
   const isSubnormal = magnitude.lt(rebias + (1 << F32.fractionBits));
-  const rounded = isSubnormal.select(quanta.call('roundEven').to('u32'), normal);
+  const rounded = isSubnormal.select(roundTiesToEven(quanta).to('u32'), normal);
   const sign = x.as('u32').and(SIGN_BIT).shr(signShift);
   return isNumber.select(rounded.or(sign), nanBits);
 }
