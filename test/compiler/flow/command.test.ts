@@ -46,7 +46,7 @@ test('it writes the picture, the vectors and the costs', () => {
 
 test.each([
   ['a.png b.png -o f.txt', /cannot tell the format of f.txt/],
-  ['a.png hint.flo -o f.png', /hint.flo.*not a PNG/],
+  ['a.png hint.flo -o f.png', /hint.flo: not an image/],
   ['a.png tiny.png -o f.png', /96x70 and 32x32/],
   ['tiny.png tiny.png -o f.png', /32x32.*64 to 8192/],
   ['a.png b.png -o f.png --hint hint.flo', /hint has 2x1 vectors.*24x18/],

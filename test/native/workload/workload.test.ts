@@ -9,7 +9,7 @@ import { validationLayerFolder } from '../../../tools/setup/vulkan-stack.js';
 import { writeTree } from '../../../tools/support/files.js';
 import { buildCompiler } from '../../../tools/build/javascript.js';
 import { floats, validatedDevice } from '../../support/device.js';
-import { describeExtra } from '../../support/extras.js';
+import { describeExtra, EXTRAS } from '../../support/extras.js';
 import { fuzzRandom, fuzzRuns, mutateBytes } from '../../support/fuzz.js';
 import { describeWith, repoPath, sharedPath, tempFolder } from '../../support/paths.js';
 import { runOk, runProgram, tool } from '../../support/process.js';
@@ -149,6 +149,7 @@ describeWith(findTool('cmake') && findTool('c++'), 'CMake and a C++ compiler', '
 
   describeExtra('soak', 'under Valgrind', () => {
     it('is clean', { timeout: 3_600_000 }, () => {
+      if (EXTRAS.shared) addMobileNet();
       const suppressions = `--suppressions=${repoPath('test/native/workload/drivers.supp')}`;
       // Rust's global tables are reached by pointers into their middles, which Valgrind calls possibly lost.
       const leaks = ['show-leak-kinds', 'errors-for-leak-kinds'].map((flag) => `--${flag}=definite,indirect`);
@@ -163,7 +164,7 @@ describeWith(findTool('cmake') && findTool('c++'), 'CMake and a C++ compiler', '
       ];
       expectSilence(
         [tool('valgrind'), ...flags, ...cases()],
-        inBothContexts('three-segments'),
+        ['three-segments', ...(EXTRAS.shared ? ['net'] : [])].flatMap(inBothContexts),
         layerEnvironment({ manifests }),
       );
     });
