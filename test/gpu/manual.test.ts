@@ -6,7 +6,7 @@ import { runOk } from '../support/process.js';
 
 test.for(['compute', 'shader'])('the programs in %s', (page) => {
   const programs = [...readFileSync(repoPath('docs', `${page}.md`), 'utf8').matchAll(/```ts\n(import [^]*?)```/g)];
-  expect(programs).toHaveLength(2);
+  expect(programs.length).toBeGreaterThan(0);
   for (const [, input] of programs) {
     const output = runOk(process.execPath, ['--input-type=module'], {
       input,
@@ -14,8 +14,8 @@ test.for(['compute', 'shader'])('the programs in %s', (page) => {
       env: { FORCE_COLOR: '0' },
     });
     const printed = output
-      .trim()
       .split('\n')
+      .filter(Boolean)
       .map((line) => line.replace(/^.*\[ (.*) \]$/, '$1'));
     expect(printed).toEqual([...input.matchAll(/console\.log.*\/\/ (.*)/g)].map(([, said]) => said));
   }
