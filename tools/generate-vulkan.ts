@@ -10,9 +10,9 @@ import { roundUp } from '../src/base/math.js';
 import {
   SCALAR_BYTES,
   type Field,
-  type Scalar,
+  type CScalar,
   type CommandSignature,
-  type StructLayout,
+  type CStructLayout,
 } from '../src/gpu/vulkan/layout.js';
 import { Registry, type Declaration } from './vulkan/registry.js';
 
@@ -39,7 +39,7 @@ const EXTENSIONS = [
 /** Parts of the core that compute and dynamic rendering never touch. */
 const LEFT_OUT = /Sparse|RenderPass|Subpass|Framebuffer|DeviceGroup|Ycbcr|PrivateData|RenderArea|Allocation/;
 
-const C_TYPES: Readonly<Record<string, Scalar>> = {
+const C_TYPES: Readonly<Record<string, CScalar>> = {
   VkBool32: 'bool',
   VkDeviceAddress: 'bigint',
   VkFlags64: 'bigint',
@@ -58,13 +58,13 @@ const C_TYPES: Readonly<Record<string, Scalar>> = {
 
 const registry = new Registry(readFileSync(process.argv[2], 'utf8'));
 const chosen = registry.select((name) => /^VK_(\w+_)?VERSION_1_[0-4]$/.test(name) || EXTENSIONS.includes(name));
-const layouts = new Map<string, StructLayout & { readonly alignment: number }>();
+const layouts = new Map<string, CStructLayout & { readonly alignment: number }>();
 
 function isStructure(type: string): boolean {
   return ['struct', 'union'].includes(registry.category(type) ?? '');
 }
 
-function scalarOf(type: string): Scalar {
+function scalarOf(type: string): CScalar {
   if (type in C_TYPES) return C_TYPES[type];
   const category = registry.category(type);
   if (category === 'enum') return registry.isWide(type) ? 'bigint' : 'i32';
@@ -83,14 +83,14 @@ function fieldOf({ name, type, pointers, fixedLength, count }: Declaration): Fie
   return { name, type: element, fixedLength, pointer: pointers > 0 || undefined, count };
 }
 
-function layoutOf(name: string): StructLayout & { readonly alignment: number } {
+function layoutOf(name: string): CStructLayout & { readonly alignment: number } {
   const known = layouts.get(name);
   if (known !== undefined) return known;
   const { members, isUnion, sType } = registry.structure(name);
   let [size, alignment] = [0, 1];
   const fields = members.map((member) => {
     const field = fieldOf(member);
-    const bytes = member.pointers > 0 ? 8 : (SCALAR_BYTES[field.type as Scalar] as number | undefined);
+    const bytes = member.pointers > 0 ? 8 : (SCALAR_BYTES[field.type as CScalar] as number | undefined);
     const element = bytes === undefined ? layoutOf(field.type) : { size: bytes, alignment: bytes };
     const offset = isUnion ? 0 : roundUp(size, element.alignment);
     size = Math.max(size, offset + element.size * (field.fixedLength ?? 1));
@@ -144,7 +144,7 @@ function typeOf(field: Field): string {
   return isArray && field.type !== 'char' ? `readonly ${element}[]` : element;
 }
 
-function declareStructure(name: string, layout: StructLayout): string {
+function declareStructure(name: string, layout: CStructLayout): string {
   const extensions = [...layouts.keys()].filter((other) => registry.structure(other).extends.includes(name));
   const chainType = `Chain<${extensions.map((other) => `'${other}'`).join(' | ') || 'never'}>`;
   const members = layout.fields.map((field) => `${field.name}?: ${field.type === 'chain' ? chainType : typeOf(field)}`);

@@ -53,7 +53,7 @@ export async function givenTensors(workload: Workload, given: InputFiles): Promi
   return new Map(workload.inputs.map((input, at) => [input, tensors[at]]));
 }
 
-export function operandsOf({ graph, inputs }: SegmentGraph, known: KnownTensors): (HostTensor | undefined)[] {
+export function knownInputs({ graph, inputs }: SegmentGraph, known: KnownTensors): (HostTensor | undefined)[] {
   return graph.inputs.map(({ type }, index) => {
     const bytes = known.get(inputs[index])?.bytes;
     return bytes?.length === byteSize(type) ? { ...type, bytes } : undefined;

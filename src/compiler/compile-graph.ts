@@ -14,7 +14,7 @@ import { recognize } from './passes/recognize/index.js';
 import { TileChooser } from './passes/tile/choose.js';
 import { tile } from './passes/tile/index.js';
 import { type CompiledPlan, PLAN_VERSION } from './plan/plan.js';
-import type { CompilerHost, ResourceDescription } from './plan/request.js';
+import type { CompilerHost, PortDescription } from './plan/request.js';
 import type { TiledGroup } from './schedule/form.js';
 import { printGroups, printLowered } from './schedule/print.js';
 import type { Options } from './settings.js';
@@ -64,7 +64,7 @@ export function scheduleGraph(
 
 export function compileGraph(
   bound: BoundGraph,
-  resources: readonly ResourceDescription[],
+  resources: readonly PortDescription[],
   options: Options,
   dump?: CompilerHost['dump'],
 ): CompiledPlan {

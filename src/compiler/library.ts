@@ -8,7 +8,7 @@ import { KernelSet, type WrittenKernel } from './kernels/core/kernel-set.js';
 import { writeKernels } from './kernels/index.js';
 import type { PlannedKernel, StepInfo } from './plan/plan.js';
 import type { TiledGroup } from './schedule/form.js';
-import { type Memory, resultsOf } from './schedule/group.js';
+import { type TensorRoute, resultsOf } from './schedule/group.js';
 import type { Machine } from './schedule/machine.js';
 import type { Operation } from './schedule/operation.js';
 
@@ -24,7 +24,7 @@ function knownShifts(node: Operation): unknown {
 }
 
 /** All that a group's kernels depend on. */
-function structureOf(group: TiledGroup, memories: readonly Memory[]): string {
+function structureOf(group: TiledGroup, memories: readonly TensorRoute[]): string {
   const numbers = new Map<Value, number>(group.inputs.map((input, i) => [input, i]));
   const operand = (value: Value): unknown =>
     isLiteral(value) ? [value.type, value.constant!.read().join()] : numbers.get(value);
@@ -65,7 +65,7 @@ export class KernelLibrary {
 
   constructor(private readonly machine: Machine) {}
 
-  kernelsFor(group: TiledGroup, memories: readonly Memory[], info: StepInfo): SharedKernels {
+  kernelsFor(group: TiledGroup, memories: readonly TensorRoute[], info: StepInfo): SharedKernels {
     const key = structureOf(group, memories);
     let shared = this.written.get(key);
     if (!shared) {

@@ -5,7 +5,7 @@ import { formatHolds, formatName } from '../base/vk-format.js';
 import { mergeShapes } from '../graph/check.js';
 import { inferShapes } from '../graph/infer.js';
 import type { BoundGraph, Graph, Node, Slot } from '../graph/ir.js';
-import type { CompilerHost, GraphRequest, ResourceDescription, TensorDescription } from './plan/request.js';
+import type { CompilerHost, GraphRequest, PortDescription, TensorDescription } from './plan/request.js';
 import { formatSlot } from '../formats/spirv-graph/ports.js';
 import { readSpirvGraph, type SuppliedConstant } from '../formats/spirv-graph/read.js';
 
@@ -26,7 +26,7 @@ function describedType(type: TensorType, { format, shape }: TensorDescription, w
   throw new GraphError(`${what} is ${formatType(type)} in the graph, but is described as ${described}`);
 }
 
-function resourceType(type: TensorType, resource: ResourceDescription | undefined, what: string): TensorType {
+function resourceType(type: TensorType, resource: PortDescription | undefined, what: string): TensorType {
   if (resource?.tensor === undefined) {
     throw new GraphError(`${what}, ${formatType(type)}, has no tensor description among the pipeline's resources`);
   }

@@ -7,15 +7,15 @@ import type { Slot, Value } from '../graph/ir.js';
 import { ARENA_ALIGNMENT, type ArenaPlanner, planArena } from './passes/arena.js';
 import type { AssembledGraph } from './passes/fuse/concat.js';
 import type { ArenaBlock, Block, Region, Upload } from './plan/plan.js';
-import type { ResourceDescription } from './plan/request.js';
+import type { PortDescription } from './plan/request.js';
 import { TENSOR_ALIGNMENT } from './plan/view-record.js';
-import type { Memory } from './schedule/group.js';
+import type { TensorRoute } from './schedule/group.js';
 
 /** Kernels count elements in 32 bits. */
 const MOST_ELEMENTS = 2 ** 31 - 1;
 
 /** An argument of a step. Offsets in the arena are filled in once all lifetimes are known. */
-export interface Address {
+export interface StepArgument {
   readonly region: Region;
   offset: number;
 }
@@ -28,13 +28,13 @@ export interface Moment {
 }
 
 interface Transient {
-  readonly addresses: Address[];
+  readonly addresses: StepArgument[];
   readonly size: number;
   readonly first: Moment;
   last: Moment;
 }
 
-function descriptorFor({ type }: Value, slot: Slot, resource: ResourceDescription): Memory['descriptor'] {
+function descriptorFor({ type }: Value, slot: Slot, resource: PortDescription): TensorRoute['descriptor'] {
   const strides = resource.tensor?.strides ?? packedStrides(type.shape, ELEMENT_BYTES[type.element]);
   const outer = strides.slice(0, -1).filter((_, axis) => type.shape[axis] > 1);
   return {
@@ -49,7 +49,7 @@ export class Storage {
   readonly uploads: Upload[] = [];
   readonly regionBytes: Record<Region, number> = { staging: 0, weights: 0, transient: 0, persistent: 0 };
   readonly weightBlocks: Block[] = [];
-  private readonly descriptors = new Map<Value, Memory['descriptor']>();
+  private readonly descriptors = new Map<Value, TensorRoute['descriptor']>();
   private readonly staged = new Map<Value, number>();
   private readonly weights = new Map<Value, number>();
   private readonly transients = new Map<Value, Transient>();
@@ -59,7 +59,7 @@ export class Storage {
     private readonly graph: AssembledGraph,
     /** The slots of the graph's inputs, then of its outputs. Outputs beyond these are left in the arena. */
     slots: readonly Slot[],
-    resources: readonly ResourceDescription[],
+    resources: readonly PortDescription[],
     /** The constants that steps read directly, not through a value derived in set-up. */
     resident: ReadonlySet<Value>,
     private readonly blobs: Uint8Array[],
@@ -108,7 +108,7 @@ export class Storage {
     return bytes % TENSOR_ALIGNMENT === 0 ? bytes : undefined;
   }
 
-  memoryOf(value: Value): Memory {
+  memoryOf(value: Value): TensorRoute {
     const { tensor = value, origin } = this.graph.placements.get(value) ?? {};
     const { element, shape } = tensor.type;
     if (elementCount(shape) > MOST_ELEMENTS) {
@@ -124,7 +124,7 @@ export class Storage {
     };
   }
 
-  addressOf(value: Value, moment: Moment): Address {
+  addressOf(value: Value, moment: Moment): StepArgument {
     const tensor = this.graph.placements.get(value)?.tensor ?? value;
     const past = this.displacement(value) ?? 0;
     // Only a block of `weights` can take several uploads.
@@ -142,7 +142,7 @@ export class Storage {
     };
     transient.last = moment;
     this.transients.set(tensor, transient);
-    const address: Address = { region: 'transient', offset: past };
+    const address: StepArgument = { region: 'transient', offset: past };
     transient.addresses.push(address);
     return address;
   }

@@ -30,9 +30,9 @@ export type AttributeOperand<Key extends PropertyKey = string> = Encoding & {
   readonly key: Key;
 };
 
-export type Operand<Key extends PropertyKey = string> = TensorOperand | AttributeOperand<Key>;
+export type OperandSlot<Key extends PropertyKey = string> = TensorOperand | AttributeOperand<Key>;
 
-export function isTensorOperand(operand: Operand): operand is TensorOperand {
+export function isTensorOperand(operand: OperandSlot): operand is TensorOperand {
   return operand.kind === 'tensor' || operand.kind === 'tensors';
 }
 

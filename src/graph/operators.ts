@@ -5,7 +5,7 @@
 import type { ElementType } from '../base/element.js';
 import type { Attributes, BlockMatch, BlockSearch, Convolution, OperatorName } from './attributes.js';
 import type { AnyNode, Node } from './ir.js';
-import { attribute, choice, flag, ints, shape, tensor, withAxes, zeroPoint, type Operand } from './operands.js';
+import { attribute, choice, flag, ints, shape, tensor, withAxes, zeroPoint, type OperandSlot } from './operands.js';
 import type { ShapeRule } from './rules.js';
 import * as types from './signatures.js';
 import { FLOATS, FP8, INTEGERS, signature, uniform, withInt16Extension, type Signature } from './signatures.js';
@@ -29,7 +29,7 @@ export interface OperatorRow<OperatorAttributes> {
   readonly opcode: number;
   readonly category: Category;
   /** The operands, in the order of the SPIR-V instruction. */
-  readonly operands: readonly Operand<keyof OperatorAttributes & string>[];
+  readonly operands: readonly OperandSlot<keyof OperatorAttributes & string>[];
   readonly signatures: readonly Signature[];
   readonly rule: ShapeRule<OperatorAttributes>;
 }
@@ -84,7 +84,7 @@ function extremumReduction(opcode: number): Row<'REDUCE_MAX'> {
   return row(opcode, 'reduction', [AXIS, NAN_MODE, withAxes('input')], uniform(NUMBERS), rules.reduce);
 }
 
-function dotProductOperands(rank: number): Operand<'accumulator' | 'localBound' | 'inputZp' | 'weightZp'>[] {
+function dotProductOperands(rank: number): OperandSlot<'accumulator' | 'localBound' | 'inputZp' | 'weightZp'>[] {
   const tensors = [tensor('input', rank), tensor('weight', rank), tensor('bias', 1)];
   return [ACCUMULATOR, LOCAL_BOUND, ...tensors, zeroPoint('inputZp', 0), zeroPoint('weightZp', 1)];
 }
@@ -94,7 +94,7 @@ function convolution(opcode: number, axes: number, rule: ShapeRule<Convolution>)
   return row(opcode, 'convolution', [...window, ...dotProductOperands(axes + 2)], types.CONVOLUTION, rule);
 }
 
-const BLOCK_WINDOW: readonly Operand<keyof BlockMatch>[] = (
+const BLOCK_WINDOW: readonly OperandSlot<keyof BlockMatch>[] = (
   ['kernelSizes', 'searchWindowSizes', 'inputStrides', 'windowStrides', 'windowOffsets', 'padding'] as const
 ).map((key) => ints(key, key === 'padding' ? undefined : 2));
 const BLOCK_IMAGES = [tensor('template', 4), tensor('search', 4)];

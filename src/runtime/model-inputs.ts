@@ -75,7 +75,7 @@ export function takeInput(port: Port, input: ModelInput | undefined): TakenInput
   let shape = 'shape' in input ? input.shape : 'dims' in input ? input.dims : undefined;
   let data: RunnerData;
   if (input instanceof Resource) {
-    if (!holdsTypeOf(port, input)) throw wrong(describeResource(input));
+    if (!holdsTypeOf(port, input)) throw wrong(describeArgument(input));
     data = input;
   } else if ('bytes' in input) {
     data = bytesOfTensor(port, input, wrong);
@@ -109,7 +109,7 @@ export function holdsTypeOf(port: Port, resource: Resource): boolean {
   return !(resource instanceof DeviceArray) || [arrayTypeOf(port).name, 'Uint8Array'].includes(resource.type.name);
 }
 
-export function describeResource(resource: Resource): string {
+export function describeArgument(resource: Resource): string {
   const stored = resource instanceof Tensor ? elementOfFormat(resource.format) : undefined;
   if (resource instanceof DeviceArray) return `a device's ${resource.type.name}(${resource.length})`;
   return `the ${resource.noun} ${stored ? formatStoredType(stored) + formatShape((resource as Tensor).shape) : resource}`;

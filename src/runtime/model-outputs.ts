@@ -5,7 +5,7 @@ import { byteSize, elementCount, formatType, sameShape } from '../base/shape.js'
 import { DeviceArray, type TypedArray } from '../gpu/compute/array.js';
 import { Resource } from '../gpu/compute/resource.js';
 import { Tensor } from '../gpu/compute/tensor.js';
-import { describeResource, holdsTypeOf } from './model-inputs.js';
+import { describeArgument, holdsTypeOf } from './model-inputs.js';
 import { arrayTypeOf, type ModelOutput, type Port } from './ports.js';
 import type { RunnerData } from './runner.js';
 
@@ -65,7 +65,7 @@ export function takeTarget(port: Port, target: OutputTarget): RunnerData {
     const isScalar = elementCount(port.shape) === 1;
     const hasRoom = target instanceof DeviceArray ? size >= byteSize(port) : size === byteSize(port);
     const hasShape = !(target instanceof Tensor) || isScalar || sameShape(target.shape, port.shape);
-    if (!holdsTypeOf(port, target) || !hasRoom || !hasShape) throw refuse(describeResource(target));
+    if (!holdsTypeOf(port, target) || !hasRoom || !hasShape) throw refuse(describeArgument(target));
     return target;
   }
   const array = ArrayBuffer.isView(target) ? target : (target as Partial<ModelOutput> | null)?.data;

@@ -18,7 +18,7 @@ import { SpirvModule } from '../spirv/module.js';
 import { expectInteger, UsageError } from '../gpu/vulkan/errors.js';
 import { chooseEntryPoint, readConstant } from '../compiler/workload/graph-segment.js';
 import type { HelperThread } from './loading/helper-thread.js';
-import { pack, shared, type Packed } from './loading/portable.js';
+import { packMessage, shared, type Packed } from './loading/portable.js';
 import { formatResource, type WorkloadResource } from './resource.js';
 import type { Pending, Runner, RunnerInput, RunnerOutputs, RunRequest } from './runner.js';
 import type { Executable, Workload } from './workload.js';
@@ -109,7 +109,7 @@ export class ReferenceRunner implements Runner {
       const outputs = deliver(this.evaluate(inputs));
       return Object.assign(Promise.resolve(outputs), { result: () => outputs });
     }
-    this.packed ??= pack({ ...this.workload.model, checks: undefined }, (bytes) => shared(bytes, true));
+    this.packed ??= packMessage({ ...this.workload.model, checks: undefined }, (bytes) => shared(bytes, true));
     const copies = inputs.map((input) => new Uint8Array(hostData(input)));
     const pending = this.thread().call(
       'evaluate',

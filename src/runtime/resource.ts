@@ -1,13 +1,13 @@
 /** How a workload's resources are made on a device. */
 import type { WorkloadResource } from '../compiler/workload/resource.js';
 import type { AliasSpec } from '../gpu/compute/aliasing.js';
-import type { Tiling } from '../gpu/compute/tensor.js';
+import type { MemoryTiling } from '../gpu/compute/tensor.js';
 
 export { formatResource, type ResourceKind, type WorkloadResource } from '../compiler/workload/resource.js';
 
 /** How a tensor or an image is laid out, where that is not as the model says. */
 export interface ResourceLayout {
-  readonly tiling?: Tiling;
+  readonly tiling?: MemoryTiling;
   readonly strides?: readonly number[];
   /** More `VkTensorUsageFlagsARM`. */
   readonly usage?: number;

@@ -6,7 +6,7 @@ import type { Instruction, SpirvModule } from './module.js';
 import { decodeString } from './strings.js';
 
 /** `start` and `end` are positions in the instruction's words. */
-export interface Operand {
+export interface OperandSpan {
   /** The grammar's name, such as `IdRef`, `LiteralString` or `StorageClass`. */
   readonly kind: string;
   readonly start: number;
@@ -19,7 +19,7 @@ const PAIRS: Readonly<Record<string, string | undefined>> = {
   PairLiteralIntegerIdRef: 'LiteralInteger IdRef',
 };
 
-export function isId({ kind }: Operand): boolean {
+export function isId({ kind }: OperandSpan): boolean {
   return kind.startsWith('Id');
 }
 
@@ -36,12 +36,12 @@ function parametersOf(kind: string, value: number): (string | undefined)[] {
 }
 
 /** Covers every word after the opcode; those that the grammar does not account for count as integers. */
-export function operandsOf(module: SpirvModule, instruction: Instruction): Operand[] {
+export function operandsOf(module: SpirvModule, instruction: Instruction): OperandSpan[] {
   const signature = SIGNATURES[instruction.op];
   if (signature === undefined) throw new UnsupportedError(`${instruction.describe()} is not a known instruction`);
   const words = instruction.words();
   const hasWideCases = instruction.op === Op.Switch && module.typeOf(instruction.operand(0)).operand(0) === 64;
-  const operands: Operand[] = [];
+  const operands: OperandSpan[] = [];
   let at = 1;
 
   function endOf(kind: string): number {

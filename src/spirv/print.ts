@@ -4,7 +4,7 @@ import { bytesOf } from '../base/byte-source.js';
 import { Glsl, Op } from './generated/grammar.js';
 import { ENUMERATIONS, SIGNATURES } from './generated/signatures.js';
 import { opName, SpirvModule, type Instruction } from './module.js';
-import { isId, operandsOf, setBits, type Operand } from './operands.js';
+import { isId, operandsOf, setBits, type OperandSpan } from './operands.js';
 import { decodeString } from './strings.js';
 
 /** Names the instructions of an extended set, given the name under which it is imported. */
@@ -47,7 +47,7 @@ class Printer {
     return [result, opName(instruction.op), ...operands.map((operand) => this.operand(instruction, operand))].join(' ');
   }
 
-  private operand(instruction: Instruction, operand: Operand): string {
+  private operand(instruction: Instruction, operand: OperandSpan): string {
     const words = instruction.words().subarray(operand.start, operand.end);
     const [value] = words;
     if (isId(operand)) return `%${value}`;

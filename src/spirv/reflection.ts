@@ -7,7 +7,7 @@ import { DescriptorType } from '../base/generated/vulkan.js';
 import { LayoutReader, soleScalar, type DataLayout, type ScalarLayout } from './data-layout.js';
 import { specialize, type Specialization } from './specialization.js';
 
-export type Stage = 'compute' | 'vertex' | 'fragment';
+export type EntryStage = 'compute' | 'vertex' | 'fragment';
 
 export type Access = 'read' | 'write' | 'readWrite';
 
@@ -37,7 +37,7 @@ export interface ShaderSlot extends DescriptorSlot {
 
 export interface ShaderInterface {
   readonly words: Uint32Array;
-  readonly stage: Stage;
+  readonly stage: EntryStage;
   readonly entryPoint: string;
   /** The slots, in the order of their sets and bindings. */
   readonly slots: readonly ShaderSlot[];
@@ -50,11 +50,11 @@ export interface ShaderInterface {
 export interface ReflectOptions {
   /** The entry point. The default is the stage's only one, or else `main`. */
   readonly entryPoint?: string;
-  readonly stage?: Stage;
+  readonly stage?: EntryStage;
   readonly specialization?: Specialization;
 }
 
-const MODELS: Readonly<Record<Stage, number>> = {
+const MODELS: Readonly<Record<EntryStage, number>> = {
   compute: ExecutionModel.GLCompute,
   vertex: ExecutionModel.Vertex,
   fragment: ExecutionModel.Fragment,
@@ -85,7 +85,7 @@ export function reflectShader(words: Uint32Array, options: ReflectOptions = {}):
   };
 }
 
-function findEntryPoint(module: SpirvModule, stage: Stage, name: string | undefined): Instruction {
+function findEntryPoint(module: SpirvModule, stage: EntryStage, name: string | undefined): Instruction {
   const entries = module.all(Op.EntryPoint).filter((entry) => entry.operand(0) === MODELS[stage]);
   if (entries.length === 0) throw new UsageError(`the SPIR-V module has no ${stage} entry point`);
   if (name === undefined && entries.length === 1) return entries[0];

@@ -1,11 +1,11 @@
 /** How glslang and dxc are called to turn GLSL or HLSL into SPIR-V. The caller runs the program. */
 import { UsageError } from '../base/errors.js';
-import type { Stage } from './reflection.js';
+import type { EntryStage } from './reflection.js';
 
 export type ShaderLanguage = 'glsl' | 'hlsl';
 
 export interface SourceTarget {
-  readonly stage?: Stage;
+  readonly stage?: EntryStage;
   readonly entryPoint?: string;
 }
 

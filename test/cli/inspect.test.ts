@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { encodeElements } from '../../src/base/elements.js';
 import { range, sum } from '../../src/base/math.js';
 import type { Inspection } from '../../src/cli/inspect/inspection.js';
-import { groupsOf, nodesOf } from '../../src/cli/inspect/page/groups.js';
+import { drawnGroups, drawnNodes } from '../../src/cli/inspect/page/groups.js';
 import { layOut } from '../../src/cli/inspect/page/layout.js';
 import { summarizeWeight } from '../../src/cli/inspect/weights.js';
 import { constantValue } from '../../src/graph/ir.js';
@@ -48,8 +48,8 @@ test('a target that is not there gives kernels and no times, with no driver', ()
 });
 
 test('each node is drawn once, and each kernel frames the operator that it is named for', () => {
-  const nodes = nodesOf(graph);
-  const groups = groupsOf(graph, nodes);
+  const nodes = drawnNodes(graph);
+  const groups = drawnGroups(graph, nodes);
   expect(groups.flatMap((group) => group.nodes).sort((a, b) => a - b)).toEqual(range(nodes.length));
   kernels.forEach(({ positions }, step) =>
     expect(groups.find((group) => group.kernels.includes(step))!.nodes).toContain(positions[0]),
@@ -160,7 +160,7 @@ describeWith(findChromium(), 'Chromium', 'in a browser', () => {
       nodes: 2002,
       edges: 2401,
       kernel: [expect.stringContaining('Kernel 1'), '1', expect.stringMatching(/\b1\b/)],
-      framed: groupsOf(graph, nodesOf(graph)).flatMap((group) => (group.kernels.length > 0 ? [true] : [])),
+      framed: drawnGroups(graph, drawnNodes(graph)).flatMap((group) => (group.kernels.length > 0 ? [true] : [])),
       axes: [true, true, true],
       byTime: range(kernels.length).sort((a, b) => kernels[b].ms - kernels[a].ms),
       weights: expect.stringMatching(/f32.*mean.*deviation/),

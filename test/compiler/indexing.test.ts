@@ -4,7 +4,7 @@ import { range } from '../../src/base/math.js';
 import { packedStrides } from '../../src/base/shape.js';
 import { reshaped } from '../../src/compiler/kernels/core/coordinates.js';
 import { Index } from '../../src/spirv/shader/indexing.js';
-import { Shader } from '../../src/spirv/shader/shader.js';
+import { ShaderWriter } from '../../src/spirv/shader/shader.js';
 
 type Step = [string, number, number];
 
@@ -53,7 +53,7 @@ test('simplified indices keep their values, ranges and alignment', () => {
 });
 
 test('a bundle stays contiguous through reshapes, and no division is left', () => {
-  const thread = Index.of(new Shader({ workgroupSize: 1 }).localId(), 90);
+  const thread = Index.of(new ShaderWriter({ workgroupSize: 1 }).localId(), 90);
   const flat = Index.lane(4).add(thread, 4);
   const at = reshaped(flat.unflatten([3, 10, 12]), [3, 10, 12], [6, 5, 3, 4]);
   expect(Index.dot(at, packedStrides([6, 5, 3, 4])).key).toBe(flat.key);

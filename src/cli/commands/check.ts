@@ -11,7 +11,7 @@ import { type Capture, findCaptures, readCapture } from '../check/capture.js';
 import { describeCheck, type GraphReport, reportDivergence } from '../check/report.js';
 import { type CheckedRun, Search } from '../check/search.js';
 import { addExamples } from '../frame.js';
-import { givenTensors, loadNumbered, openShaped, operandsOf, positionsIn, withSamples } from '../model-graphs.js';
+import { givenTensors, loadNumbered, openShaped, knownInputs, positionsIn, withSamples } from '../model-graphs.js';
 import { openInputs } from '../inputs/files.js';
 import { addModelOptions, type ModelFlags } from '../model-options.js';
 import { jsonOption } from '../options.js';
@@ -106,7 +106,7 @@ async function checkModel(path: string, flags: Flags, checkGraph: CheckGraph): P
     const part = concerning(path, () => readSegmentGraph(segment));
     const results = checkGraph(segments.length > 1 ? `${path}, ${segment.name}` : path, {
       graph: part.graph,
-      inputs: operandsOf(part, known),
+      inputs: knownInputs(part, known),
       settings: {},
     });
     part.outputs.forEach((output, index) => known.set(output, results[index]));

@@ -1,7 +1,7 @@
 /** `glslc` and `hlslc`, the shader compilers that come with Arm's scenario runner. */
 import { type Command, Option } from 'commander';
 import { bytesOf } from '../../base/byte-source.js';
-import type { Stage } from '../../spirv/reflection.js';
+import type { EntryStage } from '../../spirv/reflection.js';
 import { ShaderCompileError, toSpirv, type ShaderLanguage } from '../../gpu/compute/shader-code.js';
 import { writeAtomically } from '../../host/write.js';
 import { addArmVersion } from '../arm-tools.js';
@@ -13,7 +13,7 @@ interface Flags {
   readonly output: string;
   readonly buildOpts?: string;
   readonly include?: readonly string[];
-  readonly stage: Stage;
+  readonly stage: EntryStage;
   readonly entry?: string;
 }
 

@@ -16,7 +16,7 @@ import { describeGraph, type Inspection, type PortSummary } from '../inspect/ins
 import { writePage } from '../inspect/page.js';
 import { summarize } from '../inspect/summary.js';
 import { writeTrace } from '../inspect/trace.js';
-import { givenTensors, openShaped, operandsOf, withSamples } from '../model-graphs.js';
+import { givenTensors, openShaped, knownInputs, withSamples } from '../model-graphs.js';
 import { type InputFiles, openInputs } from '../inputs/files.js';
 import { addModelOptions, type ModelFlags } from '../model-options.js';
 import { jsonOption, positiveInteger } from '../options.js';
@@ -84,7 +84,7 @@ async function examine(
         const part = readSegmentGraph(segment);
         const execution = target
           ? planFor(part.graph, target)
-          : device && execute(part.graph, withSamples(part.graph, operandsOf(part, known)), device, flags.repeat);
+          : device && execute(part.graph, withSamples(part.graph, knownInputs(part, known)), device, flags.repeat);
         const withWeights = flags.html !== undefined || flags.json;
         return {
           ...describeGraph(segment.name, part.graph, names(part.inputs), names(part.outputs), withWeights),

@@ -15,7 +15,7 @@ import { charts } from './page/charts.js';
 import { details } from './page/details.js';
 import { drawGraph } from './page/drawing.js';
 import { chip, legend, legendEntry } from './page/families.js';
-import { nodesOf } from './page/groups.js';
+import { drawnNodes } from './page/groups.js';
 import { html, Markup } from './page/html.js';
 import { SCRIPT } from './page/script.js';
 import { STYLE } from './page/style.js';
@@ -59,7 +59,7 @@ export function writePage({ model, device, inputs, outputs, graphs, shaders }: I
 }
 
 function section(graph: GraphEntry, isTitled: boolean): Markup {
-  const nodes = nodesOf(graph);
+  const nodes = drawnNodes(graph);
   const compiled = graph.execution?.kernels.length ? graph.execution : undefined;
   const marks = [
     legendEntry('far', 'a link to a distant operator'),

@@ -3,11 +3,11 @@ import type * as z from 'zod';
 import { ScoriaError } from '../../base/errors.js';
 import { Format } from '../../gpu/vulkan/generated/constants.js';
 import type { CommandInfo, Id, MemoryId, ScenarioBuilder } from '../../runtime/scenario/builder.js';
-import { FLOW_FLAG_NAMES, type ResourceKind } from '../../runtime/scenario/schema.js';
+import { FLOW_FLAG_NAMES, type ScenarioResourceKind } from '../../runtime/scenario/schema.js';
 import * as structs from './arm-structs.js';
 import { call, type Calls } from './calls.js';
 
-type Kind = ResourceKind | 'memory_group';
+type Kind = ScenarioResourceKind | 'memory_group';
 type Fields<Shape extends z.ZodRawShape> = z.output<z.ZodObject<Shape>>;
 
 /** Arm's ids count the resources of each kind, and its debug names need not be unique, as our uids must. */

@@ -4,7 +4,7 @@
  */
 import { range } from '../../base/math.js';
 import type { Value } from '../../graph/ir.js';
-import type { Expr } from '../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../spirv/shader/expr.js';
 import { Index } from '../../spirv/shader/indexing.js';
 import type { MomentsForm } from '../schedule/form.js';
 import type { Stage } from '../schedule/group.js';
@@ -14,7 +14,7 @@ import { Kernel } from './core/kernel.js';
 import type { KernelSet } from './core/kernel-set.js';
 import { type Fold, gridFor, Team } from './core/team.js';
 
-type Float = Expr<'f32'>;
+type Float = SpirvExpr<'f32'>;
 
 /** A part's count, mean and sum of squared deviations, and a word that fills the vector. */
 export const RECORD_WORDS = 4;

@@ -8,7 +8,7 @@ import type { Shape } from '../../base/shape.js';
 import type { Node, Value } from '../../graph/ir.js';
 import type { Stage } from '../schedule/group.js';
 import { REDUCTION_KINDS } from '../schedule/reduction.js';
-import type { Expr } from '../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../spirv/shader/expr.js';
 import { Index } from '../../spirv/shader/indexing.js';
 import { isNan } from './arithmetic/float-controls.js';
 import { narrowLane } from './arithmetic/formats.js';
@@ -18,7 +18,7 @@ import { Bundle } from './core/bundle.js';
 import type { Coordinates } from './core/coordinates.js';
 import type { Fold, Team } from './core/team.js';
 
-type Int = Expr<'i32'>;
+type Int = SpirvExpr<'i32'>;
 
 class RowWalk {
   readonly width: number;
@@ -101,7 +101,7 @@ export function writeRows(
 function rankOf(scope: KernelScope, node: Node<'ARGMAX'>, lane: Lane): Int {
   const { element } = node.inputs[0].type;
   if (!isFloat(element)) return lane as Int;
-  const x = narrowLane(scope, element, lane as Expr<'f32'>);
+  const x = narrowLane(scope, element, lane as SpirvExpr<'f32'>);
   const magnitude = x.as('i32').and(0x7fffffff);
   const ordered = x.as('i32').lt(0).select(magnitude.neg(), magnitude);
   const nanRank = scope.shader.constant('i32', node.attributes.nanMode === 'ignore' ? -(2 ** 31) : 2 ** 31 - 1);

@@ -7,8 +7,8 @@ import { bytesOf } from '../../base/byte-source.js';
 import { range } from '../../base/math.js';
 import type { DeviceFeatures, DeviceProfile } from '../plan/device.js';
 import { type CompiledPlan, PLAN_VERSION } from '../plan/plan.js';
-import type { Expr } from '../../spirv/shader/expr.js';
-import { Shader } from '../../spirv/shader/shader.js';
+import type { SpirvExpr } from '../../spirv/shader/expr.js';
+import { ShaderWriter } from '../../spirv/shader/shader.js';
 import { partType, storeWithinWord } from './core/part-store.js';
 
 const THREADS = 128;
@@ -16,21 +16,21 @@ const AXES = 6;
 
 /** A device address, and a distance from it in bytes. */
 export interface Place {
-  readonly address: Expr<'u32x2'>;
-  readonly offset: Expr<'u32'>;
+  readonly address: SpirvExpr<'u32x2'>;
+  readonly offset: SpirvExpr<'u32'>;
 }
 
 /** The word that holds a place, shifted so that the place's byte is its lowest. */
-export function loadFrom(shader: Shader, { address, offset }: Place): Expr<'u32'> {
+export function loadFrom(shader: ShaderWriter, { address, offset }: Place): SpirvExpr<'u32'> {
   return shader.arrayAt(address, 'u32', 'read').load(offset.shr(2)).shr(offset.and(3).shl(3));
 }
 
-function moveWords(shader: Shader, from: Place, to: Place, type: 'u32' | 'u32x4', shift: number): void {
+function moveWords(shader: ShaderWriter, from: Place, to: Place, type: 'u32' | 'u32x4', shift: number): void {
   const value = shader.arrayAt(from.address, type, 'read').load(from.offset.shr(shift));
   shader.arrayAt(to.address, type).store(to.offset.shr(shift), value);
 }
 
-function movePart(shader: Shader, from: Place, to: Place, type: 'u8' | 'u16', features: DeviceFeatures): void {
+function movePart(shader: ShaderWriter, from: Place, to: Place, type: 'u8' | 'u16', features: DeviceFeatures): void {
   const value = loadFrom(shader, from);
   const bytes = type === 'u8' ? 1 : 2;
   const number = to.offset.shr(bytes - 1);
@@ -39,8 +39,8 @@ function movePart(shader: Shader, from: Place, to: Place, type: 'u8' | 'u16', fe
 }
 
 function copyKernel({ features }: DeviceProfile): Uint32Array {
-  const shader = new Shader({ workgroupSize: THREADS });
-  const words = (count: number): Expr<'u32'>[] => range(count).map(() => shader.parameter('u32'));
+  const shader = new ShaderWriter({ workgroupSize: THREADS });
+  const words = (count: number): SpirvExpr<'u32'>[] => range(count).map(() => shader.parameter('u32'));
   const addresses = [shader.parameter('u32x2'), shader.parameter('u32x2')];
   const [unitBytes, unitCount, threadsPerRow] = words(3);
   // Innermost axis first.

@@ -8,10 +8,10 @@ import { ceilDiv, range, roundUp } from '../../base/math.js';
 import { elementCount, packedStrides } from '../../base/shape.js';
 import { elementOfFormat } from '../../base/vk-format.js';
 import { type CapturePlan, type CompiledPlan, PLAN_VERSION, REGION_ALIGNMENT, type Step } from '../plan/plan.js';
-import type { ResourceDescription, SnapshotRequest } from '../plan/request.js';
+import type { PortDescription, SnapshotRequest } from '../plan/request.js';
 import { VIEW_RECORD } from '../plan/view-record.js';
-import { type Expr, vector } from '../../spirv/shader/expr.js';
-import { Shader } from '../../spirv/shader/shader.js';
+import { type SpirvExpr, vector } from '../../spirv/shader/expr.js';
+import { ShaderWriter } from '../../spirv/shader/shader.js';
 import { loadFrom } from './tensor-copy.js';
 
 const THREADS = 128;
@@ -19,14 +19,14 @@ const WORD = 4;
 const MAX_GROUPS = 65535;
 
 /** Each thread gathers one word. `byteShape` has an element's bytes as its last axis. */
-function snapshotKernel(resource: ResourceDescription, byteShape: readonly number[]): Uint32Array {
+function snapshotKernel(resource: PortDescription, byteShape: readonly number[]): Uint32Array {
   const { set, binding, arrayElement } = resource;
-  const shader = new Shader({ workgroupSize: THREADS });
+  const shader = new ShaderWriter({ workgroupSize: THREADS });
   const target = shader.arrayAt(shader.parameter('u32x2'), 'u32');
   const record = shader.buffer('u32', { set, binding, arrayElement, access: 'read' });
   const address = vector('u32x2', [record.load(VIEW_RECORD.address), record.load(VIEW_RECORD.address + 1)]);
   const packed = packedStrides(byteShape);
-  const byteAt = (position: Expr<'u32'>): Expr<'u32'> => {
+  const byteAt = (position: SpirvExpr<'u32'>): SpirvExpr<'u32'> => {
     const terms = byteShape.map((extent, axis) =>
       position
         .div(packed[axis])

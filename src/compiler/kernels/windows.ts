@@ -13,7 +13,7 @@ import {
   type WindowNode,
   windowSize,
 } from '../schedule/operation.js';
-import type { Expr } from '../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../spirv/shader/expr.js';
 import { Index } from '../../spirv/shader/indexing.js';
 import { finishAverage } from './arithmetic/average.js';
 import type { Lane } from './arithmetic/lane.js';
@@ -24,7 +24,7 @@ import { broadcastTo, type Coordinates } from './core/coordinates.js';
 import type { Kernel } from './core/kernel.js';
 import type { Team } from './core/team.js';
 
-type Int = Expr<'i32'>;
+type Int = SpirvExpr<'i32'>;
 
 /** What one operator does with its windows. `at` is a place in the output, and `under` the tap's place in the input. */
 export interface WindowRule {

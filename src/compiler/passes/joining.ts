@@ -18,7 +18,7 @@ function keepsFirstAxis(node: Operation | undefined): node is Node<'CAST' | 'CLA
 }
 
 /** The parts, one after the other along the first axis. Constants are joined as they are uploaded, with no kernel. */
-export function stack(b: Lowerer, parts: readonly Value[]): Value {
+export function stackRows(b: Lowerer, parts: readonly Value[]): Value {
   const { element, shape } = parts[0].type;
   const type = { element, shape: shape.with(0, sum(parts.map((part) => part.type.shape[0]))) };
   if (parts.every(({ constant }) => constant)) {
@@ -37,7 +37,7 @@ export function stack(b: Lowerer, parts: readonly Value[]): Value {
     `${op} ${op === 'RESHAPE' ? '' : formatAttributes(attributes)} ${x.type.element} ${x.type.shape.slice(1)}`;
   if (!nodes.every(keepsFirstAxis) || nodes.some((node) => describe(node) !== describe(nodes[0])))
     return b.concat(parts, 0);
-  const joined = stack(
+  const joined = stackRows(
     b,
     nodes.map(({ inputs }) => inputs[0]),
   );
@@ -48,7 +48,7 @@ export function stack(b: Lowerer, parts: readonly Value[]): Value {
 }
 
 /** A vector of `count` elements from one that has as many, or one for all. A constant stays one. */
-export function spread(b: Lowerer, vector: Value, count: number): Value {
+export function spreadVector(b: Lowerer, vector: Value, count: number): Value {
   if (vector.type.shape[0] === count) return vector;
   if (!vector.constant) return b.tileTo(vector, [count]);
   const { bytes, ...type } = tensorOf(
@@ -68,9 +68,9 @@ export function joinRescales(b: Lowerer, nodes: readonly Node<'RESCALE'>[], x: V
   if (nodes.some((node) => describe(node) !== describe(nodes[0])) || attributes.outputUnsigned) return undefined;
   const counts = nodes.map(({ inputs }) => inputs[0].type.shape.at(-1)!);
   const scales = [1, 2].map((position) =>
-    stack(
+    stackRows(
       b,
-      nodes.map(({ inputs }, i) => spread(b, inputs[position], counts[i])),
+      nodes.map(({ inputs }, i) => spreadVector(b, inputs[position], counts[i])),
     ),
   );
   const { shape } = x.type;

@@ -9,7 +9,7 @@ export interface TensorDescription {
   readonly strides?: readonly number[];
 }
 
-export interface ResourceDescription {
+export interface PortDescription {
   readonly set: number;
   readonly binding: number;
   readonly arrayElement: number;
@@ -41,7 +41,7 @@ export interface GraphRequest extends BaseRequest {
   readonly kind: 'graph';
   readonly entryPoint: string;
   readonly specialization: readonly SpecializationEntry[];
-  readonly resources: readonly ResourceDescription[];
+  readonly resources: readonly PortDescription[];
   readonly constants: readonly ConstantDescription[];
   /** The text of the device's tuning table, if the user has one. */
   readonly tuning?: string;
@@ -59,7 +59,7 @@ export interface FlowRequest extends BaseRequest {
   readonly hintGridSize: number;
   readonly performanceLevel: number;
   readonly flags: number;
-  readonly resources: readonly ResourceDescription[];
+  readonly resources: readonly PortDescription[];
   readonly connections: readonly { readonly connection: number; readonly set: number; readonly binding: number }[];
 }
 
@@ -74,7 +74,7 @@ export interface CopyRequest extends BaseRequest {
 /** Plans the copying out of a graph's tensors, for `SCORIA_CAPTURE`. */
 export interface SnapshotRequest extends BaseRequest {
   readonly kind: 'snapshot';
-  readonly resources: readonly ResourceDescription[];
+  readonly resources: readonly PortDescription[];
 }
 
 /** Plans the computing of some of a graph's tensors, for `SCORIA_CAPTURE_TENSORS`, whose value `operators` is. */

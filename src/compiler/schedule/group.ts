@@ -119,7 +119,7 @@ export interface PartPlacement {
 }
 
 /** How a kernel reaches a tensor: through an address among its arguments, or the application's descriptor. */
-export interface Memory {
+export interface TensorRoute {
   readonly element: ElementType;
   readonly shape: Shape;
   /** Where the value starts, if it is a part of the tensor and its address does not point to that part. */

@@ -6,7 +6,7 @@ import { TensorUsage } from '../../base/generated/vulkan.js';
 import { elementCount, formatShape, packedStrides, sameShape, type Shape } from '../../base/shape.js';
 import { formatOfElement } from '../../base/vk-format.js';
 
-export type Tiling = 'linear' | 'optimal';
+export type MemoryTiling = 'linear' | 'optimal';
 
 export interface TensorSpec {
   /** An empty shape is a scalar, which Vulkan knows as `[1]`. */
@@ -18,7 +18,7 @@ export interface TensorSpec {
   /** The strides in bytes, outermost first. By default the tensor is packed. */
   readonly strides?: readonly number[];
   /** The default is `linear`. */
-  readonly tiling?: Tiling;
+  readonly tiling?: MemoryTiling;
   /** More `VkTensorUsageFlagsARM`, beyond shader, graph and transfer use. */
   readonly usage?: number;
 }
@@ -31,7 +31,7 @@ export interface TensorLayout {
   readonly shape: Shape;
   /** Absent where the tensor is packed. */
   readonly strides?: readonly number[];
-  readonly tiling: Tiling;
+  readonly tiling: MemoryTiling;
   readonly usage: number;
 }
 

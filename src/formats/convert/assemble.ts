@@ -3,7 +3,7 @@ import { UnsupportedError } from '../../base/errors.js';
 import { encodeUtf8 } from '../../base/utf8.js';
 import { formatOfElement } from '../../base/vk-format.js';
 import { type ForeignCall, writeSpirvGraph } from '../spirv-graph/write.js';
-import { type CustomNode, describeCustom, type Model, type ModelNode } from '../tosa/model.js';
+import { type CustomNode, describeCustom, type TosaModel, type ModelNode } from '../tosa/model.js';
 import type * as vgf from '../vgf/model.js';
 import { TENSOR_DESCRIPTOR } from '../vgf/names.js';
 import type { Node, Slot, Value } from '../../graph/ir.js';
@@ -34,7 +34,7 @@ interface BoundSegment {
 type Encoded = Pick<vgf.VgfModule, 'entryPoint' | 'code'> &
   Pick<vgf.VgfSegment, 'descriptorSets' | 'constants' | 'dispatchShape'>;
 
-export function assembleVgf(model: Model, options: AssembleOptions = {}): vgf.VgfModel {
+export function assembleVgf(model: TosaModel, options: AssembleOptions = {}): vgf.VgfModel {
   return new Assembler(model, options).assemble();
 }
 
@@ -57,7 +57,7 @@ class Assembler {
   private readonly constantIds = new Map<Value, number>();
 
   constructor(
-    private readonly model: Model,
+    private readonly model: TosaModel,
     private readonly options: AssembleOptions,
   ) {
     this.parts = partition(model);

@@ -13,7 +13,7 @@ import {
 import type { Graph, Node, Value } from '../../graph/ir.js';
 import { NodeBuilder } from '../../graph/node-builder.js';
 import type { OutputNote } from '../onnx/interface.js';
-import type { Model } from '../tosa/model.js';
+import type { TosaModel } from '../tosa/model.js';
 import type { VgfModule } from '../vgf/model.js';
 import { storableGuards, writeGuardModule } from './guard-module.js';
 import { dividesByHalves, type OverflowProbe, overflowProbe } from './overflow-probe.js';
@@ -65,7 +65,7 @@ export class CheckPlan {
   private readonly onDevice: Guards;
 
   constructor(
-    private readonly model: Model & Graph,
+    private readonly model: TosaModel & Graph,
     private readonly isNarrowed: boolean,
   ) {
     const { list, nodes } = model.guards ?? guardsOf(model);
@@ -75,7 +75,7 @@ export class CheckPlan {
   }
 
   /** The model with one more output, if the device must report on any guard. */
-  withGuardOutput(): Model {
+  withGuardOutput(): TosaModel {
     const { model, onDevice } = this;
     if (onDevice.list.length === 0) return model;
     const b = new NodeBuilder<Node>();
@@ -87,7 +87,7 @@ export class CheckPlan {
     return { ...model, nodes, outputs: [...model.outputs, ranges], outputNames: [...model.outputNames!, GUARD_OUTPUT] };
   }
 
-  checks(converted: Model): RunChecks {
+  checks(converted: TosaModel): RunChecks {
     const { model, rounded, onDevice } = this;
     const onHost = [{ ...this.onHost, inputs: model.inputs }];
     // In TOSA's own f16 graphs an infinity is the stated result. ONNX Runtime computes most f16 operators in f32.

@@ -3,7 +3,7 @@ import { type ByteSource, checkedSource } from '../../base/byte-source.js';
 import { ELEMENT_BYTES, type ElementType } from '../../base/element.js';
 import { GraphError } from '../../base/errors.js';
 import { byteSize, elementCount, formatType } from '../../base/shape.js';
-import type { Model } from '../tosa/model.js';
+import type { TosaModel } from '../tosa/model.js';
 import type { Value } from '../../graph/ir.js';
 
 const MAX_INLINE_ELEMENTS = 16;
@@ -21,7 +21,7 @@ export interface ExtractedConstant {
 /**
  * Lists the constants in the source's order, as Arm's converter numbers them, and the rest in the order of first use.
  */
-export function extractConstants({ nodes, outputs, constants = [] }: Model): ExtractedConstant[] {
+export function extractConstants({ nodes, outputs, constants = [] }: TosaModel): ExtractedConstant[] {
   const weights = new Set(
     nodes.flatMap(({ op, inputs }) => (op === 'CONV2D' || op === 'TRANSPOSE_CONV2D' ? inputs[1] : [])),
   );

@@ -6,7 +6,7 @@ import { printMlir } from '../mlir/print.js';
 import type { ExternalReader } from '../onnx/index.js';
 import type { OnnxModel } from '../onnx/model.js';
 import type { InputShapes } from '../tosa/input-shapes.js';
-import type { CustomNode, Model, ModelNode } from '../tosa/model.js';
+import type { CustomNode, TosaModel, ModelNode } from '../tosa/model.js';
 import { raiseModel } from '../tosa/raise.js';
 import { writeTosaJson, writeTosaProgram } from '../tosa/write.js';
 import { decodeVgf, isVgf } from '../vgf/decode.js';
@@ -72,7 +72,7 @@ function toVgf(source: ModelSource, options: ConvertOptions): CheckedModel {
   const imported = importNamed(source, options, checkCustom);
   const isNarrowed = (options.typeNarrowing ?? 'none') !== 'none';
   const isCheckable = imported.nodes.every(({ op }) => op !== 'CUSTOM') && dynamicTensors(imported).length === 0;
-  const plan = isCheckable ? new CheckPlan(imported as Model & Graph, isNarrowed) : undefined;
+  const plan = isCheckable ? new CheckPlan(imported as TosaModel & Graph, isNarrowed) : undefined;
   const model = plan && options.checked ? plan.withGuardOutput() : imported;
   const narrowed = joinArithmetic(narrow(model, options, (value) => plan?.rounded.add(value)));
   const folded = foldConstants(narrowed, { maxElements: maxFoldedElements(options) });
@@ -107,11 +107,15 @@ export function encodeGraph(graph: Graph, options: AssembleOptions & VgfEncodeOp
   return encodeVgf(graphToVgf(graph, options), options);
 }
 
-function prepare(source: ModelSource, options: ConvertOptions): Model {
+function prepare(source: ModelSource, options: ConvertOptions): TosaModel {
   return narrow(importNamed(source, options), options);
 }
 
-function importNamed(source: ModelSource, options: ConvertOptions, checkCustom?: (node: CustomNode) => void): Model {
+function importNamed(
+  source: ModelSource,
+  options: ConvertOptions,
+  checkCustom?: (node: CustomNode) => void,
+): TosaModel {
   const { analyze } = options;
   const imported = importModel(source, {
     ...options,
@@ -126,7 +130,7 @@ function importNamed(source: ModelSource, options: ConvertOptions, checkCustom?:
   return model;
 }
 
-function narrow(model: Model, options: ConvertOptions, onRounded?: (value: Value) => void): Model {
+function narrow(model: TosaModel, options: ConvertOptions, onRounded?: (value: Value) => void): TosaModel {
   const { typeNarrowing = 'none' } = options;
   if (typeNarrowing === 'none') return model;
   const joined = joinArithmetic(model);
@@ -151,12 +155,12 @@ function reviseVgf(vgf: VgfModel, options: ConvertOptions): VgfModel {
   return revised;
 }
 
-function dumped(pass: string, model: Model, { dump }: ConvertOptions): Model {
+function dumped(pass: string, model: TosaModel, { dump }: ConvertOptions): TosaModel {
   dump?.(pass, printMlir(raiseModel(model), { maxElements: MAX_DUMPED_ELEMENTS }));
   return model;
 }
 
-function dynamicTensors({ inputs, inputNames, nodes }: Model): string[] {
+function dynamicTensors({ inputs, inputNames, nodes }: TosaModel): string[] {
   const labelled = [
     ...inputs.map(({ type }, index) => ({ type, label: `input ${inputNames?.[index]}` })),
     ...nodes.flatMap(({ op, location, outputs }) =>

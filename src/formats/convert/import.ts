@@ -5,7 +5,7 @@ import { isMlir, readMlirProgram } from '../mlir/index.js';
 import { type ExternalReader, importOnnx, isOnnx } from '../onnx/index.js';
 import { type InputShapes, shapesByPosition } from '../tosa/input-shapes.js';
 import { type LowerOptions, lowerProgram } from '../tosa/lower.js';
-import type { Model } from '../tosa/model.js';
+import type { TosaModel } from '../tosa/model.js';
 import type { TosaProgram } from '../tosa/program.js';
 import { isTosa, readTosaProgram } from '../tosa/read.js';
 import { inferShapes } from '../../graph/infer.js';
@@ -24,7 +24,7 @@ export interface ImportOptions extends Omit<LowerOptions, 'fold'> {
 }
 
 /** The model, verified, with all the shapes that can be inferred. */
-export function importModel(input: ModelSource, options: ImportOptions): Model {
+export function importModel(input: ModelSource, options: ImportOptions): TosaModel {
   if ('nodes' in input) return shapeGraph(input, options.inputShapes);
   const source = toByteSource(input);
   if (isOnnxSource(source)) return importOnnx(source.read(), options);

@@ -3,7 +3,7 @@
  * segment among its producers or, if a shader feeds it, the graph that follows the shaders so far. Segments are
  * numbered as by Arm's converter, since scenarios name them to substitute shaders.
  */
-import type { CustomNode, Model, ModelNode } from '../tosa/model.js';
+import type { CustomNode, TosaModel, ModelNode } from '../tosa/model.js';
 import type { Value } from '../../graph/ir.js';
 import { isShader } from './shader.js';
 
@@ -29,7 +29,7 @@ interface Part {
   readonly copies: Value[];
 }
 
-export function partition(model: Model): Partitioning {
+export function partition(model: TosaModel): Partitioning {
   const parts: Part[] = [];
   const producers = new Map<Value, Part>();
   const firstUsers = new Map<Value, Part>();

@@ -1,14 +1,14 @@
 /** Fixes the shapes of an unshaped VGF, by inferring through its graph segments in turn and writing their modules again. */
 import { GraphError, UnsupportedError } from '../../base/errors.js';
 import { DYNAMIC, formatShape, type Shape } from '../../base/shape.js';
-import { type ReadOptions, readSpirvGraph } from '../spirv-graph/read.js';
+import { type GraphReadOptions, readSpirvGraph } from '../spirv-graph/read.js';
 import { writeSpirvGraph } from '../spirv-graph/write.js';
 import { type InputShapes, shapesByPosition } from '../tosa/input-shapes.js';
 import type { VgfModel, VgfModule, VgfResource, VgfSegment } from '../vgf/model.js';
 import { inferShapes } from '../../graph/infer.js';
 import type { Slot } from '../../graph/ir.js';
 
-type Specialization = ReadOptions['specialization'];
+type Specialization = GraphReadOptions['specialization'];
 
 /** The modules that result have `specialization` built in. */
 export function shapeVgf(vgf: VgfModel, inputShapes: InputShapes, specialization?: Specialization): VgfModel {

@@ -1,11 +1,11 @@
-import type { Model } from '../tosa/model.js';
+import type { TosaModel } from '../tosa/model.js';
 import type { Value } from '../../graph/ir.js';
 
 /**
  * TOSA's integers are signless, but an application should see a UINT format where the model means one. That shows only
  * in RESCALE: on an input that one reads as unsigned, an output that one writes so, or a constant with no other use.
  */
-export function findUnsigned({ inputs, outputs, nodes }: Model): Set<Value> {
+export function findUnsigned({ inputs, outputs, nodes }: TosaModel): Set<Value> {
   const readUnsigned = new Set<Value>();
   const usedOtherwise = new Set(outputs);
   const written = new Set<Value>();

@@ -3,9 +3,9 @@ import { Builder } from 'flatbuffers';
 import { bytesOf } from '../../base/byte-source.js';
 
 /** A table's fields by slot. An undefined one is left out, so that readers take the schema's default. */
-export type Fields = readonly (Field | undefined)[];
+export type Fields = readonly (TableField | undefined)[];
 
-export type Field =
+export type TableField =
   | string
   | { readonly u8: number }
   | { readonly u32: number }
@@ -38,7 +38,7 @@ function writeTable(builder: Builder, fields: Fields): number {
 }
 
 /** Writes what the field points to, or returns undefined for a scalar, which lies in the table itself. */
-function writeChild(builder: Builder, field: Field): number | undefined {
+function writeChild(builder: Builder, field: TableField): number | undefined {
   if (typeof field === 'string') return builder.createString(field);
   if ('table' in field) return writeTable(builder, field.table);
   if ('tables' in field)

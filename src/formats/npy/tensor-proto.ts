@@ -2,7 +2,7 @@
 import { bytesOf } from '../../base/byte-source.js';
 import { FormatError, UnsupportedError } from '../../base/errors.js';
 import { elementCount, formatShape } from '../../base/shape.js';
-import { decodeTensor, type OnnxTensor } from '../onnx/model.js';
+import { decodeTensorProto, type OnnxTensor } from '../onnx/model.js';
 import { NPY_TYPES, type NpyArray, type NpyType } from './array.js';
 
 /** The element types, by their numbers in `TensorProto.DataType`. */
@@ -28,7 +28,7 @@ export function readTensorProto(file: Uint8Array): { name: string; array: NpyArr
   const foreign = new FormatError('not an ONNX tensor, or a damaged one');
   let tensor: OnnxTensor;
   try {
-    tensor = decodeTensor(file);
+    tensor = decodeTensorProto(file);
   } catch (error) {
     throw error instanceof FormatError ? foreign : error;
   }

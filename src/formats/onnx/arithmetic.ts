@@ -5,20 +5,21 @@ import { elementCount, formatShape, type Shape } from '../../base/shape.js';
 import type { Attributes, OperatorName } from '../../graph/attributes.js';
 import { type ArithmeticName, isArithmeticName } from '../../graph/idioms/arithmetic.js';
 import { check } from './call.js';
-import { Tensor } from './tensor.js';
+import { ImportedTensor } from './tensor.js';
 import { BOOL, type DataType, FLOAT, INT32, INT64, INT8, isFloatType } from './types.js';
 
-export type Operand = Tensor | number;
-export type Unary = (x: Tensor) => Tensor;
-export type Binary = (a: Tensor, b: Operand) => Tensor;
+export type TensorOrNumber = ImportedTensor | number;
+export type Unary = (x: ImportedTensor) => ImportedTensor;
+export type Binary = (a: ImportedTensor, b: TensorOrNumber) => ImportedTensor;
 
 export const PROPAGATE = { nanMode: 'propagate' } as const;
 
 /** The operand whose order the others take: the largest that is not a constant, as constants move for free. */
-export function leaderOf(operands: readonly Tensor[]): Tensor {
+export function leaderOf(operands: readonly ImportedTensor[]): ImportedTensor {
   // Axes count before elements, so that a model's graphs for different lengths have the same operators.
-  const axes = (x: Tensor): number => (x.isConstant ? -1 : x.shape.filter((extent) => extent > 1).length);
-  const lead = (x: Tensor, other: Tensor): number => axes(x) - axes(other) || (x.isConstant ? 0 : x.size - other.size);
+  const axes = (x: ImportedTensor): number => (x.isConstant ? -1 : x.shape.filter((extent) => extent > 1).length);
+  const lead = (x: ImportedTensor, other: ImportedTensor): number =>
+    axes(x) - axes(other) || (x.isConstant ? 0 : x.size - other.size);
   return operands.reduce((best, x) => (lead(x, best) > 0 ? x : best));
 }
 
@@ -34,9 +35,9 @@ export function broadcastShapes(a: Shape, b: Shape): Shape {
 export function elementwise<Op extends OperatorName>(
   op: Op | ArithmeticName,
   attributes: Attributes[Op],
-  operands: readonly Tensor[],
+  operands: readonly ImportedTensor[],
   type: DataType = operands[0].type,
-): Tensor {
+): ImportedTensor {
   if (operands.some((x) => x.size === 0)) {
     return operands[0].like(operands.map((x) => x.shape).reduce(broadcastShapes), [], type);
   }
@@ -51,12 +52,12 @@ export function elementwise<Op extends OperatorName>(
   return leader.with(result, type);
 }
 
-export function asTensor(operand: Operand, like: Tensor): Tensor {
+export function asTensor(operand: TensorOrNumber, like: ImportedTensor): ImportedTensor {
   return typeof operand === 'number' ? like.like([], [operand]) : operand;
 }
 
 /** TOSA does integer arithmetic in 32 bits only. */
-export function widened(x: Tensor): Tensor {
+export function widened(x: ImportedTensor): ImportedTensor {
   return isFloatType(x.type) || x.type.element === 'i32' ? x : cast(x, INT32);
 }
 
@@ -76,7 +77,7 @@ function unary<Op extends OperatorName>(op: Op, attributes: Attributes[Op]): Una
 const SAFE_MAGNITUDE = 2 ** 31 - 256;
 
 /** Requires that int64 results fit 32 bits, given a float estimate of them. */
-export function requireFit(estimate: Tensor, most: number = SAFE_MAGNITUDE): void {
+export function requireFit(estimate: ImportedTensor, most: number = SAFE_MAGNITUDE): void {
   if (estimate.size === 0) return;
   const value = estimate.type.element === 'i32' ? estimate.value : elementwise('CAST', {}, [estimate], INT32).value;
   const bits = Math.round(Math.log2(most)) + 1;
@@ -89,15 +90,18 @@ export function requireFit(estimate: Tensor, most: number = SAFE_MAGNITUDE): voi
 }
 
 /** Requires that no element is at an end of the 32-bit range, where it may stand for a larger number. */
-export function requireUnsaturated(x: Tensor): void {
+export function requireUnsaturated(x: ImportedTensor): void {
   requireFit(x, 2 ** 31 - 2);
 }
 
 /** Guards an operation against overflow in int64, by doing it in floats too. */
-function fitting<Rest extends unknown[]>(operate: (x: Tensor, ...rest: Rest) => Tensor): typeof operate {
+function fitting<Rest extends unknown[]>(
+  operate: (x: ImportedTensor, ...rest: Rest) => ImportedTensor,
+): typeof operate {
   return (x, ...rest) => {
     const y = operate(x, ...rest);
-    const inFloats = (operand: unknown): unknown => (operand instanceof Tensor ? cast(operand, FLOAT) : operand);
+    const inFloats = (operand: unknown): unknown =>
+      operand instanceof ImportedTensor ? cast(operand, FLOAT) : operand;
     if (x.type === INT64) requireFit(operate(cast(x, FLOAT), ...(rest.map(inFloats) as Rest)));
     return y;
   };
@@ -136,11 +140,11 @@ export const sigmoid = unary('SIGMOID', {});
 export const rsqrt = unary('RSQRT', {});
 
 export const not: Unary = (x) => elementwise('LOGICAL_NOT', {}, [x]);
-export const and = (a: Tensor, b: Tensor): Tensor => elementwise('LOGICAL_AND', {}, [a, b]);
-export const or = (a: Tensor, b: Tensor): Tensor => elementwise('LOGICAL_OR', {}, [a, b]);
-export const xor = (a: Tensor, b: Tensor): Tensor => elementwise('LOGICAL_XOR', {}, [a, b]);
+export const and = (a: ImportedTensor, b: ImportedTensor): ImportedTensor => elementwise('LOGICAL_AND', {}, [a, b]);
+export const or = (a: ImportedTensor, b: ImportedTensor): ImportedTensor => elementwise('LOGICAL_OR', {}, [a, b]);
+export const xor = (a: ImportedTensor, b: ImportedTensor): ImportedTensor => elementwise('LOGICAL_XOR', {}, [a, b]);
 
-export function select(condition: Tensor, then: Tensor, otherwise: Operand): Tensor {
+export function select(condition: ImportedTensor, then: ImportedTensor, otherwise: TensorOrNumber): ImportedTensor {
   return elementwise('SELECT', {}, [condition, then, asTensor(otherwise, then)], then.type);
 }
 
@@ -149,7 +153,7 @@ function isPowerOfTwo(value: number = NaN): boolean {
   return Math.abs(exponent) < 126 && Math.abs(value) === 2 ** exponent;
 }
 
-function divideIntegers(a: Tensor, b: Tensor): Tensor {
+function divideIntegers(a: ImportedTensor, b: ImportedTensor): ImportedTensor {
   if (b.size > 0) {
     const isZero = cast(equal(b, 0), INT32);
     b.emitter.guard(isZero.value, [0, 0], 'integer', () => 'it divides an integer by zero');
@@ -182,7 +186,7 @@ function saturate(value: number, { element, offset }: DataType): number {
   return Math.min(Math.max(value, offset - half), offset + half - 1);
 }
 
-export function clamp(x: Tensor, low: number, high: number): Tensor {
+export function clamp(x: ImportedTensor, low: number, high: number): ImportedTensor {
   const { element, offset } = x.type;
   if (element === 'i32' || !(low <= high)) {
     const raised = low === -Infinity ? x : max(x, low);
@@ -193,16 +197,16 @@ export function clamp(x: Tensor, low: number, high: number): Tensor {
 }
 
 /** Runs `compute` in 32-bit floats, and returns to the type of `x`. */
-export function inFloat32(x: Tensor, compute: Unary): Tensor {
+export function inFloat32(x: ImportedTensor, compute: Unary): ImportedTensor {
   const y = compute(x.type.element === 'f32' ? x : cast(x, FLOAT));
   if (x.type.element === 'i32') requireFit(y, 2 ** 24);
   return cast(y, x.type);
 }
 
 /** ONNX's Cast: floats truncate to integers, and integers wrap. */
-export function cast(x: Tensor, to: DataType): Tensor {
+export function cast(x: ImportedTensor, to: DataType): ImportedTensor {
   const from = x.type;
-  const direct = (operand: Tensor, type: DataType): Tensor => elementwise('CAST', {}, [operand], type);
+  const direct = (operand: ImportedTensor, type: DataType): ImportedTensor => elementwise('CAST', {}, [operand], type);
   if (from === to) return x;
   if (x.size === 0) return x.like(x.shape, [], to);
   if (from.element === to.element && from.offset === to.offset) return x.with(x.value, to);
@@ -225,7 +229,7 @@ function reducer<Op extends OperatorName>(
   op: Op,
   attributes: Omit<Attributes[Op], 'axis'>,
   identity: number,
-): (x: Tensor, axes: readonly number[]) => Tensor {
+): (x: ImportedTensor, axes: readonly number[]) => ImportedTensor {
   return (x, axes) => {
     const { emitter } = x;
     if (x.size === 0) {
@@ -259,10 +263,10 @@ export const minOver = reducer('REDUCE_MIN', PROPAGATE, Infinity);
 export const anyOver = reducer('REDUCE_ANY', {}, 0);
 export const allOver = reducer('REDUCE_ALL', {}, 1);
 
-export function countOver(x: Tensor, axes: readonly number[]): number {
+export function countOver(x: ImportedTensor, axes: readonly number[]): number {
   return elementCount(axes.map((axis) => x.shape[axis]));
 }
 
-export function meanOver(x: Tensor, axes: readonly number[]): Tensor {
+export function meanOver(x: ImportedTensor, axes: readonly number[]): ImportedTensor {
   return div(sumOver(x, axes), countOver(x, axes));
 }

@@ -2,10 +2,10 @@ import { GraphError, UnsupportedError } from '../../base/errors.js';
 import { decodeUtf8 } from '../../base/utf8.js';
 import type { GraphEmitter } from './emitter.js';
 import type { OnnxAttribute, OnnxTensor } from './model.js';
-import type { Tensor } from './tensor.js';
+import type { ImportedTensor } from './tensor.js';
 
 /** Lowers one ONNX node to its outputs. */
-export type OnnxRule = (call: Call) => Tensor | readonly Tensor[];
+export type OnnxRule = (call: Call) => ImportedTensor | readonly ImportedTensor[];
 export type OnnxRules = Readonly<Record<string, OnnxRule>>;
 
 export interface CallContext {
@@ -13,9 +13,9 @@ export interface CallContext {
   readonly opset: number;
   /** Loops and recurrent layers are written out for up to this many steps. */
   readonly mostSteps: number;
-  load(tensor: OnnxTensor): Tensor;
+  load(tensor: OnnxTensor): ImportedTensor;
   /** The run's seed, and a number that no other node of this graph gets. */
-  random(): { readonly seed: Tensor; readonly stream: number };
+  random(): { readonly seed: ImportedTensor; readonly stream: number };
 }
 
 /** Says that a node cannot be part of one static graph. A staged run can still serve it. */
@@ -48,30 +48,30 @@ export function resolveAxes(axes: readonly number[], rank: number): number[] {
 export class Call {
   constructor(
     readonly op: string,
-    readonly inputs: readonly (Tensor | undefined)[],
+    readonly inputs: readonly (ImportedTensor | undefined)[],
     readonly outputNames: readonly string[],
     private readonly attributes: ReadonlyMap<string, OnnxAttribute>,
     readonly context: CallContext,
   ) {}
 
   /** The same node on other inputs. */
-  on(inputs: readonly (Tensor | undefined)[]): Call {
+  on(inputs: readonly (ImportedTensor | undefined)[]): Call {
     return new Call(this.op, inputs, this.outputNames, this.attributes, this.context);
   }
 
-  input(index: number): Tensor {
+  input(index: number): ImportedTensor {
     const input = this.inputs[index];
     check(input, `input ${index} is missing`);
     return input;
   }
 
-  ranked(index: number, ...ranks: number[]): Tensor {
+  ranked(index: number, ...ranks: number[]): ImportedTensor {
     const input = this.input(index);
     check(ranks.includes(input.rank), `input ${index} is ${input}, but must have rank ${ranks.join(' or ')}`);
     return input;
   }
 
-  allInputs(): Tensor[] {
+  allInputs(): ImportedTensor[] {
     return [this.input(0), ...this.inputs.slice(1).map((_, index) => this.input(index + 1))];
   }
 

@@ -2,19 +2,19 @@
 import { ScoriaError } from '../../base/errors.js';
 import { range } from '../../base/math.js';
 import type { Call, OnnxRule } from './call.js';
-import { Tensor } from './tensor.js';
+import { ImportedTensor } from './tensor.js';
 
 /** The rule's results where each empty axis has `extent` elements instead. Nothing reads them. */
-function withExtent(rule: OnnxRule, call: Call, extent: number): Tensor[] {
-  const standIn = (x: Tensor): Tensor => {
+function withExtent(rule: OnnxRule, call: Call, extent: number): ImportedTensor[] {
+  const standIn = (x: ImportedTensor): ImportedTensor => {
     const type = { element: x.type.element, shape: x.shape.map((own) => own || extent) };
-    return new Tensor(x.emitter, x.type, { type }, range(x.rank));
+    return new ImportedTensor(x.emitter, x.type, { type }, range(x.rank));
   };
   return [rule(call.on(call.inputs.map((x) => (x?.size === 0 ? standIn(x) : x))))].flat();
 }
 
 /** Extents follow an empty axis linearly, so two stand-ins show the shapes. Undefined unless every result is empty. */
-function emptyResults(rule: OnnxRule, call: Call): Tensor[] | undefined {
+function emptyResults(rule: OnnxRule, call: Call): ImportedTensor[] | undefined {
   const { guards } = call.context.emitter;
   const before = guards.length;
   try {

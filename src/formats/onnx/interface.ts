@@ -7,7 +7,7 @@ import type { Value } from '../../graph/ir.js';
 import type { GraphEmitter } from './emitter.js';
 import type { OnnxGraph, OnnxPort } from './model.js';
 import { rescale } from './rules/quantization.js';
-import { storedShape, Tensor } from './tensor.js';
+import { storedShape, ImportedTensor } from './tensor.js';
 import { codeOf, type DataType, dataTypeOf } from './types.js';
 
 /** Older models list their weights among their inputs. */
@@ -59,12 +59,12 @@ export function requireStatic(ports: readonly OnnxPort[], shapes: readonly (Shap
 }
 
 /** The value of an input, and the tensor that rules see. A RESCALE takes off an unsigned type's offset. An empty input has no value. */
-export function declareInput(emitter: GraphEmitter, port: OnnxPort, shape: Shape): [Value | undefined, Tensor] {
+export function declareInput(emitter: GraphEmitter, port: OnnxPort, shape: Shape): [Value | undefined, ImportedTensor] {
   const type = portType(port);
-  if (shape.includes(0)) return [undefined, Tensor.constant(emitter, type, shape, [])];
+  if (shape.includes(0)) return [undefined, ImportedTensor.constant(emitter, type, shape, [])];
   const value = { name: port.name, type: { element: type.element, shape: storedShape(shape) } };
   checkTensorType(value.type);
-  const tensor = new Tensor(emitter, type, value, range(shape.length));
+  const tensor = new ImportedTensor(emitter, type, value, range(shape.length));
   if (type.offset === 0) return [value, tensor];
   return [value, rescale(tensor, [1], { type, zeroPoint: 0 }, { inputZp: type.offset, inputUnsigned: true })];
 }
@@ -77,11 +77,11 @@ export interface OutputNote {
   readonly emptyShape?: Shape;
 }
 
-export function noteOf(y: Tensor): OutputNote {
+export function noteOf(y: ImportedTensor): OutputNote {
   return { dataType: codeOf(y.type), isScalar: y.rank === 0, emptyShape: y.size === 0 ? y.shape : undefined };
 }
 
-export function outputValue(y: Tensor): Value {
+export function outputValue(y: ImportedTensor): Value {
   if (y.size === 0) return outputValue(y.like([1], [0]));
   const { type } = y;
   const packed = y.with(y.packed(), type, range(y.rank));

@@ -23,7 +23,7 @@ import { Problems } from './problems.js';
 import { CONTROL_OPERATORS, RULES } from './rules/index.js';
 import { SEED_PORT } from './seed.js';
 import { checkAttributes } from './survey.js';
-import { storedShape, Tensor } from './tensor.js';
+import { storedShape, ImportedTensor } from './tensor.js';
 import { type ExternalReader, readTensorData, type TensorData } from './tensor-data.js';
 import { BOOL } from './types.js';
 import { type Body, unrollLoop, unrollScan } from './unroll.js';
@@ -34,7 +34,7 @@ export const MAX_NODES = 500_000;
 
 /** Stands for the outputs of a node that could not be lowered. */
 const FAILED = Symbol('failed');
-type Outcome = Tensor | typeof FAILED;
+type Outcome = ImportedTensor | typeof FAILED;
 
 /** The names that a graph, a branch or a function's body can see. */
 interface Scope {
@@ -50,22 +50,26 @@ interface Scope {
 /** Stops a loop whose body failed. The cause has been noted. */
 class BodyFailed extends Error {}
 
-export function constantTensor(emitter: GraphEmitter, shape: Shape, { type, bytes, exact }: TensorData): Tensor {
+export function constantTensor(
+  emitter: GraphEmitter,
+  shape: Shape,
+  { type, bytes, exact }: TensorData,
+): ImportedTensor {
   const raw = emitter.weights({ element: type.element, shape: storedShape(shape) }, bytes);
   if (type.offset === 0 || bytes.length === 0)
-    return Object.assign(new Tensor(emitter, type, raw, range(shape.length)), { exact });
+    return Object.assign(new ImportedTensor(emitter, type, raw, range(shape.length)), { exact });
   // Subtracting half the range flips the top bit.
   const value = emitter.emit('BITWISE_XOR', {}, [
     raw,
     emitter.literal(type.element, raw.type.shape.length, type.offset),
   ]);
-  return Object.assign(new Tensor(emitter, type, value, range(shape.length)), { raw });
+  return Object.assign(new ImportedTensor(emitter, type, value, range(shape.length)), { raw });
 }
 
 export class Lowering {
   private readonly problems = new Problems();
   private readonly functions: ReadonlyMap<string, OnnxFunction>;
-  private readonly loaded = new Map<OnnxTensor, Tensor>();
+  private readonly loaded = new Map<OnnxTensor, ImportedTensor>();
   private readonly inputs: Scope['names'] = new Map();
   private visited = 0;
   private draws = 0;
@@ -82,7 +86,7 @@ export class Lowering {
   }
 
   /** The model's outputs. `input` makes each of `inputNames`. */
-  run(inputNames: readonly string[], input: (index: number) => Tensor): Tensor[] {
+  run(inputNames: readonly string[], input: (index: number) => ImportedTensor): ImportedTensor[] {
     const outer: Scope = { names: this.inputs, opset: this.model.opset, depth: 0, attributes: new Map() };
     inputNames.forEach((name, index) => {
       outer.names.set(name, this.problems.attempt('input', name, () => input(index)) ?? FAILED);
@@ -94,10 +98,10 @@ export class Lowering {
       outputs[index] = this.problems.attempt(op, name, () => (requireHeld(y), y)) ?? FAILED;
     });
     if (outputs.includes(FAILED) || [...outer.names.values()].includes(FAILED)) throw this.problems.toError();
-    return outputs as Tensor[];
+    return outputs as ImportedTensor[];
   }
 
-  private graph(graph: OnnxGraph, outer: Scope, inputs: readonly Tensor[] = []): Outcome[] {
+  private graph(graph: OnnxGraph, outer: Scope, inputs: readonly ImportedTensor[] = []): Outcome[] {
     if (graph.sparseInitializers > 0) throw new UnsupportedError('sparse initializers are not supported');
     const names: Scope['names'] = new Map(graph.initializers.map((tensor) => [tensor.name, tensor]));
     inputs.forEach((input, index) => names.set(graph.inputs[index].name, input));
@@ -130,13 +134,13 @@ export class Lowering {
     if (!scope) throw new FormatError(`the tensor ${JSON.stringify(name)} is used, but nothing before defines it`);
     if (!scope.names.has(name)) return this.find(name, scope.outer);
     const entry = scope.names.get(name);
-    if (entry === undefined || entry === FAILED || entry instanceof Tensor) return entry;
+    if (entry === undefined || entry === FAILED || entry instanceof ImportedTensor) return entry;
     const outcome = this.problems.attempt('initializer', name, () => this.load(entry)) ?? FAILED;
     scope.names.set(name, outcome);
     return outcome;
   }
 
-  private load(proto: OnnxTensor): Tensor {
+  private load(proto: OnnxTensor): ImportedTensor {
     if (!this.loaded.has(proto)) {
       this.loaded.set(proto, constantTensor(this.emitter, proto.dims, readTensorData(proto, this.readExternal)));
     }
@@ -160,9 +164,9 @@ export class Lowering {
       opset: node.opset ?? scope.opset,
       mostSteps: this.mostSteps,
       load: (proto) => this.load(proto),
-      random: () => ({ seed: this.inputs.get(SEED_PORT.name) as Tensor, stream: (stream ??= this.draws++) }),
+      random: () => ({ seed: this.inputs.get(SEED_PORT.name) as ImportedTensor, stream: (stream ??= this.draws++) }),
     };
-    const call = new Call(operator, inputs as (Tensor | undefined)[], node.outputs, attributes, context);
+    const call = new Call(operator, inputs as (ImportedTensor | undefined)[], node.outputs, attributes, context);
     this.emitter.location = label;
     this.emitter.subject = `${node.op} ${JSON.stringify(label)}`;
     return this.problems.attempt(node.op, label, () => {
@@ -197,7 +201,7 @@ export class Lowering {
       check(inputs.length === graph.inputs.length, `its body must have ${inputs.length} inputs`);
       const outputs = this.graph(graph, { ...scope, depth: scope.depth + 1 }, inputs);
       if (outputs.includes(FAILED)) throw new BodyFailed();
-      return outputs as Tensor[];
+      return outputs as ImportedTensor[];
     };
     try {
       return (call.op === 'Loop' ? unrollLoop : unrollScan)(call, body);
@@ -218,7 +222,7 @@ export class Lowering {
     const known = condition.scalar();
     if (known !== undefined) return lower(known ? 'then_branch' : 'else_branch');
     const outer = this.emitter.condition;
-    const lowerUnder = (isTaken: Tensor, name: string): Outcome[] => {
+    const lowerUnder = (isTaken: ImportedTensor, name: string): Outcome[] => {
       this.emitter.condition = (outer ? and(isTaken, isTaken.with(outer, BOOL, [])) : isTaken).value;
       try {
         return lower(name);

@@ -80,7 +80,7 @@ export function decodeModel(bytes: Uint8Array): OnnxModel {
   return new Decoder().model(bytes);
 }
 
-export function decodeTensor(source: WireField | Uint8Array): OnnxTensor {
+export function decodeTensorProto(source: WireField | Uint8Array): OnnxTensor {
   const tensor: OnnxTensor = { name: '', dataType: 0, dims: [] };
   const location = new Map<string, string>();
   const list = (encoding: WireEncoding) => (field: WireField) => {
@@ -185,7 +185,7 @@ class Decoder {
     };
     source.message({
       1: (field) => graph.nodes.push(this.node(this.record(field), depth)),
-      5: (field) => graph.initializers.push(decodeTensor(this.record(field))),
+      5: (field) => graph.initializers.push(decodeTensorProto(this.record(field))),
       11: (field) => graph.inputs.push(decodePort(this.record(field))),
       12: (field) => graph.outputs.push(decodePort(this.record(field))),
       15: () => graph.sparseInitializers++,
@@ -215,7 +215,7 @@ class Decoder {
       2: (field) => (attribute.number = field.number('float')),
       3: (field) => (attribute.number = field.integer()),
       4: (field) => (attribute.text = field.bytes()),
-      5: (field) => (attribute.tensor = decodeTensor(field)),
+      5: (field) => (attribute.tensor = decodeTensorProto(field)),
       6: (field) => (attribute.graph = this.graph(this.record(field), depth + 1)),
       7: (field) => field.numbers('float', attribute.numbers),
       8: (field) => field.numbers('varint', attribute.numbers),

@@ -6,11 +6,16 @@ import { MOST_RUNS, REMAP, type Run, runsOf } from '../../graph/idioms/remap.js'
 import { LEVEL } from '../../graph/rules.js';
 import { add, broadcastShapes, cast, leaderOf, less, mul, select, sumOver } from './arithmetic.js';
 import { check } from './call.js';
-import { storedShape, type Tensor } from './tensor.js';
+import { storedShape, type ImportedTensor } from './tensor.js';
 import { BOOL, type DataType, INT32, INT8 } from './types.js';
 
 /** A constant vector whose element `i` is `compute(i)`. */
-export function tabulate(like: Tensor, type: DataType, count: number, compute: (index: number) => number): Tensor {
+export function constantVector(
+  like: ImportedTensor,
+  type: DataType,
+  count: number,
+  compute: (index: number) => number,
+): ImportedTensor {
   check(Number.isInteger(count) && count >= 0, `${count} is not a length`);
   like.emitter.reserve(count);
   const values = new Float64Array(count).map((_, index) => compute(index));
@@ -18,35 +23,35 @@ export function tabulate(like: Tensor, type: DataType, count: number, compute: (
 }
 
 /** The position along one axis of `x`, shaped to broadcast against it. */
-export function positions(x: Tensor, axis: number): Tensor {
-  return tabulate(x, INT32, x.shape[axis], (index) => index).along(axis, x.rank);
+export function positions(x: ImportedTensor, axis: number): ImportedTensor {
+  return constantVector(x, INT32, x.shape[axis], (index) => index).along(axis, x.rank);
 }
 
-export function slice(x: Tensor, start: readonly number[], size: Shape): Tensor {
+export function slice(x: ImportedTensor, start: readonly number[], size: Shape): ImportedTensor {
   if (sameShape(size, x.shape)) return x;
   if (size.includes(0)) return x.like(size, []);
   return x.with(x.emitter.emit('SLICE', { start: x.stored(start), size: x.stored(size) }, [x.value]));
 }
 
-export function sliceAxis(x: Tensor, axis: number, start: number, length: number): Tensor {
+export function sliceAxis(x: ImportedTensor, axis: number, start: number, length: number): ImportedTensor {
   check(axis < x.rank, `${x} has no axis ${axis}`);
   return slice(x, range(x.rank).fill(0).with(axis, start), x.shape.with(axis, length));
 }
 
-export function splitEvenly(x: Tensor, axis: number, parts: number): Tensor[] {
+export function splitEvenly(x: ImportedTensor, axis: number, parts: number): ImportedTensor[] {
   const length = x.shape[axis] / parts;
   check(Number.isInteger(length) && parts >= 1, `axis ${axis} of ${x} does not divide into ${parts} parts`);
   x.emitter.reserve(64 * parts);
   return range(parts).map((part) => sliceAxis(x, axis, part * length, length));
 }
 
-export function reverse(x: Tensor, axis: number): Tensor {
+export function reverse(x: ImportedTensor, axis: number): ImportedTensor {
   return x.shape[axis] <= 1 || x.size === 0
     ? x
     : x.with(x.emitter.emit('REVERSE', { axis: x.position(axis) }, [x.value]));
 }
 
-export function concat(all: readonly Tensor[], axis: number): Tensor {
+export function concat(all: readonly ImportedTensor[], axis: number): ImportedTensor {
   const parts = all.filter((x) => x.size > 0);
   if (parts.length === 0)
     return all[0].like(all[0].shape.with(axis, sum(all.map(({ shape }) => shape[axis] ?? 0))), []);
@@ -61,19 +66,19 @@ export function concat(all: readonly Tensor[], axis: number): Tensor {
 }
 
 /** Joins tensors of one shape along a new axis. */
-export function stack(parts: readonly Tensor[], axis: number): Tensor {
+export function stack(parts: readonly ImportedTensor[], axis: number): ImportedTensor {
   return concat(
     parts.map((x) => x.reshape(x.shape.toSpliced(axis, 0, 1))),
     axis,
   );
 }
 
-export function moveAxis(x: Tensor, from: number, to: number): Tensor {
+export function moveAxis(x: ImportedTensor, from: number, to: number): ImportedTensor {
   return x.transpose(range(x.rank).toSpliced(from, 1).toSpliced(to, 0, from));
 }
 
 /** `amounts` has a (before, after) pair for each axis. A negative amount crops. */
-export function pad(x: Tensor, amounts: readonly (readonly number[])[], value: number = 0): Tensor {
+export function pad(x: ImportedTensor, amounts: readonly (readonly number[])[], value: number = 0): ImportedTensor {
   const start = amounts.map(([before]) => Math.max(-before, 0));
   const size = amounts.map(([, after], axis) => x.shape[axis] - start[axis] + Math.min(after, 0));
   const padded = amounts.map(([before, after], axis) => before + x.shape[axis] + after);
@@ -84,12 +89,18 @@ export function pad(x: Tensor, amounts: readonly (readonly number[])[], value: n
   return kept.with(x.emitter.emit('PAD', { padding, value: value - x.type.offset }, [kept.value]));
 }
 
-export function padAxis(x: Tensor, axis: number, before: number, after: number, value?: number): Tensor {
+export function padAxis(
+  x: ImportedTensor,
+  axis: number,
+  before: number,
+  after: number,
+  value?: number,
+): ImportedTensor {
   const amounts = x.shape.map((_, at) => (at === axis ? [before, after] : [0, 0]));
   return pad(x, amounts, value);
 }
 
-export function tile(x: Tensor, multiples: readonly number[]): Tensor {
+export function tile(x: ImportedTensor, multiples: readonly number[]): ImportedTensor {
   check(multiples.length === x.rank, `${x} needs a repeat count for each axis`);
   if (multiples.every((multiple) => multiple === 1)) return x;
   if (x.size === 0 || multiples.includes(0))
@@ -100,7 +111,7 @@ export function tile(x: Tensor, multiples: readonly number[]): Tensor {
   return x.with(x.emitter.emit('TILE', { multiples: x.stored(multiples) }, [x.value]));
 }
 
-export function expand(x: Tensor, target: Shape): Tensor {
+export function expand(x: ImportedTensor, target: Shape): ImportedTensor {
   check(
     target.every((extent) => Number.isInteger(extent) && extent >= 0),
     `[${target}] is not a shape`,
@@ -112,12 +123,12 @@ export function expand(x: Tensor, target: Shape): Tensor {
   return tile(ranked, multiples);
 }
 
-export function removeAxes(x: Tensor, axes: readonly number[]): Tensor {
+export function removeAxes(x: ImportedTensor, axes: readonly number[]): ImportedTensor {
   return x.reshape(x.shape.filter((_, axis) => !axes.includes(axis)));
 }
 
 /** Resolves indices that count from the back. Constant ones are checked now, and the others in each run. */
-export function resolveIndices(indices: Tensor, extent: number): Tensor {
+export function resolveIndices(indices: ImportedTensor, extent: number): ImportedTensor {
   check(indices.type.element === 'i32', `indices must be int32 or int64, not ${indices.type.name}`);
   const known = indices.values();
   if (!known) {
@@ -132,7 +143,7 @@ export function resolveIndices(indices: Tensor, extent: number): Tensor {
 }
 
 /** Replaces `axis` with the axes of `indices`, none of which is negative. */
-export function gather(x: Tensor, axis: number, indices: Tensor): Tensor {
+export function gather(x: ImportedTensor, axis: number, indices: ImportedTensor): ImportedTensor {
   const shape = x.shape.toSpliced(axis, 1, ...indices.shape);
   if (shape.includes(0)) return x.like(shape, []);
   const only = indices.scalar();
@@ -152,15 +163,20 @@ export function gather(x: Tensor, axis: number, indices: Tensor): Tensor {
 }
 
 /** From `[batch, lines, width]`, the lines that each item's own `[batch, count]` indices name. */
-export function gatherEach(x: Tensor, indices: Tensor): Tensor {
+export function gatherEach(x: ImportedTensor, indices: ImportedTensor): ImportedTensor {
   if (x.type === BOOL) return cast(gatherEach(cast(x, INT8), indices), BOOL);
   return x.with(x.emitter.emit('GATHER', {}, [x.packed(), indices.packed()]), x.type, range(3));
 }
 
 /** Makes `axis` `length` long, with position `i` taken from `source(i)`. */
-export function take(x: Tensor, axis: number, length: number, source: (index: number) => number): Tensor {
+export function take(
+  x: ImportedTensor,
+  axis: number,
+  length: number,
+  source: (index: number) => number,
+): ImportedTensor {
   if (length === 0) return x.like(x.shape.with(axis, 0), []);
-  const indices = tabulate(x, INT32, length, source);
+  const indices = constantVector(x, INT32, length, source);
   const resolved = resolveIndices(indices, x.shape[axis]);
   const runs = runsOf(resolved.values()!);
   if (runs.length === 1 && runs[0].step > 1) return everyNth(x, axis, runs[0]);
@@ -169,7 +185,7 @@ export function take(x: Tensor, axis: number, length: number, source: (index: nu
 }
 
 /** A strided slice as views, which unlike a gather need no indices. */
-function everyNth(x: Tensor, axis: number, { start, step, length }: Run): Tensor {
+function everyNth(x: ImportedTensor, axis: number, { start, step, length }: Run): ImportedTensor {
   const { emitter } = x;
   const at = x.position(axis);
   const { shape } = x.value.type;
@@ -189,7 +205,7 @@ export interface AxisTap {
 }
 
 /** Replaces `axis` with two: the output position, and its taps. Short lists of taps repeat their first. */
-export function gatherTaps(x: Tensor, axis: number, taps: readonly (readonly AxisTap[])[]): Tensor {
+export function gatherTaps(x: ImportedTensor, axis: number, taps: readonly (readonly AxisTap[])[]): ImportedTensor {
   return gather(
     x,
     axis,
@@ -198,7 +214,7 @@ export function gatherTaps(x: Tensor, axis: number, taps: readonly (readonly Axi
 }
 
 /** Filters along one axis: each output position is the weighted sum of its taps. */
-export function resample(x: Tensor, axis: number, taps: readonly (readonly AxisTap[])[]): Tensor {
+export function resample(x: ImportedTensor, axis: number, taps: readonly (readonly AxisTap[])[]): ImportedTensor {
   if (taps.every((own) => own.length === 1 && own[0].weight === 1)) {
     return take(x, axis, taps.length, (index) => taps[index][0].index);
   }
@@ -209,13 +225,15 @@ export function resample(x: Tensor, axis: number, taps: readonly (readonly AxisT
 }
 
 function tapTable(
-  like: Tensor,
+  like: ImportedTensor,
   type: DataType,
   taps: readonly (readonly AxisTap[])[],
   entry: (own: readonly AxisTap[], slot: number) => number,
-): Tensor {
+): ImportedTensor {
   check(taps.length > 0 && taps.every((own) => own.length > 0), 'a window lies wholly outside the input');
   const width = taps.reduce((widest, own) => Math.max(widest, own.length), 0);
-  const table = tabulate(like, type, taps.length * width, (at) => entry(taps[Math.floor(at / width)], at % width));
+  const table = constantVector(like, type, taps.length * width, (at) =>
+    entry(taps[Math.floor(at / width)], at % width),
+  );
   return table.reshape([taps.length, width]);
 }

@@ -5,26 +5,26 @@
 import { range } from '../../base/math.js';
 import { elementCount } from '../../base/shape.js';
 import * as m from './arithmetic.js';
-import type { Tensor } from './tensor.js';
+import type { ImportedTensor } from './tensor.js';
 import { FLOAT, INT8 } from './types.js';
 
 /** Packed weights, by their source bytes and then by axis. A model may be imported for many shapes. */
 const packings = new WeakMap<Uint8Array, Map<number, Uint8Array>>();
 
 /** Keeps the importer from folding what follows, which would store it at its full size. */
-function unfoldable(x: Tensor): Tensor {
+function unfoldable(x: ImportedTensor): ImportedTensor {
   return x.isConstant ? x.with(x.emitter.copy(x.value)) : x;
 }
 
 /** The bit patterns of a uint8 tensor, as int8. */
-export function rawBytes(x: Tensor): Tensor {
+export function rawBytes(x: ImportedTensor): ImportedTensor {
   if (x.raw) return x.with(x.raw, INT8);
   const stored = x.with(x.value, INT8);
   return m.elementwise('BITWISE_XOR', {}, [stored, m.asTensor(-0x80, stored)]);
 }
 
 /** The fields of each byte as floats, lowest first, along a new last axis. */
-export function unpackBytes(bytes: Tensor, bits: number): Tensor {
+export function unpackBytes(bytes: ImportedTensor, bits: number): ImportedTensor {
   const x = unfoldable(bytes).reshape([...bytes.shape, 1]);
   if (bits === 8) return m.add(m.cast(m.elementwise('BITWISE_XOR', {}, [x, m.asTensor(-0x80, x)]), FLOAT), 0x80);
   const shifts = range(8 / bits).map((field) => field * bits);
@@ -33,12 +33,12 @@ export function unpackBytes(bytes: Tensor, bits: number): Tensor {
 }
 
 /** What is added to each element of a 4-bit constant as it is packed, so that no field has a sign. */
-export function nibbleBias({ type }: Tensor): number {
+export function nibbleBias({ type }: ImportedTensor): number {
   return type.name === 'int4' ? 8 : 0;
 }
 
 /** A 4-bit constant as bytes, with `axis` moved to the end and filled up to `length`, which is even. */
-export function packNibbles(x: Tensor, axis: number, length: number): Tensor {
+export function packNibbles(x: ImportedTensor, axis: number, length: number): ImportedTensor {
   const source = x.packed().constant!.read();
   const [extent, inner] = [x.shape[axis], elementCount(x.shape.slice(axis + 1))];
   const known = packings.get(source) ?? new Map<number, Uint8Array>();
@@ -62,7 +62,13 @@ export function packNibbles(x: Tensor, axis: number, length: number): Tensor {
  * `(fields - zero) · scale` for `bytes` of `[rows, blocks, bytes of a block]`, with a scale and perhaps a zero for each
  * block. The result is `[rows, length]`, in the scale's type.
  */
-export function decodeBlocks(bytes: Tensor, bits: number, scale: Tensor, zero: m.Operand, length: number): Tensor {
+export function decodeBlocks(
+  bytes: ImportedTensor,
+  bits: number,
+  scale: ImportedTensor,
+  zero: m.TensorOrNumber,
+  length: number,
+): ImportedTensor {
   const perBlock: m.Unary = (x) => m.cast(x, FLOAT).reshape([bytes.shape[0], bytes.shape[1], 1, 1]);
   const centred = m.sub(unpackBytes(bytes, bits), typeof zero === 'number' ? zero : perBlock(zero));
   const y = m.cast(m.mul(centred, perBlock(scale)), scale.type);

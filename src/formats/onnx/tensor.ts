@@ -25,7 +25,7 @@ export function channelsLast(rank: number): Order {
   return [0, ...range(rank).slice(2), 1];
 }
 
-export class Tensor {
+export class ImportedTensor {
   readonly shape: Shape;
   /** The node that made it, through which a rule can fuse with its producer. */
   source: Call | undefined;
@@ -34,7 +34,7 @@ export class Tensor {
   /** For a constant of an unsigned type, its elements as the file has them, without the type's offset. */
   raw: Value | undefined;
   /** The tensor of which it is a reshaped copy. Reshaping it back moves nothing. */
-  private original: Tensor | undefined;
+  private original: ImportedTensor | undefined;
 
   constructor(
     readonly emitter: GraphEmitter,
@@ -45,9 +45,9 @@ export class Tensor {
     this.shape = order.map((_, axis) => value.type.shape[order.indexOf(axis)]);
   }
 
-  static constant(emitter: GraphEmitter, type: DataType, shape: Shape, values: ArrayLike<number>): Tensor {
+  static constant(emitter: GraphEmitter, type: DataType, shape: Shape, values: ArrayLike<number>): ImportedTensor {
     const value = constantValue({ element: type.element, shape: storedShape(shape) }, fromNumbers(values, type));
-    return new Tensor(emitter, type, value, range(shape.length));
+    return new ImportedTensor(emitter, type, value, range(shape.length));
   }
 
   get rank(): number {
@@ -76,13 +76,13 @@ export class Tensor {
   }
 
   /** A constant of this tensor's type, by default. */
-  like(shape: Shape, values: ArrayLike<number>, type: DataType = this.type): Tensor {
-    return Tensor.constant(this.emitter, type, shape, values);
+  like(shape: Shape, values: ArrayLike<number>, type: DataType = this.type): ImportedTensor {
+    return ImportedTensor.constant(this.emitter, type, shape, values);
   }
 
   /** A tensor for a value that was computed from this one's. */
-  with(value: Value, type: DataType = this.type, order: Order = this.order): Tensor {
-    return new Tensor(this.emitter, type, value, order);
+  with(value: Value, type: DataType = this.type, order: Order = this.order): ImportedTensor {
+    return new ImportedTensor(this.emitter, type, value, order);
   }
 
   /** Where an axis is in the value. */
@@ -116,7 +116,7 @@ export class Tensor {
     return this.arranged(range(this.rank));
   }
 
-  transpose(perm: readonly number[]): Tensor {
+  transpose(perm: readonly number[]): ImportedTensor {
     if (perm.length !== this.rank || this.order.some((axis) => !perm.includes(axis))) {
       throw new GraphError(`[${perm}] is no permutation of the axes of ${this}`);
     }
@@ -124,7 +124,7 @@ export class Tensor {
     return this.with(this.value, this.type, order);
   }
 
-  reshape(shape: Shape): Tensor {
+  reshape(shape: Shape): ImportedTensor {
     if (elementCount(shape) !== this.size || !shape.every((extent) => Number.isInteger(extent) && extent >= 0)) {
       throw new GraphError(`${this} cannot take the shape [${shape}]`);
     }
@@ -140,13 +140,13 @@ export class Tensor {
   }
 
   /** Adds leading axes, as broadcasting does. */
-  withRank(rank: number): Tensor {
+  withRank(rank: number): ImportedTensor {
     if (rank < this.rank) throw new GraphError(`${this} must have at most ${rank} axes`);
     return this.reshape([...range(rank - this.rank).fill(1), ...this.shape]);
   }
 
   /** Shapes a vector, or a scalar, to broadcast along one axis of a tensor of `rank`. */
-  along(axis: number, rank: number): Tensor {
+  along(axis: number, rank: number): ImportedTensor {
     return this.reshape(range(rank).map((at) => (at === axis ? this.size : 1)));
   }
 

@@ -5,13 +5,13 @@ import { sameShape, type Shape } from '../../base/shape.js';
 import { type Call, check, NeedsData, requireFewSteps, resolveAxis } from './call.js';
 import type { OnnxPort } from './model.js';
 import * as move from './movement.js';
-import { Tensor } from './tensor.js';
+import { ImportedTensor } from './tensor.js';
 import { BOOL, dataTypeOf, INT64 } from './types.js';
 
 export const ENDLESS = 'it has neither a count nor a condition, and would never end';
 
 /** Lowers the loop's body once more. */
-export type Body = (inputs: readonly Tensor[]) => Tensor[];
+export type Body = (inputs: readonly ImportedTensor[]) => ImportedTensor[];
 
 /** The type and shape of what a loop collects in no iterations. Only the body's declaration can tell them. */
 export function noIterations({ dataType = 1, dims = [] }: OnnxPort): { dataType: number; shape: Shape } {
@@ -19,7 +19,7 @@ export function noIterations({ dataType = 1, dims = [] }: OnnxPort): { dataType:
 }
 
 /** Stacks each of the body's outputs from `first` on. */
-function collected(call: Call, iterations: readonly Tensor[][], first: number): Tensor[] {
+function collected(call: Call, iterations: readonly ImportedTensor[][], first: number): ImportedTensor[] {
   const ports = call.attribute('body')!.graph!.outputs;
   return ports.slice(first).map((port, at) => {
     const parts = iterations.map((outputs) => outputs[first + at]);
@@ -29,26 +29,26 @@ function collected(call: Call, iterations: readonly Tensor[][], first: number): 
     );
     if (parts.length > 0) return move.stack(parts, 0);
     const { dataType, shape } = noIterations(port);
-    return Tensor.constant(call.context.emitter, dataTypeOf(dataType), shape, []);
+    return ImportedTensor.constant(call.context.emitter, dataTypeOf(dataType), shape, []);
   });
 }
 
-export function unrollLoop(call: Call, body: Body): Tensor[] {
+export function unrollLoop(call: Call, body: Body): ImportedTensor[] {
   const { emitter } = call.context;
-  const known = (x: Tensor, what: string): number => {
+  const known = (x: ImportedTensor, what: string): number => {
     const value = x.reshape([]).scalar();
     if (value === undefined) throw new NeedsData(`its ${what} depends on data`);
     return value;
   };
   const count = call.inputs[0] ? known(call.inputs[0], 'count') : Infinity;
-  let condition = call.inputs[1] ?? Tensor.constant(emitter, BOOL, [], [1]);
+  let condition = call.inputs[1] ?? ImportedTensor.constant(emitter, BOOL, [], [1]);
   let carried = call.inputs.slice(2).map((_, at) => call.input(2 + at));
-  const iterations: Tensor[][] = [];
+  const iterations: ImportedTensor[][] = [];
   check(call.inputs[0] ?? call.inputs[1], ENDLESS);
   // Without a condition of its own, a loop ignores that of its body.
   while (iterations.length < count && (!call.inputs[1] || known(condition, 'condition'))) {
     requireFewSteps(call, iterations.length + 1);
-    const outputs = body([Tensor.constant(emitter, INT64, [], [iterations.length]), condition, ...carried]);
+    const outputs = body([ImportedTensor.constant(emitter, INT64, [], [iterations.length]), condition, ...carried]);
     check(outputs.length > carried.length, 'its body must give a condition and each carried value');
     [condition, carried] = [outputs[0], outputs.slice(1, 1 + carried.length)];
     iterations.push(outputs);
@@ -56,7 +56,7 @@ export function unrollLoop(call: Call, body: Body): Tensor[] {
   return [...carried, ...collected(call, iterations, 1 + carried.length)];
 }
 
-export function unrollScan(call: Call, body: Body): Tensor[] {
+export function unrollScan(call: Call, body: Body): ImportedTensor[] {
   if (call.context.opset >= 9) return scan(call, body, call.allInputs(), 'scan_input_directions');
   // The first form has a batch axis, and before its inputs the length of each item.
   if (call.inputs[0]) throw new UnsupportedError('sequence_lens');
@@ -78,11 +78,11 @@ export function unrollScan(call: Call, body: Body): Tensor[] {
   );
 }
 
-function entryOf(x: Tensor, axis: number, index: number): Tensor {
+function entryOf(x: ImportedTensor, axis: number, index: number): ImportedTensor {
   return move.removeAxes(move.sliceAxis(x, axis, index, 1), [axis]);
 }
 
-function scan(call: Call, body: Body, inputs: readonly Tensor[], directionsName: string): Tensor[] {
+function scan(call: Call, body: Body, inputs: readonly ImportedTensor[], directionsName: string): ImportedTensor[] {
   const count = inputs.length - call.number('num_scan_inputs');
   check(count >= 0 && count < inputs.length, 'num_scan_inputs does not suit its inputs');
   const setting = (name: string, at: number): number => call.numbers(name)?.[at] ?? 0;

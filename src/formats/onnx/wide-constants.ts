@@ -5,7 +5,7 @@ import { power } from '../../graph/reference/scalar.js';
 import { broadcastShapes } from './arithmetic.js';
 import { type Call, check, type OnnxRule } from './call.js';
 import { expand } from './movement.js';
-import type { Tensor } from './tensor.js';
+import type { ImportedTensor } from './tensor.js';
 import { type Exact, MOST_EXACT_ELEMENTS, nearest32 } from './tensor-data.js';
 import { BOOL, type DataType, dataTypeOf, DOUBLE, INT32, INT64, isFloatType } from './types.js';
 
@@ -79,13 +79,18 @@ export const PICKERS: Readonly<Partial<Record<string, (index: number) => boolean
   Where: (index) => index > 0,
 };
 
-function exactValues(x: Tensor): readonly Exact[] | undefined {
+function exactValues(x: ImportedTensor): readonly Exact[] | undefined {
   if (x.exact || x.type === DOUBLE || x.size > MOST_EXACT_ELEMENTS) return x.exact;
   const values = x.values();
   return values && (isFloatType(x.type) ? [...values] : Array.from(values, BigInt));
 }
 
-function constantOf(like: Tensor, type: DataType, shape: Shape, results: readonly (Exact | boolean)[]): Tensor {
+function constantOf(
+  like: ImportedTensor,
+  type: DataType,
+  shape: Shape,
+  results: readonly (Exact | boolean)[],
+): ImportedTensor {
   like.emitter.reserve(results.length);
   if (type.bits < 64) return like.like(shape, results.map(Number), type);
   const values = results.map((value) => (type === INT64 ? BigInt.asIntN(64, BigInt(value)) : Number(value)));
@@ -93,7 +98,7 @@ function constantOf(like: Tensor, type: DataType, shape: Shape, results: readonl
   return Object.assign(like.like(shape, numbers, type), { exact });
 }
 
-function positionsIn(x: Tensor, first: number = 0): Tensor {
+function positionsIn(x: ImportedTensor, first: number = 0): ImportedTensor {
   return x.like(
     x.shape,
     range(x.size).map((at) => first + at),
@@ -101,7 +106,7 @@ function positionsIn(x: Tensor, first: number = 0): Tensor {
   );
 }
 
-function arithmetic(call: Call): Tensor | undefined {
+function arithmetic(call: Call): ImportedTensor | undefined {
   const [x, y = x] = call.allInputs();
   const compute = ((x.type === INT64 ? INTEGERS : DOUBLES) as Table<Exact>)[call.op];
   const isMixed = isFloatType(x.type) !== isFloatType(y.type) && x.type === INT64;
@@ -118,7 +123,7 @@ function arithmetic(call: Call): Tensor | undefined {
   return constantOf(x, typeof results[0] === 'boolean' ? BOOL : x.type, shape, results);
 }
 
-function reduction(call: Call): Tensor | undefined {
+function reduction(call: Call): ImportedTensor | undefined {
   const x = call.input(0);
   const compute = ((x.type === INT64 ? INTEGERS : DOUBLES) as Table<Exact>)[call.op === 'ReduceSum' ? 'Add' : 'Mul']!;
   const values = x.type.bits === 64 && x.rank === 1 && !call.flag('noop_with_empty_axes') && exactValues(x);
@@ -128,7 +133,7 @@ function reduction(call: Call): Tensor | undefined {
   return constantOf(x, x.type, call.flag('keepdims', true) ? [1] : [], [total]);
 }
 
-function cast(call: Call): Tensor | undefined {
+function cast(call: Call): ImportedTensor | undefined {
   const x = call.input(0);
   const to = call.op === 'Cast' ? dataTypeOf(call.number('to')) : call.input(1).type;
   const values = (x.exact || to.bits === 64) && !to.element.startsWith('fp8') && exactValues(x);
@@ -147,8 +152,8 @@ function cast(call: Call): Tensor | undefined {
 }
 
 /** Runs the rule on the positions of the elements, and looks those up. */
-function picked(call: Call, rule: OnnxRule, isData: (index: number) => boolean): Tensor[] | undefined {
-  const data = call.inputs.filter((x, index): x is Tensor => x !== undefined && isData(index));
+function picked(call: Call, rule: OnnxRule, isData: (index: number) => boolean): ImportedTensor[] | undefined {
+  const data = call.inputs.filter((x, index): x is ImportedTensor => x !== undefined && isData(index));
   const isAlike = data.every(({ type }) => type === data[0].type);
   const pools = isAlike && data.some(({ exact }) => exact) ? data.map(exactValues) : [undefined];
   if (!pools.every((pool) => pool !== undefined)) return undefined;
@@ -169,7 +174,7 @@ function picked(call: Call, rule: OnnxRule, isData: (index: number) => boolean):
 }
 
 /** The node's results, if its inputs are 64-bit constants on which 32 bits might not do. */
-export function foldExactly(call: Call, rule: OnnxRule): Tensor | Tensor[] | undefined {
+export function foldExactly(call: Call, rule: OnnxRule): ImportedTensor | ImportedTensor[] | undefined {
   const { op, inputs } = call;
   if (op === 'Cast' || op === 'CastLike') return cast(call);
   if (!inputs.some((x) => x?.type.bits === 64) || !inputs.every((x) => !x || x.isConstant)) return undefined;

@@ -10,8 +10,8 @@ import { elementCount } from '../../base/shape.js';
 import * as m from './arithmetic.js';
 import type { Call, OnnxRule } from './call.js';
 import { isNotANumber } from './functions.js';
-import { tabulate } from './movement.js';
-import type { Tensor } from './tensor.js';
+import { constantVector } from './movement.js';
+import type { ImportedTensor } from './tensor.js';
 import { MOST_EXACT_ELEMENTS } from './tensor-data.js';
 import { DOUBLE, FLOAT, INT32, isFloatType } from './types.js';
 import { foldExactly, PICKERS } from './wide-constants.js';
@@ -32,10 +32,12 @@ const NUDGES = [1, -2, 3, -1, 2, -3, 1.5];
 /** The share of the largest result by which a nudge may move any. Rounding moves them several times less. */
 const MOST_SENSITIVITY = 2 ** -11;
 
-export function applyRule(rule: OnnxRule, call: Call): Tensor[] {
+export function applyRule(rule: OnnxRule, call: Call): ImportedTensor[] {
   const folded = foldExactly(call, rule);
   if (folded) return [folded].flat();
-  const oversized = call.inputs.filter((x, index) => x && isOversized(x) && !ignoresValue(call, index)) as Tensor[];
+  const oversized = call.inputs.filter(
+    (x, index) => x && isOversized(x) && !ignoresValue(call, index),
+  ) as ImportedTensor[];
   const isTolerated =
     !isFloatType(call.inputs.at(-1)?.type ?? FLOAT) && (CHOOSERS.has(call.op) || COMPARISONS.has(call.op));
   if (oversized.length > 0 && !isTolerated) requireHeld(oversized[0]);
@@ -55,24 +57,24 @@ function ignoresValue({ op }: Call, index: number): boolean {
 }
 
 /** An element that 32 bits cannot hold. A tiny double counts only where no other gives the tensor a larger scale. */
-function strayValue({ exact, type }: Tensor): bigint | number | undefined {
+function strayValue({ exact, type }: ImportedTensor): bigint | number | undefined {
   if (!exact || type !== DOUBLE) return exact?.find((value) => BigInt.asIntN(32, value as bigint) !== value);
   const magnitudes = (exact as number[]).filter(Number.isFinite).map(Math.abs);
   const top = magnitudes.reduce((a, b) => Math.max(a, b), 0);
   return top > 0 && (top < smallestNormal('f32') || Math.fround(top) === Infinity) ? top : undefined;
 }
 
-function isOversized(x: Tensor): boolean {
+function isOversized(x: ImportedTensor): boolean {
   return strayValue(x) !== undefined;
 }
 
 /** Refuses a constant that 32 bits cannot hold. */
-export function requireHeld(x: Tensor): void {
+export function requireHeld(x: ImportedTensor): void {
   if (isOversized(x)) throw new UnsupportedError(`${x.type.name} runs in 32 bits, too few for ${strayValue(x)}`);
 }
 
 /** Whether f32 may hold the tensor with fewer digits than the model has. */
-function isRounded(x: Tensor | undefined): x is Tensor {
+function isRounded(x: ImportedTensor | undefined): x is ImportedTensor {
   if (x?.type !== DOUBLE || x.size === 0) return false;
   if (x.exact) return x.exact.some((value) => Math.fround(value as number) !== value);
   // Constants that other rules have folded are counts and extents, if they are whole.
@@ -85,31 +87,31 @@ function isRounded(x: Tensor | undefined): x is Tensor {
   return from === DOUBLE || from.element === 'i32';
 }
 
-function nudged(x: Tensor, sign: number): Tensor {
+function nudged(x: ImportedTensor, sign: number): ImportedTensor {
   const shape = x.size <= MOST_EXACT_ELEMENTS ? x.shape : x.shape.slice(-1);
   const count = elementCount(shape);
-  const factors = tabulate(x, FLOAT, count, (at) => 1 + sign * NUDGES[at % NUDGES.length] * 2 ** -23);
+  const factors = constantVector(x, FLOAT, count, (at) => 1 + sign * NUDGES[at % NUDGES.length] * 2 ** -23);
   const moved = m.mul(x, factors.reshape(shape));
   const wasInteger = x.source?.op === 'Cast' && !isFloatType(x.source.input(0).type);
   return wasInteger ? m.select(m.less(m.abs(x), 2 ** 24), x, moved) : moved;
 }
 
-function largest(x: Tensor): Tensor {
+function largest(x: ImportedTensor): ImportedTensor {
   return m.maxOver(x, range(x.rank)).reshape([]);
 }
 
-function forbid(fault: Tensor, why: string): void {
+function forbid(fault: ImportedTensor, why: string): void {
   const explain = (): string => `${why}, and devices compute double in float32`;
   if (fault.size > 0) fault.emitter.guard(m.cast(fault, INT32).value, [0, 0], 'double', explain);
 }
 
 /** Runs the rule again on operands that are off by about what rounding took from them, and compares. */
-function guardDoubles(rule: OnnxRule, call: Call, y: Tensor): void {
+function guardDoubles(rule: OnnxRule, call: Call, y: ImportedTensor): void {
   const { op, inputs } = call;
   if (y.size === 0) return;
   if (GROWING.has(op))
     guardRange(
-      call.inputs.filter((x): x is Tensor => x?.type === DOUBLE),
+      call.inputs.filter((x): x is ImportedTensor => x?.type === DOUBLE),
       y,
     );
   const keepsFloats = (op === 'Cast' || op === 'CastLike') && isFloatType(y.type);
@@ -125,8 +127,8 @@ function guardDoubles(rule: OnnxRule, call: Call, y: Tensor): void {
   }
 }
 
-function guardRange(operands: readonly Tensor[], y: Tensor): void {
-  const all = (test: m.Unary): Tensor =>
+function guardRange(operands: readonly ImportedTensor[], y: ImportedTensor): void {
+  const all = (test: m.Unary): ImportedTensor =>
     operands.map((x) => m.allOver(test(m.abs(x)), range(x.rank)).reshape([])).reduce(m.and);
   const isOrdinary = all((x) => m.and(m.greater(x, 0), m.less(x, Infinity)));
   const top = largest(m.select(isNotANumber(y), m.asTensor(1, y), m.abs(y)));

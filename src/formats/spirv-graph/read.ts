@@ -23,7 +23,7 @@ export interface SuppliedConstant extends Omit<ConstantData, 'id'> {
   readonly type?: TensorType;
 }
 
-export interface ReadOptions {
+export interface GraphReadOptions {
   /** May be left out where the module has only one. */
   readonly entryPoint?: string;
   readonly specialization?: readonly SpecializedValue[];
@@ -42,7 +42,7 @@ export function graphEntryPoints(words: Uint32Array): string[] {
 }
 
 /** The graph has an input for every single-tensor port, used or not, and for each array element that it uses. */
-export function readSpirvGraph(words: Uint32Array, options: ReadOptions = {}): BoundGraph {
+export function readSpirvGraph(words: Uint32Array, options: GraphReadOptions = {}): BoundGraph {
   return new GraphReader(new SpirvModule(words), options).read();
 }
 
@@ -78,7 +78,7 @@ class GraphReader {
 
   constructor(
     private readonly module: SpirvModule,
-    private readonly options: ReadOptions,
+    private readonly options: GraphReadOptions,
   ) {
     this.constants = new Constants(module, options.specialization);
     this.types = new TypeReader(module, this.constants);

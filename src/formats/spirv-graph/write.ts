@@ -20,7 +20,7 @@ import { append, ModuleWriter } from '../../spirv/writer.js';
 import { DEBUG_INSTRUCTIONS, DebugInstruction, tidy } from './debug-names.js';
 import { SPELLINGS } from './types.js';
 
-export interface WriteOptions {
+export interface GraphWriteOptions {
   /** `main` by default. */
   readonly entryPoint?: string;
   /** Constants that have no id get one if they have more elements than this, 16 by default. */
@@ -32,7 +32,7 @@ export interface WriteOptions {
 }
 
 /** A constant that the application must supply at pipeline creation. */
-export interface GraphConstant {
+export interface ExternalConstant {
   readonly id: number;
   /** The type, whose rank is 1 or more. */
   readonly type: TensorType;
@@ -41,7 +41,7 @@ export interface GraphConstant {
 
 export interface WrittenGraph {
   readonly words: Uint32Array;
-  readonly constants: readonly GraphConstant[];
+  readonly constants: readonly ExternalConstant[];
 }
 
 /** An operator outside TOSA, for drivers that know its `opcode`. */
@@ -81,7 +81,7 @@ export function bindInOrder(graph: Graph): BoundGraph {
   };
 }
 
-export function writeSpirvGraph(bound: WritableGraph, options: WriteOptions = {}): WrittenGraph {
+export function writeSpirvGraph(bound: WritableGraph, options: GraphWriteOptions = {}): WrittenGraph {
   const writer = new GraphWriter(options);
   writer.addEntryPoint(options.entryPoint ?? 'main', bound);
   return writer.finish();
@@ -120,10 +120,10 @@ export class GraphWriter {
   private readonly graphs: number[] = [];
   private readonly debug: number[] = [];
   private readonly ids = new Map<Value, number>();
-  private readonly constants = new Map<number, GraphConstant>();
+  private readonly constants = new Map<number, ExternalConstant>();
   private nextConstantId = 0;
 
-  constructor(private readonly options: WriteOptions = {}) {
+  constructor(private readonly options: GraphWriteOptions = {}) {
     this.module.require(Capability.Shader);
     this.module.require(Capability.VulkanMemoryModel);
     this.module.require(Capability.TensorsARM, 'SPV_ARM_tensors');

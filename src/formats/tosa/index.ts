@@ -4,7 +4,7 @@ import { UnsupportedError } from '../../base/errors.js';
 import type { Graph } from '../../graph/ir.js';
 import { withOneLineErrors } from '../messages.js';
 import { type LowerOptions, lowerProgram } from './lower.js';
-import { describeCustom, type Model } from './model.js';
+import { describeCustom, type TosaModel } from './model.js';
 import { raiseModel } from './raise.js';
 import { readTosaProgram } from './read.js';
 import { writeTosaProgram } from './write.js';
@@ -14,11 +14,11 @@ export function readTosa(data: Uint8Array | ByteSource, options?: LowerOptions):
   return withOneLineErrors(() => plainGraph(lowerProgram(readTosaProgram(data), options)));
 }
 
-export function writeTosa(model: Model): Uint8Array {
+export function writeTosa(model: TosaModel): Uint8Array {
   return writeTosaProgram(raiseModel(model));
 }
 
-function plainGraph({ inputs, outputs, nodes }: Model): Graph {
+function plainGraph({ inputs, outputs, nodes }: TosaModel): Graph {
   const plain = nodes.map((node) => {
     if (node.op !== 'CUSTOM') return node;
     throw new UnsupportedError(`a single graph cannot hold the ${describeCustom(node)}: convert the model to VGF`);

@@ -13,7 +13,7 @@ import type { Node, Value } from '../../graph/ir.js';
 import { type AttributeOperand, isTensorOperand } from '../../graph/operands.js';
 import { operatorRow } from '../../graph/operators.js';
 import { type InputShapes, shapesByPosition } from './input-shapes.js';
-import { type CustomNode, describeCustom, type Model, type ModelNode } from './model.js';
+import { type CustomNode, describeCustom, type TosaModel, type ModelNode } from './model.js';
 import {
   checkOperatorCount,
   isConstantInput,
@@ -39,7 +39,7 @@ const DEFAULTS: Readonly<Record<string, unknown>> = { nan_mode: 'propagate', loc
 const NARROWED: Partial<Record<string, ElementType>> = { i64: 'i32', shape: 'i32', f64: 'f32' };
 const [INT32_MIN, INT32_MAX] = integerRange('i32');
 
-export function lowerProgram(program: TosaProgram, options: LowerOptions = {}): Model {
+export function lowerProgram(program: TosaProgram, options: LowerOptions = {}): TosaModel {
   checkOperatorCount(program.operations.length);
   if (program.outputs.length === 0) throw new GraphError('the model has no output');
   const inputNames = program.inputNames ?? program.inputs.map((_, index) => `input_${index}`);

@@ -16,7 +16,7 @@ export interface CustomNode {
 export type ModelNode = Node | CustomNode;
 
 /** A `Graph` that may also hold custom operators, and whose interface may be named apart from its values. */
-export interface Model extends Omit<Graph, 'nodes'> {
+export interface TosaModel extends Omit<Graph, 'nodes'> {
   readonly nodes: readonly ModelNode[];
   /** The source's constants, in its order, which a VGF keeps. Passes may leave some unused, and add others. */
   readonly constants?: readonly Value[];

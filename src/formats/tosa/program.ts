@@ -8,7 +8,7 @@ import { LimitError, UnsupportedError } from '../../base/errors.js';
 import type { Shape } from '../../base/shape.js';
 import type { OperatorName } from '../../graph/attributes.js';
 import { MAX_OPERATORS } from '../../graph/infer.js';
-import { type AttributeOperand, isTensorOperand, type Operand } from '../../graph/operands.js';
+import { type AttributeOperand, isTensorOperand, type OperandSlot } from '../../graph/operands.js';
 import { instructionSetOf, isOperatorName, operatorRow, TOSA_INSTRUCTIONS } from '../../graph/operators.js';
 
 /** A `shape` value is a list of 64-bit integers. */
@@ -64,7 +64,7 @@ const CUSTOM_ATTRIBUTES: readonly AttributeSpec[] = [
 ];
 
 /** Whether the specification passes the operand as a constant input, though the graph IR holds it as an attribute. */
-export function isConstantInput(operand: Operand): boolean {
+export function isConstantInput(operand: OperandSlot): boolean {
   return operand.kind === 'shape' || operand.kind === 'element' || operand.kind === 'zeroPoint';
 }
 

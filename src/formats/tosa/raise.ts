@@ -4,7 +4,7 @@ import { encodeElements } from '../../base/elements.js';
 import type { Node, Value } from '../../graph/ir.js';
 import { type AttributeOperand, isTensorOperand, sourceElement } from '../../graph/operands.js';
 import { operatorRow } from '../../graph/operators.js';
-import type { Model, ModelNode } from './model.js';
+import type { TosaModel, ModelNode } from './model.js';
 import {
   isConstantInput,
   type TosaAttribute,
@@ -14,7 +14,7 @@ import {
   type TosaTensor,
 } from './program.js';
 
-export function raiseModel(model: Model): TosaProgram {
+export function raiseModel(model: TosaModel): TosaProgram {
   const tensors = new Map<Value, TosaTensor>();
   const tensorOf = (value: Value): TosaTensor => {
     const { type, name, constant } = value;

@@ -4,7 +4,7 @@ import { encodeElements } from '../../base/elements.js';
 import { LimitError } from '../../base/errors.js';
 import { roundUp, sum } from '../../base/math.js';
 import { encodeUtf8 } from '../../base/utf8.js';
-import { type Field, type Fields, writeFlatBuffer } from '../flatbuffer/writer.js';
+import { type TableField, type Fields, writeFlatBuffer } from '../flatbuffer/writer.js';
 import {
   type AttributeSpec,
   enumSpelling,
@@ -25,7 +25,7 @@ const BYTES_PER_ENTRY = 256;
 /** An attribute's value in both forms. */
 interface StoredAttribute {
   readonly name: string;
-  readonly binary: Field;
+  readonly binary: TableField;
   readonly json: unknown;
 }
 
@@ -49,7 +49,7 @@ export function writeTosaProgram(program: TosaProgram): Uint8Array {
   const { operators, tensors, shapes, inputs, outputs } = storedBlock(program);
   const dataBytes = sum(tensors.map(({ type, read }) => (read ? schema.storedBytes(type) : 0)));
   if (dataBytes > MAX_DATA_BYTES) throw new LimitError('a TOSA file is written with less than 2 GiB of constants');
-  const data = (tensor: TosaTensor): Field => ({ scalars: storedData(tensor), alignment: schema.DATA_ALIGNMENT });
+  const data = (tensor: TosaTensor): TableField => ({ scalars: storedData(tensor), alignment: schema.DATA_ALIGNMENT });
   const tensorFields = (tensor: StoredBlock['tensors'][number]): Fields => [
     tensor.name,
     { scalars: Int32Array.from(tensor.type.shape) },

@@ -4,7 +4,7 @@ import { roundUp, sum } from '../../base/math.js';
 import { DYNAMIC } from '../../base/shape.js';
 import { type ByteSource, toByteSource, viewOf } from '../../base/byte-source.js';
 import { encodeUtf8 } from '../../base/utf8.js';
-import { type Field, type Fields, writeFlatBuffer } from '../flatbuffer/writer.js';
+import { type TableField, type Fields, writeFlatBuffer } from '../flatbuffer/writer.js';
 import * as layout from './layout.js';
 import type {
   VgfBinding,
@@ -125,11 +125,11 @@ function checkedU32(value: number): number {
   return value;
 }
 
-function u32(value: number | undefined): Field | undefined {
+function u32(value: number | undefined): TableField | undefined {
   return value === undefined ? undefined : { u32: checkedU32(value) };
 }
 
-function enumField<T>(names: readonly T[], name: T): Field {
+function enumField<T>(names: readonly T[], name: T): TableField {
   if (!names.includes(name)) {
     throw new FormatError(`a VGF field takes one of ${names.filter(Boolean).join(', ')}, not ${String(name)}`);
   }
@@ -147,11 +147,11 @@ function moduleFields({ type, name, entryPoint, code }: VgfModule): Fields {
   ];
 }
 
-function codePayload(code: VgfCode): Field | undefined {
+function codePayload(code: VgfCode): TableField | undefined {
   return code.language === 'spirv' ? code.words && { scalars: code.words } : code.source;
 }
 
-function extents(values: readonly number[]): Field {
+function extents(values: readonly number[]): TableField {
   const scalars = BigInt64Array.from(values, (value) => {
     if (!Number.isSafeInteger(value) || value < DYNAMIC) throw new FormatError(`${value} is no extent or stride`);
     return value === DYNAMIC ? layout.DYNAMIC_EXTENT : BigInt(value);
@@ -183,11 +183,11 @@ function resourceFields(resource: VgfResource): Fields {
   ];
 }
 
-function bindings(slots: readonly VgfBinding[]): Field {
+function bindings(slots: readonly VgfBinding[]): TableField {
   return { tables: slots.map(({ binding, resource }) => [u32(binding), u32(resource)]) };
 }
 
-function names(ports: readonly VgfPort[]): Field {
+function names(ports: readonly VgfPort[]): TableField {
   return { strings: ports.some(({ name }) => name !== undefined) ? ports.map(({ name }) => name ?? '') : [] };
 }
 

@@ -12,7 +12,7 @@ import { type Image, imageRequirements } from './image.js';
 import { Memory, type MemoryOptions, type MemoryRequirements, selectMemoryTypes } from './memory.js';
 import { aliasesInReplayableMemory } from './memory-pool.js';
 import type { Resource, ResourceOptions } from './resource.js';
-import { type Tensor, tensorLayout, tensorRequirements, type TensorSpec, type Tiling } from './tensor.js';
+import { type Tensor, tensorLayout, tensorRequirements, type TensorSpec, type MemoryTiling } from './tensor.js';
 import { clearMemory } from './transfer.js';
 
 export type AliasSpec = { readonly offset?: number; readonly name?: string } & (
@@ -30,7 +30,7 @@ export type Aliased<Spec> = Spec extends { array: ArrayType<infer T> }
 interface PlannedImage {
   readonly spec: ImageSpec;
   readonly offset: number;
-  readonly tiling: Tiling;
+  readonly tiling: MemoryTiling;
   readonly rowPitch?: number;
 }
 

@@ -13,7 +13,7 @@ import {
 import type { VkImageCreateInfo } from '../vulkan/generated/types.js';
 import type { Device } from './device.js';
 import type { SamplerSpec } from './sampler.js';
-import type { Tiling } from './tensor.js';
+import type { MemoryTiling } from './tensor.js';
 
 const USES = {
   storage: [ImageUsage.STORAGE, FormatFeature.STORAGE_IMAGE],
@@ -33,7 +33,7 @@ export interface ImageSpec {
   /** The image's uses. The default is whichever of storage and sampled the format allows. */
   readonly uses?: readonly ImageUse[];
   /** The tiling is optimal by default, or linear for an aliased image, unless the format needs the other. */
-  readonly tiling?: Tiling;
+  readonly tiling?: MemoryTiling;
   /** How kernels sample it. */
   readonly sampler?: SamplerSpec;
   /** More structures for the `VkImageCreateInfo`. */
@@ -41,7 +41,7 @@ export interface ImageSpec {
 }
 
 export interface ImagePlan {
-  readonly tiling: Tiling;
+  readonly tiling: MemoryTiling;
   readonly uses: readonly ImageUse[];
   /** The `VkFormatFeatureFlags` under that tiling. */
   readonly features: number;
@@ -66,7 +66,7 @@ export function planImage(device: Device, spec: ImageSpec, isAliased: boolean): 
   const unknown = spec.uses?.find((use) => !Object.hasOwn(USES, use));
   if (unknown !== undefined) throw new UsageError(`"${unknown}" is no use of an image: use ${Object.keys(USES)}`);
 
-  const preferred: Tiling[] = isAliased ? ['linear', 'optimal'] : ['optimal', 'linear'];
+  const preferred: MemoryTiling[] = isAliased ? ['linear', 'optimal'] : ['optimal', 'linear'];
   for (const tiling of spec.tiling ? [spec.tiling] : preferred) {
     const plan = planWithTiling(device, spec, tiling, isAliased);
     if (plan !== undefined) return plan;
@@ -75,7 +75,12 @@ export function planImage(device: Device, spec: ImageSpec, isAliased: boolean): 
   throw new UnsupportedError(`${device.name} has no ${wish ? `${wish} ` : ''}images of ${nameOfFormat(format)}`);
 }
 
-function planWithTiling(device: Device, spec: ImageSpec, tiling: Tiling, isAliased: boolean): ImagePlan | undefined {
+function planWithTiling(
+  device: Device,
+  spec: ImageSpec,
+  tiling: MemoryTiling,
+  isAliased: boolean,
+): ImagePlan | undefined {
   const { width, height, format, levels = 1 } = spec;
   const { vk, physical } = device;
   const features = vk.getPhysicalDeviceFormatProperties(physical.handle, format)[`${tiling}TilingFeatures`];

@@ -31,7 +31,7 @@ import { type MemoryRequirements, type WrappedMemory } from './memory.js';
 import { Resource, type ResourceOptions } from './resource.js';
 import { createSampler, type SamplerSpec } from './sampler.js';
 import type { Task } from './task.js';
-import type { Tiling } from './tensor.js';
+import type { MemoryTiling } from './tensor.js';
 import { download, upload } from './transfer.js';
 
 /** The application's `VkImage`. A view and a sampler are made unless they are given. */
@@ -78,7 +78,7 @@ export class Image extends Resource {
   readonly height: number;
   readonly format: number;
   readonly levels: number;
-  tiling: Tiling = 'optimal';
+  tiling: MemoryTiling = 'optimal';
   uses: readonly ImageUse[] = ['storage', 'sampled'];
   private baseLevel = 0;
   private restLayout: number = ImageLayout.GENERAL;

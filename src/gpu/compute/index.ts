@@ -28,4 +28,4 @@ export type { Bindings, Params } from './shader-bindings.js';
 export { canCompile, ShaderCompileError, type ShaderCode, type ShaderSource } from './shader-code.js';
 export type { Specialization } from '../../spirv/specialization.js';
 export { Task } from './task.js';
-export { Tensor, type TensorSpec, type Tiling, type WrappedTensor } from './tensor.js';
+export { Tensor, type TensorSpec, type MemoryTiling, type WrappedTensor } from './tensor.js';

@@ -10,7 +10,7 @@ import { COMMANDS, STRUCTS } from './generated/tables.js';
 import type { VulkanCommands } from './generated/types.js';
 import type { Parameter, CommandSignature } from './layout.js';
 import type { Ledger } from './teardown.js';
-import { addressOf, Arguments, isPointer, lengthOf, load, loadChain, type NativePlace } from './marshal.js';
+import { addressOf, Arguments, isPointer, lengthOf, loadValues, loadChain, type NativePlace } from './marshal.js';
 
 /** `vkGetInstanceProcAddr` or `vkGetDeviceProcAddr` for one handle. Zero means that there is no such command. */
 export type CommandLookup = (name: string) => bigint;
@@ -115,7 +115,7 @@ class Call {
     } else {
       const place = this.memory.store(output.type, templates);
       this.invoke(addressOf(place));
-      results = load(place, output.type, templates.length, templates);
+      results = loadValues(place, output.type, templates.length, templates);
     }
     return output.count === undefined ? results[0] : results;
   }
@@ -125,7 +125,7 @@ class Call {
     const entry = this.ledger?.expect(this.name, this.values);
     return new Promise((resolve, reject) => {
       this.native.async(...this.nativeValues(entry?.address ?? addressOf(place)), (error: Error, result: number) => {
-        const handle = entry?.settle() ?? (load(place, 'bigint', 1)[0] as bigint);
+        const handle = entry?.settle() ?? (loadValues(place, 'bigint', 1)[0] as bigint);
         if (error || result < 0) reject(error ?? errorOfResult(this.name, result));
         else resolve(handle);
       });
@@ -135,7 +135,7 @@ class Call {
   /** Asks for the count and then for the items, and again if more have appeared in between. */
   private enumerate(output: Parameter): unknown {
     const count = this.memory.allocate(8);
-    const readCount = (): number => load(count, 'u64', 1)[0] as number;
+    const readCount = (): number => loadValues(count, 'u64', 1)[0] as number;
     for (let attempt = 0; attempt < MOST_ENUMERATIONS; attempt++) {
       this.invoke(0n, count);
       const isBytes = output.type === 'bytes';
@@ -143,7 +143,7 @@ class Call {
       const place = isBytes ? this.memory.allocate(readCount()) : this.memory.store(output.type, templates);
       if (readCount() > 0 && this.invoke(addressOf(place), count) === Result.INCOMPLETE) continue;
       if (isBytes) return place.chunk.bytes.slice(place.offset, place.offset + readCount());
-      return load(place, output.type, readCount(), templates);
+      return loadValues(place, output.type, readCount(), templates);
     }
     throw errorOfResult(this.name, Result.INCOMPLETE);
   }

@@ -14,7 +14,7 @@ export const SCALAR_BYTES = {
   bigint: 8,
 } as const;
 
-export type Scalar = keyof typeof SCALAR_BYTES;
+export type CScalar = keyof typeof SCALAR_BYTES;
 
 export interface Field {
   readonly name: string;
@@ -28,7 +28,7 @@ export interface Field {
   readonly fixedLength?: number;
 }
 
-export interface StructLayout {
+export interface CStructLayout {
   readonly size: number;
   readonly sType?: number;
   readonly fields: readonly (Field & { readonly offset: number })[];
@@ -43,15 +43,15 @@ export interface Parameter extends Field {
 }
 
 export interface CommandSignature {
-  readonly returns?: Scalar | 'result';
+  readonly returns?: CScalar | 'result';
   readonly parameters: readonly Parameter[];
 }
 
 /** A 64-bit quantity. */
-export type Size = number | bigint;
+export type DeviceSize = number | bigint;
 
 /** A value as Vulkan returns it: every member is there, and so is each structure that the chain asked for. */
-export type Filled<T> = [Size] extends [T]
+export type Filled<T> = [DeviceSize] extends [T]
   ? number
   : T extends readonly (infer Element)[]
     ? Filled<Element>[]

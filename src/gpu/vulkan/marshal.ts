@@ -6,7 +6,7 @@
 import koffi from 'koffi';
 import { roundUp } from '../../base/math.js';
 import { UsageError } from './errors.js';
-import { SCALAR_BYTES, type Field, type Scalar } from './layout.js';
+import { SCALAR_BYTES, type Field, type CScalar } from './layout.js';
 import { STRUCTS } from './structs.js';
 
 type Members = Record<string, unknown>;
@@ -44,7 +44,7 @@ export function addressOf({ chunk, offset }: NativePlace): bigint {
 }
 
 export function sizeOf(type: string): number {
-  return STRUCTS[type]?.size ?? SCALAR_BYTES[type as Scalar] ?? 8;
+  return STRUCTS[type]?.size ?? SCALAR_BYTES[type as CScalar] ?? 8;
 }
 
 /** Memory for the arguments of one call. */
@@ -162,7 +162,12 @@ export function lengthOf(value: unknown): number {
 }
 
 /** Reads values that lie one after another. Each template is what was stored there, and names the chain to read. */
-export function load(place: NativePlace, type: string, count: number, templates: readonly unknown[] = []): unknown[] {
+export function loadValues(
+  place: NativePlace,
+  type: string,
+  count: number,
+  templates: readonly unknown[] = [],
+): unknown[] {
   const size = sizeOf(type);
   return Array.from({ length: count }, (_, index) =>
     read(place.chunk, place.offset + index * size, type, templates[index] as Members | undefined),
@@ -175,7 +180,7 @@ export function loadChain(address: bigint, template: Members = {}): Members {
   for (const [type, members] of Object.entries(template)) {
     if (members === undefined) continue;
     const place = nativePlace(address, sizeOf(type));
-    [chain[type]] = load(place, type, 1, [members]);
+    [chain[type]] = loadValues(place, type, 1, [members]);
     address = place.chunk.view.getBigUint64(NEXT_OFFSET, true);
   }
   return chain;
@@ -227,11 +232,11 @@ function readField(place: NativePlace, field: Field, siblings: Members, template
     const text = chunk.bytes.subarray(offset, offset + (field.fixedLength ?? 1));
     return decoder.decode(text.includes(0) ? text.subarray(0, text.indexOf(0)) : text);
   }
-  if (field.fixedLength !== undefined) return load(place, field.type, field.fixedLength);
+  if (field.fixedLength !== undefined) return loadValues(place, field.type, field.fixedLength);
   if (!field.pointer) return read(chunk, offset, field.type);
 
   const address = chunk.view.getBigUint64(offset, true);
   const count = address === 0n ? 0 : field.count === undefined ? 1 : (siblings[field.count] as number);
-  const values = count === 0 ? [] : load(nativePlace(address, count * sizeOf(field.type)), field.type, count);
+  const values = count === 0 ? [] : loadValues(nativePlace(address, count * sizeOf(field.type)), field.type, count);
   return field.count === undefined ? values[0] : values;
 }

@@ -4,11 +4,11 @@ import { elementCount } from '../../base/shape.js';
 import type { Convolution } from '../attributes.js';
 import type { NodeOf } from '../ir.js';
 import { forEachWindow, readStrided, type Window } from './indexing.js';
-import { outputType, zeros, type Operand, type Evaluators } from './evaluator.js';
+import { outputType, zeros, type DenseTensor, type Evaluators } from './evaluator.js';
 
 type DenseConvolution = 'CONV2D' | 'CONV3D' | 'TRANSPOSE_CONV2D';
 
-function centred(operand: Operand, zeroPoint: number): Float64Array {
+function centred(operand: DenseTensor, zeroPoint: number): Float64Array {
   return zeroPoint === 0 ? operand.values : operand.values.map((value) => value - zeroPoint);
 }
 
@@ -73,7 +73,7 @@ function addProducts(sums: Float64Array, factors: Factors, firstWeight: number, 
   }
 }
 
-function addBias(sums: Float64Array, { values: bias }: Operand): Float64Array {
+function addBias(sums: Float64Array, { values: bias }: DenseTensor): Float64Array {
   for (let i = 0; i < sums.length; i++) sums[i] += bias[i % bias.length];
   return sums;
 }
@@ -85,7 +85,7 @@ function forwardSource({ pad, stride, dilation }: Convolution): Window['source']
 /** Weights are [output channel, ...kernel, input channel]. */
 function convolve(
   node: NodeOf<DenseConvolution>,
-  [input, weight, bias]: readonly Operand[],
+  [input, weight, bias]: readonly DenseTensor[],
   source: Window['source'],
 ): Float64Array[] {
   const x = centred(input, node.attributes.inputZp);
@@ -113,7 +113,7 @@ function convolve(
 /** Weights are [height, width, input channel, multiplier]. */
 function convolveDepthwise(
   node: NodeOf<'DEPTHWISE_CONV2D'>,
-  [input, weight, bias]: readonly Operand[],
+  [input, weight, bias]: readonly DenseTensor[],
 ): Float64Array[] {
   const x = centred(input, node.attributes.inputZp);
   const w = centred(weight, node.attributes.weightZp);
@@ -135,7 +135,7 @@ function convolveDepthwise(
   return [addBias(sums, bias)];
 }
 
-function multiplyMatrices(node: NodeOf<'MATMUL'>, [left, right]: readonly Operand[]): Float64Array[] {
+function multiplyMatrices(node: NodeOf<'MATMUL'>, [left, right]: readonly DenseTensor[]): Float64Array[] {
   const [batches, rows, depth] = left.shape;
   const columns = right.shape[2];
   const a = centred(left, node.attributes.aZp);

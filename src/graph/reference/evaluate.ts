@@ -20,12 +20,12 @@ import { matchBlocks } from './motion-engine.js';
 import { MOVEMENT_EVALUATORS } from './movement.js';
 import { REDUCTION_EVALUATORS } from './reduction.js';
 import { resize } from './resize.js';
-import type { Operand, Evaluators } from './evaluator.js';
+import type { DenseTensor, Evaluators } from './evaluator.js';
 
 /** The Motion Engine's operators read and write bytes, so they need no detour through doubles. */
-export type TosaOperator = Exclude<OperatorName, 'MIN_SAD' | 'MIN_SAD_COST' | 'RAW_SAD'>;
+export type DenseOperator = Exclude<OperatorName, 'MIN_SAD' | 'MIN_SAD_COST' | 'RAW_SAD'>;
 
-const EVALUATORS: Evaluators<TosaOperator> = {
+const EVALUATORS: Evaluators<DenseOperator> = {
   ...DOT_PRODUCT_EVALUATORS,
   ...ELEMENTWISE_EVALUATORS,
   ...FOURIER_EVALUATORS,
@@ -36,14 +36,14 @@ const EVALUATORS: Evaluators<TosaOperator> = {
 
 export type NodeObserver = (node: Node, outputs: readonly HostTensor[]) => void;
 
-export function toOperand(tensor: HostTensor): Operand {
+export function toOperand(tensor: HostTensor): DenseTensor {
   return { element: tensor.element, shape: tensor.shape, values: tensorValues(tensor) };
 }
 
 /** A node's results in double precision, before they are rounded: what TOSA measures float errors against. */
-export function evaluateUnrounded<Op extends TosaOperator>(
+export function evaluateUnrounded<Op extends DenseOperator>(
   node: NodeOf<Op>,
-  inputs: readonly Operand[],
+  inputs: readonly DenseTensor[],
 ): Float64Array[] {
   invariant(
     node.outputs.every(({ type }) => isShaped(type)),
@@ -64,11 +64,11 @@ export function evaluateNode(
   const operands = inputs.map((input, index) => ({ ...toOperand(input), element: node.inputs[index].type.element }));
   const results = isArithmetic(node)
     ? evaluateArithmetic(node, operands)
-    : evaluateUnrounded<TosaOperator>(node, operands);
+    : evaluateUnrounded<DenseOperator>(node, operands);
   return node.outputs.map(({ type }, index) => tensorOf(elementOf(type.element), type.shape, results[index]));
 }
 
-function evaluateArithmetic({ op, outputs }: ArithmeticNode, operands: readonly Operand[]): Float64Array[] {
+function evaluateArithmetic({ op, outputs }: ArithmeticNode, operands: readonly DenseTensor[]): Float64Array[] {
   const [a, b = a] = operands.map((operand) => broadcastTo(outputs[0].type.shape, operand));
   const evaluate = IDIOMS[op].evaluate!;
   return [a.map((value, i) => evaluate(value, b[i]))];

@@ -7,12 +7,12 @@ import type { OperatorName } from '../attributes.js';
 import type { NodeOf } from '../ir.js';
 
 /** A tensor with one double for each element, in row-major order. */
-export interface Operand extends TensorType {
+export interface DenseTensor extends TensorType {
   readonly values: Float64Array;
 }
 
 /** Gives the values of each output of a verified, shaped node. It never changes its inputs, and may return them. */
-export type Evaluator<Op extends OperatorName> = (node: NodeOf<Op>, inputs: readonly Operand[]) => Float64Array[];
+export type Evaluator<Op extends OperatorName> = (node: NodeOf<Op>, inputs: readonly DenseTensor[]) => Float64Array[];
 
 export type Evaluators<Ops extends OperatorName> = { readonly [Op in Ops]: Evaluator<Op> };
 

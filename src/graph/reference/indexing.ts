@@ -1,7 +1,7 @@
 /** The three ways in which the reference walks a tensor: by strides, along one axis, and by sliding windows. */
 import { range } from '../../base/math.js';
 import { elementCount, packedStrides, type Shape } from '../../base/shape.js';
-import { zeros, type Operand } from './evaluator.js';
+import { zeros, type DenseTensor } from './evaluator.js';
 
 /** Calls `visit` for each position of `shape` in row-major order, with `start + position · strides`. */
 export function forEachOffset(
@@ -29,7 +29,7 @@ export function readStrided(
   return result;
 }
 
-export function broadcastTo(shape: Shape, input: Operand): Float64Array {
+export function broadcastTo(shape: Shape, input: DenseTensor): Float64Array {
   if (input.values.length === elementCount(shape)) return input.values;
   const strides = packedStrides(input.shape).map((stride, axis) => (input.shape[axis] === 1 ? 0 : stride));
   return readStrided(input.values, shape, strides);

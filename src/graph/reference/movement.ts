@@ -2,7 +2,7 @@
 import { sum } from '../../base/math.js';
 import { packedStrides, type Shape } from '../../base/shape.js';
 import { forEachOffset, readStrided } from './indexing.js';
-import { outputType, zeros, type Operand, type Evaluators } from './evaluator.js';
+import { outputType, zeros, type DenseTensor, type Evaluators } from './evaluator.js';
 import { clamp } from './scalar.js';
 
 type Movement = 'CONCAT' | 'PAD' | 'RESHAPE' | 'REVERSE' | 'SLICE' | 'TILE' | 'TRANSPOSE' | 'GATHER' | 'SCATTER';
@@ -12,12 +12,12 @@ function offsetOf(shape: Shape, position: readonly number[]): number {
 }
 
 /** Copies `block` into a larger tensor, with its first element at offset `start`. */
-function paste(target: Float64Array, shape: Shape, block: Operand, start: number): void {
+function paste(target: Float64Array, shape: Shape, block: DenseTensor, start: number): void {
   forEachOffset(block.shape, packedStrides(shape), start, (offset, index) => (target[offset] = block.values[index]));
 }
 
 /** Calls `visit` with the offset of each index's own row, and of the row of `table` that the index names. */
-function forEachIndexedRow(table: Shape, indices: Operand, visit: (own: number, named: number) => void): void {
+function forEachIndexedRow(table: Shape, indices: DenseTensor, visit: (own: number, named: number) => void): void {
   const [, rows, channels] = table;
   indices.values.forEach((row, at) => {
     const batch = Math.floor(at / indices.shape[1]);

@@ -4,7 +4,7 @@ import { sum } from '../../base/math.js';
 import type { Attributes, NanMode } from '../attributes.js';
 import type { NodeOf } from '../ir.js';
 import { forEachLine, forEachWindow } from './indexing.js';
-import { outputType, zeros, type Operand, type Evaluator, type Evaluators } from './evaluator.js';
+import { outputType, zeros, type DenseTensor, type Evaluator, type Evaluators } from './evaluator.js';
 import { clamp, maximum, minimum, saturationRange, scaleRounded } from './scalar.js';
 
 type AxisOperator = 'ARGMAX' | `REDUCE_${'ALL' | 'ANY' | 'MAX' | 'MIN' | 'PRODUCT' | 'SUM'}`;
@@ -24,7 +24,7 @@ function alongAxis<Op extends AxisOperator>(fold: Fold<Op>): Evaluator<Op> {
   };
 }
 
-function pool<Op extends PoolOperator>(node: NodeOf<Op>, input: Operand, fold: Fold<Op>): Float64Array[] {
+function pool<Op extends PoolOperator>(node: NodeOf<Op>, input: DenseTensor, fold: Fold<Op>): Float64Array[] {
   const { kernel, stride, pad } = node.attributes;
   const output = outputType(node).shape;
   const channels = output[3];
@@ -55,7 +55,7 @@ function divideRounded(total: number, count: number): number {
   return scaleRounded(total | 0, multiplier, 30 + countBits);
 }
 
-function averagePool(node: NodeOf<'AVG_POOL2D'>, [input]: readonly Operand[]): Float64Array[] {
+function averagePool(node: NodeOf<'AVG_POOL2D'>, [input]: readonly DenseTensor[]): Float64Array[] {
   if (isFloat(input.element)) return pool(node, input, (values) => sum(values) / values.length);
   const [low, high] = saturationRange(input.element);
   return pool(node, input, (values, { inputZp, outputZp }) => {

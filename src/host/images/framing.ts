@@ -6,7 +6,7 @@ export interface Size {
   readonly height: number;
 }
 
-export interface Rectangle extends Size {
+export interface CropBox extends Size {
   readonly left: number;
   readonly top: number;
 }
@@ -33,9 +33,9 @@ export interface FramePlacement {
   /** The whole image is resized to this. */
   readonly resized: Size;
   /** The part of the resized image that is in the frame. */
-  readonly kept: Rectangle;
+  readonly kept: CropBox;
   /** Where that part lies in the frame. The rest is padding. */
-  readonly covered: Rectangle;
+  readonly covered: CropBox;
   readonly filter: Filter;
 }
 
@@ -60,7 +60,7 @@ export function placeImage(image: Size, frame: Size, framing: Framing = {}): Fra
   if (!FITS.includes(fit)) throw new ScoriaError(`the fit is one of ${FITS.join(', ')}, not ${fit}`);
   const resized = resizedSize(image, frame, framing);
   const shared = { width: Math.min(resized.width, frame.width), height: Math.min(resized.height, frame.height) };
-  const centred = (outer: Size, half: (spare: number) => number): Rectangle => ({
+  const centred = (outer: Size, half: (spare: number) => number): CropBox => ({
     left: half(outer.width - shared.width),
     top: half(outer.height - shared.height),
     ...shared,

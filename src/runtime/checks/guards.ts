@@ -61,7 +61,7 @@ export function faultOf(guard: Guard, range: Range): string | undefined {
 }
 
 /** An input's bytes as `value` has them. Narrowing may have made an f32 input f16. */
-export function operandOf(resource: WorkloadResource, bytes: Uint8Array, { type }: Value): HostTensor {
+export function guardedInput(resource: WorkloadResource, bytes: Uint8Array, { type }: Value): HostTensor {
   const given = { element: portOf(resource).element, shape: type.shape, bytes };
   return given.element === type.element ? given : tensorOf(type.element, type.shape, tensorValues(given));
 }
@@ -87,7 +87,7 @@ export class HostGuards {
     // Data that is already on the device stays there.
     if (graph.outputs.length === 0 || !needed.every((at) => inputs[at] instanceof Uint8Array)) return;
     const operands = needed.map((at, i) =>
-      operandOf(this.workload.inputs[at], inputs[at] as Uint8Array, graph.inputs[i]),
+      guardedInput(this.workload.inputs[at], inputs[at] as Uint8Array, graph.inputs[i]),
     );
     const ranges = operands.map((operand) => rangeOfValues(numbersIn(operand)));
     const rangeOf = inferRanges(graph.nodes, new Map(graph.inputs.map((value, i) => [value, ranges[i]])));

@@ -12,7 +12,7 @@ import { rangeOfValues } from '../../graph/ranges.js';
 import { portOf } from '../ports.js';
 import type { Runner, RunnerInput, RunnerOutputs } from '../runner.js';
 import { Workload } from '../workload.js';
-import { operandOf, visibleOutputs } from './guards.js';
+import { guardedInput, visibleOutputs } from './guards.js';
 
 /** After its first run, a larger output is sampled: this many bytes, in pieces that move on from run to run. */
 const MOST_SCANNED_BYTES = 1 << 17;
@@ -58,7 +58,7 @@ export class OverflowWatch {
     using workload = Workload.fromVgf(convertModel(graph, { deferWeights: true }));
     const runner = this.create(workload);
     if (runner.session) workload.own(runner.session);
-    const operands = graph.inputs.map((value, at) => operandOf(this.workload.inputs[at], inputs[at], value).bytes);
+    const operands = graph.inputs.map((value, at) => guardedInput(this.workload.inputs[at], inputs[at], value).bytes);
     const results = runner.start(operands).result();
     const bounds = decodeElements('f32', results[results.length - 1]!);
     const overflows = (parity: number): number =>

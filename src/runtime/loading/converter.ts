@@ -19,7 +19,7 @@ import { fitAt, shapesAt, type PaddedFit, type Stride } from '../padding/stride.
 import { readSegmentGraph } from '../reference-runner.js';
 import { Workload } from '../workload.js';
 import { externalKey } from './onnx-weights.js';
-import { pack, unpack } from './portable.js';
+import { packMessage, unpack } from './portable.js';
 import { convert, type ConversionOptions, type ModelFace, type Origin } from './reading.js';
 
 export interface ConversionRequest {
@@ -175,7 +175,7 @@ export class Converter {
     const second = first && sample(1);
     const stride = second && { shapes, step, count, first, second };
     const agrees = (steps: number, fit = sample(steps)): boolean =>
-      !!fit && isDeepStrictEqual(pack(fit), pack(fitAt(stride!, steps)));
+      !!fit && isDeepStrictEqual(packMessage(fit), packMessage(fitAt(stride!, steps)));
     if (stride && agrees(1, second) && agrees(count) && agrees(back > 1 && back < count ? back : count >> 1))
       return stride;
     this.uneven.add(key);

@@ -7,7 +7,7 @@ import { ReferenceRunner } from '../reference-runner.js';
 import { Workload } from '../workload.js';
 import { Converter, type Conversion, type ConversionRequest } from './converter.js';
 import { received, sendable, type HelperData, type HelperMessage } from './helper-thread.js';
-import { pack, unpack, type Packed } from './portable.js';
+import { packMessage, unpack, type Packed } from './portable.js';
 import { readModel, type ModelFace, type Origin, type ReadOptions } from './reading.js';
 
 export type SentSource = string | Uint8Array | { readonly packed: Packed<VgfModel | Graph> };
@@ -55,7 +55,7 @@ export const HELPER = {
       return bytes;
     };
     try {
-      const model = reading.model && pack(reading.model, note);
+      const model = reading.model && packMessage(reading.model, note);
       return { face: reading.face, model, origin: reading.origin, buffers: [...buffers] };
     } finally {
       reading.close();
@@ -69,7 +69,7 @@ export const HELPER = {
   forget: (id: number): boolean => converters.delete(id),
 
   convert: (id: number, request: ConversionRequest): Packed<Conversion> =>
-    pack((converters.get(id) as Converter).convert(request)),
+    packMessage((converters.get(id) as Converter).convert(request)),
 
   evaluate: (model: Packed<VgfModel>, inputs: readonly Uint8Array[]): Uint8Array[] =>
     new ReferenceRunner(Workload.fromVgf(unpack(model))).evaluate(inputs),

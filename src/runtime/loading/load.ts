@@ -14,7 +14,7 @@ import { roomOf } from '../room.js';
 import { StagedModel } from '../staged/staged-model.js';
 import { HelperThread } from './helper-thread.js';
 import type { SentSource } from './helper.js';
-import { pack, shared, unpack } from './portable.js';
+import { packMessage, shared, unpack } from './portable.js';
 import { readModel, type ModelFace } from './reading.js';
 import { Specializer, type Subject } from './specializer.js';
 
@@ -50,7 +50,7 @@ export function load(source: AnyModel, options: ModelOptions): Loaded {
     const { face, origin, model, isBorrowed, buffers } = reading;
     try {
       const { specializer, staged } = runnersOf({ face, options, device, origin, path: pathOf(source) }, parts);
-      if (model && !device) specializer.fix(unpack(pack(model, shared)));
+      if (model && !device) specializer.fix(unpack(packMessage(model, shared)));
       else if (model) {
         const weights = new HostWeights(model, buffers, isBorrowed);
         specializer.fix(weights.model);
@@ -135,7 +135,7 @@ function fallBack(error: unknown, { device }: ModelOptions): Chosen {
 
 async function sendable(source: AnyModel): Promise<SentSource> {
   if (typeof source === 'string') return source;
-  if ('segments' in source || 'nodes' in source) return { packed: pack(source, shared) };
+  if ('segments' in source || 'nodes' in source) return { packed: packMessage(source, shared) };
   const bytes = toByteSource(source);
   const copy = new Uint8Array(bytes.byteLength);
   for (let at = 0; at < copy.length; at += PIECE_BYTES) {
@@ -164,8 +164,9 @@ class HostWeights {
       return { resource, sparseAxis, data: checkedSource(data.byteLength, read.bind(undefined, at)) };
     });
     // Finding an f16 overflow takes the weights again. If they are Scoria's own, they need no copy for that.
-    const ownChecks = checks?.probe && !isBorrowed ? checks : unpack(pack(checks, (bytes) => new Uint8Array(bytes)));
-    this.model = { ...unpack(pack<VgfModel>({ ...model, constants: [] })), constants, checks: ownChecks };
+    const ownChecks =
+      checks?.probe && !isBorrowed ? checks : unpack(packMessage(checks, (bytes) => new Uint8Array(bytes)));
+    this.model = { ...unpack(packMessage<VgfModel>({ ...model, constants: [] })), constants, checks: ownChecks };
   }
 
   /** Memory that is only dropped would stay until the next collection, beside the device's copy. */

@@ -41,7 +41,7 @@ function mapDeep(root: unknown, member: (key: string, value: unknown, map: Mappe
 type Mapper = (value: unknown) => unknown;
 
 /** `keep` is given the bytes of each constant, and may put a copy in their place. */
-export function pack<T>(value: T, keep: (bytes: Uint8Array) => Uint8Array = (bytes) => bytes): Packed<T> {
+export function packMessage<T>(value: T, keep: (bytes: Uint8Array) => Uint8Array = (bytes) => bytes): Packed<T> {
   return mapDeep(value, (key, each, map) => {
     const source = each as { read?: () => Uint8Array; byteLength?: number } | undefined;
     if (key === 'data' && source?.read) return { $data: keep(source.read()) };

@@ -30,7 +30,7 @@ import { namedExtents, portOf, withShape, type AxisNames, type Port } from '../p
 import { checkRoom, type Room } from '../room.js';
 import { Workload } from '../workload.js';
 import { readExternals, weightSizes } from './onnx-weights.js';
-import { pack, shared, type Packed } from './portable.js';
+import { packMessage, shared, type Packed } from './portable.js';
 
 export type ConversionOptions = Pick<ConvertOptions, 'typeNarrowing'> & {
   readonly checked?: boolean;
@@ -130,7 +130,7 @@ function read(source: Exclude<AnyModel, string>, options: ReadOptions): Found {
   const workload = Workload.fromVgf(model);
   const face = faceOf(workload);
   if (face.inputs.every(isShaped)) return { face, model: { ...model, checks: checksOf(workload) } };
-  const content = bytes ? copyOf(bytes) : pack(source as VgfModel | Graph, shared);
+  const content = bytes ? copyOf(bytes) : packMessage(source as VgfModel | Graph, shared);
   return { face, origin: { content, externals: new Map() } };
 }
 

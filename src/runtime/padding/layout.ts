@@ -68,7 +68,7 @@ export function withoutFills(layout: PaddedLayout): PaddedLayout {
 }
 
 /** The layout after a reshape, or undefined if a new axis would cut through a padded digit. */
-export function reshaped(layout: PaddedLayout, shape: Shape, capacity: Shape): PaddedLayout | undefined {
+export function reshapedLayout(layout: PaddedLayout, shape: Shape, capacity: Shape): PaddedLayout | undefined {
   const digits = merged(layout.flat());
   const axes: Factor[][] = shape.map(() => []);
   for (let axis = shape.length - 1; axis >= 0; axis--) {

@@ -1,15 +1,15 @@
 /** The padded forms of operators that only move elements. Where a position depends on the shape, they gather. */
 import { range, sum } from '../../base/math.js';
 import type { OperatorName } from '../../graph/attributes.js';
-import { extentOf, isPadded, leading, merged, need, reshaped, sameAxis, withoutFills } from './layout.js';
+import { extentOf, isPadded, leading, merged, need, reshapedLayout, sameAxis, withoutFills } from './layout.js';
 import type { Padded } from './padded-builder.js';
 import type { PaddingStep } from './step.js';
 
 function reshape(step: PaddingStep<'RESHAPE'>): Padded {
   const [shape, capacity] = [step.exact, step.large].map(({ outputs }) => outputs[0].type.shape);
   const source = step.operand(0);
-  const x = reshaped(source.layout, shape, capacity) ? source : step.b.compacted(source);
-  const layout = reshaped(x.layout, shape, capacity);
+  const x = reshapedLayout(source.layout, shape, capacity) ? source : step.b.compacted(source);
+  const layout = reshapedLayout(x.layout, shape, capacity);
   need(layout, 'a reshape cuts through padding');
   return { value: step.emit([x.value], layout)[0].value, layout };
 }

@@ -3,10 +3,10 @@ import { UsageError } from '../../gpu/vulkan/errors.js';
 import { logWarnings, type ScenarioOptions } from './options.js';
 import { checkScenario } from './parse.js';
 import { Scenario } from './scenario.js';
-import type { CommandFields, CommandKind, ResourceFields, ResourceKind } from './schema.js';
+import type { CommandFields, CommandKind, ResourceFields, ScenarioResourceKind } from './schema.js';
 
 /** A uid that knows the kind of its resource. */
-export type Id<Kind extends ResourceKind | 'memory_group'> = string & { readonly kind: Kind };
+export type Id<Kind extends ScenarioResourceKind | 'memory_group'> = string & { readonly kind: Kind };
 export type MemoryId = Id<'buffer' | 'tensor' | 'image'>;
 
 type BarrierKind = 'image_barrier' | 'memory_barrier' | 'buffer_barrier' | 'tensor_barrier';
@@ -36,7 +36,7 @@ type Camel<T> = T extends ArrayBufferView
       : T;
 
 /** A uid is made up where none is given, and `shaderAccess` defaults to `readwrite`. */
-export type ResourceInfo<Kind extends ResourceKind> = Camel<
+export type ResourceInfo<Kind extends ScenarioResourceKind> = Camel<
   Omit<ResourceFields<Kind>, 'uid' | 'shader_access' | 'memory_group'> &
     Partial<Pick<ResourceFields<Kind>, Extract<keyof ResourceFields<Kind>, 'uid' | 'shader_access'>>>
 >;
@@ -169,7 +169,7 @@ export class ScenarioBuilder {
     if (this.isBuilt) throw new UsageError('this builder has built its scenario');
   }
 
-  private add<Kind extends ResourceKind>(kind: Kind, info: object): Id<Kind> {
+  private add<Kind extends ScenarioResourceKind>(kind: Kind, info: object): Id<Kind> {
     this.assertOpen();
     const fields = toJson(info) as Fields;
     const uid = (fields.uid ??= `${kind}_${this.resources.length}`) as Id<Kind>;

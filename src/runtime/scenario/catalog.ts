@@ -11,7 +11,7 @@ import type { Owned } from '../../gpu/vulkan/owned.js';
 import type { Counters } from './counters.js';
 import { loadArray, locate, type DataSource } from './data-files.js';
 import { quote, unknownName } from './names.js';
-import type { ResourceFields, ResourceKind, ResourceSpec } from './schema.js';
+import type { ResourceFields, ScenarioResourceKind, ResourceSpec } from './schema.js';
 
 export interface Setting {
   /** The scenario's own file, where it has one. */
@@ -41,7 +41,7 @@ export class Catalog {
   }
 
   /** `where` is the JSON path of the reference. */
-  get<Kind extends ResourceKind>(uid: string, kinds: readonly Kind[], where: string): ResourceSpec<Kind> {
+  get<Kind extends ScenarioResourceKind>(uid: string, kinds: readonly Kind[], where: string): ResourceSpec<Kind> {
     const suits = (resource: ResourceSpec | undefined): boolean => kinds.some((kind) => kind === resource?.kind);
     const found = this.byUid.get(uid);
     if (suits(found)) return found as unknown as ResourceSpec<Kind>;

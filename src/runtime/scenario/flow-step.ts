@@ -3,7 +3,7 @@ import { ScoriaError } from '../../base/errors.js';
 import type { Image } from '../../gpu/compute/image.js';
 import { OpticalFlow, type FlowFlag, type FlowImages, type FlowRole } from '../optical-flow.js';
 import type { CommandSpec } from './schema.js';
-import { ordered, viewOf, type Planner, type ScenarioStep, type UsedResource } from './stage.js';
+import { ordered, memoryObjectOf, type Planner, type ScenarioStep, type UsedResource } from './stage.js';
 
 /** The images' roles, as Arm's runner has them up to release 0.11. */
 const ROLES = {
@@ -51,7 +51,9 @@ export function planFlow(planner: Planner, command: CommandSpec<'dispatch_optica
     const { device, owner, options } = stagehand;
     const create = (): OpticalFlow => new OpticalFlow(device, spec, { ...options, name: NAME });
     const session = owner.own(planner.creating(`Create Optical Flow Pipeline: ${NAME}`, create)).session();
-    const images = Object.fromEntries([...targets].map(([role, target]) => [role, viewOf(stagehand, target) as Image]));
+    const images = Object.fromEntries(
+      [...targets].map(([role, target]) => [role, memoryObjectOf(stagehand, target) as Image]),
+    );
     const commands = session.commands({ ...(images as unknown as FlowImages), flags, meanFlow }, owner);
     const dispatch = { type: 'DataGraphDispatch', name: command.debug_name ?? NAME, graph: session.graph } as const;
     return [{ commands: ordered(commands, command.implicit_barrier), dispatch }];

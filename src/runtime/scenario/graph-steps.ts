@@ -20,7 +20,14 @@ import { formatNamed } from './memory.js';
 import { quote, unknownName } from './names.js';
 import type { CommandSpec, ResourceSpec } from './schema.js';
 import { planShader } from './shader-steps.js';
-import { ordered, viewOf, type BoundTarget, type Planner, type CommandGroup, type ScenarioStep } from './stage.js';
+import {
+  ordered,
+  memoryObjectOf,
+  type BoundTarget,
+  type Planner,
+  type CommandGroup,
+  type ScenarioStep,
+} from './stage.js';
 
 type GraphCommand = CommandSpec<'dispatch_vgf' | 'dispatch_data_graph'>;
 
@@ -228,7 +235,7 @@ function planWorkload(planner: Planner, command: GraphCommand, planned: PlannedW
   const workload = inferShapes(planned, command.where);
   return (stagehand) => {
     const { device, owner, options } = stagehand;
-    const objects = targets.map((target) => viewOf(stagehand, target));
+    const objects = targets.map((target) => memoryObjectOf(stagehand, target));
     const layouts = workload.resources.flatMap((resource, position): [WorkloadResource, ResourceLayout][] => {
       const object = objects[position];
       return object instanceof Tensor && resource.aliasGroup === undefined ? [[resource, object.layout]] : [];

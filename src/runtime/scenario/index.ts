@@ -4,4 +4,10 @@ import '../../host/unbundled.js';
 export { readDds, writeDds, type DdsImage } from '../../formats/dds/index.js';
 export { ScenarioBuilder, type CommandInfo, type Id, type MemoryId, type ResourceInfo } from './builder.js';
 export type { PipelineCacheOptions, ScenarioLog, ScenarioOptions } from './options.js';
-export { loadScenario, Scenario, type ResourceData, type ResourceSummary, type RunOptions } from './scenario.js';
+export {
+  loadScenario,
+  Scenario,
+  type ResourceData,
+  type ResourceSummary,
+  type ScenarioRunOptions,
+} from './scenario.js';

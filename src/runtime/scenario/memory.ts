@@ -7,7 +7,7 @@ import type { Device } from '../../gpu/compute/device.js';
 import { mostLevels, type ImageSpec, type ImageUse } from '../../gpu/compute/image-spec.js';
 import type { Image } from '../../gpu/compute/image.js';
 import type { SamplerSpec } from '../../gpu/compute/sampler.js';
-import { tensorLayout, type Tensor, type Tiling } from '../../gpu/compute/tensor.js';
+import { tensorLayout, type Tensor, type MemoryTiling } from '../../gpu/compute/tensor.js';
 import { writeNpy } from '../../formats/npy/index.js';
 import { concerning } from '../../host/errors.js';
 import { formatInfo, nameOfFormat } from '../../gpu/vulkan/format.js';
@@ -70,11 +70,11 @@ export class MemoryPlan {
       this.output = concerning(`${where}.dst`, () => this.planOutput(locate(catalog.setting.outputDir, dst)));
   }
 
-  get tiling(): Tiling | undefined {
-    return this.spec.kind === 'buffer' ? undefined : (this.spec.tiling?.toLowerCase() as Tiling | undefined);
+  get tiling(): MemoryTiling | undefined {
+    return this.spec.kind === 'buffer' ? undefined : (this.spec.tiling?.toLowerCase() as MemoryTiling | undefined);
   }
 
-  toAliasSpec(tiling: Tiling | undefined = this.tiling): AliasSpec {
+  toAliasSpec(tiling: MemoryTiling | undefined = this.tiling): AliasSpec {
     const { spec, format, shape } = this;
     const placed = { name: spec.uid, offset: spec.memory_group?.offset };
     if (spec.kind === 'buffer') return { ...placed, array: Uint8Array, length: spec.size };
@@ -156,7 +156,7 @@ export class MemoryPlan {
     return { path, encode: (bytes) => writeNpy({ dtype: npyTypeOfFormat(format), shape: this.shape, bytes }) };
   }
 
-  private imageSpec(spec: ResourceSpec<'image'>, tiling: Tiling | undefined): ImageSpec {
+  private imageSpec(spec: ResourceSpec<'image'>, tiling: MemoryTiling | undefined): ImageSpec {
     const [across, down = across] = [spec.border_address_mode ?? 'CLAMP_EDGE'].flat();
     const sampler: SamplerSpec = {
       minFilter: Filter[spec.min_filter ?? 'NEAREST'],

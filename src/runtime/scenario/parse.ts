@@ -2,7 +2,14 @@
 import * as z from 'zod';
 import { FormatError, LimitError } from '../../base/errors.js';
 import { nearest, quote, unknownName } from './names.js';
-import { COMMANDS, OLD_NAMES, RESOURCES, type CommandSpec, type ResourceSpec, type ScenarioSpec } from './schema.js';
+import {
+  SCENARIO_COMMANDS,
+  OLD_NAMES,
+  RESOURCES,
+  type CommandSpec,
+  type ResourceSpec,
+  type ScenarioSpec,
+} from './schema.js';
 
 export const MAX_SCENARIO_CHARACTERS = 32 << 20;
 /** The most resources that a scenario may have, and the most commands. */
@@ -57,7 +64,7 @@ function isObject(value: unknown): value is Json {
 
 function checkItem(what: 'resource' | 'command', item: unknown, position: number, warn: Warn): object {
   const [schemas, oldNames]: [Readonly<Record<string, z.ZodType>>, typeof OLD_NAMES] =
-    what === 'resource' ? [RESOURCES, {}] : [COMMANDS, OLD_NAMES];
+    what === 'resource' ? [RESOURCES, {}] : [SCENARIO_COMMANDS, OLD_NAMES];
   const place = `${what}s[${position}]`;
   if (!isObject(item) || Object.keys(item).length !== 1) {
     throw new FormatError(`${place}: a ${what} is an object with one key, such as ${Object.keys(schemas)[0]}`);

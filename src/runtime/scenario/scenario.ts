@@ -23,7 +23,7 @@ import { connectRenderDoc, type FrameCapture } from './renderdoc.js';
 import type { ScenarioSpec } from './schema.js';
 import type { CommandGroup } from './stage.js';
 
-export interface RunOptions {
+export interface ScenarioRunOptions {
   /** The default is 1. Resources keep their contents from one iteration to the next. */
   readonly repeat?: number;
   /** Runs nothing and saves no result, but still writes the pipeline cache and the reports. */
@@ -110,14 +110,14 @@ export class Scenario extends Owned {
   }
 
   /** Runs the commands, and then writes every `dst` and dump. Runs of one scenario take turns. */
-  run(options: RunOptions = {}): Promise<void> {
+  run(options: ScenarioRunOptions = {}): Promise<void> {
     const run = async (): Promise<void> => {
       for (const task of this.iterations(options)) await task;
     };
     return (this.running = this.running.then(run, run)) as Promise<void>;
   }
 
-  runSync(options: RunOptions = {}): void {
+  runSync(options: ScenarioRunOptions = {}): void {
     for (const task of this.iterations(options)) task.result();
   }
 
@@ -195,7 +195,7 @@ export class Scenario extends Owned {
   }
 
   /** The whole of a run. The caller waits for each task, by blocking or by awaiting it. */
-  private *iterations({ repeat = 1, dryRun = false }: RunOptions): Generator<Task> {
+  private *iterations({ repeat = 1, dryRun = false }: ScenarioRunOptions): Generator<Task> {
     this.assertLive();
     expectInteger(repeat, 'the repeat count', 1);
     const { counters, clock, options, log } = this;

@@ -158,7 +158,7 @@ export const FLOW_FLAG_NAMES = [
   'reference_is_previous_input',
 ] as const;
 
-export const COMMANDS = {
+export const SCENARIO_COMMANDS = {
   dispatch_compute: z.object({
     ...dispatch,
     shader_ref: reference,
@@ -206,8 +206,8 @@ export const COMMANDS = {
   frame_boundary: z.object({ resources: references, frame_id: z.unknown().optional().meta({ deprecated: true }) }),
 };
 
-export type ResourceKind = keyof typeof RESOURCES;
-export type CommandKind = keyof typeof COMMANDS;
+export type ScenarioResourceKind = keyof typeof RESOURCES;
+export type CommandKind = keyof typeof SCENARIO_COMMANDS;
 
 /** The names that commands had before release 0.11 of Arm's runner. */
 export const OLD_NAMES: Readonly<Record<string, CommandKind>> = {
@@ -217,12 +217,12 @@ export const OLD_NAMES: Readonly<Record<string, CommandKind>> = {
   mark_boundary: 'frame_boundary',
 };
 
-export type ResourceFields<Kind extends ResourceKind> = z.output<(typeof RESOURCES)[Kind]>;
-export type CommandFields<Kind extends CommandKind> = z.output<(typeof COMMANDS)[Kind]>;
+export type ResourceFields<Kind extends ScenarioResourceKind> = z.output<(typeof RESOURCES)[Kind]>;
+export type CommandFields<Kind extends CommandKind> = z.output<(typeof SCENARIO_COMMANDS)[Kind]>;
 export type BindingFields = z.output<typeof binding>;
 
 /** `where` is its JSON path, such as `resources[2].tensor`. */
-export type ResourceSpec<Kind extends ResourceKind = ResourceKind> = {
+export type ResourceSpec<Kind extends ScenarioResourceKind = ScenarioResourceKind> = {
   [K in Kind]: ResourceFields<K> & { readonly kind: K; readonly where: string };
 }[Kind];
 
@@ -239,11 +239,11 @@ export interface ScenarioSpec {
 export function scenarioJsonSchema(): object {
   const oneOf = (kinds: Readonly<Record<string, z.ZodType>>): z.ZodType =>
     z.array(z.object(kinds).partial().meta({ minProperties: 1, maxProperties: 1 }));
-  const old = Object.fromEntries(Object.entries(OLD_NAMES).map(([name, kind]) => [name, COMMANDS[kind]]));
+  const old = Object.fromEntries(Object.entries(OLD_NAMES).map(([name, kind]) => [name, SCENARIO_COMMANDS[kind]]));
   const root = z.object({
     $schema: z.string().optional(),
     resources: oneOf(RESOURCES),
-    commands: oneOf({ ...COMMANDS, ...old }),
+    commands: oneOf({ ...SCENARIO_COMMANDS, ...old }),
   });
   return z.toJSONSchema(root.meta({ title: 'Scenario' }), {
     target: 'draft-7',

@@ -4,12 +4,12 @@ import { FragmentProgram, type StageCode } from '../../gpu/compute/fragment-prog
 import type { Image } from '../../gpu/compute/image.js';
 import { describeSlot, type Binding } from '../../gpu/compute/pipeline-layout.js';
 import type { Program } from '../../gpu/compute/program.js';
-import { reflectShader, type Stage as ShaderStage } from '../../spirv/reflection.js';
+import { reflectShader, type EntryStage as ShaderStage } from '../../spirv/reflection.js';
 import { concerning } from '../../host/errors.js';
 import { DescriptorType } from '../../gpu/vulkan/generated/constants.js';
 import { quote } from './names.js';
 import type { CommandSpec, ResourceSpec } from './schema.js';
-import { ordered, viewOf, type BoundTarget, type Planner, type Stagehand, type ScenarioStep } from './stage.js';
+import { ordered, memoryObjectOf, type BoundTarget, type Planner, type Stagehand, type ScenarioStep } from './stage.js';
 
 export interface PlannedShader extends StageCode {
   readonly code: Uint32Array;
@@ -61,7 +61,11 @@ function planArguments(planner: Planner, command: ShaderCommand, shaders: readon
 }
 
 function bindingsOf(stagehand: Stagehand, targets: readonly BoundTarget[]): Binding[] {
-  return targets.map((target) => ({ set: target.set, binding: target.binding, resource: viewOf(stagehand, target) }));
+  return targets.map((target) => ({
+    set: target.set,
+    binding: target.binding,
+    resource: memoryObjectOf(stagehand, target),
+  }));
 }
 
 /** A shader that is dispatched many times is compiled once. */
@@ -110,7 +114,7 @@ export function planFragment(planner: Planner, command: CommandSpec<'dispatch_fr
     const create = (): FragmentProgram =>
       new FragmentProgram(device, { ...options, vertex, fragment, formats, pushConstantBytes, name });
     const program = owner.own(planner.creating(`Create Graphics Pipeline: ${fragment_shader_ref}`, create));
-    const attachments = outputs.map((target) => viewOf(stagehand, target) as Image);
+    const attachments = outputs.map((target) => memoryObjectOf(stagehand, target) as Image);
     const extent = command.render_extent as [number, number] | undefined;
     const commands = program.commands({ bindings: bindingsOf(stagehand, targets), params, attachments, extent }, owner);
     return [{ commands: ordered(commands, command.implicit_barrier), dispatch: { type: 'GraphicsDispatch', name } }];

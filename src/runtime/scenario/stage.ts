@@ -81,7 +81,7 @@ export class Planner {
   }
 }
 
-export function viewOf({ objectOf, owner }: Stagehand, { plan, lod }: UsedResource): MemoryObject {
+export function memoryObjectOf({ objectOf, owner }: Stagehand, { plan, lod }: UsedResource): MemoryObject {
   const object = objectOf(plan);
   return lod === undefined || plan.spec.kind !== 'image' ? object : owner.own((object as Image).view({ level: lod }));
 }

@@ -1,7 +1,7 @@
 /** The tensors between the graphs of a staged run. Large ones stay on the device, and the host reads only what it needs. */
 import { ELEMENT_BYTES, isFloat } from '../../base/element.js';
 import { elementCount } from '../../base/shape.js';
-import { numbersOf, type HostValue } from '../../formats/onnx/stages/evaluate.js';
+import { hostNumbers, type HostValue } from '../../formats/onnx/stages/evaluate.js';
 import { dataTypeOf } from '../../formats/onnx/types.js';
 import type { DeviceArray } from '../../gpu/compute/array.js';
 import type { Copyable } from '../../gpu/compute/copy.js';
@@ -71,7 +71,7 @@ export class ValueStore extends Owned {
   }
 
   *readScalar(value: StagedValue): Work<number> {
-    return numbersOf(yield* this.read(value))[0];
+    return hostNumbers(yield* this.read(value))[0];
   }
 
   /** One index of the first axis. */

@@ -8,7 +8,7 @@
 import { encodeFloat } from '../../base/float.js';
 import { Op } from '../generated/grammar.js';
 import { append, ModuleWriter } from '../writer.js';
-import { Expr, type Operand } from './expr.js';
+import { SpirvExpr, type ExprOrNumber } from './expr.js';
 import { componentCount, componentOf, declareType, type Scalar, type ShaderType, type Vector } from './types.js';
 
 const floatBits = new Float32Array(1);
@@ -29,7 +29,7 @@ export class Emitter {
   usesAddresses = false;
   private readonly known = new Map<string, unknown>();
   private readonly knownOrder: string[] = [];
-  private readonly constants = new Map<ShaderType, Map<number | string, Expr<ShaderType>>>();
+  private readonly constants = new Map<ShaderType, Map<number | string, SpirvExpr<ShaderType>>>();
   private readonly typeIds = new Map<ShaderType, number>();
 
   /** `vulkanMemoryModel` is what cooperative matrices demand; without it the module uses GLSL450's. */
@@ -52,20 +52,20 @@ export class Emitter {
   }
 
   /** A 32-bit scalar, or a vector or matrix with that value in every component. Narrow integers can only be zero. */
-  constant<T extends ShaderType>(type: T, value: number): Expr<T> {
+  constant<T extends ShaderType>(type: T, value: number): SpirvExpr<T> {
     let ofType = this.constants.get(type);
     if (!ofType) this.constants.set(type, (ofType = new Map()));
     // A map takes the two zeros for one key.
     const key = value === 0 && 1 / value < 0 ? '-0' : value;
     let constant = ofType.get(key);
     if (!constant) ofType.set(key, (constant = this.declareConstant(type, value)));
-    return constant as Expr<T>;
+    return constant as SpirvExpr<T>;
   }
 
-  private declareConstant(type: ShaderType, value: number): Expr<ShaderType> {
+  private declareConstant(type: ShaderType, value: number): SpirvExpr<ShaderType> {
     const { module } = this;
     const typeId = this.typeId(type);
-    const scalar = (id: number, known: number): Expr<ShaderType> => new Expr(this, type, id, known);
+    const scalar = (id: number, known: number): SpirvExpr<ShaderType> => new SpirvExpr(this, type, id, known);
     if (type === 'bool') return scalar(module.constant(value ? Op.ConstantTrue : Op.ConstantFalse, typeId), +!!value);
     if (type === 'u32') return scalar(module.constant(Op.Constant, typeId, value >>> 0), value >>> 0);
     if (type === 'i32') return scalar(module.constant(Op.Constant, typeId, value >>> 0), value | 0);
@@ -73,16 +73,17 @@ export class Emitter {
       floatBits[0] = value;
       return scalar(module.constant(Op.Constant, typeId, floatWord[0]), floatBits[0]);
     }
-    if (Object.is(value, 0)) return new Expr(this, type, module.constant(Op.ConstantNull, typeId));
-    if (type === 'f16') return new Expr(this, type, module.constant(Op.Constant, typeId, encodeFloat(type, value)));
-    if (type === 'i8') return new Expr(this, type, module.constant(Op.Constant, typeId, value >>> 0));
+    if (Object.is(value, 0)) return new SpirvExpr(this, type, module.constant(Op.ConstantNull, typeId));
+    if (type === 'f16')
+      return new SpirvExpr(this, type, module.constant(Op.Constant, typeId, encodeFloat(type, value)));
+    if (type === 'i8') return new SpirvExpr(this, type, module.constant(Op.Constant, typeId, value >>> 0));
     if (componentOf(type) === type) throw new RangeError(`a constant of type ${type} can only be zero`);
     const count = type.startsWith('matrix') ? 1 : componentCount(type as Scalar | Vector);
     const components = new Array<number>(count).fill(this.constant(componentOf(type), value).id);
-    return new Expr(this, type, module.constant(Op.ConstantComposite, typeId, ...components));
+    return new SpirvExpr(this, type, module.constant(Op.ConstantComposite, typeId, ...components));
   }
 
-  lift<T extends ShaderType>(type: T, operand: Operand<T>): Expr<T> {
+  lift<T extends ShaderType>(type: T, operand: ExprOrNumber<T>): SpirvExpr<T> {
     return typeof operand === 'number' ? this.constant(type, operand) : operand;
   }
 
@@ -123,14 +124,14 @@ export class Emitter {
   }
 
   /** An instruction whose result depends on more than its operands, such as a load. */
-  effect<T extends ShaderType>(op: number, type: T, ...operands: number[]): Expr<T> {
-    return new Expr(this, type, this.instruction(op, this.typeId(type), operands));
+  effect<T extends ShaderType>(op: number, type: T, ...operands: number[]): SpirvExpr<T> {
+    return new SpirvExpr(this, type, this.instruction(op, this.typeId(type), operands));
   }
 
-  pure<T extends ShaderType>(op: number, type: T, ...operands: number[]): Expr<T> {
+  pure<T extends ShaderType>(op: number, type: T, ...operands: number[]): SpirvExpr<T> {
     return this.remember(
       `${op}${type}${operands.join()}`,
-      () => new Expr(this, type, this.instruction(op, this.typeId(type), operands)),
+      () => new SpirvExpr(this, type, this.instruction(op, this.typeId(type), operands)),
     );
   }
 
@@ -139,7 +140,7 @@ export class Emitter {
     return this.remember(`${op} ${typeId} ${operands.join()}`, () => this.instruction(op, typeId, operands));
   }
 
-  glsl<T extends ShaderType>(instruction: number, type: T, ...operands: number[]): Expr<T> {
+  glsl<T extends ShaderType>(instruction: number, type: T, ...operands: number[]): SpirvExpr<T> {
     return this.pure(Op.ExtInst, type, this.module.importSet('GLSL.std.450'), instruction, ...operands);
   }
 

@@ -14,7 +14,7 @@ import {
   type Vector,
 } from './types.js';
 
-export type Operand<T extends ShaderType> = Expr<T> | number;
+export type ExprOrNumber<T extends ShaderType> = SpirvExpr<T> | number;
 
 type Float = 'f32' | Vector<'f32'>;
 
@@ -75,7 +75,7 @@ function kindOf(type: ShaderType): 'f' | 'i' | 'u' | 'b' {
   return componentOf(type)[0] as 'f' | 'i' | 'u' | 'b';
 }
 
-export class Expr<T extends ShaderType> {
+export class SpirvExpr<T extends ShaderType> {
   constructor(
     readonly emitter: Emitter,
     readonly type: T,
@@ -91,7 +91,7 @@ export class Expr<T extends ShaderType> {
     return op;
   }
 
-  private operand(other: Operand<T>): Expr<T> {
+  private operand(other: ExprOrNumber<T>): SpirvExpr<T> {
     const right = this.emitter.lift(this.type, other);
     if (right.type !== this.type) throw new TypeError(`cannot combine ${this.type} with ${right.type}`);
     return right;
@@ -100,75 +100,75 @@ export class Expr<T extends ShaderType> {
   private apply<R extends ShaderType>(
     rule: Binary,
     result: R,
-    right: Expr<ShaderType>,
+    right: SpirvExpr<ShaderType>,
     glsl: boolean = false,
-  ): Expr<R> {
+  ): SpirvExpr<R> {
     const { emitter } = this;
     if (this.type === 'i32' || this.type === 'u32') {
       const a = this.constant;
       const b = right.constant;
       if (a !== undefined && b !== undefined) return emitter.constant(result, rule.fold(a, b));
-      if (b !== undefined && (b | 0) === rule.identity) return this as Expr<ShaderType> as Expr<R>;
-      if (a !== undefined && rule.commutes && (a | 0) === rule.identity) return right as Expr<R>;
+      if (b !== undefined && (b | 0) === rule.identity) return this as SpirvExpr<ShaderType> as SpirvExpr<R>;
+      if (a !== undefined && rule.commutes && (a | 0) === rule.identity) return right as SpirvExpr<R>;
     }
     const op = this.opcode(rule);
     return glsl ? emitter.glsl(op, result, this.id, right.id) : emitter.pure(op, result, this.id, right.id);
   }
 
-  add(other: Operand<T>): Expr<T> {
+  add(other: ExprOrNumber<T>): SpirvExpr<T> {
     return this.apply(ADD, this.type, this.operand(other));
   }
 
-  sub(other: Operand<T>): Expr<T> {
+  sub(other: ExprOrNumber<T>): SpirvExpr<T> {
     return this.apply(SUB, this.type, this.operand(other));
   }
 
-  mul(other: Operand<T>): Expr<T> {
+  mul(other: ExprOrNumber<T>): SpirvExpr<T> {
     return this.apply(MUL, this.type, this.operand(other));
   }
 
   /** Integers round toward zero. */
-  div(other: Operand<T>): Expr<T> {
+  div(other: ExprOrNumber<T>): SpirvExpr<T> {
     return this.apply(DIV, this.type, this.operand(other));
   }
 
   /** Vulkan leaves it undefined for negative integers. */
-  rem(other: Operand<T>): Expr<T> {
+  rem(other: ExprOrNumber<T>): SpirvExpr<T> {
     return this.apply(REM, this.type, this.operand(other));
   }
 
-  neg(): Expr<T> {
+  neg(): SpirvExpr<T> {
     if (kindOf(this.type) === 'f') return this.emitter.pure(Op.FNegate, this.type, this.id);
     return this.operand(0).sub(this);
   }
 
-  abs(): Expr<T> {
+  abs(): SpirvExpr<T> {
     const kind = kindOf(this.type);
     return kind === 'u' ? this : this.emitter.glsl(kind === 'f' ? Glsl.FAbs : Glsl.SAbs, this.type, this.id);
   }
 
   /** With a NaN operand, the result is either operand. */
-  min(other: Operand<T>): Expr<T> {
+  min(other: ExprOrNumber<T>): SpirvExpr<T> {
     return this.apply(MIN, this.type, this.operand(other), true);
   }
 
   /** With a NaN operand, the result is either operand. */
-  max(other: Operand<T>): Expr<T> {
+  max(other: ExprOrNumber<T>): SpirvExpr<T> {
     return this.apply(MAX, this.type, this.operand(other), true);
   }
 
-  clamp(low: Operand<T>, high: Operand<T>): Expr<T> {
+  clamp(low: ExprOrNumber<T>, high: ExprOrNumber<T>): SpirvExpr<T> {
     return this.max(low).min(high);
   }
 
   /** `this * factor + addend`. */
-  mulAdd(factor: Operand<T>, addend: Operand<T>): Expr<T> {
+  mulAdd(factor: ExprOrNumber<T>, addend: ExprOrNumber<T>): SpirvExpr<T> {
     if (kindOf(this.type) !== 'f') return this.mul(factor).add(addend);
     return this.emitter.glsl(Glsl.Fma, this.type, this.id, this.operand(factor).id, this.operand(addend).id);
   }
 
   /** A function of GLSL.std.450, with the precision that Vulkan promises for it. */
-  call<F extends Float>(this: Expr<F>, name: keyof typeof FUNCTIONS): Expr<F> {
+  call<F extends Float>(this: SpirvExpr<F>, name: keyof typeof FUNCTIONS): SpirvExpr<F> {
     return this.emitter.glsl(FUNCTIONS[name], this.type, this.id);
   }
 
@@ -183,51 +183,51 @@ export class Expr<T extends ShaderType> {
     return this;
   }
 
-  isNan(this: Expr<'f32'>): Expr<'bool'> {
+  isNan(this: SpirvExpr<'f32'>): SpirvExpr<'bool'> {
     return this.emitter.pure(Op.IsNan, 'bool', this.id);
   }
 
-  private logical(op: number, other: Expr<T>, identity: number): Expr<T> {
+  private logical(op: number, other: SpirvExpr<T>, identity: number): SpirvExpr<T> {
     if (this.constant !== undefined) return this.constant === identity ? other : this;
     if (other.constant !== undefined) return other.constant === identity ? this : other;
     return this.emitter.pure(op, this.type, this.id, other.id);
   }
 
   /** Bitwise on integers, logical on `bool`; so are `or`, `xor` and `not`. */
-  and(other: Operand<T>): Expr<T> {
+  and(other: ExprOrNumber<T>): SpirvExpr<T> {
     const right = this.operand(other);
     return this.type === 'bool' ? this.logical(Op.LogicalAnd, right, 1) : this.apply(AND, this.type, right);
   }
 
-  or(other: Operand<T>): Expr<T> {
+  or(other: ExprOrNumber<T>): SpirvExpr<T> {
     const right = this.operand(other);
     return this.type === 'bool' ? this.logical(Op.LogicalOr, right, 0) : this.apply(OR, this.type, right);
   }
 
-  xor(other: Operand<T>): Expr<T> {
+  xor(other: ExprOrNumber<T>): SpirvExpr<T> {
     const right = this.operand(other);
     if (this.type === 'bool') return this.emitter.pure(Op.LogicalNotEqual, this.type, this.id, right.id);
     return this.apply(XOR, this.type, right);
   }
 
-  not(): Expr<T> {
+  not(): SpirvExpr<T> {
     const isBool = this.type === 'bool';
     if (this.constant !== undefined) return this.operand(isBool ? 1 - this.constant : ~this.constant);
     return this.emitter.pure(isBool ? Op.LogicalNot : Op.Not, this.type, this.id);
   }
 
   /** The count must lie in 0 to 31. */
-  shl(count: Expr<Integer> | Operand<T>): Expr<T> {
+  shl(count: SpirvExpr<Integer> | ExprOrNumber<T>): SpirvExpr<T> {
     return this.apply(SHL, this.type, typeof count === 'number' ? this.operand(count) : count);
   }
 
   /** Arithmetic on `i32`, logical on `u32`. The count must lie in 0 to 31. */
-  shr(count: Expr<Integer> | Operand<T>): Expr<T> {
+  shr(count: SpirvExpr<Integer> | ExprOrNumber<T>): SpirvExpr<T> {
     return this.apply(SHR, this.type, typeof count === 'number' ? this.operand(count) : count);
   }
 
   /** A bit field, sign-extended on `i32`. */
-  bits<I extends Integer>(this: Expr<I>, offset: Operand<Integer>, count: number): Expr<I> {
+  bits<I extends Integer>(this: SpirvExpr<I>, offset: ExprOrNumber<Integer>, count: number): SpirvExpr<I> {
     const { emitter } = this;
     if (this.constant !== undefined && typeof offset === 'number') return this.shl(32 - offset - count).shr(32 - count);
     const op = this.type === 'i32' ? Op.BitFieldSExtract : Op.BitFieldUExtract;
@@ -235,19 +235,24 @@ export class Expr<T extends ShaderType> {
   }
 
   /** This value with a bit field replaced by the low bits of `field`. */
-  withBits<I extends Integer>(this: Expr<I>, field: Expr<I>, offset: Operand<Integer>, count: number): Expr<I> {
+  withBits<I extends Integer>(
+    this: SpirvExpr<I>,
+    field: SpirvExpr<I>,
+    offset: ExprOrNumber<Integer>,
+    count: number,
+  ): SpirvExpr<I> {
     const { emitter } = this;
     const position = emitter.lift('u32', offset).id;
     return emitter.pure(Op.BitFieldInsert, this.type, this.id, field.id, position, emitter.word(count));
   }
 
   /** The position of the highest set bit, or -1. */
-  highestBit(this: Expr<'u32'>): Expr<'i32'> {
+  highestBit(this: SpirvExpr<'u32'>): SpirvExpr<'i32'> {
     return this.emitter.glsl(Glsl.FindUMsb, 'i32', this.id);
   }
 
   /** The 64-bit product. */
-  mulWide<I extends Integer>(this: Expr<I>, other: Operand<I>): { low: Expr<I>; high: Expr<I> } {
+  mulWide<I extends Integer>(this: SpirvExpr<I>, other: ExprOrNumber<I>): { low: SpirvExpr<I>; high: SpirvExpr<I> } {
     const { emitter, type } = this;
     const pair = emitter.module.type(Op.TypeStruct, emitter.typeId(type), emitter.typeId(type));
     const op = type === 'i32' ? Op.SMulExtended : Op.UMulExtended;
@@ -257,84 +262,84 @@ export class Expr<T extends ShaderType> {
   }
 
   /** The dot product of four signed bytes with four others. Needs `shaderIntegerDotProduct`. */
-  dotBytes(this: Expr<'u32'>, other: Expr<'u32'>): Expr<'i32'> {
+  dotBytes(this: SpirvExpr<'u32'>, other: SpirvExpr<'u32'>): SpirvExpr<'i32'> {
     const packed4x8Bit = 0;
     this.emitter.module.require(Capability.DotProduct);
     this.emitter.module.require(Capability.DotProductInput4x8BitPacked);
     return this.emitter.pure(Op.SDot, 'i32', this.id, other.id, packed4x8Bit);
   }
 
-  eq(other: Operand<T>): Expr<'bool'> {
+  eq(other: ExprOrNumber<T>): SpirvExpr<'bool'> {
     return this.apply(EQ, 'bool', this.operand(other));
   }
 
   /** True if either side is NaN; the other comparisons are then false. */
-  ne(other: Operand<T>): Expr<'bool'> {
+  ne(other: ExprOrNumber<T>): SpirvExpr<'bool'> {
     return this.apply(NE, 'bool', this.operand(other));
   }
 
-  lt(other: Operand<T>): Expr<'bool'> {
+  lt(other: ExprOrNumber<T>): SpirvExpr<'bool'> {
     return this.apply(LT, 'bool', this.operand(other));
   }
 
-  le(other: Operand<T>): Expr<'bool'> {
+  le(other: ExprOrNumber<T>): SpirvExpr<'bool'> {
     return this.apply(LE, 'bool', this.operand(other));
   }
 
-  gt(other: Operand<T>): Expr<'bool'> {
+  gt(other: ExprOrNumber<T>): SpirvExpr<'bool'> {
     return this.operand(other).lt(this);
   }
 
-  ge(other: Operand<T>): Expr<'bool'> {
+  ge(other: ExprOrNumber<T>): SpirvExpr<'bool'> {
     return this.operand(other).le(this);
   }
 
-  select<R extends ShaderType>(this: Expr<'bool'>, then: Expr<R>, otherwise: Operand<R>): Expr<R> {
+  select<R extends ShaderType>(this: SpirvExpr<'bool'>, then: SpirvExpr<R>, otherwise: ExprOrNumber<R>): SpirvExpr<R> {
     const other = then.operand(otherwise);
     if (this.constant !== undefined) return this.constant ? then : other;
     return this.emitter.pure(Op.Select, then.type, this.id, then.id, other.id);
   }
 
   /** The same bits as another type of the same size. */
-  as<R extends Scalar | Vector>(type: R): Expr<R> {
+  as<R extends Scalar | Vector>(type: R): SpirvExpr<R> {
     const from: ShaderType = this.type;
-    if (from === type) return this as Expr<ShaderType> as Expr<R>;
+    if (from === type) return this as SpirvExpr<ShaderType> as SpirvExpr<R>;
     const betweenIntegers = from !== 'f32' && (type === 'i32' || type === 'u32');
     if (this.constant !== undefined && betweenIntegers) return this.emitter.constant(type, this.constant);
     return this.emitter.pure(Op.Bitcast, type, this.id);
   }
 
   /** The same number as another type. Floats become integers by truncation, and must be in range. */
-  to<R extends ShaderType>(type: R): Expr<R> {
+  to<R extends ShaderType>(type: R): SpirvExpr<R> {
     const { emitter } = this;
     const [from, to] = [kindOf(this.type), kindOf(type)];
-    if ((this.type as ShaderType) === type) return this as Expr<ShaderType> as Expr<R>;
-    if (from === 'b') return (this as Expr<ShaderType> as Expr<'bool'>).select(emitter.constant(type, 1), 0);
-    if (to === 'b') return this.ne(0) as Expr<ShaderType> as Expr<R>;
+    if ((this.type as ShaderType) === type) return this as SpirvExpr<ShaderType> as SpirvExpr<R>;
+    if (from === 'b') return (this as SpirvExpr<ShaderType> as SpirvExpr<'bool'>).select(emitter.constant(type, 1), 0);
+    if (to === 'b') return this.ne(0) as SpirvExpr<ShaderType> as SpirvExpr<R>;
     if (from === 'f') {
       return emitter.pure({ f: Op.FConvert, i: Op.ConvertFToS, u: Op.ConvertFToU }[to], type, this.id);
     }
     if (to === 'f') return emitter.pure(from === 'i' ? Op.ConvertSToF : Op.ConvertUToF, type, this.id);
-    if (componentOf(this.type).slice(1) === componentOf(type).slice(1)) return this.as(type as Scalar) as Expr<R>;
+    if (componentOf(this.type).slice(1) === componentOf(type).slice(1)) return this.as(type as Scalar) as SpirvExpr<R>;
     return emitter.pure(from === 'i' ? Op.SConvert : Op.UConvert, type, this.id);
   }
 
   /** One component of a vector. */
-  at(component: number): Expr<ComponentOf<T>> {
+  at(component: number): SpirvExpr<ComponentOf<T>> {
     const type = componentOf(this.type) as ComponentOf<T>;
     return this.emitter.pure(Op.CompositeExtract, type, this.id, component);
   }
 
   /** A vector's components, or a scalar alone. */
-  components(): Expr<ComponentOf<T>>[] {
+  components(): SpirvExpr<ComponentOf<T>>[] {
     const count = componentCount(this.type as Scalar | Vector);
-    if (count === 1) return [this as Expr<ShaderType> as Expr<ComponentOf<T>>];
+    if (count === 1) return [this as SpirvExpr<ShaderType> as SpirvExpr<ComponentOf<T>>];
     return Array.from({ length: count }, (_, component) => this.at(component));
   }
 }
 
 /** Gathers scalars into the vector type of that length. */
-export function vector<V extends Vector>(type: V, components: readonly Expr<ComponentOf<V>>[]): Expr<V> {
+export function vector<V extends Vector>(type: V, components: readonly SpirvExpr<ComponentOf<V>>[]): SpirvExpr<V> {
   if (components.length !== componentCount(type)) throw new TypeError(`${type} has no ${components.length} components`);
   return components[0].emitter.pure(Op.CompositeConstruct, type, ...components.map((component) => component.id));
 }

@@ -1,7 +1,7 @@
 /** Two-dimensional images behind descriptors, read and written a texel at a time. No sampler is involved. */
 import { Capability, Decoration, Dim, ImageFormat, ImageOperands, Op, StorageClass } from '../generated/grammar.js';
 import type { Emitter } from './emitter.js';
-import { type Expr, vector } from './expr.js';
+import { type SpirvExpr, vector } from './expr.js';
 import type { Numeric } from './types.js';
 
 export type StorageFormat = keyof typeof ImageFormat;
@@ -18,7 +18,7 @@ export interface ImageBinding {
 const SAMPLED = 1;
 const STORAGE = 2;
 
-export class Image<S extends Numeric> {
+export class SpirvImage<S extends Numeric> {
   private readonly type: number;
   private readonly variable: number;
   private readonly isStorage: boolean;
@@ -44,7 +44,7 @@ export class Image<S extends Numeric> {
   }
 
   /** The position must lie inside the image. */
-  read(x: Expr<'i32'>, y: Expr<'i32'>): Expr<`${S}x4`> {
+  read(x: SpirvExpr<'i32'>, y: SpirvExpr<'i32'>): SpirvExpr<`${S}x4`> {
     const { emitter } = this;
     const texel = `${this.component}x4` as const;
     const operands = this.locate(x, y);
@@ -53,14 +53,14 @@ export class Image<S extends Numeric> {
   }
 
   /** Components that are left out are zero. */
-  write(x: Expr<'i32'>, y: Expr<'i32'>, components: readonly Expr<S>[]): void {
+  write(x: SpirvExpr<'i32'>, y: SpirvExpr<'i32'>, components: readonly SpirvExpr<S>[]): void {
     const { emitter, component } = this;
     const ids = [0, 1, 2, 3].map((i) => (components[i] ?? emitter.constant(component, 0)).id);
     const texel = emitter.pure(Op.CompositeConstruct, `${component}x4`, ...ids);
     emitter.statement(Op.ImageWrite, ...this.locate(x, y), texel.id);
   }
 
-  private locate(x: Expr<'i32'>, y: Expr<'i32'>): number[] {
+  private locate(x: SpirvExpr<'i32'>, y: SpirvExpr<'i32'>): number[] {
     return [this.emitter.pureId(Op.Load, this.type, this.variable), vector('i32x2', [x, y]).id];
   }
 }

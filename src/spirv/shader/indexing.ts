@@ -9,10 +9,10 @@
 import { invariant } from '../../base/errors.js';
 import { gcd } from '../../base/math.js';
 import type { Emitter } from './emitter.js';
-import type { Expr } from './expr.js';
+import type { SpirvExpr } from './expr.js';
 
 type AtomSource =
-  | { readonly kind: 'value'; readonly value: Expr<'i32'> }
+  | { readonly kind: 'value'; readonly value: SpirvExpr<'i32'> }
   | { readonly kind: 'lane' }
   | { readonly kind: 'div' | 'mod'; readonly of: Index; readonly by: number }
   | { readonly kind: 'clamp'; readonly of: Index };
@@ -76,7 +76,7 @@ export class Index {
   }
 
   /** A shader value that the caller promises lies in `[0, count)`. */
-  static of(value: Expr<'i32'>, count: number): Index {
+  static of(value: SpirvExpr<'i32'>, count: number): Index {
     if (value.constant !== undefined) return Index.from(value.constant);
     const key = `%${value.id}<${count}`;
     return Index.atom({ source: { kind: 'value', value }, key, age: value.id, min: 0, max: count - 1, hasLane: false });
@@ -259,9 +259,9 @@ export class Index {
     return stride;
   }
 
-  value(emitter: Emitter): Expr<'i32'> {
+  value(emitter: Emitter): SpirvExpr<'i32'> {
     invariant(!this.hasLane, 'an index still has a lane');
-    let total: Expr<'i32'> | undefined;
+    let total: SpirvExpr<'i32'> | undefined;
     for (let i = 0; i < this.terms.length; i++) {
       const { atom, factor } = this.terms[i];
       const term = factor === 1 ? atomValue(atom, emitter) : atomValue(atom, emitter).mul(factor);
@@ -272,7 +272,7 @@ export class Index {
   }
 
   /** Whether the index lies in `[0, count)`; a constant where the ranges decide it. */
-  within(emitter: Emitter, count: number): Expr<'bool'> {
+  within(emitter: Emitter, count: number): SpirvExpr<'bool'> {
     if (this.min >= 0 && this.max < count) return emitter.constant('bool', 1);
     if (this.max < 0 || this.min >= count) return emitter.constant('bool', 0);
     return this.value(emitter).as('u32').lt(count);
@@ -286,7 +286,7 @@ function atomAtLane(atom: Atom, position: IndexLike): Index {
   return source.kind === 'clamp' ? inner.clamp(atom.min, atom.max) : inner[source.kind](source.by);
 }
 
-function atomValue(atom: Atom, emitter: Emitter): Expr<'i32'> {
+function atomValue(atom: Atom, emitter: Emitter): SpirvExpr<'i32'> {
   const { source } = atom;
   if (source.kind === 'value') return source.value;
   invariant(source.kind !== 'lane', 'a lane has no value');

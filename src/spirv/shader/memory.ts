@@ -1,8 +1,9 @@
 /** The places a shader loads from and stores to: variables, shared arrays, storage buffers and device addresses. */
 import { roundUp } from '../../base/math.js';
 import { Capability, Decoration, Op, StorageClass } from '../generated/grammar.js';
+import type { Access } from '../reflection.js';
 import type { Emitter } from './emitter.js';
-import { type Expr, type Operand, vector } from './expr.js';
+import { type SpirvExpr, type ExprOrNumber, vector } from './expr.js';
 import { Index } from './indexing.js';
 import {
   type ComponentOf,
@@ -16,8 +17,7 @@ import {
 } from './types.js';
 
 export type Storable = Exclude<Scalar, 'bool'> | Vector<Exclude<Scalar, 'bool'>>;
-export type Position = Index | Expr<Integer> | number;
-export type Access = 'read' | 'write' | 'readWrite';
+export type ElementPosition = Index | SpirvExpr<Integer> | number;
 
 const LOWERING_BYTES = 2 ** 20;
 const ALIGNED = 0x2;
@@ -25,12 +25,12 @@ const NON_PRIVATE_POINTER = 0x20;
 
 const ATOMICS = { add: Op.AtomicIAdd, and: Op.AtomicAnd, or: Op.AtomicOr, exchange: Op.AtomicExchange } as const;
 
-function positionId(emitter: Emitter, position: Position): number {
+function positionId(emitter: Emitter, position: ElementPosition): number {
   return position instanceof Index ? position.value(emitter).id : emitter.lift('i32', position).id;
 }
 
 /** A mutable value private to one invocation. Drivers keep it in registers. */
-export class Variable<T extends ShaderType> {
+export class SpirvVariable<T extends ShaderType> {
   private readonly id: number;
 
   constructor(
@@ -41,11 +41,11 @@ export class Variable<T extends ShaderType> {
     this.id = emitter.instruction(Op.Variable, pointer, [StorageClass.Function], emitter.variables);
   }
 
-  get(): Expr<T> {
+  get(): SpirvExpr<T> {
     return this.emitter.effect(Op.Load, this.type, this.id);
   }
 
-  set(value: Operand<T>): void {
+  set(value: ExprOrNumber<T>): void {
     this.emitter.statement(Op.Store, this.id, this.emitter.lift(this.type, value).id);
   }
 }
@@ -62,15 +62,15 @@ export abstract class MemoryArray<T extends Storable> {
   ) {}
 
   /** The id of a pointer to one element. */
-  abstract pointer(position: Position): number;
+  abstract pointer(position: ElementPosition): number;
 
-  load(position: Position): Expr<T> {
+  load(position: ElementPosition): SpirvExpr<T> {
     const operands = [this.pointer(position), ...this.memoryOperands];
     const { emitter, type } = this;
     return this.readOnly ? emitter.pure(Op.Load, type, ...operands) : emitter.effect(Op.Load, type, ...operands);
   }
 
-  store(position: Position, value: Operand<T>): void {
+  store(position: ElementPosition, value: ExprOrNumber<T>): void {
     if (this.readOnly) throw new TypeError('cannot store to an array that was declared read-only');
     const { id } = this.emitter.lift(this.type, value);
     this.emitter.statement(Op.Store, this.pointer(position), id, ...this.memoryOperands);
@@ -80,9 +80,9 @@ export abstract class MemoryArray<T extends Storable> {
   atomic<I extends Integer>(
     this: MemoryArray<I>,
     operation: keyof typeof ATOMICS,
-    position: Position,
-    value: Operand<I>,
-  ): Expr<I> {
+    position: ElementPosition,
+    value: ExprOrNumber<I>,
+  ): SpirvExpr<I> {
     const { emitter, type } = this;
     const operands = [this.pointer(position), emitter.word(this.scope), emitter.word(0), emitter.lift(type, value).id];
     return emitter.effect(ATOMICS[operation], type, ...operands);
@@ -98,14 +98,14 @@ export class SharedArray<T extends Storable> extends MemoryArray<T> {
     this.id = emitter.globalVariable(StorageClass.Workgroup, array);
   }
 
-  pointer(position: Position): number {
+  pointer(position: ElementPosition): number {
     const { emitter } = this;
     const type = emitter.pointerTypeId(StorageClass.Workgroup, emitter.typeId(this.type));
     return emitter.pureId(Op.AccessChain, type, this.id, positionId(emitter, position));
   }
 
   /** @internal Stores one component of a vector, and leaves the others to other threads. */
-  storeComponent(position: Position, component: Position, value: Expr<ComponentOf<T>>): void {
+  storeComponent(position: ElementPosition, component: ElementPosition, value: SpirvExpr<ComponentOf<T>>): void {
     const { emitter } = this;
     const type = emitter.pointerTypeId(StorageClass.Workgroup, emitter.typeId(value.type));
     const indices = [position, component].map((index) => positionId(emitter, index));
@@ -140,7 +140,7 @@ function deviceScope(emitter: Emitter): number {
   return emitter.vulkanMemoryModel ? Scope.QueueFamily : Scope.Device;
 }
 
-export interface BufferBinding {
+export interface BufferDeclaration {
   readonly set?: number;
   readonly binding: number;
   /** Selects one descriptor of a binding that is an array. */
@@ -157,7 +157,7 @@ export class StorageBuffer<T extends Storable> extends MemoryArray<T> {
   constructor(
     emitter: Emitter,
     type: T,
-    { set = 0, binding, arrayElement, access = 'readWrite', name }: BufferBinding,
+    { set = 0, binding, arrayElement, access = 'readWrite', name }: BufferDeclaration,
   ) {
     super(emitter, type, [], access === 'read', deviceScope(emitter));
     const { module } = emitter;
@@ -177,14 +177,14 @@ export class StorageBuffer<T extends Storable> extends MemoryArray<T> {
     return emitter.pureId(Op.AccessChain, this.blockPointerType, this.variable, emitter.word(arrayElement));
   }
 
-  pointer(position: Position): number {
+  pointer(position: ElementPosition): number {
     const { emitter } = this;
     const type = emitter.pointerTypeId(StorageClass.StorageBuffer, emitter.typeId(this.type));
     return emitter.pureId(Op.AccessChain, type, this.block(), emitter.word(0), positionId(emitter, position));
   }
 
   /** The number of elements bound. */
-  length(): Expr<'i32'> {
+  length(): SpirvExpr<'i32'> {
     return this.emitter.pure(Op.ArrayLength, 'u32', this.block(), 0).as('i32');
   }
 }
@@ -192,7 +192,7 @@ export class StorageBuffer<T extends Storable> extends MemoryArray<T> {
 /** An array at a device address, which must be a multiple of the element's size. */
 export class AddressedArray<T extends Storable> extends MemoryArray<T> {
   constructor(
-    private readonly address: Expr<'u32x2'>,
+    private readonly address: SpirvExpr<'u32x2'>,
     type: T,
     private readonly access: Access,
   ) {
@@ -204,7 +204,7 @@ export class AddressedArray<T extends Storable> extends MemoryArray<T> {
     if (type === 'f16') address.emitter.module.require(Capability.Float16);
   }
 
-  pointer(position: Position): number {
+  pointer(position: ElementPosition): number {
     const { emitter, type } = this;
     const { module } = emitter;
     const storage = StorageClass.PhysicalStorageBuffer;
@@ -227,7 +227,7 @@ export class AddressedArray<T extends Storable> extends MemoryArray<T> {
   }
 }
 
-function lowered(address: Expr<'u32x2'>, bytes: number): Expr<'u32x2'> {
+function lowered(address: SpirvExpr<'u32x2'>, bytes: number): SpirvExpr<'u32x2'> {
   if (bytes === 0) return address;
   const [low, high] = address.components();
   const borrow = low.lt(bytes % 2 ** 32).to('u32');

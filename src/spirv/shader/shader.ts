@@ -13,20 +13,20 @@ import { roundUp } from '../../base/math.js';
 import { BuiltIn, Capability, Decoration, ExecutionMode, Op, StorageClass } from '../generated/grammar.js';
 import { append, literalString } from '../writer.js';
 import { Emitter } from './emitter.js';
-import { Expr, type Operand } from './expr.js';
+import { SpirvExpr, type ExprOrNumber } from './expr.js';
 import { Index } from './indexing.js';
+import type { Access } from '../reflection.js';
 import {
-  type Access,
-  type BufferBinding,
+  type BufferDeclaration,
   AddressedArray,
   SharedArray,
   type Storable,
   StorageBuffer,
-  Variable,
+  SpirvVariable,
 } from './memory.js';
 import { type Numeric, Scope, type ShaderType, strideOf, type Vector } from './types.js';
 
-export interface ShaderOptions {
+export interface WriterOptions {
   readonly workgroupSize: number | readonly [number, number?, number?];
   /** Required for cooperative matrices. */
   readonly vulkanMemoryModel?: boolean;
@@ -34,7 +34,7 @@ export interface ShaderOptions {
 
 export type Axis = 0 | 1 | 2;
 type Parameter = Numeric | Vector<Numeric>;
-type Values = readonly Expr<ShaderType>[];
+type Values = readonly SpirvExpr<ShaderType>[];
 
 const LOOP_CONTROL = { default: 0, unroll: 1, keep: 2 } as const;
 /** What the driver is asked to do with a loop. */
@@ -46,17 +46,17 @@ const GL_COMPUTE = 5;
 const ACQUIRE_RELEASE_WORKGROUP_MEMORY = 0x108;
 const MAKE_AVAILABLE_AND_VISIBLE = 0x6000;
 
-export class Shader {
+export class ShaderWriter {
   readonly emitter: Emitter;
   readonly workgroupSize: readonly number[];
   private readonly main: number;
   private readonly pushBlock: number;
   private readonly parameters: { type: Parameter; offset: number; name?: string }[] = [];
-  private readonly builtIns = new Map<number, Expr<'i32'>[]>();
+  private readonly builtIns = new Map<number, SpirvExpr<'i32'>[]>();
   private readonly modes: number[] = [];
   private parameterEnd = 0;
 
-  constructor({ workgroupSize, vulkanMemoryModel = false }: ShaderOptions) {
+  constructor({ workgroupSize, vulkanMemoryModel = false }: WriterOptions) {
     const [x, y = 1, z = 1] = typeof workgroupSize === 'number' ? [workgroupSize] : workgroupSize;
     this.workgroupSize = [x, y, z];
     this.emitter = new Emitter(vulkanMemoryModel);
@@ -72,22 +72,31 @@ export class Shader {
 
   // Values
 
-  constant<T extends ShaderType>(type: T, value: number): Expr<T> {
+  constant<T extends ShaderType>(type: T, value: number): SpirvExpr<T> {
     return this.emitter.constant(type, value);
   }
 
   /** The next push constant. Offsets follow the order of the calls, by the std430 rules. */
-  parameter<T extends Parameter>(type: T, name?: string): Expr<T> {
+  parameter<T extends Parameter>(type: T, name?: string): SpirvExpr<T> {
     const { emitter } = this;
     const offset = roundUp(this.parameterEnd, strideOf(type));
     this.parameterEnd = offset + strideOf(type);
     const member = emitter.word(this.parameters.push({ type, offset, name }) - 1);
     const pointerType = emitter.pointerTypeId(StorageClass.PushConstant, emitter.typeId(type));
     const pointer = emitter.instruction(Op.AccessChain, pointerType, [this.pushBlock, member], emitter.prologue);
-    return new Expr(emitter, type, emitter.instruction(Op.Load, emitter.typeId(type), [pointer], emitter.prologue));
+    return new SpirvExpr(
+      emitter,
+      type,
+      emitter.instruction(Op.Load, emitter.typeId(type), [pointer], emitter.prologue),
+    );
   }
 
-  specializationConstant<T extends Numeric | 'bool'>(type: T, id: number, initial: number, name?: string): Expr<T> {
+  specializationConstant<T extends Numeric | 'bool'>(
+    type: T,
+    id: number,
+    initial: number,
+    name?: string,
+  ): SpirvExpr<T> {
     const { emitter } = this;
     const { module } = emitter;
     const word = type === 'f32' ? new Uint32Array(Float32Array.of(initial).buffer)[0] : initial >>> 0;
@@ -97,10 +106,10 @@ export class Shader {
         : module.newGlobal(Op.SpecConstant, emitter.typeId(type), word);
     module.decorate(result, Decoration.SpecId, id);
     if (name) module.name(result, name);
-    return new Expr(emitter, type, result);
+    return new SpirvExpr(emitter, type, result);
   }
 
-  private builtIn(builtIn: number, type: 'i32' | 'i32x3'): Expr<'i32'>[] {
+  private builtIn(builtIn: number, type: 'i32' | 'i32x3'): SpirvExpr<'i32'>[] {
     const known = this.builtIns.get(builtIn);
     if (known) return known;
     const { emitter } = this;
@@ -109,49 +118,51 @@ export class Shader {
     const loaded = emitter.instruction(Op.Load, emitter.typeId(type), [variable], emitter.prologue);
     const extract = (axis: number): number =>
       emitter.instruction(Op.CompositeExtract, emitter.typeId('i32'), [loaded, axis], emitter.prologue);
-    const components = (type === 'i32' ? [loaded] : [0, 1, 2].map(extract)).map((id) => new Expr(emitter, 'i32', id));
+    const components = (type === 'i32' ? [loaded] : [0, 1, 2].map(extract)).map(
+      (id) => new SpirvExpr(emitter, 'i32', id),
+    );
     this.builtIns.set(builtIn, components);
     return components;
   }
 
-  globalId(axis: Axis = 0): Expr<'i32'> {
+  globalId(axis: Axis = 0): SpirvExpr<'i32'> {
     return this.builtIn(BuiltIn.GlobalInvocationId, 'i32x3')[axis];
   }
 
-  localId(axis: Axis = 0): Expr<'i32'> {
+  localId(axis: Axis = 0): SpirvExpr<'i32'> {
     return this.builtIn(BuiltIn.LocalInvocationId, 'i32x3')[axis];
   }
 
-  workgroupId(axis: Axis = 0): Expr<'i32'> {
+  workgroupId(axis: Axis = 0): SpirvExpr<'i32'> {
     return this.builtIn(BuiltIn.WorkgroupId, 'i32x3')[axis];
   }
 
-  workgroupCount(axis: Axis = 0): Expr<'i32'> {
+  workgroupCount(axis: Axis = 0): SpirvExpr<'i32'> {
     return this.builtIn(BuiltIn.NumWorkgroups, 'i32x3')[axis];
   }
 
-  subgroupId(): Expr<'i32'> {
+  subgroupId(): SpirvExpr<'i32'> {
     this.emitter.module.require(Capability.GroupNonUniform);
     return this.builtIn(BuiltIn.SubgroupId, 'i32')[0];
   }
 
-  subgroupSize(): Expr<'i32'> {
+  subgroupSize(): SpirvExpr<'i32'> {
     this.emitter.module.require(Capability.GroupNonUniform);
     return this.builtIn(BuiltIn.SubgroupSize, 'i32')[0];
   }
 
-  subgroupCount(): Expr<'i32'> {
+  subgroupCount(): SpirvExpr<'i32'> {
     this.emitter.module.require(Capability.GroupNonUniform);
     return this.builtIn(BuiltIn.NumSubgroups, 'i32')[0];
   }
 
-  subgroupInvocation(): Expr<'i32'> {
+  subgroupInvocation(): SpirvExpr<'i32'> {
     this.emitter.module.require(Capability.GroupNonUniform);
     return this.builtIn(BuiltIn.SubgroupLocalInvocationId, 'i32')[0];
   }
 
   /** The value held by the invocation of this subgroup whose number differs from ours by `mask`'s bits. */
-  shuffleXor<T extends Numeric | 'bool'>(value: Expr<T>, mask: number): Expr<T> {
+  shuffleXor<T extends Numeric | 'bool'>(value: SpirvExpr<T>, mask: number): SpirvExpr<T> {
     const { emitter } = this;
     emitter.module.require(Capability.GroupNonUniformShuffle);
     const operands = [emitter.word(Scope.Subgroup), value.id, emitter.word(mask)];
@@ -159,7 +170,7 @@ export class Shader {
   }
 
   /** Whether the condition holds for all the invocations of this subgroup. */
-  holdsInSubgroup(condition: Expr<'bool'>): Expr<'bool'> {
+  holdsInSubgroup(condition: SpirvExpr<'bool'>): SpirvExpr<'bool'> {
     const { emitter } = this;
     const reduce = 0;
     emitter.module.require(Capability.GroupNonUniformArithmetic);
@@ -168,8 +179,8 @@ export class Shader {
 
   // Memory
 
-  variable<T extends ShaderType>(initial: Expr<T>): Variable<T> {
-    const variable = new Variable(this.emitter, initial.type);
+  variable<T extends ShaderType>(initial: SpirvExpr<T>): SpirvVariable<T> {
+    const variable = new SpirvVariable(this.emitter, initial.type);
     variable.set(initial);
     return variable;
   }
@@ -178,12 +189,12 @@ export class Shader {
     return new SharedArray(this.emitter, type, length);
   }
 
-  buffer<T extends Storable>(type: T, binding: BufferBinding): StorageBuffer<T> {
+  buffer<T extends Storable>(type: T, binding: BufferDeclaration): StorageBuffer<T> {
     return new StorageBuffer(this.emitter, type, binding);
   }
 
   /** The array at a device address, given as its low and high word. */
-  arrayAt<T extends Storable>(address: Expr<'u32x2'>, type: T, access: Access = 'readWrite'): AddressedArray<T> {
+  arrayAt<T extends Storable>(address: SpirvExpr<'u32x2'>, type: T, access: Access = 'readWrite'): AddressedArray<T> {
     return new AddressedArray(address, type, access);
   }
 
@@ -197,7 +208,7 @@ export class Shader {
 
   // Control flow
 
-  if(condition: Expr<'bool'>, then: () => void, otherwise?: () => void): void {
+  if(condition: SpirvExpr<'bool'>, then: () => void, otherwise?: () => void): void {
     const branch = (write?: () => void) => (): Values => {
       write?.();
       return [];
@@ -206,7 +217,7 @@ export class Shader {
   }
 
   /** The values of one branch or the other. Unlike `select`, only the chosen branch runs, so it may load. */
-  choose<V extends Values>(condition: Expr<'bool'>, then: () => V, otherwise: () => V): V {
+  choose<V extends Values>(condition: SpirvExpr<'bool'>, then: () => V, otherwise: () => V): V {
     if (condition.constant !== undefined) return condition.constant ? then() : otherwise();
     const { emitter } = this;
     const [thenLabel, otherLabel, merge] = [0, 1, 2].map(() => emitter.module.newId());
@@ -227,7 +238,7 @@ export class Shader {
     return merged as Values as V;
   }
 
-  while(condition: () => Expr<'bool'>, body: () => void, control: LoopControl = 'default'): void {
+  while(condition: () => SpirvExpr<'bool'>, body: () => void, control: LoopControl = 'default'): void {
     const { emitter } = this;
     const [header, test, start, next, merge] = [0, 1, 2, 3, 4].map(() => emitter.module.newId());
     emitter.statement(Op.Branch, header);
@@ -247,7 +258,7 @@ export class Shader {
   }
 
   /** Runs `body` for `0` to `count - 1`. */
-  loop(count: Operand<'i32'>, body: (i: Expr<'i32'>) => void, control: LoopControl = 'default'): void {
+  loop(count: ExprOrNumber<'i32'>, body: (i: SpirvExpr<'i32'>) => void, control: LoopControl = 'default'): void {
     if (count === 1) return body(this.constant('i32', 0));
     const counter = this.variable(this.constant('i32', 0));
     const iteration = (): void => {

@@ -11,11 +11,11 @@ import { elementCount, formatType, type TensorType } from '../../../src/base/sha
 import type { HostTensor } from '../../../src/base/tensor.js';
 import type { Graph, Node, Value } from '../../../src/graph/ir.js';
 import { OPERATORS } from '../../../src/graph/operators.js';
-import { evaluateUnrounded, type TosaOperator } from '../../../src/graph/reference/evaluate.js';
+import { evaluateUnrounded, type DenseOperator } from '../../../src/graph/reference/evaluate.js';
 import { broadcastTo } from '../../../src/graph/reference/indexing.js';
 import { ELEMENTWISE_BOUNDS, epsilon, roundingError, ulp } from './error-bounds.js';
 
-export type TosaNode = Node<TosaOperator>;
+export type TosaNode = Node<DenseOperator>;
 
 /** Both ends are NaN where the result must be NaN. From -∞ to ∞ allows anything, NaN too. */
 export interface Intervals extends TensorType {
@@ -33,7 +33,7 @@ export function isExact({ low, high }: Ends): boolean {
 }
 
 /** Whether `boundNode` can judge an operator whose inputs are themselves uncertain. */
-export function takesIntervals(op: TosaOperator): boolean {
+export function takesIntervals(op: DenseOperator): boolean {
   return !NOT_MONOTONE.has(op);
 }
 
@@ -62,7 +62,7 @@ export function intervalsOf(tensor: HostTensor): Intervals {
 }
 
 function evaluate(node: TosaNode, values: readonly Float64Array[]): Float64Array[] {
-  return evaluateUnrounded<TosaOperator>(
+  return evaluateUnrounded<DenseOperator>(
     node,
     node.inputs.map(({ type }, i) => ({ ...type, values: values[i] })),
   );

@@ -6,21 +6,21 @@ import type { Value } from '../../../src/graph/ir.js';
 import { isTensorOperand } from '../../../src/graph/operands.js';
 import { OPERATOR_NAMES, operatorRow, OPERATORS, type Category } from '../../../src/graph/operators.js';
 import type { Signature } from '../../../src/graph/signatures.js';
-import type { TosaOperator } from '../../../src/graph/reference/evaluate.js';
+import type { DenseOperator } from '../../../src/graph/reference/evaluate.js';
 import { Random } from '../../support/random.js';
 import { Draft, type TestCase } from './draft.js';
 import { randomFactors, randomShape, randomValue, type DataStyle } from './random-data.js';
 import { tryOperator } from './recipes.js';
 
 export interface Combination {
-  readonly op: TosaOperator;
+  readonly op: DenseOperator;
   readonly signature: Signature;
   readonly name: string;
 }
 
 /** Every operator of TOSA in every type combination. */
 export const COMBINATIONS: readonly Combination[] = OPERATOR_NAMES.filter(
-  (op): op is TosaOperator => OPERATORS[op].category !== 'motion',
+  (op): op is DenseOperator => OPERATORS[op].category !== 'motion',
 ).flatMap((op) =>
   OPERATORS[op].signatures.map((signature) => {
     const sum = signature.accumulator ? `, summing in ${signature.accumulator}` : '';
@@ -43,7 +43,7 @@ const NEXT_CATEGORY: readonly Category[] = Object.entries({
 
 const FIRST_ELEMENTS = 'i8 i8 i8 i8 f16 f16 f16 f32 f32 f32 i32 i16 bf16 bool fp8e4m3 fp8e5m2'.split(' ');
 
-function ranksOf(op: TosaOperator): readonly [number, number] {
+function ranksOf(op: DenseOperator): readonly [number, number] {
   const [lowest, highest] = operatorRow(op).operands.find(isTensorOperand)!.ranks;
   return [Math.max(lowest, op === 'ARGMAX' ? 2 : 1), Math.min(highest, 6)];
 }
@@ -54,7 +54,7 @@ function firstOperand(draft: Draft, { op, signature }: Combination): Value {
   const fourierShape = (): Shape => [random.between(1, 3), 2 ** random.below(6), 2 ** random.below(7)];
   const shape = OPERATORS[op].category === 'fft' ? fourierShape() : randomShape(random, random.between(...ranksOf(op)));
   const any = () => randomValue(random, element, style);
-  const values: Partial<Record<TosaOperator, () => number>> = {
+  const values: Partial<Record<DenseOperator, () => number>> = {
     POW: () => 2 ** (random.float() * 8 - 4),
     REDUCE_PRODUCT: () => random.pick([-1, 1]) * (0.8 + random.float() / 2),
     REDUCE_ALL: () => Number(random.chance(0.9)),
@@ -94,7 +94,7 @@ function nextCombination(random: Random, element: ElementType): Combination | un
   return random.pick(choices.filter((choice) => choice.op === op));
 }
 
-function withRankFor(draft: Draft, op: TosaOperator, x: Value): Value | undefined {
+function withRankFor(draft: Draft, op: DenseOperator, x: Value): Value | undefined {
   const [lowest, highest] = ranksOf(op);
   const { shape } = x.type;
   if (shape.length >= lowest && shape.length <= highest) return x;

@@ -4,7 +4,7 @@ import { range } from '../../../src/base/math.js';
 import { sameShape, type Shape } from '../../../src/base/shape.js';
 import type { Value } from '../../../src/graph/ir.js';
 import { OPERATORS } from '../../../src/graph/operators.js';
-import type { TosaOperator } from '../../../src/graph/reference/evaluate.js';
+import type { DenseOperator } from '../../../src/graph/reference/evaluate.js';
 import { Random } from '../../support/random.js';
 import { Draft, type TestCase } from './draft.js';
 import { tryOperator } from './recipes.js';
@@ -25,14 +25,14 @@ class Network {
     this.random = draft.random;
   }
 
-  apply(op: TosaOperator, inputs: Value[], attributes = {}, element?: ElementType): Value {
+  apply(op: DenseOperator, inputs: Value[], attributes = {}, element?: ElementType): Value {
     const results = this.draft.tryAdd({ op, inputs, attributes }, element);
     if (!results) throw new DeadEnd();
     return results[0];
   }
 
   /** `op` with random attributes and further operands. */
-  any(op: TosaOperator, x: Value, output?: ElementType): Value {
+  any(op: DenseOperator, x: Value, output?: ElementType): Value {
     const signatures = OPERATORS[op].signatures.filter(
       ({ inputs, outputs, accumulator }) =>
         inputs[0] === x.type.element && outputs[0] === (output ?? outputs[0]) && accumulator !== 'f16',
@@ -57,7 +57,7 @@ class Network {
 
   activated(sums: Value): Value {
     const x = this.converted(sums);
-    const others: TosaOperator[] = isFloat(this.element) ? ['SIGMOID', 'TANH', 'MUL', 'ADD'] : ['TABLE'];
+    const others: DenseOperator[] = isFloat(this.element) ? ['SIGMOID', 'TANH', 'MUL', 'ADD'] : ['TABLE'];
     if (this.random.chance(0.4)) return x;
     return this.random.chance(0.5) ? this.any('CLAMP', x) : this.converted(this.any(this.random.pick(others), x));
   }
@@ -185,7 +185,7 @@ class Network {
   }
 
   block(x: Value): Value {
-    const layer = (op: TosaOperator, input: Value = x) => this.activated(this.any(op, input));
+    const layer = (op: DenseOperator, input: Value = x) => this.activated(this.any(op, input));
     const windowed = () => this.random.pick(['DEPTHWISE_CONV2D', 'MAX_POOL2D', 'AVG_POOL2D'] as const);
     const viewed = () => this.any(this.random.pick(['PAD', 'RESIZE', 'CONCAT', 'SLICE', 'TRANSPOSE'] as const), x);
     return this.random.pick([

@@ -10,7 +10,7 @@ import type { Attributes, NanMode } from '../../../src/graph/attributes.js';
 import type { Value } from '../../../src/graph/ir.js';
 import { OPERATORS } from '../../../src/graph/operators.js';
 import type { Signature } from '../../../src/graph/signatures.js';
-import type { TosaOperator } from '../../../src/graph/reference/evaluate.js';
+import type { DenseOperator } from '../../../src/graph/reference/evaluate.js';
 import type { Random } from '../../support/random.js';
 import type { Application, Draft } from './draft.js';
 import { largest, largestMagnitudes } from './intervals.js';
@@ -26,8 +26,8 @@ interface Context {
 }
 
 /** The inputs default to `[x]`. */
-type Proposal<Op extends TosaOperator> = { inputs?: Value[]; attributes?: Attributes[Op] } | undefined;
-type Recipe<Op extends TosaOperator> = (context: Context) => Proposal<Op>;
+type Proposal<Op extends DenseOperator> = { inputs?: Value[]; attributes?: Attributes[Op] } | undefined;
+type Recipe<Op extends DenseOperator> = (context: Context) => Proposal<Op>;
 
 const MOST_WEIGHTS = 12_000;
 
@@ -272,7 +272,7 @@ const zeroPoints = (context: Context) => ({
 });
 
 /** Operators without a row here are elementwise and have no attributes. */
-const RECIPES: { readonly [Op in TosaOperator]?: Recipe<Op> } = {
+const RECIPES: { readonly [Op in DenseOperator]?: Recipe<Op> } = {
   ARGMAX: extremeAlongAxis,
   AVG_POOL2D: (context) => ({
     attributes: { ...poolWindow(context), ...zeroPoints(context), accumulator: context.signature.accumulator! },
@@ -333,8 +333,8 @@ const RECIPES: { readonly [Op in TosaOperator]?: Recipe<Op> } = {
 };
 
 /** Tries to apply `op` to `x`, which has the rank that it needs. */
-export function tryOperator(draft: Draft, op: TosaOperator, signature: Signature, x: Value): Value[] | undefined {
-  const recipe: Recipe<TosaOperator> = RECIPES[op] ?? (OPERATORS[op].operands.length === 2 ? binary : unary);
+export function tryOperator(draft: Draft, op: DenseOperator, signature: Signature, x: Value): Value[] | undefined {
+  const recipe: Recipe<DenseOperator> = RECIPES[op] ?? (OPERATORS[op].operands.length === 2 ? binary : unary);
   const proposal = recipe({ draft, random: draft.random, x, ...x.type, signature });
   return (
     proposal && draft.tryAdd({ op, inputs: [x], attributes: {}, ...proposal } as Application, signature.outputs[0])

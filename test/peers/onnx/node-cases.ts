@@ -6,7 +6,7 @@ import { UnsupportedError } from '../../../src/base/errors.js';
 import { sameShape } from '../../../src/base/shape.js';
 import type { HostTensor } from '../../../src/base/tensor.js';
 import { importOnnx } from '../../../src/formats/onnx/index.js';
-import { decodeModel, decodeTensor } from '../../../src/formats/onnx/model.js';
+import { decodeModel, decodeTensorProto } from '../../../src/formats/onnx/model.js';
 import { readTensorData } from '../../../src/formats/onnx/tensor-data.js';
 import { storedShape } from '../../../src/formats/onnx/tensor.js';
 import { dataTypeOf } from '../../../src/formats/onnx/types.js';
@@ -49,9 +49,9 @@ export function loadAndRun(testCase: NodeCase, device: Device | 'reference'): Ho
   return model.runSync(inputsOf(testCase));
 }
 
-export const inputsOf = ({ inputs }: NodeCase) => inputs.map((input) => toInput(decodeTensor(bytesOf(input))));
+export const inputsOf = ({ inputs }: NodeCase) => inputs.map((input) => toInput(decodeTensorProto(bytesOf(input))));
 
-function toInput(proto: ReturnType<typeof decodeTensor>): HostTensor {
+function toInput(proto: ReturnType<typeof decodeTensorProto>): HostTensor {
   const { type, bytes, exact } = readTensorData(proto);
   if (exact && type.name === 'int64') throw new UnsupportedError('int64 runs in 32 bits');
   return { element: type.element, shape: storedShape(proto.dims), bytes };

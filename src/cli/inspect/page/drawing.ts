@@ -3,7 +3,7 @@ import { sum } from '../../../base/math.js';
 import { formatMs } from '../../report.js';
 import type { GraphEntry } from '../inspection.js';
 import { familyOf } from './families.js';
-import { type DrawnNode, type DrawnGroup, groupsOf } from './groups.js';
+import { type DrawnNode, type DrawnGroup, drawnGroups } from './groups.js';
 import { html, type Markup } from './html.js';
 import { type PageLayout, layOut, type Edge, type Point, type Size } from './layout.js';
 
@@ -31,7 +31,7 @@ interface PlacedNode extends Point {
 }
 
 export function drawGraph(graph: GraphEntry, nodes: readonly DrawnNode[]): Markup {
-  const boxes = groupsOf(graph, nodes).map((group) => boxOf(group, nodes));
+  const boxes = drawnGroups(graph, nodes).map((group) => boxOf(group, nodes));
   const boxOfNode = new Map(boxes.flatMap(({ group }, box) => group.nodes.map((node) => [node, box] as const)));
   const crossing = nodes
     .flatMap(({ sources }, to) => sources.map((from) => ({ from, to })))

@@ -19,7 +19,7 @@ export interface DrawnGroup {
 }
 
 /** Operators come first, so that each has its position for its number. Then come the inputs and the outputs. */
-export function nodesOf({ operators, inputs, outputs }: GraphEntry): DrawnNode[] {
+export function drawnNodes({ operators, inputs, outputs }: GraphEntry): DrawnNode[] {
   const numberOf = (source: number): number => (source < 0 ? operators.length - 1 - source : source);
   return [
     ...operators.map(({ operator: kind, location: name = '', type, sources }) => ({
@@ -39,7 +39,7 @@ export function nodesOf({ operators, inputs, outputs }: GraphEntry): DrawnNode[]
 }
 
 /** Each node is in one group, and the groups are in the order in which data flows. */
-export function groupsOf(graph: GraphEntry, nodes: readonly DrawnNode[]): DrawnGroup[] {
+export function drawnGroups(graph: GraphEntry, nodes: readonly DrawnNode[]): DrawnGroup[] {
   const count = graph.operators.length;
   const readers = nodes.map((): number[] => []);
   nodes.forEach(({ sources }, node) => sources.forEach((source) => readers[source].push(node)));

@@ -1,7 +1,7 @@
 /** The division that ends AVG_POOL2D. For integers, TOSA defines it as a product with a 31-bit reciprocal. */
 import { integerRange, isInteger } from '../../../base/element.js';
 import type { Node } from '../../../graph/ir.js';
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import { quotient } from './exact.js';
 import { applyScale, type Scale } from './fixed-point.js';
 import type { Lane, KernelScope } from './lane.js';
@@ -12,7 +12,7 @@ function bitsFor(count: number): number {
 }
 
 /** The multiplier is `((2 ** 30 + 1) << bits) / count`, found by long division in digits that fit one word. */
-function reciprocalScale({ shader }: KernelScope, count: Expr<'i32'>, largestCount: number): Scale {
+function reciprocalScale({ shader }: KernelScope, count: SpirvExpr<'i32'>, largestCount: number): Scale {
   const divisor = count.as('u32');
   const mostBits = bitsFor(count.constant ?? largestCount);
   const isKnown = count.constant !== undefined;
@@ -33,10 +33,10 @@ function reciprocalScale({ shader }: KernelScope, count: Expr<'i32'>, largestCou
 }
 
 /** The output for a window of `count` elements, given the `sum` of their distances from the input zero point. */
-export function finishAverage(scope: KernelScope, node: Node<'AVG_POOL2D'>, sum: Lane, count: Expr<'i32'>): Lane {
+export function finishAverage(scope: KernelScope, node: Node<'AVG_POOL2D'>, sum: Lane, count: SpirvExpr<'i32'>): Lane {
   const { element } = node.outputs[0].type;
   if (!isInteger(element)) {
-    const total = sum as Expr<'f32'>;
+    const total = sum as SpirvExpr<'f32'>;
     const divisor = count.constant === undefined ? count.to('f32') : scope.shader.constant('f32', count.constant);
     const isPowerOfTwo = Number.isInteger(Math.log2(count.constant ?? 3));
     // Rounding to a narrower type makes the product with a reciprocal exact.
@@ -44,6 +44,6 @@ export function finishAverage(scope: KernelScope, node: Node<'AVG_POOL2D'>, sum:
     return count.constant === undefined ? total.div(divisor) : total.mul(1 / count.constant);
   }
   const { kernel, outputZp } = node.attributes;
-  const average = applyScale(sum as Expr<'i32'>, 32, reciprocalScale(scope, count, kernel[0] * kernel[1]));
+  const average = applyScale(sum as SpirvExpr<'i32'>, 32, reciprocalScale(scope, count, kernel[0] * kernel[1]));
   return average.add(outputZp).clamp(...integerRange(element));
 }

@@ -4,7 +4,7 @@
  * count's low five bits, and division by zero gives zero.
  */
 import { INTEGER_BITS, integerRange, isFloat, type ElementType, type IntegerType } from '../../../base/element.js';
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import type { Operation, OperationOf } from '../../schedule/operation.js';
 import { cast } from './cast.js';
 import { quotient, remainder, root } from './exact.js';
@@ -17,8 +17,8 @@ import { saturate } from './saturate.js';
 import * as functions from './transcendental.js';
 import { fromLane, scaleWide, toLane, wideProduct } from './wide.js';
 
-type Int = Expr<'i32'>;
-type Float = Expr<'f32'>;
+type Int = SpirvExpr<'i32'>;
+type Float = SpirvExpr<'f32'>;
 type OperationName = Operation['op'];
 type LaneRule = (operands: readonly Lane[]) => Lane;
 
@@ -30,9 +30,9 @@ interface Context<Op extends OperationName> extends ElementwiseTarget {
 
 /** The verifier has checked the operands' types, so a rule names those that it expects. */
 function rule<T extends Lane['type'], Op extends OperationName = OperationName>(
-  apply: (context: Context<Op>, a: Expr<T>, b: Expr<T>) => Lane,
+  apply: (context: Context<Op>, a: SpirvExpr<T>, b: SpirvExpr<T>) => Lane,
 ): (context: Context<Op>) => LaneRule {
-  return (context) => (operands) => apply(context, operands[0] as Expr<T>, operands[1] as Expr<T>);
+  return (context) => (operands) => apply(context, operands[0] as SpirvExpr<T>, operands[1] as SpirvExpr<T>);
 }
 
 /** A rule whose one expression serves integers and floats, or integers and booleans. */
@@ -71,7 +71,7 @@ function divide(_target: KernelScope, a: Int, b: Int): Int {
   return isSafe.select(a.div(isSafe.select(b, 1)), a.mul(b));
 }
 
-function multiply({ node, element, shader }: Context<'MUL'>, a: Int | Expr<'u32x2'>, b: Int): Lane {
+function multiply({ node, element, shader }: Context<'MUL'>, a: Int | SpirvExpr<'u32x2'>, b: Int): Lane {
   // Lowering scales i48 sums by a weight zero point.
   if (a.type === 'u32x2') return toLane(scaleWide(fromLane(a), b));
   const { shift } = node.attributes;
@@ -96,7 +96,7 @@ function table(context: Context<'TABLE'>, x: Int): Lane {
 }
 
 function select([condition, then, otherwise]: readonly Lane[]): Lane {
-  return (condition as Expr<'bool'>).select(then as Int, otherwise as Int);
+  return (condition as SpirvExpr<'bool'>).select(then as Int, otherwise as Int);
 }
 
 type LaneRules<Ops extends OperationName> = { readonly [Op in Ops]: (context: Context<Op>) => LaneRule };

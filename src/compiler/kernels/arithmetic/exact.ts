@@ -3,11 +3,11 @@
  * one but for rare near ties. Vulkan's own allow several ulp, and `Fma` may round twice. So each starts from an estimate,
  * and corrects it with products of 12-bit halves, which are exact however they are fused.
  */
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import { INFINITY_BITS, magnitudeBits, SIGN_BIT } from './float-controls.js';
 
-type Float = Expr<'f32'>;
-type Int = Expr<'i32'>;
+type Float = SpirvExpr<'f32'>;
+type Int = SpirvExpr<'i32'>;
 
 /** A number with about twice the digits of an f32: the sum of a float and a much smaller one. */
 type Pair = readonly [Float, Float];
@@ -24,13 +24,13 @@ const minus = (a: Float, b: Float | number): Float => a.sub(b).exact();
 const times = (a: Float, b: Float | number): Float => a.mul(b).exact();
 
 /** The bits of a float. Those of a constant stay one, so that the work on a constant divisor is done here. */
-function bitsOf(x: Float): Expr<'u32'> {
+function bitsOf(x: Float): SpirvExpr<'u32'> {
   return x.constant === undefined
     ? x.as('u32')
     : x.emitter.constant('u32', new Uint32Array(Float32Array.of(x.constant).buffer)[0]);
 }
 
-function floatOf(bits: Expr<'u32'>): Float {
+function floatOf(bits: SpirvExpr<'u32'>): Float {
   const known = bits.constant;
   return known === undefined
     ? bits.as('f32')
@@ -51,7 +51,7 @@ function residual(target: Float, a: Float, b: Float): Float {
   );
 }
 
-export function isNormal(x: Float): Expr<'bool'> {
+export function isNormal(x: Float): SpirvExpr<'bool'> {
   return bitsOf(x)
     .and(~SIGN_BIT)
     .sub(SMALLEST_NORMAL_BITS)
@@ -127,11 +127,11 @@ export function root(x: Float): Float {
 
 /** C's `fmod`. With 24-bit significands it is `a · 2ⁿ mod b` in integers, and the power comes from four squarings. */
 export function remainder(a: Float, b: Float): Float {
-  const whole = (x: Float): Expr<'u32'> => bitsOf(x).and(FRACTION_MASK).or(SMALLEST_NORMAL_BITS);
+  const whole = (x: Float): SpirvExpr<'u32'> => bitsOf(x).and(FRACTION_MASK).or(SMALLEST_NORMAL_BITS);
   const modulus = whole(b);
   const slope = inverse(modulus.to('f32'));
   // The estimate of the quotient is off by less than 32, so the low words of the two products tell what is left.
-  const product = (x: Expr<'u32'>, y: Expr<'u32'>): Expr<'u32'> => {
+  const product = (x: SpirvExpr<'u32'>, y: SpirvExpr<'u32'>): SpirvExpr<'u32'> => {
     const multiples = x.to('f32').mul(y.to('f32')).mul(slope).to('u32');
     return x.mul(y).sub(multiples.sub(32).mul(modulus)).rem(modulus);
   };

@@ -3,10 +3,10 @@
  * int8 convolution, so what is known of the operands while compiling picks the shortest exact form. Whatever depends
  * on the multiplier and the shift alone is computed once for all the elements of a channel.
  */
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import { shiftWide, wideProduct, type Wide } from './wide.js';
 
-type Int = Expr<'i32'>;
+type Int = SpirvExpr<'i32'>;
 
 /** The shifts that `applyScale` takes. */
 export const SHIFT_LIMITS = [1, 62] as const;
@@ -50,7 +50,7 @@ function alignedProduct(value: Int, { multiplier, shift, shiftRange }: Scale): W
 }
 
 /** What rounding carries out of the aligned product's low word. Only that word's top two bits take part. */
-function roundingCarry(low: Expr<'u32'>, value: Int, { shift, shiftRange, doubleRound }: Scale): Int | number {
+function roundingCarry(low: SpirvExpr<'u32'>, value: Int, { shift, shiftRange, doubleRound }: Scale): Int | number {
   const [least, most] = shiftRange;
   const nudges = doubleRound && most > 31;
   if (!nudges && least > 32) return 0;

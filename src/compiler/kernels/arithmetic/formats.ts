@@ -1,7 +1,7 @@
 /** Moves elements between the packed little-endian words of memory and the lanes that kernels compute with. */
 import { ELEMENT_BYTES, INTEGER_BITS, isFloat, type ElementType } from '../../../base/element.js';
 import { ceilDiv, range } from '../../../base/math.js';
-import { vector, type Expr } from '../../../spirv/shader/expr.js';
+import { vector, type SpirvExpr } from '../../../spirv/shader/expr.js';
 import { Capability, Glsl } from '../../../spirv/generated/grammar.js';
 import { declareFloatControls, roundsHalvesNatively } from './float-controls.js';
 import type { Lane, KernelScope } from './lane.js';
@@ -9,7 +9,7 @@ import { decodeFp8, encodeSmallFloat } from './small-floats.js';
 
 export { declareFloatControls };
 
-type Word = Expr<'u32'>;
+type Word = SpirvExpr<'u32'>;
 
 export function laneType(element: ElementType): Lane['type'] {
   if (element === 'bool') return 'bool';
@@ -57,23 +57,24 @@ export function unpackLanes(_target: KernelScope, element: ElementType, words: r
 function encodeLane(element: Exclude<ElementType, 'i48'>, lane: Lane): Word {
   if (element === 'bool') return lane.to('u32');
   if (element === 'f32' || !isFloat(element)) return lane.as('u32');
-  return encodeSmallFloat(element, lane as Expr<'f32'>);
+  return encodeSmallFloat(element, lane as SpirvExpr<'f32'>);
 }
 
 /** `PackHalf2x16` would do without the float16 feature, but some drivers round it toward zero. */
-function packHalves(scope: KernelScope, [low, high = low]: readonly Expr<'f32'>[]): Word {
+function packHalves(scope: KernelScope, [low, high = low]: readonly SpirvExpr<'f32'>[]): Word {
   declareFloatControls(scope);
   return vector('f32x2', [low, high]).to('f16x2').as('u32');
 }
 
 /** Packs lanes into words, rounding floats to even and wrapping integers. Bits beyond the last may hold anything. */
 export function packLanes(scope: KernelScope, element: ElementType, lanes: readonly Lane[]): Word[] {
-  if (element === 'i48') return (lanes as readonly Expr<'u32x2'>[]).flatMap((lane) => lane.components());
+  if (element === 'i48') return (lanes as readonly SpirvExpr<'u32x2'>[]).flatMap((lane) => lane.components());
   const bits = 8 * ELEMENT_BYTES[element];
   const perWord = 32 / bits;
   return range(ceilDiv(lanes.length, perWord)).map((index) => {
     const group = lanes.slice(index * perWord, (index + 1) * perWord);
-    if (element === 'f16' && roundsHalvesNatively(scope.features)) return packHalves(scope, group as Expr<'f32'>[]);
+    if (element === 'f16' && roundsHalvesNatively(scope.features))
+      return packHalves(scope, group as SpirvExpr<'f32'>[]);
     const fields = group.map((lane) => encodeLane(element, lane));
     return fields.reduce((word, field, position) => word.withBits(field, position * bits, bits));
   });
@@ -86,7 +87,7 @@ export function narrowLane<L extends Lane>(scope: KernelScope, element: ElementT
     declareFloatControls(scope);
     lane.emitter.module.require(Capability.Float16);
     // Drivers drop a conversion there and back, unless it is marked as exact.
-    return (lane as Expr<'f32'>).to('f16').exact().to('f32').exact() as L;
+    return (lane as SpirvExpr<'f32'>).to('f16').exact().to('f32').exact() as L;
   }
   return unpackLane(element, packLanes(scope, element, [lane]), 0) as L;
 }

@@ -1,7 +1,7 @@
 /** How reductions and pools combine lanes. Each rule is associative, so a kernel may fold in any order. */
 import type { ElementType } from '../../../base/element.js';
 import type { NanMode } from '../../../graph/attributes.js';
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import { identityOf, type ReductionKind } from '../../schedule/reduction.js';
 import { extremum } from './extrema.js';
 import { constantLane } from './formats.js';
@@ -19,9 +19,9 @@ export function reducer(
   element: ElementType,
   nanMode: NanMode = 'propagate',
 ): Reducer {
-  const rule = <T extends Lane['type']>(combine: (a: Expr<T>, b: Expr<T>) => Lane): Reducer => ({
+  const rule = <T extends Lane['type']>(combine: (a: SpirvExpr<T>, b: SpirvExpr<T>) => Lane): Reducer => ({
     identity: constantLane(scope, element, identityOf(kind, element, nanMode)),
-    combine: (a, b) => combine(a as Expr<T>, b as Expr<T>),
+    combine: (a, b) => combine(a as SpirvExpr<T>, b as SpirvExpr<T>),
   });
   switch (kind) {
     case 'sum':

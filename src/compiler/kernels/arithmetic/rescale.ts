@@ -4,13 +4,13 @@
  */
 import { INTEGER_BITS, integerRange, type IntegerType } from '../../../base/element.js';
 import type { Node, Value } from '../../../graph/ir.js';
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import { applyScale, SHIFT_LIMITS, shiftRounded, type Scale } from './fixed-point.js';
 import type { Lane } from './lane.js';
 import { saturate } from './saturate.js';
 import { fromLane, scaleWide } from './wide.js';
 
-type Int = Expr<'i32'>;
+type Int = SpirvExpr<'i32'>;
 type Range = Scale['shiftRange'];
 
 const ANY_SHIFT: Range = [-128, 127];
@@ -46,7 +46,7 @@ export function rescaleRule(node: Node<'RESCALE'>): (operands: readonly Lane[]) 
   const isLegal = known[0] >= SHIFT_LIMITS[0] && known[1] <= SHIFT_LIMITS[1];
   const scale = { shiftRange: isLegal ? known : SHIFT_LIMITS, doubleRound: rounding === 'double', offset: outputZp };
   return (operands) => {
-    const [x, multiplier, given] = operands as readonly [Int | Expr<'u32x2'>, Int, Int];
+    const [x, multiplier, given] = operands as readonly [Int | SpirvExpr<'u32x2'>, Int, Int];
     const loaded = isLegal ? given : given.clamp(...SHIFT_LIMITS);
     const shift = isLegal && known[0] === known[1] ? x.emitter.constant('i32', known[0]) : loaded;
     const finish = (scaled: Int, product: () => Int): Lane =>

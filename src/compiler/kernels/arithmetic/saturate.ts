@@ -1,7 +1,7 @@
 /** Integer clamps. A CLAMP nearly always follows a RESCALE, and the two bounds on each side then become one. */
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 
-type Int = Expr<'i32'>;
+type Int = SpirvExpr<'i32'>;
 
 const clamps = new WeakMap<Int, { readonly source: Int; readonly low: number; readonly high: number }>();
 

@@ -1,7 +1,7 @@
 /** Conversions between f32 and the narrower float formats in integer arithmetic, which every driver does exactly. */
 import type { FloatType } from '../../../base/element.js';
 import { FLOAT_FORMATS, smallestNormal } from '../../../base/float.js';
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import { INFINITY_BITS, magnitudeBits, roundTiesToEven, SIGN_BIT } from './float-controls.js';
 
 export type SmallFloat = Exclude<FloatType, 'f32'>;
@@ -30,13 +30,13 @@ function layoutOf(type: SmallFloat): Layout {
 }
 
 /** Shifts right, rounding to nearest with ties to even. */
-function dropBits(bits: Expr<'u32'>, count: number): Expr<'u32'> {
+function dropBits(bits: SpirvExpr<'u32'>, count: number): SpirvExpr<'u32'> {
   const belowHalf = 2 ** (count - 1) - 1;
   return bits.add(belowHalf).add(bits.bits(count, 1)).shr(count);
 }
 
 /** The bits of the `type` nearest to `x`, with ties to even. Overflow gives infinity, or NaN in fp8e4m3. */
-export function encodeSmallFloat(type: SmallFloat, x: Expr<'f32'>): Expr<'u32'> {
+export function encodeSmallFloat(type: SmallFloat, x: SpirvExpr<'f32'>): SpirvExpr<'u32'> {
   const { largestBits, nanBits } = FLOAT_FORMATS[type];
   const { dropped, rebias, signShift, quantum } = layoutOf(type);
   const magnitude = magnitudeBits(x);
@@ -52,7 +52,7 @@ export function encodeSmallFloat(type: SmallFloat, x: Expr<'f32'>): Expr<'u32'> 
 }
 
 /** The value of the fp8 in `word` at bit `offset`. Subnormals survive even on a device that flushes its own. */
-export function decodeFp8(type: 'fp8e4m3' | 'fp8e5m2', word: Expr<'u32'>, offset: number): Expr<'f32'> {
+export function decodeFp8(type: 'fp8e4m3' | 'fp8e5m2', word: SpirvExpr<'u32'>, offset: number): SpirvExpr<'f32'> {
   const { fractionBits, largestBits, hasInfinity } = FLOAT_FORMATS[type];
   const { dropped, rebias, signShift, quantum } = layoutOf(type);
   const magnitude = word.bits(offset, 7);

@@ -6,12 +6,12 @@
 import type { ElementType } from '../../../base/element.js';
 import { smallestNormal } from '../../../base/float.js';
 import { range } from '../../../base/math.js';
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import { isNormal, positivePower, quotient } from './exact.js';
 import { isFinite, isNan, magnitudeBits, withSignOf } from './float-controls.js';
 import type { KernelScope } from './lane.js';
 
-type Float = Expr<'f32'>;
+type Float = SpirvExpr<'f32'>;
 
 /** A target, and the element type whose bounds the result must meet. */
 export interface FloatTarget extends KernelScope {
@@ -56,7 +56,7 @@ export function oddPolynomial(x: Float, coefficients: readonly number[]): Float 
   return x.mul(polynomial(x.mul(x), coefficients));
 }
 
-function isOdd(whole: Float): Expr<'bool'> {
+function isOdd(whole: Float): SpirvExpr<'bool'> {
   const half = whole.mul(0.5);
   return half.call('floor').ne(half);
 }
@@ -169,7 +169,7 @@ export function pow(target: FloatTarget, x: Float, y: Float): Float {
 /** An angle as a small one plus whole half turns, and whether those are odd. */
 interface Reduced {
   readonly angle: Float;
-  readonly flip: Expr<'bool'>;
+  readonly flip: SpirvExpr<'bool'>;
 }
 
 /** For a large x, the fraction of `|x| / 2π + quarters / 4` in 64 bits: only a window of the bits of 1 / 2π matters. */
@@ -179,7 +179,7 @@ function reduceLarge(x: Float, quarters: number): Reduced {
   // The table starts 32 bits before the point, and the significand's unit is 2 ** (exponent - 150).
   const start = bits.shr(23).max(118).sub(118);
   const [index, shift] = [start.shr(5), start.and(31)];
-  const word = (offset: number): Expr<'u32'> =>
+  const word = (offset: number): SpirvExpr<'u32'> =>
     range(4).reduce(
       (found, at) => index.eq(at).select(x.emitter.constant('u32', TURN_BITS[at + offset]), found),
       x.emitter.constant('u32', TURN_BITS[4 + offset]),

@@ -6,7 +6,7 @@
  */
 import { ceilDiv, gcd, range } from '../../../base/math.js';
 import type { Value } from '../../../graph/ir.js';
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import { Index } from '../../../spirv/shader/indexing.js';
 import { type AttentionForm, attentionShape } from '../../schedule/attention.js';
 import type { AttentionNode } from '../../schedule/operation.js';
@@ -38,7 +38,7 @@ class AttentionKernel {
   private readonly result: Sums;
   /** The batch and query of this thread's team, which are in bounds even where `isReal` is false. */
   private readonly place: Index[];
-  private readonly isReal: Expr<'bool'>;
+  private readonly isReal: SpirvExpr<'bool'>;
   private readonly part: Index;
   /** Stores whose loads are under way. They wait until the first keys are on their way too. */
   private readonly pending: (() => void)[];
@@ -129,7 +129,7 @@ class AttentionKernel {
     const { largest, total } = this.form.isLazy ? this.walkLazily(softmax) : this.walkEagerly(softmax);
     if (!partials) return this.emit((sums) => row.normalized(sums as Float[], total));
 
-    const store = (first: Index, lanes: readonly Lane[], active: Expr<'bool'>): void => {
+    const store = (first: Index, lanes: readonly Lane[], active: SpirvExpr<'bool'>): void => {
       const at = [...this.place, this.part, Index.lane(lanes.length).add(first)];
       shader.if(active, () => k.tensor(partials).store(at, Bundle.of(k, 'f32', lanes)));
     };
@@ -210,7 +210,7 @@ class AttentionKernel {
   }
 
   /** Visits this thread's share of its query's sums, `width` at a time, with columns that are in bounds. */
-  private forResults(width: number, visit: (column: Index, sums: Lane[], active: Expr<'bool'>) => void): void {
+  private forResults(width: number, visit: (column: Index, sums: Lane[], active: SpirvExpr<'bool'>) => void): void {
     const { team, form } = this;
     const columns = attentionShape(this.node).width;
     // The last keys that were stored for a next chunk may lie where the sums go.

@@ -6,10 +6,10 @@
 import { largestFinite } from '../../../base/float.js';
 import { range } from '../../../base/math.js';
 import type { Value } from '../../../graph/ir.js';
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import { Index } from '../../../spirv/shader/indexing.js';
 import { convertMatrix, heldCount, matrixType, storeMatrix, withElements } from '../../../spirv/shader/matrix.js';
-import type { SharedArray, Variable } from '../../../spirv/shader/memory.js';
+import type { SharedArray, SpirvVariable } from '../../../spirv/shader/memory.js';
 import type { Matrix, ShaderType } from '../../../spirv/shader/types.js';
 import type { Team } from '../core/team.js';
 import { accumulatorRows, matrixPlace } from './multipliers.js';
@@ -28,8 +28,8 @@ export class LazySoftmax {
   private readonly largest: SharedArray<'f32'>;
   private readonly factors: SharedArray<'f32'>;
   /** For each of the worker's fragments of rows: the references, and partial sums of the powers. */
-  private readonly references: Variable<Matrix>[];
-  private readonly totals: Variable<Matrix>[];
+  private readonly references: SpirvVariable<Matrix>[];
+  private readonly totals: SpirvVariable<Matrix>[];
 
   constructor(
     private readonly panels: Panels,
@@ -54,13 +54,16 @@ export class LazySoftmax {
     const { kernel, form } = this.panels;
     const { shader, machine } = kernel;
     const held = (form.unit.m * form.unit.n) / machine.device.subgroupSize;
-    const elementsOf = (matrix: Expr<Matrix>): Float[] =>
-      range(held).map((i) => matrix.at(i) as Expr<ShaderType> as Float);
+    const elementsOf = (matrix: SpirvExpr<Matrix>): Float[] =>
+      range(held).map((i) => matrix.at(i) as SpirvExpr<ShaderType> as Float);
     const excesses = scores.fragments().map((fragments, i) => {
       const references = elementsOf(this.references[i].get());
       return fragments.map(([fragment], j) => {
         // These logits depend on no place, so any will do that tells the fragments apart.
-        const own = { firstKey: Index.from(i * fragments.length + j), lanes: elementsOf(fragment as Expr<Matrix>) };
+        const own = {
+          firstKey: Index.from(i * fragments.length + j),
+          lanes: elementsOf(fragment as SpirvExpr<Matrix>),
+        };
         return (this.row.read(this.logits, own) as Float[]).map((logit, e) => logit.sub(references[e]));
       });
     });

@@ -12,7 +12,7 @@ import { Bundle } from '../core/bundle.js';
 import { Kernel } from '../core/kernel.js';
 import type { KernelSet } from '../core/kernel-set.js';
 import { type Fold, gridFor, Team } from '../core/team.js';
-import { type Float, power, ScoreRow } from './row.js';
+import { type Float, softmaxTerm, ScoreRow } from './row.js';
 
 /** A partial result starts with its largest logit and the sum of its powers. Its sums follow, at a whole vector. */
 export const PARTIAL_HEAD = 4;
@@ -37,7 +37,7 @@ export function writeMerging(set: KernelSet, node: AttentionNode, partials: Valu
       const largest = first.max(second);
       return [
         largest,
-        ...mine.map((sum, i) => sum.mulAdd(power(first, largest), theirs[i].mul(power(second, largest)))),
+        ...mine.map((sum, i) => sum.mulAdd(softmaxTerm(first, largest), theirs[i].mul(softmaxTerm(second, largest)))),
       ];
     },
   };

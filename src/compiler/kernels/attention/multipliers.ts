@@ -1,7 +1,7 @@
 /** Multiplies one unit of a block, on matrix units or in a thread's registers. */
 import { isFloat } from '../../../base/element.js';
 import { range } from '../../../base/math.js';
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import type { Index } from '../../../spirv/shader/indexing.js';
 import { loadMatrix, type MatrixPlace, matrixType, multiplyAdd, storeMatrix } from '../../../spirv/shader/matrix.js';
 import type { SharedArray } from '../../../spirv/shader/memory.js';
@@ -10,7 +10,7 @@ import type { ChunkProduct, Panel } from '../../schedule/attention.js';
 import { joinWords } from '../core/stored-tensor.js';
 import type { Panels } from './panels.js';
 
-export type Fragment = readonly Expr<ShaderType>[];
+export type Fragment = readonly SpirvExpr<ShaderType>[];
 
 export interface PanelFactors {
   readonly block: ChunkProduct;
@@ -29,7 +29,7 @@ export interface PanelMultiplier {
   right(depth: Index, column: Index): Fragment;
   multiplyAdd(left: Fragment, right: Fragment, sum: Fragment): Fragment;
   /** What multiplies each element of a sum by its row's entry in `factors`. */
-  rowFactors(factors: SharedArray<'f32'>, row: Index): Expr<ShaderType>;
+  rowFactors(factors: SharedArray<'f32'>, row: Index): SpirvExpr<ShaderType>;
   store(sum: Fragment, panel: Panel, row: Index, column: Index): void;
 }
 
@@ -49,7 +49,7 @@ export function matrixPlace(
 }
 
 /** The matrix whose rows each repeat one entry of the array. Without a stride, every column is the same. */
-export function accumulatorRows(type: Matrix, array: SharedArray<'f32'>, first: Index): Expr<Matrix> {
+export function accumulatorRows(type: Matrix, array: SharedArray<'f32'>, first: Index): SpirvExpr<Matrix> {
   return loadMatrix(type, { array, position: first, stride: 0, layout: 'columnMajor' });
 }
 
@@ -77,14 +77,14 @@ function matrixMultiplier(
       ),
     ],
     multiplyAdd(...fragments) {
-      const [[x], [y], [sum, before]] = fragments as readonly Fragment[] as Expr<Matrix>[][];
+      const [[x], [y], [sum, before]] = fragments as readonly Fragment[] as SpirvExpr<Matrix>[][];
       if (!before) return [multiplyAdd(x, y, sum)];
       const excess = a ? multiplyAdd(shader.constant(leftType, a), y, before) : before;
       return [multiplyAdd(x, y, sum), b ? multiplyAdd(x, shader.constant(rightType, b), excess) : excess];
     },
     rowFactors: (factors, row) => accumulatorRows(sumType, factors, row),
     store([sum, excess], panel, row, column) {
-      storeMatrix((excess ? sum.sub(excess) : sum) as Expr<Matrix>, place(panel, accumulator, row, column));
+      storeMatrix((excess ? sum.sub(excess) : sum) as SpirvExpr<Matrix>, place(panel, accumulator, row, column));
     },
   };
 }
@@ -109,6 +109,6 @@ function registerMultiplier(panels: Panels, { block, left, right, isTransposed }
   };
 }
 
-export function multiplierFor(panels: Panels, factors: PanelFactors): PanelMultiplier {
+export function panelMultiplierFor(panels: Panels, factors: PanelFactors): PanelMultiplier {
   return (panels.form.engine === 'matrix' ? matrixMultiplier : registerMultiplier)(panels, factors);
 }

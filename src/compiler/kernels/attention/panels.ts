@@ -2,7 +2,7 @@
 import { ELEMENT_BYTES } from '../../../base/element.js';
 import { ceilDiv, range } from '../../../base/math.js';
 import type { Value } from '../../../graph/ir.js';
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import { Index } from '../../../spirv/shader/indexing.js';
 import type { SharedArray } from '../../../spirv/shader/memory.js';
 import type { AttentionForm, ChunkProduct, Panel } from '../../schedule/attention.js';
@@ -12,13 +12,13 @@ import type { Bundle } from '../core/bundle.js';
 import type { Kernel } from '../core/kernel.js';
 import { joinWords, WORD_VECTORS, type WordVector } from '../core/stored-tensor.js';
 
-export type Cell = Expr<WordVector>;
+export type CellValue = SpirvExpr<WordVector>;
 
 /** Lines of one matrix of a batch on their way to a panel, padded with the zero point. */
 export interface PanelTransfer {
   /** Starts this thread's loads. The function that it returns does any arithmetic on them, and gives the cells. */
-  load(firstLine: Index): () => Cell[];
-  store(cells: readonly Cell[]): void;
+  load(firstLine: Index): () => CellValue[];
+  store(cells: readonly CellValue[]): void;
 }
 
 export interface PanelSource {
@@ -55,9 +55,9 @@ export class Panels {
       .map((word) => word.as(type) as Lane);
   }
 
-  cellOf(bundle: Bundle, operand: ChunkProduct['operand'], zeroPoint: number): Cell {
+  cellOf(bundle: Bundle, operand: ChunkProduct['operand'], zeroPoint: number): CellValue {
     if (operand !== 'i32') return joinWords(bundle.wordsAs(operand));
-    const centred = bundle.lanes().map((lane) => (lane as Expr<'i32'>).sub(zeroPoint));
+    const centred = bundle.lanes().map((lane) => (lane as SpirvExpr<'i32'>).sub(zeroPoint));
     return joinWords(packLanes(this.kernel, operand, centred));
   }
 

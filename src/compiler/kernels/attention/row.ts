@@ -1,7 +1,7 @@
 /** One query's row program, evaluated wherever a thread needs it. */
 import { ceilDiv, range } from '../../../base/math.js';
 import type { Value } from '../../../graph/ir.js';
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import { Index } from '../../../spirv/shader/indexing.js';
 import type { AttentionNode } from '../../schedule/operation.js';
 import { isReduction, type RowProgram } from '../../schedule/row-program.js';
@@ -14,7 +14,7 @@ import type { Kernel } from '../core/kernel.js';
 import { Reader } from '../core/reader.js';
 import type { TensorStore } from '../core/stored-tensor.js';
 
-export type Float = Expr<'f32'>;
+export type Float = SpirvExpr<'f32'>;
 
 /** The scores of neighbouring keys, which may lie beyond the last key. */
 export interface Scores {
@@ -88,7 +88,7 @@ export class ScoreRow {
     const isEmpty = total.eq(0);
     const isHidden = guards.reduce(
       (hidden, { condition, hidesIf }) => {
-        const [holds] = this.reader.read(condition, [...this.place, Index.ZERO]).lanes() as Expr<'bool'>[];
+        const [holds] = this.reader.read(condition, [...this.place, Index.ZERO]).lanes() as SpirvExpr<'bool'>[];
         return hidden.or(hidesIf ? holds : holds.not());
       },
       hidesNan ? isEmpty.or(isNan(this.k, total)) : shader.constant('bool', 0),
@@ -104,6 +104,6 @@ export class ScoreRow {
 }
 
 /** `exp(logit - largest)`. The difference is never fused with the logit's own arithmetic, so the largest gives 1. */
-export function power(logit: Float, largest: Float): Float {
+export function softmaxTerm(logit: Float, largest: Float): Float {
   return logit.sub(largest).exact().mul(Math.LOG2E).call('exp2');
 }

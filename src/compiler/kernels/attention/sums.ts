@@ -1,10 +1,10 @@
 /** The result of one of attention's products, as the workers hold it. */
 import { ceilDiv, range } from '../../../base/math.js';
 import { Index } from '../../../spirv/shader/indexing.js';
-import type { SharedArray, Variable } from '../../../spirv/shader/memory.js';
+import type { SharedArray, SpirvVariable } from '../../../spirv/shader/memory.js';
 import type { ShaderType } from '../../../spirv/shader/types.js';
 import type { ChunkProduct, Panel } from '../../schedule/attention.js';
-import { type PanelFactors, type Fragment, type PanelMultiplier, multiplierFor } from './multipliers.js';
+import { type PanelFactors, type Fragment, type PanelMultiplier, panelMultiplierFor } from './multipliers.js';
 import type { Panels } from './panels.js';
 
 /** The steps along the depth in each iteration of a thread's loop. */
@@ -16,7 +16,7 @@ export class Sums {
   /** Where each of this worker's fragments starts. Its last column may lie beyond the block. */
   readonly rows: Index[];
   private readonly columns: Index[];
-  private readonly grid: Variable<ShaderType>[][][];
+  private readonly grid: SpirvVariable<ShaderType>[][][];
 
   constructor(
     private readonly panels: Panels,
@@ -25,7 +25,7 @@ export class Sums {
     const { thread, shader, machine } = panels.kernel;
     const { engine, unit, rows } = panels.form;
     const { workersM, workersN, columns } = (this.block = factors.block);
-    this.multiplier = multiplierFor(panels, factors);
+    this.multiplier = panelMultiplierFor(panels, factors);
     const worker = engine === 'matrix' ? thread.div(machine.device.subgroupSize) : thread;
     const [across, down] = worker.unflatten([workersN, workersM]);
     const count = rows / unit.m / workersM;

@@ -2,9 +2,9 @@
 import { largestFinite } from '../../../base/float.js';
 import { ceilDiv, range } from '../../../base/math.js';
 import type { Value } from '../../../graph/ir.js';
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import type { Index } from '../../../spirv/shader/indexing.js';
-import type { Variable } from '../../../spirv/shader/memory.js';
+import type { SpirvVariable } from '../../../spirv/shader/memory.js';
 import type { ReductionNode } from '../../schedule/operation.js';
 import { REDUCTION_KINDS } from '../../schedule/reduction.js';
 import { constantLane } from '../arithmetic/formats.js';
@@ -14,7 +14,7 @@ import { Bundle } from '../core/bundle.js';
 import type { Team } from '../core/team.js';
 import { accumulatorOf } from './multipliers.js';
 import type { Panels } from './panels.js';
-import { type Float, power, type ScoreRow, type Scores } from './row.js';
+import { type Float, softmaxTerm, type ScoreRow, type Scores } from './row.js';
 
 /** A reduction under way, of which each member has a part. */
 export interface Tally {
@@ -82,7 +82,7 @@ export class Weigher {
     const { shader } = this.panels.kernel;
     const keys = this.row.program.inputs[0].type.shape[2];
     const lanes = chunk.flatMap((scores) => this.row.read(value, scores));
-    const isReal = (position: number): Expr<'bool'> => {
+    const isReal = (position: number): SpirvExpr<'bool'> => {
       const round = Math.floor(position / this.width);
       const isInChunk = this.columns[round].within(shader.emitter, this.panels.form.chunk);
       return isInChunk.and(chunk[round].firstKey.add(position % this.width).within(shader.emitter, keys));
@@ -123,7 +123,7 @@ export class Weigher {
     const { kernel } = this.panels;
     const nanMode = 'nanMode' in attributes ? attributes.nanMode : undefined;
     const rule = reducer(kernel, REDUCTION_KINDS[op], result.type.element, nanMode);
-    const state: Variable<Lane['type']> = kernel.shader.variable<Lane['type']>(rule.identity);
+    const state: SpirvVariable<Lane['type']> = kernel.shader.variable<Lane['type']>(rule.identity);
     return {
       add: (chunk) =>
         state.set(combineAll([state.get() as Lane, ...this.read(inputs[0], chunk, rule.identity)], rule.combine)),
@@ -144,7 +144,7 @@ export class Weigher {
         const before = largest.get();
         const lanes = this.read(logits, chunk, hidden) as Float[];
         const now = this.shared(combineAll<Lane>([before, ...lanes], larger.combine), larger) as Float;
-        const [shrink, ...powers] = [before, ...lanes].map((logit) => power(logit, now));
+        const [shrink, ...powers] = [before, ...lanes].map((logit) => softmaxTerm(logit, now));
         largest.set(now);
         total.set(
           total.get().mulAdd(

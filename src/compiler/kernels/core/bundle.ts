@@ -6,11 +6,11 @@ import { bytesOf } from '../../../base/byte-source.js';
 import { ELEMENT_BYTES, type ElementType } from '../../../base/element.js';
 import { encodeElements } from '../../../base/elements.js';
 import { ceilDiv, range } from '../../../base/math.js';
-import { type Expr, vector } from '../../../spirv/shader/expr.js';
+import { type SpirvExpr, vector } from '../../../spirv/shader/expr.js';
 import { constantLane, packLanes, unpackLanes } from '../arithmetic/formats.js';
 import type { Lane, KernelScope } from '../arithmetic/lane.js';
 
-export type Word = Expr<'u32'>;
+export type Word = SpirvExpr<'u32'>;
 
 type Run =
   | { readonly count: number; readonly words: readonly Word[] }
@@ -129,7 +129,7 @@ export function lanesFromWords(words: readonly Word[], like: readonly Lane[]): L
 /** One bundle or the other. Only the chosen side runs, so it may load. */
 export function chooseBundle(
   scope: KernelScope,
-  condition: Expr<'bool'>,
+  condition: SpirvExpr<'bool'>,
   then: () => Bundle,
   otherwise: () => Bundle,
 ): Bundle {

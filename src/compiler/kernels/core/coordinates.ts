@@ -7,7 +7,7 @@ import type { Remap } from '../../../graph/idioms/remap.js';
 import type { Node } from '../../../graph/ir.js';
 import type { PlacingView } from '../../schedule/operation.js';
 import type { Emitter } from '../../../spirv/shader/emitter.js';
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import { Index } from '../../../spirv/shader/indexing.js';
 
 export type Coordinates = readonly Index[];
@@ -48,7 +48,7 @@ export function boundsOf(at: Coordinates, shape: Shape): Bound[] {
 }
 
 /** Whether a bundle meets all the bounds; undefined if some of its lanes might and others not. */
-export function meets(emitter: Emitter, bounds: readonly Bound[], width: number): Expr<'bool'> | undefined {
+export function meets(emitter: Emitter, bounds: readonly Bound[], width: number): SpirvExpr<'bool'> | undefined {
   const tests: Bound[] = [];
   for (const [index, count] of bounds.filter((bound) => bound[0].min < 0 || bound[0].max >= bound[1])) {
     if (index.max < 0 || index.min >= count) return emitter.constant('bool', 0);

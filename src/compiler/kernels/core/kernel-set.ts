@@ -1,7 +1,7 @@
 /** The kernels that compute one group, which nearly always is a single one. They run in order. */
 import type { TensorType } from '../../../base/shape.js';
 import type { Value } from '../../../graph/ir.js';
-import type { Group, Memory } from '../../schedule/group.js';
+import type { Group, TensorRoute } from '../../schedule/group.js';
 import type { Machine } from '../../schedule/machine.js';
 
 export interface WrittenKernel {
@@ -24,7 +24,7 @@ export class KernelSet {
     readonly machine: Machine,
     readonly group: Group,
     /** How the group's inputs, and then its outputs, are reached. */
-    readonly memories: readonly Memory[],
+    readonly memories: readonly TensorRoute[],
     /** The arithmetic operations in all, from which the length of a dispatch is bounded. */
     readonly operations: number,
   ) {}

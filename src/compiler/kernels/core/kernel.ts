@@ -7,9 +7,9 @@ import type { DeviceFeatures } from '../../plan/device.js';
 import type { Exit, Stage } from '../../schedule/group.js';
 import { type Machine, MOST_LOOP_ITERATIONS } from '../../schedule/machine.js';
 import { isAnchor } from '../../schedule/operation-table.js';
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import { Index } from '../../../spirv/shader/indexing.js';
-import { type LoopControl, Shader } from '../../../spirv/shader/shader.js';
+import { type LoopControl, ShaderWriter } from '../../../spirv/shader/shader.js';
 import { declareFloatControls } from '../arithmetic/formats.js';
 import type { KernelScope } from '../arithmetic/lane.js';
 import type { Bundle } from './bundle.js';
@@ -21,7 +21,7 @@ import { StoredTensor, type TensorStore } from './stored-tensor.js';
 /** For each multiprocessor: about a tenth of a second on a slow GPU, far below any driver's watchdog. */
 const MOST_OPERATIONS_PER_DISPATCH = 2 ** 33;
 
-export interface Grid {
+export interface KernelGrid {
   readonly threads: number;
   readonly workgroups: number;
   /** Requires full subgroups, and numbers the threads subgroup by subgroup. */
@@ -30,7 +30,7 @@ export interface Grid {
 }
 
 export class Kernel implements KernelScope {
-  readonly shader: Shader;
+  readonly shader: ShaderWriter;
   readonly features: DeviceFeatures;
   readonly machine: Machine;
   readonly workgroup: Index;
@@ -48,13 +48,13 @@ export class Kernel implements KernelScope {
 
   constructor(
     private readonly set: KernelSet,
-    readonly grid: Grid,
+    readonly grid: KernelGrid,
     /** The stage that is being written. */
     public stage: Stage = set.group.stages[0],
   ) {
     const { machine, group, memories, operations } = set;
     const { device } = machine;
-    const shader = new Shader({ workgroupSize: grid.threads, vulkanMemoryModel: grid.matrices });
+    const shader = new ShaderWriter({ workgroupSize: grid.threads, vulkanMemoryModel: grid.matrices });
     [this.shader, this.features, this.machine] = [shader, device.features, machine];
     declareFloatControls(this);
 
@@ -118,7 +118,7 @@ export class Kernel implements KernelScope {
   }
 
   /** A number that the dispatch brings, so that the code does not depend on it. All tensors must have been reached. */
-  argument(size: number): Expr<'u32'> {
+  argument(size: number): SpirvExpr<'u32'> {
     this.sizes.push(size);
     return this.shader.parameter('u32');
   }
@@ -173,7 +173,7 @@ export class Kernel implements KernelScope {
     start: Coordinates,
     width: number,
     results: ReadonlyMap<Value, Bundle>,
-    active?: Expr<'bool'>,
+    active?: SpirvExpr<'bool'>,
   ): Bundle | undefined {
     return this.stage.exits.map((exit) => this.emitExit(exit, start, width, results, active))[0];
   }
@@ -183,7 +183,7 @@ export class Kernel implements KernelScope {
     start: Coordinates,
     width: number,
     results: ReadonlyMap<Value, Bundle>,
-    active?: Expr<'bool'>,
+    active?: SpirvExpr<'bool'>,
   ): Bundle | undefined {
     const { shader, reader } = this;
     const { at, bounds } = this.follow(exit, start);

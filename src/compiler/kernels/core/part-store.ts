@@ -1,6 +1,6 @@
 /** Stores of one or two bytes, which a device may lack. */
-import type { Expr } from '../../../spirv/shader/expr.js';
-import type { Shader } from '../../../spirv/shader/shader.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
+import type { ShaderWriter } from '../../../spirv/shader/shader.js';
 import type { DeviceFeatures } from '../../plan/device.js';
 
 /** The type in which the device reaches a part of a word, if it has one. */
@@ -13,17 +13,20 @@ export function partType(
 }
 
 /** Where the part with this number lies among words. */
-export function placeOfPart(number: Expr<'u32'>, bytes: number): { word: Expr<'u32'>; bit: Expr<'u32'> } {
+export function placeOfPart(
+  number: SpirvExpr<'u32'>,
+  bytes: number,
+): { word: SpirvExpr<'u32'>; bit: SpirvExpr<'u32'> } {
   return { word: number.shr(bytes === 1 ? 2 : 1), bit: number.and(4 / bytes - 1).mul(8 * bytes) };
 }
 
 /** Stores the low bytes of `value` by atomics, as other threads write the rest of the word. */
 export function storeWithinWord(
-  shader: Shader,
-  address: Expr<'u32x2'>,
-  number: Expr<'u32'>,
+  shader: ShaderWriter,
+  address: SpirvExpr<'u32x2'>,
+  number: SpirvExpr<'u32'>,
   bytes: number,
-  value: Expr<'u32'>,
+  value: SpirvExpr<'u32'>,
 ): void {
   const { word, bit } = placeOfPart(number, bytes);
   const mask = shader.constant('u32', 2 ** (8 * bytes) - 1).shl(bit);

@@ -9,7 +9,7 @@ import type { Node, Value } from '../../../graph/ir.js';
 import { isLiteral, literalValue } from '../../../graph/node-builder.js';
 import { roleOf } from '../../schedule/operation-table.js';
 import { isPlacingView, type Operation } from '../../schedule/operation.js';
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import { Index } from '../../../spirv/shader/indexing.js';
 import { type ElementwiseNode, elementwiseRule, isElementwise } from '../arithmetic/elementwise.js';
 import type { Lane, KernelScope } from '../arithmetic/lane.js';
@@ -193,7 +193,7 @@ export class Reader {
         const [batch, row, channel] = at;
         if (hasLane([batch, row])) return undefined;
         const rows = x.type.shape[1];
-        const [index] = this.read(node.inputs[1], [batch, row]).lanes() as Expr<'i32'>[];
+        const [index] = this.read(node.inputs[1], [batch, row]).lanes() as SpirvExpr<'i32'>[];
         return this.read(x, [batch, Index.of(index.clamp(0, rows - 1), rows), channel], width);
       }
       default:
@@ -204,7 +204,7 @@ export class Reader {
 
   /** What the node makes of one element of each operand. */
   ruleOf(node: ElementwiseNode): ReturnType<typeof elementwiseRule> {
-    const lookUp = (table: Value, position: Expr<'i32'>): Lane =>
+    const lookUp = (table: Value, position: SpirvExpr<'i32'>): Lane =>
       this.read(table, [Index.of(position, table.type.shape[0])]).lanes()[0];
     const { shader, features } = this.target;
     return elementwiseRule({ shader, features, lookUp }, node);

@@ -3,10 +3,10 @@ import { ELEMENT_BYTES } from '../../../base/element.js';
 import { gcd } from '../../../base/math.js';
 import { packedStrides } from '../../../base/shape.js';
 import { TENSOR_ALIGNMENT, VIEW_RECORD } from '../../plan/view-record.js';
-import type { Memory } from '../../schedule/group.js';
-import { type Expr, vector } from '../../../spirv/shader/expr.js';
+import type { TensorRoute } from '../../schedule/group.js';
+import { type SpirvExpr, vector } from '../../../spirv/shader/expr.js';
 import { Index } from '../../../spirv/shader/indexing.js';
-import type { Position } from '../../../spirv/shader/memory.js';
+import type { ElementPosition } from '../../../spirv/shader/memory.js';
 import type { KernelScope } from '../arithmetic/lane.js';
 import { Bundle, type Word } from './bundle.js';
 import { type Coordinates, halfOf } from './coordinates.js';
@@ -23,20 +23,20 @@ export interface TensorStore {
 export const WORD_VECTORS = { 4: 'u32', 8: 'u32x2', 16: 'u32x4' } as const;
 export type WordVector = (typeof WORD_VECTORS)[keyof typeof WORD_VECTORS];
 
-export function joinWords(words: readonly Word[]): Expr<WordVector> {
+export function joinWords(words: readonly Word[]): SpirvExpr<WordVector> {
   return words.length === 1 ? words[0] : vector(words.length === 2 ? 'u32x2' : 'u32x4', words);
 }
 
 export class StoredTensor implements TensorStore {
-  readonly address: Expr<'u32x2'>;
+  readonly address: SpirvExpr<'u32x2'>;
   private readonly elementBytes: number;
   /** In elements; 0 for the axes whose strides are known only at run time. */
   private readonly strides: readonly number[];
-  private readonly byteStrides: { readonly axis: number; readonly stride: Expr<'u32'> }[] = [];
+  private readonly byteStrides: { readonly axis: number; readonly stride: SpirvExpr<'u32'> }[] = [];
 
   constructor(
     private readonly scope: KernelScope,
-    private readonly memory: Memory,
+    private readonly memory: TensorRoute,
   ) {
     const { shader } = scope;
     const { shape, descriptor } = memory;
@@ -55,7 +55,7 @@ export class StoredTensor implements TensorStore {
   }
 
   /** In elements. A stride that is known only at run time is masked, which tells the driver its alignment. */
-  strideOf(axis: number): Expr<'i32'> {
+  strideOf(axis: number): SpirvExpr<'i32'> {
     const dynamic = this.byteStrides.find((each) => each.axis === axis);
     if (!dynamic) return this.scope.shader.constant('i32', this.strides[axis]);
     const alignment = this.memory.descriptor!.alignment / this.elementBytes;
@@ -68,7 +68,7 @@ export class StoredTensor implements TensorStore {
   }
 
   /** The distance of a place from the tensor's address, in elements. */
-  offsetOf(at: Coordinates): Expr<'i32'> {
+  offsetOf(at: Coordinates): SpirvExpr<'i32'> {
     const { emitter } = this.scope.shader;
     const terms = at.map((index, axis) =>
       index
@@ -80,7 +80,7 @@ export class StoredTensor implements TensorStore {
   }
 
   /** The position of a bundle in units of its own size; undefined unless it is one aligned piece. */
-  private position(within: Coordinates, width: number): Position | undefined {
+  private position(within: Coordinates, width: number): ElementPosition | undefined {
     const { origin, descriptor } = this.memory;
     const at = origin ? within.map((index, axis) => index.add(origin[axis])) : within;
     const bytes = width * this.elementBytes;
@@ -98,12 +98,12 @@ export class StoredTensor implements TensorStore {
       .add(first.div(width).value(emitter));
   }
 
-  private numberOf(position: Position): Expr<'u32'> {
+  private numberOf(position: ElementPosition): SpirvExpr<'u32'> {
     const { emitter } = this.scope.shader;
     return (position instanceof Index ? position.value(emitter) : emitter.lift('i32', position)).as('u32');
   }
 
-  private loadPiece(position: Position, bytes: number): Word[] {
+  private loadPiece(position: ElementPosition, bytes: number): Word[] {
     const { shader } = this.scope;
     if (bytes >= 4)
       return shader
@@ -124,7 +124,7 @@ export class StoredTensor implements TensorStore {
   }
 
   /** The element at an offset from the tensor's address. */
-  loadElement(offset: Expr<'u32'>): Bundle {
+  loadElement(offset: SpirvExpr<'u32'>): Bundle {
     return Bundle.packed(this.scope, this.memory.element, this.loadPiece(offset.as('i32'), this.elementBytes), 1);
   }
 

@@ -1,12 +1,12 @@
 /** A team of threads that share the steps of a fold, as `Teams` in `schedule/form.ts` describes it. */
 import { ceilDiv, range } from '../../../base/math.js';
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import { Index } from '../../../spirv/shader/indexing.js';
 import type { SharedArray } from '../../../spirv/shader/memory.js';
 import type { Teams, Workgroup } from '../../schedule/form.js';
 import type { Lane } from '../arithmetic/lane.js';
 import { lanesFromWords, wordsOfLane } from './bundle.js';
-import type { Grid, Kernel } from './kernel.js';
+import type { KernelGrid, Kernel } from './kernel.js';
 
 export interface Fold {
   readonly identity: readonly Lane[];
@@ -17,7 +17,7 @@ export interface Fold {
 const REGISTERS_PER_PARTIAL = 15;
 
 /** The grid in which each task has a team of its own. */
-export function gridFor({ threads, subgroups }: Workgroup, { tasks, size }: Teams): Grid {
+export function gridFor({ threads, subgroups }: Workgroup, { tasks, size }: Teams): KernelGrid {
   return { threads, subgroups, workgroups: ceilDiv(tasks, threads / size) };
 }
 
@@ -36,7 +36,7 @@ export class Team {
   /** In bounds even for the threads beyond the last task, which must still reach every barrier. */
   task: Index = Index.ZERO;
   /** Whether the task is a real one. */
-  active: Expr<'bool'>;
+  active: SpirvExpr<'bool'>;
   /** The number of teams in a workgroup. */
   private readonly count: number;
   /** The distance in threads from one member to the next. */
@@ -55,7 +55,7 @@ export class Team {
     this.active = this.take(isWhole ? Index.ZERO : kernel.workgroup);
   }
 
-  private take(round: Index): Expr<'bool'> {
+  private take(round: Index): SpirvExpr<'bool'> {
     const { kernel, teams, count } = this;
     const task = (teams.contiguous ? kernel.thread.div(teams.size) : kernel.thread.mod(count)).add(round, count);
     this.task = task.clamp(0, teams.tasks - 1);
@@ -72,7 +72,7 @@ export class Team {
   }
 
   /** Whether this thread stores a result that the whole team has. */
-  get leads(): Expr<'bool'> {
+  get leads(): SpirvExpr<'bool'> {
     return this.active.and(this.member.within(this.kernel.shader.emitter, 1));
   }
 
@@ -85,7 +85,7 @@ export class Team {
   }
 
   /** Visits this member's share of the steps. Past the end it visits the last again, with `real` false. */
-  each(visit: (step: Index, real: Expr<'bool'>) => void): void {
+  each(visit: (step: Index, real: SpirvExpr<'bool'>) => void): void {
     const { length, unrolled, size } = this.teams;
     const take = (count: Index): void => {
       const step = this.member.add(count, size);
@@ -101,7 +101,7 @@ export class Team {
   /** Every member gets the result. */
   fold({ identity, combine }: Fold, read: (step: Index) => readonly Lane[]): Lane[] {
     const { shader } = this.kernel;
-    const next = (state: readonly Lane[] | undefined, step: Index, real: Expr<'bool'>): Lane[] => {
+    const next = (state: readonly Lane[] | undefined, step: Index, real: SpirvExpr<'bool'>): Lane[] => {
       const lanes = read(step).map((lane, i) => real.select<Lane['type']>(lane, identity[i]) as Lane);
       return state ? combine(state, lanes) : lanes;
     };

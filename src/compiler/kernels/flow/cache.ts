@@ -5,14 +5,14 @@
  */
 import { roundUp } from '../../../base/math.js';
 import { REGION_ALIGNMENT } from '../../plan/plan.js';
-import type { Expr, Operand } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr, ExprOrNumber } from '../../../spirv/shader/expr.js';
 import type { AddressedArray } from '../../../spirv/shader/memory.js';
-import type { Shader } from '../../../spirv/shader/shader.js';
+import type { ShaderWriter } from '../../../spirv/shader/shader.js';
 import type { FlowConfiguration } from './configuration.js';
 import type { FlowAddress } from './parameters.js';
 import { clamped, type FlowExtent, type FlowPoint } from './tile.js';
 
-type Int = Expr<'i32'>;
+type Int = SpirvExpr<'i32'>;
 
 export const CACHE: FlowAddress = { region: 'persistent', offset: 0 };
 export const FRAME = { input: 0, reference: 1 } as const;
@@ -62,13 +62,13 @@ export class LumaPlane {
   ) {}
 
   /** The grey level, with the edges repeated outward. */
-  grey(point: FlowPoint): Expr<'f32'> {
+  grey(point: FlowPoint): SpirvExpr<'f32'> {
     const inside = clamped(point, this.extent);
     return this.words.load(this.wordOf(inside)).as('u32').bits(inside.x.and(3).shl(3), 8).to('f32');
   }
 
   /** Stores four grey levels, at a position that is a multiple of four. */
-  store(point: FlowPoint, greys: readonly Expr<'f32'>[]): void {
+  store(point: FlowPoint, greys: readonly SpirvExpr<'f32'>[]): void {
     const word = greys.map((grey, i) => grey.to('i32').shl(8 * i)).reduce((low, high) => low.or(high));
     this.words.store(this.wordOf(point), word);
   }
@@ -91,9 +91,9 @@ export class Cache {
   private readonly writer: AddressedArray<'i32'>;
 
   constructor(
-    s: Shader,
-    address: Expr<'u32x2'>,
-    private readonly slotWords: Operand<'i32'>,
+    s: ShaderWriter,
+    address: SpirvExpr<'u32x2'>,
+    private readonly slotWords: ExprOrNumber<'i32'>,
   ) {
     this.reader = s.arrayAt(address, 'i32', 'read');
     this.writer = s.arrayAt(address, 'i32', 'write');
@@ -103,7 +103,7 @@ export class Cache {
     const mark = session.add(STAMP).shl(2);
     const previous = this.reader.load(HEADER.previous);
     const usable = previous.and(~3).eq(mark).and(flags.and(EXECUTE.disableTemporalHints).eq(0));
-    const says = (flag: number): Expr<'bool'> => usable.and(flags.and(flag).ne(0));
+    const says = (flag: number): SpirvExpr<'bool'> => usable.and(flags.and(flag).ne(0));
     const [oldInput, oldReference] = [previous.and(1), previous.shr(1).and(1)];
 
     const keepsInput = says(EXECUTE.inputUnchanged | EXECUTE.inputIsPreviousReference);
@@ -137,8 +137,8 @@ export class Cache {
 
   plane(
     slots: Int,
-    frame: Operand<'i32'>,
-    offset: Operand<'i32'>,
+    frame: ExprOrNumber<'i32'>,
+    offset: ExprOrNumber<'i32'>,
     extent: FlowExtent,
     access: 'read' | 'write',
   ): LumaPlane {

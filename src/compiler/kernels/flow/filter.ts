@@ -2,8 +2,8 @@
  * Cleans one level's vectors: a 3×3 median removes outliers, and a 5×5 bilateral filter averages over pixels of like
  * brightness. At the finest level the same kernel goes on to judge the hint and to write the application's images.
  */
-import { type Expr, vector } from '../../../spirv/shader/expr.js';
-import { Image, type ImageBinding } from '../../../spirv/shader/image.js';
+import { type SpirvExpr, vector } from '../../../spirv/shader/expr.js';
+import { SpirvImage, type ImageBinding } from '../../../spirv/shader/image.js';
 import type { FlowConfiguration, FrameSize } from './configuration.js';
 import { Level, LEVEL_SIGNATURE, MATCH_RADIUS, matchCost } from './matching.js';
 import { declareParameters, type Parameters } from './parameters.js';
@@ -15,11 +15,11 @@ import {
   isInside,
   type Neighbourhood,
   type FlowPoint,
-  square,
+  squareWindow,
   type FlowTile,
 } from './tile.js';
 
-type Vector = Expr<HalfPair>;
+type Vector = SpirvExpr<HalfPair>;
 
 export const FILTER_BLOCK: FrameSize = { width: 16, height: 8 };
 
@@ -43,7 +43,7 @@ function median(near: Neighbourhood<HalfPair>): Vector {
 }
 
 function bilateral(rounding: Rounding, guide: Neighbourhood<Half>, vectors: Neighbourhood<HalfPair>): Vector {
-  const taps = square(SMOOTHING_RADIUS);
+  const taps = squareWindow(SMOOTHING_RADIUS);
   const centre = guide(0, 0);
   const weights = taps.map(({ x, y }) => rounding.similarity(centre.sub(guide(x, y)).exact()));
   const sum = rounding.dot(
@@ -80,8 +80,8 @@ function prepareFilters({ s, configuration, parameters, level, block, input }: S
 
 interface Candidate {
   /** The motion, in pixels of the frame. */
-  readonly vector: Expr<'f32x2'>;
-  readonly cost: Expr<'u32'>;
+  readonly vector: SpirvExpr<'f32x2'>;
+  readonly cost: SpirvExpr<'u32'>;
 }
 
 /** As `prepareFilters`, for the application's hint and its cost. */
@@ -90,8 +90,8 @@ function prepareHint(
   binding: ImageBinding,
 ): (point: FlowPoint) => Candidate {
   const { output, finest } = configuration;
-  const image = new Image(s.emitter, 'f32', binding);
-  const hintAt = (point: FlowPoint): Expr<'f32'>[] => {
+  const image = new SpirvImage(s.emitter, 'f32', binding);
+  const hintAt = (point: FlowPoint): SpirvExpr<'f32'>[] => {
     const { x, y } = clamped(point, output);
     return [0, 1].map((axis) => isInside(point, output).select(image.read(x, y).at(axis), 0));
   };
@@ -120,9 +120,9 @@ function prepareOutput(stage: Stage): (point: FlowPoint, filtered: Vector) => vo
         flow = hint.cost.lt(cost).select(hint.vector, flow);
         cost = cost.min(hint.cost);
       }
-      if (images.cost) new Image(s.emitter, 'u32', images.cost).write(point.x, point.y, [cost]);
+      if (images.cost) new SpirvImage(s.emitter, 'u32', images.cost).write(point.x, point.y, [cost]);
     }
-    new Image(s.emitter, 'f32', images.vectors).write(point.x, point.y, flow.components());
+    new SpirvImage(s.emitter, 'f32', images.vectors).write(point.x, point.y, flow.components());
   };
 }
 

@@ -1,5 +1,5 @@
 /** What the search and the judging of hints share: one level's images, warping, and the cost of a match. */
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import { Cache, FRAME, type LumaPlane } from './cache.js';
 import type { Parameters } from './parameters.js';
 import { type Half, type HalfPair, SUBPIXEL_BITS, sumInOrder } from './rounding.js';
@@ -10,13 +10,13 @@ import {
   isInside,
   moved,
   type FlowPoint,
-  square,
+  squareWindow,
   type FlowTile,
 } from './tile.js';
 
 /** Matches compare 5×5 pixels. */
 export const MATCH_RADIUS = 2;
-export const MATCH_WINDOW = square(MATCH_RADIUS);
+export const MATCH_WINDOW = squareWindow(MATCH_RADIUS);
 
 /** Sizes are parameters, so that one kernel serves every level. */
 export const LEVEL_SIGNATURE = {
@@ -54,7 +54,7 @@ export class Level {
   }
 
   /** The position of a pixel in `matches`, `costs` and `flow`. */
-  indexOf({ x, y }: FlowPoint): Expr<'i32'> {
+  indexOf({ x, y }: FlowPoint): SpirvExpr<'i32'> {
     return y.mul(this.parameters.width).add(x);
   }
 
@@ -64,13 +64,13 @@ export class Level {
   }
 
   /** The input's window around a point. Matching takes both frames to be black outside. */
-  window(input: FlowTile<Half>, point: FlowPoint): Expr<Half>[] {
+  window(input: FlowTile<Half>, point: FlowPoint): SpirvExpr<Half>[] {
     const near = input.around(point);
     return MATCH_WINDOW.map(({ x, y }) => isInside(moved(point, x, y), this.extent).select(near(x, y), 0));
   }
 
   /** The reference at `point + vector`, brought back to whole grey levels by `toGrey`. */
-  warped(point: FlowPoint, vector: readonly Expr<'f32'>[], toGrey: 'storedGrey' | 'scaledGrey'): Expr<Half> {
+  warped(point: FlowPoint, vector: readonly SpirvExpr<'f32'>[], toGrey: 'storedGrey' | 'scaledGrey'): SpirvExpr<Half> {
     const { rounding } = this.s;
     const one = 1 << SUBPIXEL_BITS;
     const [x, y] = [point.x, point.y].map((start, axis) => {
@@ -89,15 +89,15 @@ export class Level {
     return isInside(point, this.extent).select(this.brightness(grey), 0);
   }
 
-  private brightness(grey: Expr<'f32'>): Expr<Half> {
+  private brightness(grey: SpirvExpr<'f32'>): SpirvExpr<Half> {
     return this.s.rounding.sampled(this.s.rounding.brightness(grey));
   }
 }
 
 /** The sum of absolute differences between a window and the pixels that `candidate` reads. */
 export function matchCost<T extends Half | HalfPair>(
-  window: readonly Expr<T>[],
-  candidate: (dx: number, dy: number) => Expr<T>,
-): Expr<T> {
+  window: readonly SpirvExpr<T>[],
+  candidate: (dx: number, dy: number) => SpirvExpr<T>,
+): SpirvExpr<T> {
   return sumInOrder(MATCH_WINDOW.map(({ x, y }, i) => candidate(x, y).sub(window[i]).exact().abs()));
 }

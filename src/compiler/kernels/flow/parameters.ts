@@ -1,7 +1,7 @@
 /** One list of named parameters gives both a kernel's push constants and each step's arguments, so they agree. */
 import type { Argument, DispatchScalar, Region } from '../../plan/plan.js';
-import type { Expr } from '../../../spirv/shader/expr.js';
-import type { Shader } from '../../../spirv/shader/shader.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
+import type { ShaderWriter } from '../../../spirv/shader/shader.js';
 
 export interface FlowAddress {
   readonly region: Region;
@@ -11,14 +11,14 @@ export interface FlowAddress {
 export type FlowSignature = Readonly<Record<string, 'address' | 'word'>>;
 
 export type Parameters<S extends FlowSignature> = {
-  readonly [Name in keyof S]: Expr<S[Name] extends 'address' ? 'u32x2' : 'i32'>;
+  readonly [Name in keyof S]: SpirvExpr<S[Name] extends 'address' ? 'u32x2' : 'i32'>;
 };
 
 export type FlowArguments<S extends FlowSignature> = {
   readonly [Name in keyof S]: S[Name] extends 'address' ? FlowAddress : number | DispatchScalar;
 };
 
-export function declareParameters<S extends FlowSignature>(s: Shader, signature: S): Parameters<S> {
+export function declareParameters<S extends FlowSignature>(s: ShaderWriter, signature: S): Parameters<S> {
   const declare = ([name, kind]: [string, string]): unknown[] => [
     name,
     s.parameter(kind === 'address' ? 'u32x2' : 'i32', name),

@@ -3,15 +3,15 @@
  * each later level filters the one below with (1, 3, 3, 1) along both axes.
  */
 import { range } from '../../../base/math.js';
-import type { Expr } from '../../../spirv/shader/expr.js';
-import { Image } from '../../../spirv/shader/image.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
+import { SpirvImage } from '../../../spirv/shader/image.js';
 import { Cache, type CacheLayout, FRAME, type LumaPlane, PIXELS_PER_WORD } from './cache.js';
 import type { FlowConfiguration, FrameSize } from './configuration.js';
 import { declareParameters } from './parameters.js';
 import { sumInOrder } from './rounding.js';
 import { type FlowBlock, clamped, FlowShader, isInside, moved, type FlowPoint, type FlowTile } from './tile.js';
 
-type Grey = Expr<'f32'>;
+type Grey = SpirvExpr<'f32'>;
 type GreyImage = (point: FlowPoint) => Grey;
 
 export const PYRAMID_SIGNATURE = { cache: 'address', flags: 'word', session: 'word' } as const;
@@ -39,13 +39,15 @@ const QUAD = [
 /** Level 0 or 1 of the frame that this workgroup works on. */
 function frameLuma(s: FlowShader, { levels, finest, format, images }: FlowConfiguration, level: number): GreyImage {
   const { rounding } = s;
-  const [input, reference] = [images.input, images.reference].map((binding) => new Image(s.emitter, 'f32', binding));
-  const read = (points: readonly FlowPoint[]): Expr<'f32x4'>[] => {
+  const [input, reference] = [images.input, images.reference].map(
+    (binding) => new SpirvImage(s.emitter, 'f32', binding),
+  );
+  const read = (points: readonly FlowPoint[]): SpirvExpr<'f32x4'>[] => {
     const inside = points.map((point) => clamped(point, levels[0]));
-    const from = (image: Image<'f32'>) => (): Expr<'f32x4'>[] => inside.map(({ x, y }) => image.read(x, y));
+    const from = (image: SpirvImage<'f32'>) => (): SpirvExpr<'f32x4'>[] => inside.map(({ x, y }) => image.read(x, y));
     return s.choose(s.workgroupId(2).eq(FRAME.input), from(input), from(reference));
   };
-  const average = (quad: readonly Expr<'f32'>[]): Expr<'f32'> => {
+  const average = (quad: readonly SpirvExpr<'f32'>[]): SpirvExpr<'f32'> => {
     if (!format.bytes) return rounding.filterFloats(quad, 0.5, 0.5);
     const greys = quad.map((brightness) => brightness.mul(255).call('roundEven'));
     return rounding.filterGreys(greys, 0.5, 0.5);

@@ -7,13 +7,13 @@
 import type { DeviceProfile } from '../../plan/device.js';
 import { Capability, Glsl } from '../../../spirv/generated/grammar.js';
 import type { Emitter } from '../../../spirv/shader/emitter.js';
-import { type Expr, type Operand, vector } from '../../../spirv/shader/expr.js';
+import { type SpirvExpr, type ExprOrNumber, vector } from '../../../spirv/shader/expr.js';
 
 /** The wide type stands in where the device has no fp16. */
 export type Half = 'f16' | 'f32';
 export type HalfPair = 'f16x2' | 'f32x2';
 
-type Float = Expr<'f32'>;
+type Float = SpirvExpr<'f32'>;
 
 /** The four texels around a sample, row by row. */
 export type Quad = readonly Float[];
@@ -50,31 +50,31 @@ export class Rounding {
     if (device.features.float16) emitter.module.require(Capability.Float16);
   }
 
-  constant(value: number): Expr<Half> {
+  constant(value: number): SpirvExpr<Half> {
     return this.emitter.constant(this.half, value);
   }
 
-  pairOf(first: Expr<Half>, second: Expr<Half>): Expr<HalfPair> {
+  pairOf(first: SpirvExpr<Half>, second: SpirvExpr<Half>): SpirvExpr<HalfPair> {
     return vector(this.pair, [first, second]);
   }
 
   /** A vector as the word that memory holds. */
-  pack(pair: Expr<HalfPair>): Expr<'u32'> {
+  pack(pair: SpirvExpr<HalfPair>): SpirvExpr<'u32'> {
     return this.emitter.glsl(Glsl.PackHalf2x16, 'u32', pair.to('f32x2').id);
   }
 
-  unpack(word: Expr<'u32'>): Expr<'f32x2'> {
+  unpack(word: SpirvExpr<'u32'>): SpirvExpr<'f32x2'> {
     return this.emitter.glsl(Glsl.UnpackHalf2x16, 'f32x2', word.id);
   }
 
   /** `sum + a * b`. */
-  accumulate<T extends Half | HalfPair>(sum: Expr<T>, a: Expr<T>, b: Operand<T>): Expr<T> {
+  accumulate<T extends Half | HalfPair>(sum: SpirvExpr<T>, a: SpirvExpr<T>, b: ExprOrNumber<T>): SpirvExpr<T> {
     return this.software ? sum.add(a.mul(b).exact()).exact() : a.mulAdd(b, sum).exact();
   }
 
   /** The sum of the products of pairs. A GPU's compiler sums the even and the odd ones side by side. */
-  dot<T extends Half | HalfPair>(factors: readonly (readonly [Expr<T>, Expr<T>])[]): Expr<T> {
-    const onto = (start: Expr<T>, some: typeof factors): Expr<T> =>
+  dot<T extends Half | HalfPair>(factors: readonly (readonly [SpirvExpr<T>, SpirvExpr<T>])[]): SpirvExpr<T> {
+    const onto = (start: SpirvExpr<T>, some: typeof factors): SpirvExpr<T> =>
       some.reduce((sum, [a, b]) => this.accumulate(sum, a, b), start);
     const zero = this.emitter.constant(factors[0][0].type, 0);
     if (this.software) return onto(zero, factors);
@@ -89,19 +89,19 @@ export class Rounding {
   }
 
   /** A GPU multiplies by the reciprocal, rounded toward zero. */
-  quotient(sum: Expr<HalfPair>, divisor: Expr<Half>): Expr<HalfPair> {
+  quotient(sum: SpirvExpr<HalfPair>, divisor: SpirvExpr<Half>): SpirvExpr<HalfPair> {
     if (this.software) return sum.div(this.pairOf(divisor, divisor));
     const reciprocal = this.truncated(this.emitter.constant('f32', 1).div(divisor.to('f32').exact()));
     return sum.mul(this.pairOf(reciprocal, reciprocal)).exact();
   }
 
   /** Without `exact`, a driver may drop a conversion to fp16 that is followed by one back. */
-  narrowed(value: Float): Expr<Half> {
+  narrowed(value: Float): SpirvExpr<Half> {
     return value.to(this.half).exact();
   }
 
   /** What a sampler returned, as a half. */
-  sampled(value: Float): Expr<Half> {
+  sampled(value: Float): SpirvExpr<Half> {
     return this.software ? this.truncated(value) : this.narrowed(value);
   }
 
@@ -116,20 +116,20 @@ export class Rounding {
   }
 
   /** The grey level that an 8-bit image would store. */
-  storedGrey(brightness: Expr<Half>): Float {
+  storedGrey(brightness: SpirvExpr<Half>): Float {
     const scaled = brightness.to('f32').exact().clamp(0, 1).mul(WHITE).exact();
     return this.software ? scaled.call('roundEven') : scaled.sub(0.5).exact().call('ceil');
   }
 
   /** A brightness, or a sum of them, in whole grey levels, scaled in half precision. */
-  scaledGrey(brightness: Expr<Half>): Float {
+  scaledGrey(brightness: SpirvExpr<Half>): Float {
     return brightness.mul(WHITE).exact().to('f32').call('roundEven');
   }
 
   /** Bilinear filtering of grey levels, which gives a brightness. Weights are multiples of 1/256. */
-  filterGreys(quad: Quad, across: Operand<'f32'>, down: Operand<'f32'>): Float {
+  filterGreys(quad: Quad, across: ExprOrNumber<'f32'>, down: ExprOrNumber<'f32'>): Float {
     if (this.software) {
-      const blend = (a: Float, b: Float, weight: Operand<'f32'>): Float =>
+      const blend = (a: Float, b: Float, weight: ExprOrNumber<'f32'>): Float =>
         a.add(b.sub(a).mul(weight).exact().call('roundEven'));
       return this.brightness(blend(blend(quad[0], quad[1], across), blend(quad[2], quad[3], across), down));
     }
@@ -146,7 +146,7 @@ export class Rounding {
   }
 
   /** Bilinear filtering of the values of a small float format. */
-  filterFloats(quad: Quad, across: Operand<'f32'>, down: Operand<'f32'>): Float {
+  filterFloats(quad: Quad, across: ExprOrNumber<'f32'>, down: ExprOrNumber<'f32'>): Float {
     if (this.software) return bilinear(quad, across, down);
     const largest = quad.reduce(
       (top, texel) => top.max(texel.abs()),
@@ -166,19 +166,19 @@ export class Rounding {
   }
 
   /** A position, in the 256ths of a pixel to which a sampler places it. */
-  subpixels(position: Float): Expr<'i32'> {
+  subpixels(position: Float): SpirvExpr<'i32'> {
     const scaled = position.mul(1 << SUBPIXEL_BITS);
     return (this.software ? scaled.call('roundEven') : roundHalfUp(scaled)).to('i32');
   }
 
   /** (R + 2G + B) / 4. */
-  luma([red, green, blue]: readonly Expr<Half>[]): Expr<Half> {
+  luma([red, green, blue]: readonly SpirvExpr<Half>[]): SpirvExpr<Half> {
     const [first, last] = this.software ? [blue, red] : [red, blue];
     return this.accumulate(this.accumulate(first.mul(0.25).exact(), green, 0.5), last, 0.25);
   }
 
   /** The bilateral filter's weight for a difference in brightness: a parabola in place of the Gaussian. */
-  similarity(difference: Expr<Half>): Expr<Half> {
+  similarity(difference: SpirvExpr<Half>): SpirvExpr<Half> {
     const scaled = difference.mul(BRIGHTNESS_SCALE).exact();
     const weight = this.software
       ? this.constant(FULL_WEIGHT).sub(scaled.mul(scaled).exact())
@@ -187,18 +187,18 @@ export class Rounding {
   }
 
   /** The sum of a window's weights, which are in row order. */
-  totalWeight(weights: readonly Expr<Half>[]): Expr<Half> {
+  totalWeight(weights: readonly SpirvExpr<Half>[]): SpirvExpr<Half> {
     const ordered = [...weights];
     if (this.software) ordered.unshift(...ordered.splice(weights.length >> 1, 1));
     return sumInOrder(ordered);
   }
 
-  private truncated(value: Float): Expr<Half> {
+  private truncated(value: Float): SpirvExpr<Half> {
     return this.narrowed(value.as('u32').and(HALF_BITS).as('f32'));
   }
 }
 
-export function sumInOrder<T extends Half | HalfPair>(terms: readonly Expr<T>[]): Expr<T> {
+export function sumInOrder<T extends Half | HalfPair>(terms: readonly SpirvExpr<T>[]): SpirvExpr<T> {
   return terms.reduce((sum, term) => sum.add(term).exact());
 }
 
@@ -206,7 +206,7 @@ function roundHalfUp(value: Float): Float {
   return value.add(0.5).exact().call('floor');
 }
 
-function bilinear(quad: Quad, across: Operand<'f32'>, down: Operand<'f32'>): Float {
-  const blend = (a: Float, b: Float, weight: Operand<'f32'>): Float => b.sub(a).mulAdd(weight, a);
+function bilinear(quad: Quad, across: ExprOrNumber<'f32'>, down: ExprOrNumber<'f32'>): Float {
+  const blend = (a: Float, b: Float, weight: ExprOrNumber<'f32'>): Float => b.sub(a).mulAdd(weight, a);
   return blend(blend(quad[0], quad[1], across), blend(quad[2], quad[3], across), down);
 }

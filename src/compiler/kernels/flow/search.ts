@@ -3,7 +3,7 @@
  * Block matching finds its whole pixels, and one Lucas-Kanade step its fraction.
  */
 import type { DeviceProfile } from '../../plan/device.js';
-import { type Expr, vector } from '../../../spirv/shader/expr.js';
+import { type SpirvExpr, vector } from '../../../spirv/shader/expr.js';
 import type { FrameSize } from './configuration.js';
 import { Level, LEVEL_SIGNATURE, MATCH_RADIUS, MATCH_WINDOW, matchCost } from './matching.js';
 import { declareParameters, type Parameters } from './parameters.js';
@@ -34,10 +34,10 @@ const RIM = MATCH_WINDOW.filter(({ x, y }) => Math.max(Math.abs(x), Math.abs(y))
 
 interface Match {
   readonly offset: FlowPoint;
-  readonly cost: Expr<Half>;
+  readonly cost: SpirvExpr<Half>;
 }
 
-function searchRadius(meanFlow: Expr<'i32'>): Expr<'i32'> {
+function searchRadius(meanFlow: SpirvExpr<'i32'>): SpirvExpr<'i32'> {
   // A hint of zero, which means none, wraps round to the largest.
   return meanFlow.as('u32').sub(1).div(FLOW_PER_RING).add(1).min(WIDEST_RADIUS).as('i32');
 }
@@ -47,7 +47,7 @@ function predictedFlow(
   s: FlowShader,
   parameters: Parameters<typeof SEARCH_SIGNATURE>,
   point: FlowPoint,
-): Expr<'f32'>[] {
+): SpirvExpr<'f32'>[] {
   const { coarserWidth: width, coarserHeight: height } = parameters;
   const flow = s.arrayAt(parameters.flow, 'u32', 'read');
   const corner = { x: point.x.sub(1).shr(1), y: point.y.sub(1).shr(1) };
@@ -65,10 +65,10 @@ function predictedFlow(
 /** Searches for two pixels at once, one in each half of a pair. */
 function bestMatches(
   s: FlowShader,
-  windows: readonly Expr<HalfPair>[],
+  windows: readonly SpirvExpr<HalfPair>[],
   pairs: FlowTile<HalfPair>,
   point: FlowPoint,
-  radius: Expr<'i32'>,
+  radius: SpirvExpr<'i32'>,
 ): Match[] {
   const zero = s.constant('i32', 0);
   const best = [0, 1].map(() => ({
@@ -96,18 +96,18 @@ function overshoot(
   warped: FlowTile<Half>,
   point: FlowPoint,
   offset: FlowPoint,
-): Expr<'f32'>[] {
+): SpirvExpr<'f32'>[] {
   const { rounding } = s;
   const [own, matched] = [loadedOnce(input.around(point)), warped.around(moved(point, offset.x, offset.y))];
   const taps = RIM.map(({ x, y }) => {
     const inside = isInside(moved(point, x, y), level.extent);
-    const slope = (after: Expr<Half>, before: Expr<Half>): Expr<Half> =>
+    const slope = (after: SpirvExpr<Half>, before: SpirvExpr<Half>): SpirvExpr<Half> =>
       inside.select(after.sub(before).exact().mul(0.5).exact(), 0);
     const [gx, gy] = [slope(own(x + 1, y), own(x - 1, y)), slope(own(x, y + 1), own(x, y - 1))];
     return { gx, gy, error: matched(x, y).sub(own(x, y)).exact() };
   });
   type Term = keyof (typeof taps)[number];
-  const dot = (a: Term, b: Term): Expr<'f32'> =>
+  const dot = (a: Term, b: Term): SpirvExpr<'f32'> =>
     rounding
       .dot(taps.map((tap) => [tap[a], tap[b]] as const))
       .to('f32')
@@ -154,7 +154,7 @@ export function searchKernel(device: DeviceProfile, keepsCosts: boolean): Uint32
     const matches = bestMatches(s, windows, pairs, first, searchRadius(parameters.meanFlow));
     points.forEach((point, half) => {
       const { offset, cost } = matches[half];
-      const asPair = (components: Expr<'f32'>[]): Expr<HalfPair> =>
+      const asPair = (components: SpirvExpr<'f32'>[]): SpirvExpr<HalfPair> =>
         vector('f32x2', components).to(rounding.pair).exact();
       const whole = asPair([offset.x.to('f32'), offset.y.to('f32')]);
       const remaining = whole.sub(asPair(overshoot(s, level, input, warped, point, offset))).exact();

@@ -1,11 +1,15 @@
-import type { Expr, Operand } from '../../../spirv/shader/expr.js';
-import type { Shader } from '../../../spirv/shader/shader.js';
+import type { SpirvExpr, ExprOrNumber } from '../../../spirv/shader/expr.js';
+import type { ShaderWriter } from '../../../spirv/shader/shader.js';
 
 /**
  * Visits the offsets within `radius`, from the centre outward. Each ring starts at its bottom left corner and goes
  * right, up, left and down. Searches keep their first minimum, so this order settles their ties.
  */
-export function walkSpiral(s: Shader, radius: Operand<'i32'>, visit: (x: Expr<'i32'>, y: Expr<'i32'>) => void): void {
+export function walkSpiral(
+  s: ShaderWriter,
+  radius: ExprOrNumber<'i32'>,
+  visit: (x: SpirvExpr<'i32'>, y: SpirvExpr<'i32'>) => void,
+): void {
   const zero = s.constant('i32', 0);
   const [x, y, ring] = [0, 1, 2].map(() => s.variable(zero));
   const step = (): void => {

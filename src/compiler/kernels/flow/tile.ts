@@ -4,13 +4,13 @@
  */
 import { ceilDiv, range } from '../../../base/math.js';
 import type { DeviceProfile } from '../../plan/device.js';
-import type { Expr, Operand } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr, ExprOrNumber } from '../../../spirv/shader/expr.js';
 import type { SharedArray, Storable } from '../../../spirv/shader/memory.js';
-import { Shader } from '../../../spirv/shader/shader.js';
+import { ShaderWriter } from '../../../spirv/shader/shader.js';
 import type { FrameSize } from './configuration.js';
 import { Rounding } from './rounding.js';
 
-type Int = Expr<'i32'>;
+type Int = SpirvExpr<'i32'>;
 
 export interface FlowPoint {
   readonly x: Int;
@@ -23,8 +23,8 @@ export interface Offset {
 }
 
 export interface FlowExtent {
-  readonly width: Operand<'i32'>;
-  readonly height: Operand<'i32'>;
+  readonly width: ExprOrNumber<'i32'>;
+  readonly height: ExprOrNumber<'i32'>;
 }
 
 export interface FlowBlock extends FrameSize {
@@ -32,36 +32,36 @@ export interface FlowBlock extends FrameSize {
 }
 
 /** Reads the neighbours of one position. */
-export type Neighbourhood<T extends Storable> = (dx: number, dy: number) => Expr<T>;
+export type Neighbourhood<T extends Storable> = (dx: number, dy: number) => SpirvExpr<T>;
 
 /** The most that every device allows. */
 const WORKGROUP_SIZE = 128;
 
 /** The offsets of a square window, row by row. */
-export function square(radius: number): Offset[] {
+export function squareWindow(radius: number): Offset[] {
   const side = 2 * radius + 1;
   return range(side * side).map((i) => ({ x: (i % side) - radius, y: Math.floor(i / side) - radius }));
 }
 
 /** Reads each neighbour at its first use only. All uses must be in one block of code. */
 export function loadedOnce<T extends Storable>(near: Neighbourhood<T>): Neighbourhood<T> {
-  const loaded: Record<string, Expr<T>> = {};
+  const loaded: Record<string, SpirvExpr<T>> = {};
   return (dx, dy) => (loaded[`${dx} ${dy}`] ??= near(dx, dy));
 }
 
-export function moved(point: FlowPoint, dx: Operand<'i32'>, dy: Operand<'i32'>): FlowPoint {
+export function moved(point: FlowPoint, dx: ExprOrNumber<'i32'>, dy: ExprOrNumber<'i32'>): FlowPoint {
   return { x: point.x.add(dx), y: point.y.add(dy) };
 }
 
-export function isInside({ x, y }: FlowPoint, { width, height }: FlowExtent): Expr<'bool'> {
-  const within = (position: Int, side: Operand<'i32'>): Expr<'bool'> =>
+export function isInside({ x, y }: FlowPoint, { width, height }: FlowExtent): SpirvExpr<'bool'> {
+  const within = (position: Int, side: ExprOrNumber<'i32'>): SpirvExpr<'bool'> =>
     position.as('u32').lt(position.emitter.lift('i32', side).as('u32'));
   return within(x, width).and(within(y, height));
 }
 
 /** The nearest position inside. */
 export function clamped({ x, y }: FlowPoint, { width, height }: FlowExtent): FlowPoint {
-  const limit = (position: Int, side: Operand<'i32'>): Int =>
+  const limit = (position: Int, side: ExprOrNumber<'i32'>): Int =>
     position.clamp(0, position.emitter.lift('i32', side).sub(1));
   return { x: limit(x, width), y: limit(y, height) };
 }
@@ -71,7 +71,7 @@ export function blockCount(image: FrameSize, block: FrameSize, depth: number = 1
   return [ceilDiv(image.width, block.width), ceilDiv(image.height, block.height), depth];
 }
 
-export class FlowShader extends Shader {
+export class FlowShader extends ShaderWriter {
   readonly rounding: Rounding;
 
   constructor(device: DeviceProfile) {
@@ -85,7 +85,7 @@ export class FlowShader extends Shader {
   }
 
   /** True in one invocation of the dispatch. */
-  isFirst(): Expr<'bool'> {
+  isFirst(): SpirvExpr<'bool'> {
     return this.globalId(0).or(this.globalId(1)).or(this.globalId(2)).eq(0);
   }
 
@@ -93,7 +93,7 @@ export class FlowShader extends Shader {
    * Shares the positions of a block among the invocations. Those left over repeat the last position with `owned`
    * false, so that `body` can load without a branch, and a GPU can overlap the loads of all rounds.
    */
-  cover(block: FlowBlock, body: (point: FlowPoint, owned: Expr<'bool'>) => void): void {
+  cover(block: FlowBlock, body: (point: FlowPoint, owned: SpirvExpr<'bool'>) => void): void {
     const { width, height, origin } = block;
     const count = width * height;
     const round = (number: Int): void => {
@@ -110,7 +110,7 @@ export class FlowShader extends Shader {
     type: T,
     block: FlowBlock,
     margin: number,
-    value: (point: FlowPoint) => Expr<T>,
+    value: (point: FlowPoint) => SpirvExpr<T>,
   ): FlowTile<T> {
     const area: FlowBlock = {
       origin: moved(block.origin, -margin, -margin),
@@ -133,11 +133,11 @@ export class FlowTile<T extends Storable> {
     private readonly area: FlowBlock,
   ) {}
 
-  store(point: FlowPoint, value: Expr<T>): void {
+  store(point: FlowPoint, value: SpirvExpr<T>): void {
     this.memory.store(this.indexOf(point), value);
   }
 
-  at(point: FlowPoint): Expr<T> {
+  at(point: FlowPoint): SpirvExpr<T> {
     return this.memory.load(this.indexOf(point));
   }
 

@@ -1,5 +1,5 @@
 /** Several products in one kernel. Each leaves its results in shared memory, as the patch that the next one reads. */
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import type { ChainForm } from '../../schedule/form.js';
 import type { Stage } from '../../schedule/group.js';
 import { Bundle } from '../core/bundle.js';
@@ -29,7 +29,7 @@ export function writeChain(set: KernelSet, { products, widths }: ChainForm): voi
           stages[i + 1].anchor.attributes.padValue,
           results.count,
         ).words();
-        const cell = joinWords(results.words().map((word, at) => real.select(word, padding[at]))) as Expr<Cell>;
+        const cell = joinWords(results.words().map((word, at) => real.select(word, padding[at]))) as SpirvExpr<Cell>;
         const [line, along] = tile.placeInRectangle(row);
         const pixel = along.add(1).add(line.add(1), next.patch!.pitch);
         const hasRoom = column.within(k.shader.emitter, products[i].shape.columns);

@@ -1,11 +1,11 @@
 /** What the tiled product asks of the hardware that multiplies. */
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import type { Index } from '../../../spirv/shader/indexing.js';
 import type { MemoryArray } from '../../../spirv/shader/memory.js';
 import type { ShaderType } from '../../../spirv/shader/types.js';
 
 export type Cell = 'u32x2' | 'u32x4';
-export type Values = readonly Expr<ShaderType>[];
+export type Values = readonly SpirvExpr<ShaderType>[];
 
 /** Cells of an array, from `start` on. */
 export interface Cells {

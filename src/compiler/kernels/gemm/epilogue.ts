@@ -4,7 +4,7 @@
  */
 import { ELEMENT_BYTES } from '../../../base/element.js';
 import { ceilDiv, range } from '../../../base/math.js';
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import { Index } from '../../../spirv/shader/indexing.js';
 import type { SharedArray } from '../../../spirv/shader/memory.js';
 import { unpackLanes } from '../arithmetic/formats.js';
@@ -21,7 +21,7 @@ const FEWEST_PREFETCHING_REGISTERS = 128;
 
 /** Sees each bundle of a tile's first exit. `real` tells whether it lies in the result. */
 export interface ResultSink {
-  take(row: Index, column: Index, results: Bundle, real: Expr<'bool'>): void;
+  take(row: Index, column: Index, results: Bundle, real: SpirvExpr<'bool'>): void;
   /** Follows the last bundle, and may use the tile's shared memory. */
   finish?(cells: SharedArray<Cell>): void;
 }
@@ -113,7 +113,7 @@ export class Epilogue {
     ];
   }
 
-  private eachResult(pass: number, visit: (row: Index, column: Index, active: Expr<'bool'>) => void): void {
+  private eachResult(pass: number, visit: (row: Index, column: Index, active: SpirvExpr<'bool'>) => void): void {
     const { kernel, product } = this.tile;
     const { rows, columns, threads, thread } = this.finishers;
     const round = (number: Index): void => {

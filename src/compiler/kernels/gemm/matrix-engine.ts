@@ -2,7 +2,7 @@
 import { ELEMENT_BYTES } from '../../../base/element.js';
 import { range } from '../../../base/math.js';
 import type { StagedProduct } from '../../schedule/tiling.js';
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import { loadMatrix, matrixType, multiplyAdd, storeMatrix } from '../../../spirv/shader/matrix.js';
 import type { Matrix } from '../../../spirv/shader/types.js';
 import type { Kernel } from '../core/kernel.js';
@@ -33,7 +33,7 @@ export function matrixEngine(
     multiply(inputs, weights) {
       inputs.forEach(([a], i) =>
         weights.forEach(([b], j) =>
-          sums[i][j].set(multiplyAdd(a as Expr<Matrix>, b as Expr<Matrix>, sums[i][j].get())),
+          sums[i][j].set(multiplyAdd(a as SpirvExpr<Matrix>, b as SpirvExpr<Matrix>, sums[i][j].get())),
         ),
       );
     },

@@ -1,6 +1,6 @@
 /** How a thread multiplies words of two operands, and holds their sum, in the fewest instructions that its device has. */
 import { ELEMENT_BYTES } from '../../../base/element.js';
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import type { ShaderType } from '../../../spirv/shader/types.js';
 import type { Product } from '../../schedule/operation.js';
 import type { ProductShape } from '../../schedule/product-shape.js';
@@ -9,20 +9,20 @@ import type { Lane, KernelScope } from '../arithmetic/lane.js';
 import { addProduct48 } from '../arithmetic/wide.js';
 import type { Word } from '../core/bundle.js';
 
-export type Sum = Expr<ShaderType>;
-export type Factors = readonly Expr<ShaderType>[];
+export type Sum = SpirvExpr<ShaderType>;
+export type FactorValues = readonly SpirvExpr<ShaderType>[];
 
 export interface Multiplier {
   readonly zero: Sum;
   /** A word, in the form in which it is multiplied. */
-  readonly factors: (word: Word) => Factors;
-  readonly add: (sum: Sum, a: Factors, b: Factors) => Sum;
+  readonly factors: (word: Word) => FactorValues;
+  readonly add: (sum: Sum, a: FactorValues, b: FactorValues) => Sum;
   readonly finish: (sum: Sum) => Lane;
 }
 
 export function addProduct(accumulator: ProductShape['accumulator'], sum: Lane, a: Lane, b: Lane): Lane {
-  const [x, y] = [a, b] as Expr<'i32'>[];
-  return accumulator === 'i48' ? addProduct48(sum as Expr<'u32x2'>, x, y) : x.mulAdd(y, sum as Expr<'i32'>);
+  const [x, y] = [a, b] as SpirvExpr<'i32'>[];
+  return accumulator === 'i48' ? addProduct48(sum as SpirvExpr<'u32x2'>, x, y) : x.mulAdd(y, sum as SpirvExpr<'i32'>);
 }
 
 export function multiplierFor(
@@ -43,7 +43,7 @@ export function multiplierFor(
     return {
       ...plain,
       factors: (word) => [word],
-      add: (sum, [a], [b]) => (a as Word).dotBytes(b as Word).add(sum as Expr<'i32'>),
+      add: (sum, [a], [b]) => (a as Word).dotBytes(b as Word).add(sum as SpirvExpr<'i32'>),
     };
   }
   return {

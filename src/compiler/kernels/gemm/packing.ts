@@ -1,7 +1,7 @@
 /** Stores a product's weights in the order in which its tiles read them. */
 import { ceilDiv, range } from '../../../base/math.js';
 import { elementCount } from '../../../base/shape.js';
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import { Index } from '../../../spirv/shader/indexing.js';
 import type { PackingForm, Walk } from '../../schedule/form.js';
 import type { Stage } from '../../schedule/group.js';
@@ -15,7 +15,13 @@ import { inLaneOrder } from './lane-order.js';
 const THREADS = 128;
 
 /** Every size is an argument here, so that the weights of all layers share the kernel. */
-function walked(k: Kernel, { inputs: [source], nodes }: Stage, walk: Walk, first: Expr<'u32'>, width: number): Lane[] {
+function walked(
+  k: Kernel,
+  { inputs: [source], nodes }: Stage,
+  walk: Walk,
+  first: SpirvExpr<'u32'>,
+  width: number,
+): Lane[] {
   const parts = walk.parts.map((part) => k.argument(part));
   const [columns, depth, inner] = [walk.columns, walk.depth, walk.inner].map((size) => k.argument(size));
   const strides = walk.strides.map((stride) => k.argument(stride));

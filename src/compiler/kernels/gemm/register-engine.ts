@@ -1,6 +1,6 @@
 /** Multiplies in each thread's own registers. A step takes one cell of each row, and one word of it at a time. */
 import { range } from '../../../base/math.js';
-import { type Expr, vector } from '../../../spirv/shader/expr.js';
+import { type SpirvExpr, vector } from '../../../spirv/shader/expr.js';
 import { Index } from '../../../spirv/shader/indexing.js';
 import { packLanes } from '../arithmetic/formats.js';
 import type { Word } from '../core/bundle.js';
@@ -17,7 +17,7 @@ export function registerEngine({ kernel, node, product }: Tile): TileWorker {
   const grid = range(tiling.fragmentsM).map(() =>
     range(tiling.fragmentsN * columns).map(() => kernel.shader.variable(zero)),
   );
-  const wordsOf = (cell: Values[number]): Word[] => (cell as Expr<'u32x4'>).components();
+  const wordsOf = (cell: Values[number]): Word[] => (cell as SpirvExpr<'u32x4'>).components();
 
   return {
     loadInput: ({ array, start }) => [array.load(start)],

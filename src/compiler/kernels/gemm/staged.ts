@@ -5,7 +5,7 @@
 import { ELEMENT_BYTES } from '../../../base/element.js';
 import { range } from '../../../base/math.js';
 import { packedStrides } from '../../../base/shape.js';
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import { Index } from '../../../spirv/shader/indexing.js';
 import type { SharedArray } from '../../../spirv/shader/memory.js';
 import type { Cell, TileWorker, Values, WeightPlace } from './engine.js';
@@ -17,7 +17,7 @@ import type { Tile } from './tile.js';
 
 /** What a thread holds of a slab before its turn: cells to stage, and unstaged weights for each step and fragment. */
 interface Fetched {
-  readonly cells: readonly (() => Expr<Cell>)[];
+  readonly cells: readonly (() => SpirvExpr<Cell>)[];
   readonly weights?: readonly (readonly Values[])[];
 }
 

@@ -2,7 +2,7 @@
 import { ELEMENT_BYTES } from '../../../base/element.js';
 import { ceilDiv, range } from '../../../base/math.js';
 import type { Value } from '../../../graph/ir.js';
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import { Index } from '../../../spirv/shader/indexing.js';
 import type { Bundle } from '../core/bundle.js';
 import { halfOf, halfOfBounds, meets, reshaped } from '../core/coordinates.js';
@@ -16,11 +16,11 @@ const FEW_CHANNELS = 16;
 /** One cell that this thread moves in every slab. */
 export interface Transfer {
   /** Starts the loads. The function that it returns does any arithmetic on them, and gives the cell. */
-  load(slab: Index): () => Expr<Cell>;
+  load(slab: Index): () => SpirvExpr<Cell>;
   /** The cell's position from the start of the buffer. */
   readonly position: Index;
   /** False for the threads that are left over in the last round. */
-  readonly needed: Expr<'bool'>;
+  readonly needed: SpirvExpr<'bool'>;
 }
 
 /** Deals a grid of cells out to the threads, line by line. Those left over repeat a load of the last line. */
@@ -44,14 +44,14 @@ function loadCell(
   { at, bounds }: InputPlace,
   fill: number,
   observe?: (bundle: Bundle) => void,
-): () => Expr<Cell> {
+): () => SpirvExpr<Cell> {
   const { shape, layout } = product;
   const width = layout.cellBytes / ELEMENT_BYTES[shape.operand];
   const finish = reader.readLater(value, at, width, fill, bounds);
   return () => {
     const bundle = finish();
     observe?.(bundle);
-    return joinWords(bundle.wordsAs(shape.operand)) as Expr<Cell>;
+    return joinWords(bundle.wordsAs(shape.operand)) as SpirvExpr<Cell>;
   };
 }
 

@@ -1,9 +1,9 @@
 /** The moments of each column of a tile's results, taken as the threads finish them. Each thread keeps its columns. */
 import { range } from '../../../base/math.js';
 import type { Value } from '../../../graph/ir.js';
-import { type Expr, vector } from '../../../spirv/shader/expr.js';
+import { type SpirvExpr, vector } from '../../../spirv/shader/expr.js';
 import { Index } from '../../../spirv/shader/indexing.js';
-import type { SharedArray, Variable } from '../../../spirv/shader/memory.js';
+import type { SharedArray, SpirvVariable } from '../../../spirv/shader/memory.js';
 import type { Lane } from '../arithmetic/lane.js';
 import { Bundle } from '../core/bundle.js';
 import { type Fold, shuffled } from '../core/team.js';
@@ -12,11 +12,11 @@ import type { Cell } from './engine.js';
 import { finishersOf, type ResultSink } from './epilogue.js';
 import type { Tile } from './tile.js';
 
-type Float = Expr<'f32'>;
+type Float = SpirvExpr<'f32'>;
 
 export class TileMoments implements ResultSink {
   private readonly fold: Fold;
-  private readonly state: readonly Variable<'f32'>[];
+  private readonly state: readonly SpirvVariable<'f32'>[];
 
   constructor(
     private readonly tile: Tile,
@@ -27,7 +27,7 @@ export class TileMoments implements ResultSink {
   }
 
   /** Welford's update, where `real` holds. */
-  take(_row: Index, _column: Index, results: Bundle, real: Expr<'bool'>): void {
+  take(_row: Index, _column: Index, results: Bundle, real: SpirvExpr<'bool'>): void {
     const { width } = this.tile;
     const [count, ...rest] = this.state;
     count.set(count.get().add(real.to('f32')));

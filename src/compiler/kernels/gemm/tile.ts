@@ -4,7 +4,7 @@ import { elementCount } from '../../../base/shape.js';
 import type { Stage } from '../../schedule/group.js';
 import type { ProductNode } from '../../schedule/operation.js';
 import { isStaged, type StagedProduct, type TiledProduct, type VectorProduct } from '../../schedule/tiling.js';
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import { Index } from '../../../spirv/shader/indexing.js';
 import type { Lane } from '../arithmetic/lane.js';
 import { reducer } from '../arithmetic/reduction.js';
@@ -174,8 +174,8 @@ export class Tile<P extends Exclude<TiledProduct, VectorProduct> = StagedProduct
     row: Index,
     column: Index,
     sums: readonly Lane[],
-    active?: Expr<'bool'>,
-    observe?: (stored: Bundle, real: Expr<'bool'>) => void,
+    active?: SpirvExpr<'bool'>,
+    observe?: (stored: Bundle, real: SpirvExpr<'bool'>) => void,
   ): void {
     const { kernel } = this;
     const [result] = this.node.outputs;

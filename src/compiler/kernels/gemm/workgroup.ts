@@ -4,14 +4,14 @@
  * taken from the driver's staging, which then runs at a third of the speed.
  */
 import type { Value } from '../../../graph/ir.js';
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import { Index } from '../../../spirv/shader/indexing.js';
 import { convertMatrix, matrixType, multiplyAdd } from '../../../spirv/shader/matrix.js';
 import { loadWindow, storeWindow, type TensorWindow } from '../../../spirv/shader/tensor-addressing.js';
 import type { WorkgroupProduct } from '../../schedule/tiling.js';
 import type { Tile } from './tile.js';
 
-type RowStride = (value: Value) => Expr<'i32'>;
+type RowStride = (value: Value) => SpirvExpr<'i32'>;
 
 function multiplyTile(tile: Tile<WorkgroupProduct>, rowStride: RowStride): void {
   const { kernel, node, product, batch } = tile;

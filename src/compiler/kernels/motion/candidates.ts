@@ -1,10 +1,10 @@
 /** The displacements that a Motion Engine operator tries, as a rectangle, and the order that settles their ties. */
 import type { Node } from '../../../graph/ir.js';
 import type { Emitter } from '../../../spirv/shader/emitter.js';
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import type { Index } from '../../../spirv/shader/indexing.js';
 
-type Int = Expr<'i32'>;
+type Int = SpirvExpr<'i32'>;
 
 export type MotionNode = Node<'MIN_SAD' | 'MIN_SAD_COST' | 'RAW_SAD'>;
 

@@ -4,7 +4,7 @@
  */
 import { ceilDiv, range } from '../../../base/math.js';
 import type { Value } from '../../../graph/ir.js';
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import type { Index } from '../../../spirv/shader/indexing.js';
 import type { Coordinates } from '../core/coordinates.js';
 import type { Kernel } from '../core/kernel.js';
@@ -17,8 +17,8 @@ export interface CandidateCost {
   readonly row: Index;
   readonly column: Index;
   /** False where the last run of a row overhangs it. */
-  readonly exists: Expr<'bool'>;
-  readonly cost: Expr<'u32'>;
+  readonly exists: SpirvExpr<'bool'>;
+  readonly cost: SpirvExpr<'u32'>;
 }
 
 /** The fewest pieces of at most `longest` that cover `extent`, made as short as they can be. */
@@ -28,7 +28,7 @@ function divide(extent: number, longest: number): { readonly count: number; read
 }
 
 /** Zero outside the image. There is no branch, so that a GPU can overlap the loads. */
-function pixel(k: Kernel, image: Value, [batch, channel]: Coordinates, y: Index, x: Index): Expr<'i32'> {
+function pixel(k: Kernel, image: Value, [batch, channel]: Coordinates, y: Index, x: Index): SpirvExpr<'i32'> {
   const { emitter } = k.shader;
   const [, , height, width] = image.type.shape;
   const [word] = k.reader.read(image, [batch, channel, y.clamp(0, height - 1), x.clamp(0, width - 1)]).words();

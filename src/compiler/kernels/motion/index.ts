@@ -4,7 +4,7 @@
  */
 import { ceilDiv, range } from '../../../base/math.js';
 import type { Shape } from '../../../base/shape.js';
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import { MOST_LOOP_ITERATIONS } from '../../schedule/machine.js';
 import { Index } from '../../../spirv/shader/indexing.js';
 import { Bundle } from '../core/bundle.js';
@@ -15,7 +15,7 @@ import { writeEach } from '../map.js';
 import type { MotionNode } from './candidates.js';
 import { Runs } from './costs.js';
 
-type Word = Expr<'u32'>;
+type Word = SpirvExpr<'u32'>;
 
 /** Its cost, its rank, and its x and y as two bytes. */
 type Match = readonly Word[];

@@ -1,8 +1,8 @@
 /** Complex numbers in registers, the roots of unity, and the Fourier transform of a few values. */
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import { oddPolynomial, polynomial } from '../arithmetic/transcendental.js';
 
-type Float = Expr<'f32'>;
+type Float = SpirvExpr<'f32'>;
 
 export type Complex = readonly [real: Float, imaginary: Float];
 /** The sign of the exponent: -1 for the forward transform. */
@@ -17,14 +17,14 @@ export function multiply([a, b]: Complex, [c, d]: Complex): Complex {
 }
 
 /** `exp(±2πi · step / steps)`, where `steps` is a power of two. Quarter turns are split off exactly. */
-export function rootOfUnity(step: Expr<'i32'>, steps: number, direction: Direction): Complex {
+export function rootOfUnity(step: SpirvExpr<'i32'>, steps: number, direction: Direction): Complex {
   const quarters = step.mulAdd(4, steps / 2).shr(Math.log2(steps));
   const angle = quarters
     .mulAdd(-steps, step.mul(4))
     .to('f32')
     .mul(Math.PI / 2 / steps);
   const [cosine, sine] = [polynomial(angle.mul(angle), COSINE), oddPolynomial(angle, SINE)];
-  const hasBit = (bit: number): Expr<'bool'> => quarters.and(bit).ne(0);
+  const hasBit = (bit: number): SpirvExpr<'bool'> => quarters.and(bit).ne(0);
   const turned = [hasBit(1).select(sine.neg(), cosine), hasBit(1).select(cosine, sine)];
   const [real, imaginary] = turned.map((part) => hasBit(2).select(part.neg(), part));
   return [real, direction > 0 ? imaginary : imaginary.neg()];
@@ -40,10 +40,10 @@ function rotate(value: Complex, turn: number): Complex {
 }
 
 /** The transform of a power-of-two number of values, unrolled. */
-export function transform(values: readonly Complex[], direction: Direction): Complex[] {
+export function fourierTransform(values: readonly Complex[], direction: Direction): Complex[] {
   if (values.length === 1) return [...values];
   const half = (parity: number): Complex[] =>
-    transform(
+    fourierTransform(
       values.filter((_, i) => i % 2 === parity),
       direction,
     );

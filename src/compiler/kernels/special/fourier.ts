@@ -6,14 +6,14 @@
 import { ceilDiv, range } from '../../../base/math.js';
 import { elementCount, type Shape } from '../../../base/shape.js';
 import type { Node, Value } from '../../../graph/ir.js';
-import type { Expr } from '../../../spirv/shader/expr.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
 import type { Index } from '../../../spirv/shader/indexing.js';
 import { Bundle } from '../core/bundle.js';
 import type { Coordinates } from '../core/coordinates.js';
 import type { Kernel } from '../core/kernel.js';
 import type { KernelSet } from '../core/kernel-set.js';
 import { writeEach } from '../map.js';
-import { type Complex, type Direction, multiply, rootOfUnity, transform } from './complex.js';
+import { type Complex, type Direction, multiply, rootOfUnity, fourierTransform } from './complex.js';
 
 const MOST_RADIX_BITS = 4;
 const [COLUMN_AXIS, ROW_AXIS] = [1, 2];
@@ -37,7 +37,7 @@ function passesAlong(shape: Shape, axis: number): Pass[] {
 type Planes = readonly Value[];
 
 function load(k: Kernel, planes: Planes, at: Coordinates): Complex {
-  const [real, imaginary] = planes.map((plane) => k.reader.read(plane, at).lanes()[0] as Expr<'f32'>);
+  const [real, imaginary] = planes.map((plane) => k.reader.read(plane, at).lanes()[0] as SpirvExpr<'f32'>);
   return [real, imaginary ?? k.shader.constant('f32', 0)];
 }
 
@@ -67,7 +67,7 @@ function writePass(
       return multiply(value, rootOfUnity(frequency.mul(part).value(k.shader.emitter), reached * radix, direction));
     });
     const first = frequency.add(at[axis].div(reached), reached * radix);
-    transform(values, direction).forEach((value, part) => store(k, to, along(first.add(part * reached)), value));
+    fourierTransform(values, direction).forEach((value, part) => store(k, to, along(first.add(part * reached)), value));
   });
 }
 

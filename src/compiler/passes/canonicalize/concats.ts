@@ -6,7 +6,7 @@ import { formatAttributes } from '../../../graph/print.js';
 import { type Rule, rule } from '../../../graph/rewrite.js';
 import type { Operation } from '../../schedule/operation.js';
 import type { Lowerer } from '../context.js';
-import { joinRescales, stack } from '../joining.js';
+import { joinRescales, stackRows } from '../joining.js';
 import { reapplied } from './views.js';
 
 /** Exporters pad by reflection one line at a time. */
@@ -76,7 +76,7 @@ const stackConstants = rule<Operation, 'CONCAT'>('stack constants', ['CONCAT'], 
   attributes.axis === 0 &&
   inputs.every(({ constant }) => constant) &&
   !sameShape(inputs[0].type.shape, outputs[0].type.shape)
-    ? stack(b, inputs)
+    ? stackRows(b, inputs)
     : undefined,
 );
 

@@ -9,7 +9,7 @@ import type { Value } from '../../../graph/ir.js';
 import { movesInnermostAxis } from '../../schedule/operation.js';
 import { matrixShapeFor } from '../../schedule/tiling.js';
 import type { Lowerer, PassContext } from '../context.js';
-import { spread, stack } from '../joining.js';
+import { spreadVector, stackRows } from '../joining.js';
 import { type DotProducts, lowerProduct, shapeOf } from './product.js';
 
 const FEW_CHANNELS = 4;
@@ -49,7 +49,9 @@ function lowerInBlocks(b: Lowerer, dots: DotProducts, results: number): Value {
     x: blocked(dots.x, outputY + tapsY - 1, across + tapsX - 1, dots.inputZp, [0, ...dots.padBefore, 0]),
     weights: b.reshape(b.concat(shifted, 0), [1, results * columns, tapsY, tapsX, depth]),
     bias:
-      results > 1 && dots.bias ? stack(b, new Array<Value>(results).fill(spread(b, dots.bias, columns))) : dots.bias,
+      results > 1 && dots.bias
+        ? stackRows(b, new Array<Value>(results).fill(spreadVector(b, dots.bias, columns)))
+        : dots.bias,
     padBefore: [0, 0],
     stride: [1, 1],
     result: { ...dots.result, shape: [images, outputY, across, results * columns] },

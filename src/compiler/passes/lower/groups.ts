@@ -3,7 +3,7 @@ import { elementCount } from '../../../base/shape.js';
 import { type Rule, rule } from '../../../graph/rewrite.js';
 import type { Operation } from '../../schedule/operation.js';
 import type { PassContext } from '../context.js';
-import { spread, stack } from '../joining.js';
+import { spreadVector, stackRows } from '../joining.js';
 import { dotProductsOf } from './convolution.js';
 import { isSummedAtOnce, lowerProduct } from './product.js';
 
@@ -17,10 +17,10 @@ export function groupRule({ disabled, machine }: PassContext): Rule<Operation> {
     const [x, ...operands] = node.inputs;
     const groups = operands.length / 2;
     const [columns, height, width, channels] = operands[0].type.shape;
-    const weights = stack(b, operands.slice(0, groups));
-    const bias = stack(
+    const weights = stackRows(b, operands.slice(0, groups));
+    const bias = stackRows(
       b,
-      operands.slice(groups).map((each) => spread(b, each, columns)),
+      operands.slice(groups).map((each) => spreadVector(b, each, columns)),
     );
     const isNarrow =
       Math.max(channels, columns) <= MOST_NARROW_CHANNELS && elementCount([height, width]) <= MOST_NARROW_TAPS;

@@ -8,7 +8,7 @@ import { formatAttributes } from '../../../graph/print.js';
 import { type Rule, rule } from '../../../graph/rewrite.js';
 import type { LoweredGraph, Operation } from '../../schedule/operation.js';
 import type { Lowerer, PassContext } from '../context.js';
-import { joinRescales, spread, stack } from '../joining.js';
+import { joinRescales, spreadVector, stackRows } from '../joining.js';
 import { lowerConvolution, plainShapeOf } from './convolution.js';
 
 /** Each sibling's share of the result must start at a whole word, or its readers would load it byte by byte. */
@@ -82,13 +82,13 @@ function join(
     },
   ] = members;
   const counts = members.map(({ outputs }) => outputs[0].type.shape[3]);
-  const weights = stack(
+  const weights = stackRows(
     b,
     members.map(({ inputs }) => b.current(inputs[1])),
   );
-  const bias = stack(
+  const bias = stackRows(
     b,
-    members.map(({ inputs }, i) => spread(b, b.current(inputs[2]), counts[i])),
+    members.map(({ inputs }, i) => spreadVector(b, b.current(inputs[2]), counts[i])),
   );
   const outputs = [{ type: { ...type, shape: type.shape.with(3, sum(counts)) } }];
   const sums = lowerConvolution(

@@ -9,7 +9,7 @@ import type { AttentionNode, Operation } from '../../schedule/operation.js';
 import { broadcastOperands, ELEMENTWISE, reapplied } from '../canonicalize/views.js';
 import type { Lowerer, PassContext } from '../context.js';
 import { attentionForm } from '../tile/attention.js';
-import { findRowRegion, programOf } from './row-region.js';
+import { findRowRegion, rowProgramOf } from './row-region.js';
 
 /** Masks, biases and tables. More would leave a kernel no addresses for its other work. */
 const MOST_OPERANDS = 8;
@@ -84,7 +84,7 @@ function fuseAttention(b: Lowerer, node: Node<'MATMUL'>, context: PassContext): 
   // The heads that share their keys and values become more queries of one head.
   const { element, shape } = node.outputs[0].type;
   const [batches, rows] = [shape[0] / keys.repeats, shape[1] * keys.repeats];
-  const found = programOf(b, region, [batches, rows], [...queries.scales, ...keys.scales]);
+  const found = rowProgramOf(b, region, [batches, rows], [...queries.scales, ...keys.scales]);
   if (!found || found.operands.length > MOST_OPERANDS) return undefined;
   const batched = ({ value }: Matrices): Value => {
     const length = value.type.shape.at(-1)!;

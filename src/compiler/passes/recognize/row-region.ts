@@ -75,7 +75,7 @@ function uniformValue(b: Lowerer, value: Value): number | undefined {
  * The region as a program whose rows form the shape `rows`, with the values that stand for its further inputs. It starts
  * by multiplying the scores by each of `scales`.
  */
-export function programOf(
+export function rowProgramOf(
   b: Lowerer,
   { product, nodes }: RowRegion,
   rows: Shape,

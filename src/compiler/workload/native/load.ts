@@ -15,7 +15,7 @@ import { schedule, type WorkloadStep, type Store } from './schedule.js';
 import type { Sources } from './sources.js';
 
 /** There is a blob for each module: its SPIR-V, or nothing. */
-export function load(request: LoadRequest, sources: Sources): { reply: object; blobs: Uint8Array[] } {
+export function answerLoad(request: LoadRequest, sources: Sources): { reply: object; blobs: Uint8Array[] } {
   const { description } = request;
   const { model, extras } = open(request, sources);
   const plan = planWorkload(model);

@@ -2,7 +2,7 @@
 import { wordsOf } from '../../../base/byte-source.js';
 import { ScoriaError } from '../../../base/errors.js';
 import { compilerCall } from '../../../spirv/source-compiler.js';
-import { load } from './load.js';
+import { answerLoad } from './load.js';
 import { checkModule } from './module.js';
 import type { PlannerHost, Request } from './request.js';
 import { Sources } from './sources.js';
@@ -12,7 +12,7 @@ export type Answer = { readonly json: string; readonly blobs: readonly Uint8Arra
 function answer(request: Request, sources: Sources): { reply: object; blobs?: Uint8Array[] } {
   switch (request.kind) {
     case 'load':
-      return load(request, sources);
+      return answerLoad(request, sources);
     case 'module':
       return { reply: checkModule(request, wordsOf(sources.at(0).read())) };
     case 'source':

@@ -4,50 +4,54 @@ import { largestFinite } from '../../../base/float.js';
 import * as m from '../arithmetic.js';
 import { type Call, check, type OnnxRules } from '../call.js';
 import * as move from '../movement.js';
-import type { Tensor } from '../tensor.js';
+import type { ImportedTensor } from '../tensor.js';
 import { BOOL, type DataType, FLOAT, INT32 } from '../types.js';
 import { matmul } from './matrix.js';
 import { softmax } from './reduction.js';
 
 /** Gives a tensor the shape `[batch, heads, sequence, depth]`. */
-export function splitHeads(x: Tensor, heads: number): Tensor {
+export function splitHeads(x: ImportedTensor, heads: number): ImportedTensor {
   if (x.rank === 4) return x;
   check(x.rank === 3, `${x} must have rank 3 or 4`);
   return x.reshape([x.shape[0], x.shape[1], heads, x.shape[2] / heads]).transpose([0, 2, 1, 3]);
 }
 
-function headsOf(call: Call, index: number, attribute: string): Tensor {
+function headsOf(call: Call, index: number, attribute: string): ImportedTensor {
   const x = call.input(index);
   return x.rank === 4 ? x : splitHeads(x, call.number(attribute));
 }
 
-export function mergeHeads(y: Tensor): Tensor {
+export function mergeHeads(y: ImportedTensor): ImportedTensor {
   const [batch, heads, sequence, depth] = y.shape;
   return y.transpose([0, 2, 1, 3]).reshape([batch, sequence, heads * depth]);
 }
 
 /** Gives each of `heads` query heads its own copy of the key or value head that its group shares. */
-function shareHeads(x: Tensor, heads: number): Tensor {
+function shareHeads(x: ImportedTensor, heads: number): ImportedTensor {
   const [batch, groups, sequence, depth] = x.shape;
   const copies = move.tile(x.reshape([batch, groups, 1, sequence, depth]), [1, 1, heads / groups, 1, 1]);
   return copies.reshape([batch, heads, sequence, depth]);
 }
 
 /** The scores stay in 32 bits, so that they cannot overflow before they are scaled. */
-export function scaledScores(query: Tensor, keys: Tensor, scale: number = query.shape[3] ** -0.5): Tensor {
+export function scaledScores(
+  query: ImportedTensor,
+  keys: ImportedTensor,
+  scale: number = query.shape[3] ** -0.5,
+): ImportedTensor {
   return m.mul(matmul({ x: query, weight: shareHeads(keys, query.shape[1]).transpose([0, 1, 3, 2]) }, FLOAT), scale);
 }
 
-export function cappedScores(scores: Tensor, cap: number): Tensor {
+export function cappedScores(scores: ImportedTensor, cap: number): ImportedTensor {
   return cap > 0 ? m.mul(m.tanh(m.div(scores, cap)), cap) : scores;
 }
 
-export function weighValues(weights: Tensor, values: Tensor, type: DataType): Tensor {
+export function weighValues(weights: ImportedTensor, values: ImportedTensor, type: DataType): ImportedTensor {
   return m.cast(matmul({ x: m.cast(weights, values.type), weight: shareHeads(values, weights.shape[1]) }), type);
 }
 
 /** What the masks add to the scores: minus infinity where a query may not see a key. */
-function maskBias(call: Call, scores: Tensor): Tensor | undefined {
+function maskBias(call: Call, scores: ImportedTensor): ImportedTensor | undefined {
   const [mask, pastKeys, lengths] = [call.inputs[3], call.inputs[4], call.inputs[6]];
   const [, , queries, keys] = scores.shape;
   const validKeys = lengths && m.cast(lengths, INT32).along(0, 4);
@@ -67,7 +71,7 @@ function maskBias(call: Call, scores: Tensor): Tensor | undefined {
   return bias;
 }
 
-function attention(call: Call): Tensor[] {
+function attention(call: Call): ImportedTensor[] {
   const query = headsOf(call, 0, 'q_num_heads');
   const [keys, values] = [1, 2].map((index) => {
     const [past, current] = [call.inputs[index + 3], headsOf(call, index, 'kv_num_heads')];
@@ -91,7 +95,12 @@ function attention(call: Call): Tensor[] {
 }
 
 /** Turns pairs of each head's first features. `cosines` and `sines` are `[batch or 1, sequence, pairs]`. */
-export function rotate(x: Tensor, cosines: Tensor, sines: Tensor, isInterleaved: boolean): Tensor {
+export function rotate(
+  x: ImportedTensor,
+  cosines: ImportedTensor,
+  sines: ImportedTensor,
+  isInterleaved: boolean,
+): ImportedTensor {
   const [[batch, heads, sequence, depth], rotated] = [x.shape, 2 * cosines.shape[2]];
   const [cos, sin] = [cosines, sines].map((angles) => angles.reshape(angles.shape.toSpliced(1, 0, 1)));
   // The two members of a pair are neighbours, or half a head apart.
@@ -108,7 +117,7 @@ export function rotate(x: Tensor, cosines: Tensor, sines: Tensor, isInterleaved:
   return move.concat([joined.reshape(x.shape.with(3, rotated)), move.sliceAxis(x, 3, rotated, depth - rotated)], 3);
 }
 
-function rotaryEmbedding(call: Call): Tensor {
+function rotaryEmbedding(call: Call): ImportedTensor {
   const x = headsOf(call, 0, 'num_heads');
   const rotated = call.number('rotary_embedding_dim', 0) || x.shape[3];
   const [cos, sin] = [call.input(1), call.input(2)].map((cache) => {

@@ -5,7 +5,7 @@ import * as m from '../arithmetic.js';
 import { type Call, check, type OnnxRules, resolveAxis } from '../call.js';
 import * as move from '../movement.js';
 import { decodeBlocks, nibbleBias, packNibbles, rawBytes, unpackBytes } from '../narrow-weights.js';
-import type { Tensor } from '../tensor.js';
+import type { ImportedTensor } from '../tensor.js';
 import { FLOAT, INT32, UINT8 } from '../types.js';
 import { matmul } from './matrix.js';
 
@@ -16,13 +16,13 @@ function bitsOf(call: Call): number {
 }
 
 /** `[rows, blocks]`, from bytes in which each row begins anew. */
-function unpackZeros(bytes: Tensor, bits: number, rows: number, blocks: number): Tensor {
+function unpackZeros(bytes: ImportedTensor, bits: number, rows: number, blocks: number): ImportedTensor {
   const fields = unpackBytes(bytes, bits);
   check(fields.size === rows * roundUp(blocks, 8 / bits), 'the zero points do not suit the blocks');
   return move.sliceAxis(fields.reshape([rows, fields.size / rows]), 1, 0, blocks);
 }
 
-function matMulNBits(call: Call): Tensor {
+function matMulNBits(call: Call): ImportedTensor {
   const [x, packed, scales, zeros] = [call.input(0), call.input(1), call.input(2), call.inputs[3]];
   const [depth, columns, size, bits] = [call.number('K'), call.number('N'), call.number('block_size'), bitsOf(call)];
   const blocks = ceilDiv(depth, size);
@@ -39,7 +39,13 @@ function matMulNBits(call: Call): Tensor {
 }
 
 /** As `decodeBlocks`, where `groups` says to which block each position belongs. */
-function decodeGroups(bytes: Tensor, bits: number, scales: Tensor, zero: m.Operand, groups: Tensor): Tensor {
+function decodeGroups(
+  bytes: ImportedTensor,
+  bits: number,
+  scales: ImportedTensor,
+  zero: m.TensorOrNumber,
+  groups: ImportedTensor,
+): ImportedTensor {
   const [rows, blocks] = bytes.shape;
   const spread: m.Unary = (x) =>
     move.gather(m.cast(x, FLOAT).reshape([rows, blocks]), 1, move.resolveIndices(groups, blocks));
@@ -50,14 +56,14 @@ function decodeGroups(bytes: Tensor, bits: number, scales: Tensor, zero: m.Opera
 
 /** A 4-bit constant, with blocks of `size` along `axis`. `choose` may first pick among the lines of each operand. */
 export function dequantizeNibbles(
-  [x, scale, zero]: readonly [Tensor, Tensor, Tensor?],
+  [x, scale, zero]: readonly [ImportedTensor, ImportedTensor, ImportedTensor?],
   axis: number,
   size: number,
   choose: m.Unary = (lines) => lines,
-): Tensor {
+): ImportedTensor {
   const [extent, last] = [x.shape[axis], x.rank - 1];
   const blocks = ceilDiv(extent, size);
-  const perBlock = (given: Tensor): Tensor => {
+  const perBlock = (given: ImportedTensor): ImportedTensor => {
     const spread = move.expand(given, x.shape.with(axis, blocks));
     check(spread.size === (x.size / extent) * blocks, `the blocks of ${given} do not suit ${x}`);
     return choose(move.moveAxis(spread, axis, last));
@@ -73,7 +79,7 @@ export function dequantizeNibbles(
 }
 
 /** The rows are gathered while they are still packed. */
-function gatherBlockQuantized(call: Call): Tensor {
+function gatherBlockQuantized(call: Call): ImportedTensor {
   const [table, scales, zeros] = [call.input(0), call.input(2), call.inputs[3]];
   const along = resolveAxis(call.number('gather_axis', 0), table.rank);
   const axis = resolveAxis(call.number('quantize_axis', 1), table.rank);

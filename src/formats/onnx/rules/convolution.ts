@@ -2,7 +2,7 @@
 import { elementCount } from '../../../base/shape.js';
 import { type Call, check, type OnnxRule, type OnnxRules } from '../call.js';
 import * as move from '../movement.js';
-import { channelsLast, type Tensor } from '../tensor.js';
+import { channelsLast, type ImportedTensor } from '../tensor.js';
 import { biasValue, dotProductAttributes, type Factors, type ProductSpec, resultType } from './product.js';
 import {
   autoPad,
@@ -17,7 +17,7 @@ import {
 } from './window.js';
 
 /** TOSA has no groups but the depthwise kind, so each is a convolution of its own. */
-function byGroups(factors: Factors, groups: number, convolve: (group: Factors) => Tensor): Tensor {
+function byGroups(factors: Factors, groups: number, convolve: (group: Factors) => ImportedTensor): ImportedTensor {
   if (groups === 1) return convolve(factors);
   const weights = move.splitEvenly(factors.weight, 0, groups);
   const biases = factors.bias && move.splitEvenly(factors.bias.reshape([factors.bias.size]), 0, groups);
@@ -27,21 +27,21 @@ function byGroups(factors: Factors, groups: number, convolve: (group: Factors) =
   return move.concat(results, 1);
 }
 
-function slide(factors: Factors, given: readonly Sweep[], groups: number): Tensor {
+function slide(factors: Factors, given: readonly Sweep[], groups: number): ImportedTensor {
   const { x, sweeps, attributes: window } = fitWindow(factors.x, given);
   const [outputs, inputs] = factors.weight.shape;
   check(inputs * groups === x.shape[1], `the weights ${factors.weight} do not suit ${factors.x} in ${groups} groups`);
   const kernel = sweeps.map((sweep) => sweep.kernel);
   const attributes = { ...window, dilation: sweeps.map((sweep) => sweep.dilation), ...dotProductAttributes(factors) };
   const order = channelsLast(x.rank);
-  const finish = (y: Tensor): Tensor => withOutputShape(y, given);
+  const finish = (y: ImportedTensor): ImportedTensor => withOutputShape(y, given);
 
   if (groups > 1 && inputs === 1 && x.rank === 4) {
     const weight = factors.weight.reshape([groups, outputs / groups, ...kernel]).arranged([2, 3, 0, 1]);
     const y = x.emitter.emit('DEPTHWISE_CONV2D', attributes, [x.arranged(order), weight, biasValue(factors)]);
     return finish(x.with(y, resultType(factors), order));
   }
-  const convolve = (group: Factors): Tensor => {
+  const convolve = (group: Factors): ImportedTensor => {
     const operands = [group.x.arranged(order), group.weight.arranged(order), biasValue(group)];
     return x.with(x.emitter.emit(x.rank === 4 ? 'CONV2D' : 'CONV3D', attributes, operands), resultType(group), order);
   };
@@ -72,14 +72,14 @@ function transposedSweeps(call: Call, { x, weight }: Factors): Sweep[] {
 }
 
 /** Puts `factor - 1` copies of `fill` between neighbours along `axis`. */
-function spread(x: Tensor, axis: number, factor: number, fill: number): Tensor {
+function spread(x: ImportedTensor, axis: number, factor: number, fill: number): ImportedTensor {
   if (factor === 1) return x;
   const [outer, extent, inner] = [x.shape.slice(0, axis), [x.shape[axis]], x.shape.slice(axis + 1)].map(elementCount);
   const padded = move.padAxis(x.reshape([outer, extent, 1, inner]), 2, 0, factor - 1, fill + x.type.offset);
   return move.sliceAxis(padded.reshape(x.shape.with(axis, extent * factor)), axis, 0, (extent - 1) * factor + 1);
 }
 
-function transposed2d(factors: Factors, sweeps: readonly Sweep[]): Tensor {
+function transposed2d(factors: Factors, sweeps: readonly Sweep[]): ImportedTensor {
   const { x, weightZp = 0 } = factors;
   const weight = sweeps.reduce((w, { dilation }, axis) => spread(w, axis + 2, dilation, weightZp), factors.weight);
   // TOSA crops by less than the kernel. Any more is cropped afterwards.
@@ -96,7 +96,7 @@ function transposed2d(factors: Factors, sweeps: readonly Sweep[]): Tensor {
 }
 
 /** Convolves the spread input with mirrored weights. That serves three axes and single channels, which TOSA lacks. */
-function bySpreading(factors: Factors, sweeps: readonly Sweep[], groups: number = 1): Tensor {
+function bySpreading(factors: Factors, sweeps: readonly Sweep[], groups: number = 1): ImportedTensor {
   const { inputZp = 0 } = factors;
   const spaced = sweeps.reduce((x, { stride }, axis) => spread(x, axis + 2, stride, inputZp), factors.x);
   const margins = sweeps.map((sweep) => [span(sweep) - 1 - sweep.before, span(sweep) - 1 - sweep.after]);
@@ -112,7 +112,7 @@ function bySpreading(factors: Factors, sweeps: readonly Sweep[], groups: number 
 export const TRANSPOSED_CONVOLUTION: ProductSpec = {
   multiply(call, factors) {
     const sweeps = transposedSweeps(call, factors);
-    const lift = (y: Tensor): Tensor => y.reshape(y.shape.toSpliced(2, 0, 1));
+    const lift = (y: ImportedTensor): ImportedTensor => y.reshape(y.shape.toSpliced(2, 0, 1));
     const groups = call.number('group', 1);
     if (groups > 1 && groups === factors.x.shape[1] && sweeps.length < 3) return bySpreading(factors, sweeps, groups);
     return byGroups(factors, groups, (group) => {

@@ -5,11 +5,11 @@ import { sameShape } from '../../../base/shape.js';
 import * as m from '../arithmetic.js';
 import { type Call, type OnnxRule, type OnnxRules } from '../call.js';
 import * as f from '../functions.js';
-import type { Tensor } from '../tensor.js';
+import type { ImportedTensor } from '../tensor.js';
 import { type DataType, dataTypeOf, FLOAT, INT32, INT64, isFloatType, requireWhole } from '../types.js';
 
 /** Exporters guard against masks that hide everything. With a constant mask, such a guard falls away. */
-function where(call: Call): Tensor {
+function where(call: Call): ImportedTensor {
   const [condition, then, otherwise] = [0, 1, 2].map((index) => call.input(index));
   const chosen = m.select(condition, then, otherwise);
   const isNever = sameShape(otherwise.shape, chosen.shape) && condition.values()?.every((value) => value === 0);
@@ -21,11 +21,11 @@ function unary(apply: m.Unary): OnnxRule {
 }
 
 /** A function of several steps, between which a 16-bit float would lose too much. */
-export function composite(apply: (x: Tensor, call: Call) => Tensor): OnnxRule {
+export function composite(apply: (x: ImportedTensor, call: Call) => ImportedTensor): OnnxRule {
   return (call) => m.inFloat32(call.input(0), (x) => apply(x, call));
 }
 
-function binary(apply: (a: Tensor, b: Tensor) => Tensor): OnnxRule {
+function binary(apply: (a: ImportedTensor, b: ImportedTensor) => ImportedTensor): OnnxRule {
   return (call) => {
     const [a, b] = [call.input(0), call.input(1)];
     // Before operator set 7, an attribute said at which axis the second operand starts.
@@ -39,7 +39,7 @@ function variadic(apply: m.Binary): OnnxRule {
   return (call) => call.allInputs().reduce((a, b) => apply(a, b));
 }
 
-function mean(call: Call): Tensor {
+function mean(call: Call): ImportedTensor {
   const terms = call.allInputs().map((x) => m.cast(x, FLOAT));
   return m.cast(
     m.div(
@@ -51,7 +51,7 @@ function mean(call: Call): Tensor {
 }
 
 /** Raises by squaring, for the exponents that models use most. */
-function smallPower(x: Tensor, exponent: number): Tensor {
+function smallPower(x: ImportedTensor, exponent: number): ImportedTensor {
   if (exponent < 0) return m.reciprocal(smallPower(x, -exponent));
   if (exponent === 0.5) return m.sqrt(x);
   if (exponent === 1) return x;
@@ -59,7 +59,7 @@ function smallPower(x: Tensor, exponent: number): Tensor {
 }
 
 /** TOSA's POW is defined for positive bases only. */
-function floatPower(x: Tensor, y: Tensor): Tensor {
+function floatPower(x: ImportedTensor, y: ImportedTensor): ImportedTensor {
   const known = y.scalar() ?? 0;
   if (Math.abs(known) === 0.5 || (Number.isInteger(known) && known >= -1 && known <= 4 && known !== 0)) {
     return smallPower(x, known).withRank(Math.max(x.rank, y.rank));
@@ -72,7 +72,7 @@ function floatPower(x: Tensor, y: Tensor): Tensor {
   return m.select(m.equal(y, 0), m.asTensor(1, x), m.select(m.less(x, 0), ofNegative, magnitude));
 }
 
-function integerPower(x: Tensor, y: Tensor): Tensor {
+function integerPower(x: ImportedTensor, y: ImportedTensor): ImportedTensor {
   // Past 31, and below 0, only the bases -1, 0 and 1 have a power that fits, and only the parity matters.
   const exponent = m.select(m.and(m.atLeast(y, 0), m.less(y, 32)), y, m.add(m.bitAnd(y, 1), 30));
   let [result, base] = [m.asTensor(1, x), x];
@@ -82,7 +82,7 @@ function integerPower(x: Tensor, y: Tensor): Tensor {
   return m.select(m.or(m.atLeast(y, 0), m.atMost(m.abs(x), 1)), result, 0);
 }
 
-function power(x: Tensor, y: Tensor): Tensor {
+function power(x: ImportedTensor, y: ImportedTensor): ImportedTensor {
   const exponent = m.cast(y, FLOAT);
   const isWhole = !isFloatType(y.type) || (y.size <= 64 && y.values()?.every(Number.isInteger));
   if (isFloatType(x.type) || !isWhole) return m.inFloat32(x, (base) => floatPower(base, exponent));
@@ -91,11 +91,11 @@ function power(x: Tensor, y: Tensor): Tensor {
 }
 
 /** The remainder with the sign of `a`. */
-function truncatedRemainder(a: Tensor, b: Tensor): Tensor {
+function truncatedRemainder(a: ImportedTensor, b: ImportedTensor): ImportedTensor {
   return isFloatType(a.type) ? m.elementwise<'POW'>('REMAINDER', {}, [a, b]) : m.sub(a, m.mul(m.div(a, b), b));
 }
 
-function modulo(call: Call): Tensor {
+function modulo(call: Call): ImportedTensor {
   const { type } = call.input(0);
   const [a, b] = [call.input(0), call.input(1)].map((x) => m.cast(x, isFloatType(type) ? FLOAT : INT32));
   const rest = truncatedRemainder(a, b);
@@ -104,7 +104,7 @@ function modulo(call: Call): Tensor {
   return m.cast(m.select(signsDiffer, m.add(rest, b), rest), type);
 }
 
-function bitShift(call: Call): Tensor {
+function bitShift(call: Call): ImportedTensor {
   const [x, count] = [call.input(0), m.cast(call.input(1), INT32)];
   const inRange = m.and(m.atLeast(count, 0), m.less(count, 32));
   const safeCount = m.select(inRange, count, 31);
@@ -119,7 +119,7 @@ export function clipBounds(call: Call): [number, number] | undefined {
   return low !== undefined && high !== undefined ? [low, high] : undefined;
 }
 
-function clip(call: Call): Tensor {
+function clip(call: Call): ImportedTensor {
   const [x, low, high] = [call.input(0), call.inputs[1], call.inputs[2]];
   const bounds = clipBounds(call);
   if (bounds) return m.clamp(x, ...bounds);
@@ -128,49 +128,49 @@ function clip(call: Call): Tensor {
 }
 
 /** Casts as Cast and QuantizeLinear do: to an 8-bit float, what is too large saturates unless the node says not. */
-export function saturatingCast(call: Call, x: Tensor, to: DataType): Tensor {
+export function saturatingCast(call: Call, x: ImportedTensor, to: DataType): ImportedTensor {
   const { element } = to;
   if ((element !== 'fp8e4m3' && element !== 'fp8e5m2') || !call.flag('saturate', true)) return m.cast(x, to);
   return m.cast(m.clamp(m.cast(x, FLOAT), -largestFinite(element), largestFinite(element)), to);
 }
 
-function castAsAsked(call: Call, to: DataType): Tensor {
+function castAsAsked(call: Call, to: DataType): ImportedTensor {
   const y = saturatingCast(call, call.input(0), to);
   if (y.value !== call.input(0).value && to.element === 'f16') y.emitter.rounded.add(y.value);
   return y;
 }
 
-function isInfinite(call: Call): Tensor {
+function isInfinite(call: Call): ImportedTensor {
   const x = m.cast(call.input(0), FLOAT);
-  const detect = (name: string, infinity: number): Tensor => m.equal(x, call.flag(name, true) ? infinity : NaN);
+  const detect = (name: string, infinity: number): ImportedTensor => m.equal(x, call.flag(name, true) ? infinity : NaN);
   return m.or(detect('detect_positive', Infinity), detect('detect_negative', -Infinity));
 }
 
-export function gelu(x: Tensor, approximate: boolean): Tensor {
+export function gelu(x: ImportedTensor, approximate: boolean): ImportedTensor {
   const gate = approximate
     ? m.tanh(m.mul(m.add(x, m.mul(m.mul(m.square(x), x), 0.044715)), Math.sqrt(2 / Math.PI)))
     : m.erf(m.mul(x, Math.SQRT1_2));
   return m.mul(m.mul(x, 0.5), m.add(gate, 1));
 }
 
-function hardSigmoid(x: Tensor, alpha: number, beta: number): Tensor {
+function hardSigmoid(x: ImportedTensor, alpha: number, beta: number): ImportedTensor {
   return m.clamp(m.add(m.mul(x, alpha), beta), 0, 1);
 }
 
-function elu(x: Tensor, alpha: number): Tensor {
+function elu(x: ImportedTensor, alpha: number): ImportedTensor {
   return m.select(m.less(x, 0), m.mul(f.expm1(x), alpha), x);
 }
 
-function leaky(x: Tensor, slope: m.Operand): Tensor {
+function leaky(x: ImportedTensor, slope: m.TensorOrNumber): ImportedTensor {
   return m.select(m.less(x, 0), m.mul(x, slope), x);
 }
 
-function shrink(x: Tensor, call: Call): Tensor {
+function shrink(x: ImportedTensor, call: Call): ImportedTensor {
   const [bias, bound] = [call.number('bias', 0), call.number('lambd', 0.5)];
   return m.select(m.less(x, -bound), m.add(x, bias), m.select(m.greater(x, bound), m.sub(x, bias), 0));
 }
 
-function dropout(call: Call): Tensor[] {
+function dropout(call: Call): ImportedTensor[] {
   const x = call.input(0);
   const isTraining = call.inputs[2] !== undefined && call.constant(2)[0] !== 0;
   if (isTraining && (!call.inputs[1] || call.constant(1)[0] !== 0)) throw new UnsupportedError('it drops at random');

@@ -6,7 +6,7 @@ import { range } from '../../../base/math.js';
 import * as m from '../arithmetic.js';
 import { type Call, check, type OnnxRule, type OnnxRules, resolveAxis } from '../call.js';
 import * as move from '../movement.js';
-import type { Tensor } from '../tensor.js';
+import type { ImportedTensor } from '../tensor.js';
 import { dataTypeOf, FLOAT, INT32 } from '../types.js';
 import { matmul } from './matrix.js';
 
@@ -23,21 +23,25 @@ function unit(part: number, whole: number, sign: Sign): readonly number[] {
   return Number.isInteger(4 * turn) ? point.map((x) => Math.round(x) + 0) : point;
 }
 
-function complexTable(like: Tensor, length: number, entry: (index: number) => readonly number[]): Tensor {
-  return move.tabulate(like, FLOAT, 2 * length, (at) => entry(at >> 1)[at & 1]).reshape([length, 2]);
+function complexTable(
+  like: ImportedTensor,
+  length: number,
+  entry: (index: number) => readonly number[],
+): ImportedTensor {
+  return move.constantVector(like, FLOAT, 2 * length, (at) => entry(at >> 1)[at & 1]).reshape([length, 2]);
 }
 
 /** The product of complex numbers that lie along the last axes. Only `a` may be real. */
-function times(a: Tensor, b: Tensor): Tensor {
+function times(a: ImportedTensor, b: ImportedTensor): ImportedTensor {
   if (a.shape.at(-1) === 1) return m.mul(a, b);
   const [real, imaginary] = move.splitEvenly(b, b.rank - 1, 2);
   return m.add(m.mul(a, real), m.mul(move.reverse(a, a.rank - 1), m.mul(imaginary, b.like([2], [-1, 1]))));
 }
 
-function byMatrix(x: Tensor, bins: number, sign: Sign): Tensor {
+function byMatrix(x: ImportedTensor, bins: number, sign: Sign): ImportedTensor {
   const [rows, length, parts] = x.shape;
   const roots = range(length).map((part) => unit(part, length, sign));
-  const basis = move.tabulate(x, FLOAT, 2 * bins * length * parts, (at) => {
+  const basis = move.constantVector(x, FLOAT, 2 * bins * length * parts, (at) => {
     const [output, input] = [Math.floor(at / (length * parts)), at % (length * parts)];
     const [cos, sin] = roots[((output >> 1) * Math.floor(input / parts)) % length];
     return input % parts === output % 2 ? cos : output % 2 === 1 ? sin : -sin;
@@ -47,10 +51,10 @@ function byMatrix(x: Tensor, bins: number, sign: Sign): Tensor {
 }
 
 /** Cooley and Tukey's: down the columns of a grid of `height` lines, and then along the lines. */
-function byFactors(x: Tensor, height: number, sign: Sign): Tensor {
+function byFactors(x: ImportedTensor, height: number, sign: Sign): ImportedTensor {
   const [rows, length, parts] = x.shape;
   const width = length / height;
-  const swapped = (y: Tensor, outer: number, inner: number, depth: number): Tensor =>
+  const swapped = (y: ImportedTensor, outer: number, inner: number, depth: number): ImportedTensor =>
     y.reshape([rows, outer, inner, depth]).transpose([0, 2, 1, 3]);
   const columns = transform(swapped(x, height, width, parts).reshape([rows * width, height, parts]), sign);
   const twiddles = complexTable(x, length, (at) => unit(Math.floor(at / height) * (at % height), length, sign));
@@ -60,7 +64,7 @@ function byFactors(x: Tensor, height: number, sign: Sign): Tensor {
 }
 
 /** Bluestein's, for a prime length: a convolution with a chirp, through transforms of a power of two. */
-function byChirp(x: Tensor, sign: Sign): Tensor {
+function byChirp(x: ImportedTensor, sign: Sign): ImportedTensor {
   const length = x.shape[1];
   const padded = 2 ** Math.ceil(Math.log2(2 * length - 1));
   const chirp = complexTable(x, length, (at) => unit(at * at, 2 * length, sign));
@@ -73,7 +77,7 @@ function byChirp(x: Tensor, sign: Sign): Tensor {
 }
 
 /** The first `bins` of the transform, unscaled. */
-function transform(x: Tensor, sign: Sign, bins: number = x.shape[1]): Tensor {
+function transform(x: ImportedTensor, sign: Sign, bins: number = x.shape[1]): ImportedTensor {
   const [, length, parts] = x.shape;
   if (2 * bins * length * parts <= MOST_BASIS_ELEMENTS) return byMatrix(x, bins, sign);
   let factor = Math.floor(Math.sqrt(length));
@@ -81,22 +85,22 @@ function transform(x: Tensor, sign: Sign, bins: number = x.shape[1]): Tensor {
   return move.sliceAxis(factor > 1 ? byFactors(x, factor, sign) : byChirp(x, sign), 1, 0, bins);
 }
 
-function resized(x: Tensor, length: number): Tensor {
+function resized(x: ImportedTensor, length: number): ImportedTensor {
   return move.padAxis(x, 1, 0, length - x.shape[1]);
 }
 
 /** The real signal of which `half` holds the bins up to the middle. Each of those stands for its mirror image too. */
-function realInverse(half: Tensor, length: number): Tensor {
+function realInverse(half: ImportedTensor, length: number): ImportedTensor {
   const bins = resized(half, (length >> 1) + 1);
-  const shares = move.tabulate(half, FLOAT, bins.shape[1], (bin) => (bin === 0 || 2 * bin === length ? 1 : 2));
+  const shares = move.constantVector(half, FLOAT, bins.shape[1], (bin) => (bin === 0 || 2 * bin === length ? 1 : 2));
   return move.sliceAxis(transform(resized(m.mul(bins, shares.along(1, 3)), length), 1), 2, 0, 1);
 }
 
-function checkSignal(x: Tensor): void {
+function checkSignal(x: ImportedTensor): void {
   check(x.rank >= 2 && [1, 2].includes(x.shape[x.rank - 1]), `the last axis of ${x} must have one or two parts`);
 }
 
-function dft(call: Call): Tensor {
+function dft(call: Call): ImportedTensor {
   const x = call.input(0);
   checkSignal(x);
   const given = call.context.opset < 20 ? call.number('axis', 1) : call.inputs[2] ? call.constant(2)[0] : -2;
@@ -116,7 +120,7 @@ function dft(call: Call): Tensor {
   return move.moveAxis(y.reshape([...moved.shape.slice(0, -2), ...y.shape.slice(1)]), x.rank - 2, axis);
 }
 
-function stft(call: Call): Tensor {
+function stft(call: Call): ImportedTensor {
   const [given, window] = [call.input(0), call.inputs[2]];
   // PyTorch leaves out the axis of a real signal's one part.
   const x = given.rank === 2 ? given.reshape([...given.shape, 1]) : given;
@@ -126,8 +130,8 @@ function stft(call: Call): Tensor {
   check(x.rank === 3 && step >= 1 && length >= 1 && length <= samples, `frames of ${length} do not fit ${given}`);
   check(!window || window.size === length, `the window ${window} does not suit frames of ${length}`);
   const count = Math.floor((samples - length) / step) + 1;
-  const starts = move.tabulate(x, INT32, count, (frame) => frame * step).along(0, 2);
-  const offsets = move.tabulate(x, INT32, length, (at) => at);
+  const starts = move.constantVector(x, INT32, count, (frame) => frame * step).along(0, 2);
+  const offsets = move.constantVector(x, INT32, length, (at) => at);
   const frames = m.cast(move.gather(x, 1, m.add(starts, offsets)), FLOAT);
   const windowed = window ? m.mul(frames, m.cast(window, FLOAT).along(2, 4)) : frames;
   const bins = call.flag('onesided', true) ? (length >> 1) + 1 : length;
@@ -140,7 +144,7 @@ function cosineWindow(...weights: readonly number[]): OnnxRule {
   return (call) => {
     const [size] = call.constant(0);
     const period = call.flag('periodic', true) ? size : size - 1;
-    const window = move.tabulate(call.input(0), FLOAT, size, (at) =>
+    const window = move.constantVector(call.input(0), FLOAT, size, (at) =>
       weights.reduce((total, weight, k) => total + (-1) ** k * weight * Math.cos((2 * Math.PI * k * at) / period), 0),
     );
     return m.cast(window, dataTypeOf(call.number('output_datatype', 1)));

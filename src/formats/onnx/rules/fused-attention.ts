@@ -3,19 +3,25 @@ import { UnsupportedError } from '../../../base/errors.js';
 import * as m from '../arithmetic.js';
 import { type Call, check, type OnnxRules } from '../call.js';
 import * as move from '../movement.js';
-import type { Tensor } from '../tensor.js';
+import type { ImportedTensor } from '../tensor.js';
 import { FLOAT, INT32 } from '../types.js';
 import { cappedScores, mergeHeads, rotate, scaledScores, splitHeads, weighValues } from './attention.js';
 import { matmul } from './matrix.js';
 import { softmax } from './reduction.js';
 
 /** Zero, which files often state, asks for the usual scale. */
-function scoresOf(call: Call, query: Tensor, keys: Tensor): Tensor {
+function scoresOf(call: Call, query: ImportedTensor, keys: ImportedTensor): ImportedTensor {
   return scaledScores(query, keys, call.number('scale', 0) || undefined);
 }
 
 /** Rotates by the rows `ids` of the two caches. `ids` is `[batch or 1, sequence]`. */
-function rotateAt(x: Tensor, ids: Tensor, caches: readonly Tensor[], isInterleaved: boolean, rotated?: number): Tensor {
+function rotateAt(
+  x: ImportedTensor,
+  ids: ImportedTensor,
+  caches: readonly ImportedTensor[],
+  isInterleaved: boolean,
+  rotated?: number,
+): ImportedTensor {
   const rows = move.resolveIndices(ids, caches[0].shape[0]);
   const [cos, sin] = caches.map((cache) => {
     check(cache.rank === 2, `the cache ${cache} must have rank 2`);
@@ -25,7 +31,7 @@ function rotateAt(x: Tensor, ids: Tensor, caches: readonly Tensor[], isInterleav
   return rotate(x, cos, sin, isInterleaved);
 }
 
-function rotaryEmbedding(call: Call): Tensor {
+function rotaryEmbedding(call: Call): ImportedTensor {
   const [given, ids, cos, sin] = [0, 1, 2, 3].map((index) => call.input(index));
   if (call.flag('is_packed_batching')) throw new UnsupportedError('is_packed_batching');
   const heads = call.number('num_heads', 0) || given.shape[given.rank - 1] / (2 * cos.shape[1]);
@@ -37,7 +43,12 @@ function rotaryEmbedding(call: Call): Tensor {
 }
 
 /** A cache of `length` positions, in which each item's new entries follow the `held` that it has. The rest are zeros. */
-function appended(past: Tensor | undefined, added: Tensor, held: Tensor, length: number): Tensor {
+function appended(
+  past: ImportedTensor | undefined,
+  added: ImportedTensor,
+  held: ImportedTensor,
+  length: number,
+): ImportedTensor {
   const [batch, heads, count, depth] = added.shape;
   check(
     !past?.size || `${past.shape.toSpliced(2, 1)}` === `${[batch, heads, depth]}`,
@@ -45,31 +56,31 @@ function appended(past: Tensor | undefined, added: Tensor, held: Tensor, length:
   );
   if (held.scalar() === 0) return move.padAxis(added, 2, 0, length - count);
   check(past, 'total_sequence_length counts earlier tokens, but there is no cache');
-  const offsets = m.sub(move.tabulate(added, INT32, length, (at) => at).along(2, 4), held);
+  const offsets = m.sub(move.constantVector(added, INT32, length, (at) => at).along(2, 4), held);
   const sources = move
     .expand(m.clamp(offsets, 0, count - 1), [batch, heads, length, 1])
     .reshape([batch * heads, length]);
-  const spread = (): Tensor => move.gatherEach(added.reshape([batch * heads, count, depth]), sources);
+  const spread = (): ImportedTensor => move.gatherEach(added.reshape([batch * heads, count, depth]), sources);
   const fresh = count === 1 ? added : spread().reshape([batch, heads, length, depth]);
   const old = move.padAxis(past, 2, 0, length - past.shape[2]);
   return m.select(m.less(offsets, 0), old, m.select(m.less(offsets, count), fresh, 0));
 }
 
 /** A softmax with one more score, whose share goes nowhere. */
-function softmaxWithSink(scores: Tensor, sink: Tensor): Tensor {
+function softmaxWithSink(scores: ImportedTensor, sink: ImportedTensor): ImportedTensor {
   const largest = m.max(m.maxOver(scores, [3]), sink);
   const weights = m.exp(m.sub(scores, largest));
   return m.div(weights, m.add(m.sumOver(weights, [3]), m.exp(m.sub(sink, largest))));
 }
 
-function groupQueryHeads(call: Call): Tensor[] {
+function groupQueryHeads(call: Call): ImportedTensor[] {
   const [heads, groups] = [call.number('num_heads'), call.number('kv_num_heads')];
   if (call.inputs[1]?.size) return [heads, groups, groups].map((count, index) => splitHeads(call.input(index), count));
   const packed = splitHeads(call.input(0), heads + 2 * groups);
   return [0, heads, heads + groups].map((start, at) => move.sliceAxis(packed, 1, start, at === 0 ? heads : groups));
 }
 
-function groupQueryAttention(call: Call): Tensor[] {
+function groupQueryAttention(call: Call): ImportedTensor[] {
   if (call.inputs.slice(12).some((x) => x !== undefined))
     throw new UnsupportedError('a quantized cache, or norms of its own');
   const [query, key, value] = groupQueryHeads(call);
@@ -100,7 +111,7 @@ function groupQueryAttention(call: Call): Tensor[] {
 }
 
 /** Which keys a padding mask shows, in any of its forms: lengths, ends and then starts, or ones and zeros. */
-function shownKeys(given: Tensor, scores: Tensor): Tensor {
+function shownKeys(given: ImportedTensor, scores: ImportedTensor): ImportedTensor {
   const [mask, [batch, , , keys]] = [m.cast(given, INT32), scores.shape];
   if (mask.rank === 2 || mask.rank === 3)
     return m.greater(mask.reshape([mask.shape[0], 1, mask.size / mask.shape[0] / keys, keys]), 0);
@@ -112,7 +123,12 @@ function shownKeys(given: Tensor, scores: Tensor): Tensor {
 }
 
 /** What MultiHeadAttention and Attention do once they have their heads. */
-function attend(call: Call, [query, keys, values]: readonly Tensor[], mask?: Tensor, given?: Tensor): Tensor {
+function attend(
+  call: Call,
+  [query, keys, values]: readonly ImportedTensor[],
+  mask?: ImportedTensor,
+  given?: ImportedTensor,
+): ImportedTensor {
   const scores = scoresOf(call, query, keys);
   const [, , queries, length] = scores.shape;
   const zero = m.asTensor(0, scores);
@@ -126,11 +142,11 @@ function attend(call: Call, [query, keys, values]: readonly Tensor[], mask?: Ten
 }
 
 /** Takes apart `[batch, sequence, heads, parts, depth]`. */
-function unpackHeads(x: Tensor): Tensor[] {
+function unpackHeads(x: ImportedTensor): ImportedTensor[] {
   return move.splitEvenly(x, 3, x.shape[3]).map((part) => move.removeAxes(part, [3]).transpose([0, 2, 1, 3]));
 }
 
-function multiHeadAttention(call: Call): Tensor[] {
+function multiHeadAttention(call: Call): ImportedTensor[] {
   if (call.inputs.slice(8).some((x) => x !== undefined)) throw new UnsupportedError('a cache that is updated in place');
   const [heads, bias] = [call.number('num_heads'), call.inputs[3]];
   const given = call.inputs.slice(0, 3).filter((x) => x !== undefined);
@@ -148,7 +164,7 @@ function multiHeadAttention(call: Call): Tensor[] {
 }
 
 /** Self-attention with its three projections, as ONNX Runtime's optimizer writes it for BERT and GPT-2. */
-function projectedAttention(call: Call): Tensor[] {
+function projectedAttention(call: Call): ImportedTensor[] {
   if (call.flag('do_rotary') || call.flag('past_present_share_buffer')) {
     throw new UnsupportedError('rotary embeddings, or a cache that is updated in place');
   }

@@ -3,7 +3,7 @@ import { range } from '../../../base/math.js';
 import * as m from '../arithmetic.js';
 import { type Call, check, type OnnxRule, type OnnxRules } from '../call.js';
 import * as move from '../movement.js';
-import type { Tensor } from '../tensor.js';
+import type { ImportedTensor } from '../tensor.js';
 import { FLOAT, INT32 } from '../types.js';
 import { gelu } from './elementwise.js';
 import { matmul, MATRIX_PRODUCT } from './matrix.js';
@@ -12,31 +12,31 @@ import { dynamicQuantize, integerProduct } from './quantization.js';
 
 const LEAST_EPSILON = 1e-12;
 
-function wide(call: Call, index: number): Tensor {
+function wide(call: Call, index: number): ImportedTensor {
   return m.cast(call.input(index), FLOAT);
 }
 
-function plus(x: Tensor, addend: Tensor | undefined): Tensor {
+function plus(x: ImportedTensor, addend: ImportedTensor | undefined): ImportedTensor {
   return addend ? m.add(x, m.cast(addend, x.type)) : x;
 }
 
-function inverseRootMeanSquare(x: Tensor, axes: readonly number[], epsilon: number): Tensor {
+function inverseRootMeanSquare(x: ImportedTensor, axes: readonly number[], epsilon: number): ImportedTensor {
   return m.rsqrt(m.add(m.meanOver(m.square(x), axes), epsilon));
 }
 
-function simplifiedLayerNormalization(call: Call): Tensor[] {
+function simplifiedLayerNormalization(call: Call): ImportedTensor[] {
   const x = wide(call, 0);
   const factor = inverseRootMeanSquare(x, range(x.rank).slice(call.axis(x.rank, -1)), call.number('epsilon', 1e-5));
   return [m.cast(m.mul(m.mul(x, factor), wide(call, 1)), call.input(1).type), factor];
 }
 
-function skipLayerNormalization(call: Call): Tensor[] {
+function skipLayerNormalization(call: Call): ImportedTensor[] {
   const [total, { type }] = [plus(m.add(wide(call, 0), wide(call, 1)), call.inputs[4]), call.input(0)];
   const { y, mean, inverseDeviation } = standardize(call.number('epsilon', LEAST_EPSILON), total, [total.rank - 1]);
   return [m.cast(plus(m.mul(y, wide(call, 2)), call.inputs[3]), type), mean, inverseDeviation, m.cast(total, type)];
 }
 
-function skipSimplifiedLayerNormalization(call: Call): Tensor[] {
+function skipSimplifiedLayerNormalization(call: Call): ImportedTensor[] {
   const [total, { type }] = [plus(m.add(wide(call, 0), wide(call, 1)), call.inputs[3]), call.input(0)];
   const factor = inverseRootMeanSquare(total, [total.rank - 1], call.number('epsilon', LEAST_EPSILON));
   const mean = move.expand(m.asTensor(0, total), factor.shape);
@@ -44,10 +44,10 @@ function skipSimplifiedLayerNormalization(call: Call): Tensor[] {
 }
 
 /** The sum of the embeddings of words, positions and segments, normalized; each item's length; and the plain sum. */
-function embedLayerNormalization(call: Call): Tensor[] {
+function embedLayerNormalization(call: Call): ImportedTensor[] {
   const [ids, segments, mask, { type }] = [call.input(0), call.inputs[1], call.inputs[7], call.input(2)];
   check(ids.rank === 2, `the ids ${ids} must have rank 2`);
-  const rows = (index: number, at: Tensor): Tensor =>
+  const rows = (index: number, at: ImportedTensor): ImportedTensor =>
     m.cast(move.gather(call.input(index), 0, move.resolveIndices(at, call.input(index).shape[0])), FLOAT);
   const total = plus(
     m.add(rows(2, ids), rows(3, call.inputs[8] ?? move.positions(ids, 1))),
@@ -60,16 +60,16 @@ function embedLayerNormalization(call: Call): Tensor[] {
 }
 
 /** Input 1 is a bias, if there is one. */
-function activation(apply: (x: Tensor, call: Call) => Tensor): OnnxRule {
+function activation(apply: (x: ImportedTensor, call: Call) => ImportedTensor): OnnxRule {
   return (call) => m.inFloat32(call.input(0), (x) => apply(plus(x, call.inputs[1]), call));
 }
 
-function splitGelu(x: Tensor): Tensor {
+function splitGelu(x: ImportedTensor): ImportedTensor {
   const [value, gate] = move.splitEvenly(x, x.rank - 1, 2);
   return m.mul(value, gelu(gate, false));
 }
 
-function fusedMatMul(call: Call): Tensor {
+function fusedMatMul(call: Call): ImportedTensor {
   const [x, weight] = ['A', 'B'].map((side, index) => {
     const given = call.input(index);
     if (given.rank < 2) return given;
@@ -82,13 +82,13 @@ function fusedMatMul(call: Call): Tensor {
 }
 
 /** The inputs are the two factors, their scales, their zero points, and a bias. */
-function matMulIntegerToFloat(call: Call): Tensor {
+function matMulIntegerToFloat(call: Call): ImportedTensor {
   const sums = integerProduct(call, MATRIX_PRODUCT, [call.input(0), call.inputs[4], call.input(1), call.inputs[5]]);
   const y = m.mul(m.cast(sums, FLOAT), m.mul(wide(call, 2), wide(call, 3)));
   return m.cast(plus(y, call.inputs[6]), call.input(2).type);
 }
 
-function dynamicQuantizeMatMul(call: Call): Tensor {
+function dynamicQuantizeMatMul(call: Call): ImportedTensor {
   const [x, scale, zero] = dynamicQuantize(call);
   return matMulIntegerToFloat(call.on([x, call.input(1), scale, call.input(2), zero, call.inputs[3], call.inputs[4]]));
 }

@@ -5,16 +5,16 @@ import { elementCount, packedStrides, type Shape } from '../../../base/shape.js'
 import * as m from '../arithmetic.js';
 import { type Call, check, type OnnxRules } from '../call.js';
 import * as move from '../movement.js';
-import type { Tensor } from '../tensor.js';
+import type { ImportedTensor } from '../tensor.js';
 import { BOOL, INT32, INT8, isFloatType } from '../types.js';
 
 /** Row numbers into a tensor whose first `axes` axes are flattened to one. */
 interface Rows {
-  readonly numbers: Tensor;
+  readonly numbers: ImportedTensor;
   readonly axes: number;
 }
 
-function rowsOf(coordinates: readonly Tensor[], shape: Shape): Rows {
+function rowsOf(coordinates: readonly ImportedTensor[], shape: Shape): Rows {
   const strides = packedStrides(shape.slice(0, coordinates.length));
   const terms = coordinates.map((coordinate, axis) => m.mul(coordinate, strides[axis]));
   return { numbers: terms.reduce((a, b) => m.add(a, b)), axes: coordinates.length };
@@ -47,7 +47,7 @@ function tupleRows(call: Call): Rows {
   return rowsOf(coordinates, x.shape);
 }
 
-function gatherRows(x: Tensor, { numbers, axes }: Rows): Tensor {
+function gatherRows(x: ImportedTensor, { numbers, axes }: Rows): ImportedTensor {
   return move.gather(x.reshape([elementCount(x.shape.slice(0, axes)), ...x.shape.slice(axes)]), 0, numbers);
 }
 
@@ -56,7 +56,7 @@ const COMBINERS = { add: m.add, mul: m.mul, max: m.max, min: m.min, mean: m.add 
 /** A combining scatter takes an operator for each update, since TOSA leaves the order of repeated indices open. */
 const MAX_COMBINED_UPDATES = 1024;
 
-function scatterRows(call: Call, { numbers, axes }: Rows): Tensor {
+function scatterRows(call: Call, { numbers, axes }: Rows): ImportedTensor {
   const [x, given] = [call.input(0), call.input(2)];
   if (numbers.size === 0 || x.size === 0) return x;
   const rowSize = elementCount(x.shape.slice(axes));
@@ -64,7 +64,7 @@ function scatterRows(call: Call, { numbers, axes }: Rows): Tensor {
   let table = m.cast(x, carrier).reshape([1, x.size / rowSize, rowSize]);
   const rows = numbers.reshape([1, numbers.size]);
   const updates = m.cast(given, carrier).reshape([1, numbers.size, rowSize]);
-  const scatter = (...operands: Tensor[]): Tensor => {
+  const scatter = (...operands: ImportedTensor[]): ImportedTensor => {
     const values = operands.map((operand) => operand.packed());
     return table.with(x.emitter.emit('SCATTER', {}, values), carrier, range(3));
   };
@@ -82,24 +82,24 @@ function scatterRows(call: Call, { numbers, axes }: Rows): Tensor {
 }
 
 /** Divides each row's sum by its count of updates, and one for what it held before. Integers round down. */
-function meanOfUpdates(sums: Tensor, rows: Tensor): Tensor {
+function meanOfUpdates(sums: ImportedTensor, rows: ImportedTensor): ImportedTensor {
   const hits = m.equal(move.positions(sums, 1), rows.withRank(3));
   const counts = m.cast(m.add(m.sumOver(m.cast(hits, INT32), [2]), 1), sums.type);
   const mean = m.div(sums, counts);
   return isFloatType(sums.type) ? mean : m.select(m.greater(m.mul(mean, counts), sums), m.sub(mean, 1), mean);
 }
 
-function gather(call: Call): Tensor {
+function gather(call: Call): ImportedTensor {
   const x = call.input(0);
   const axis = call.axis(x.rank, 0);
   return move.gather(x, axis, move.resolveIndices(call.input(1), x.shape[axis]));
 }
 
-function oneHot(call: Call): Tensor {
+function oneHot(call: Call): ImportedTensor {
   const [indices, depth] = [m.cast(call.input(0), INT32), Math.trunc(call.constant(1)[0])];
   const axis = call.axis(indices.rank + 1, -1);
   const wanted = m.select(m.less(indices, 0), m.add(indices, depth), indices);
-  const classes = move.tabulate(indices, INT32, depth, (index) => index).along(axis, indices.rank + 1);
+  const classes = move.constantVector(indices, INT32, depth, (index) => index).along(axis, indices.rank + 1);
   const [off, on] = move.splitEvenly(call.input(2).reshape([2]), 0, 2);
   return m.select(m.equal(wanted.reshape(indices.shape.toSpliced(axis, 0, 1)), classes), on, off);
 }

@@ -8,7 +8,7 @@ import { range } from '../../../base/math.js';
 import * as m from '../arithmetic.js';
 import { type Call, resolveAxis, type OnnxRule, type OnnxRules } from '../call.js';
 import { concat } from '../movement.js';
-import type { Tensor } from '../tensor.js';
+import type { ImportedTensor } from '../tensor.js';
 import { FLOAT, INT32 } from '../types.js';
 import { CONVOLUTION, TRANSPOSED_CONVOLUTION } from './convolution.js';
 import { clipBounds, FUNCTION_RULES } from './elementwise.js';
@@ -19,7 +19,7 @@ import type { ProductSpec } from './product.js';
 import {
   isTieProne,
   perTensor,
-  type Quantization,
+  type StoredQuantization,
   quantizedType,
   quantizeInFloats,
   requantizeSums,
@@ -30,12 +30,12 @@ import { reduction } from './reduction.js';
 import { coordinateMode, RESIZE_RULES, resizeMode } from './resize.js';
 import { MOVEMENT_RULES } from './shape.js';
 
-interface Quantized extends Quantization {
-  readonly stored: Tensor;
+interface Quantized extends StoredQuantization {
+  readonly stored: ImportedTensor;
 }
 
 /** The node's first output, quantized as `target`, if integers can compute it. */
-type IntegerRule = (call: Call, target: Quantization) => Tensor | undefined;
+type IntegerRule = (call: Call, target: StoredQuantization) => ImportedTensor | undefined;
 
 const WIDE = { type: INT32, zeroPoint: 0 };
 
@@ -48,45 +48,50 @@ const COARSEST_UNIT = 2 ** -12;
 /** A product is in floats if rounding its bias to the sums' unit would move it by more than this share of a step. */
 const MOST_BIAS_ERROR = 2 ** -6;
 
-function dequantization(x: Tensor | undefined): Call | undefined {
+function dequantization(x: ImportedTensor | undefined): Call | undefined {
   return x?.source?.op === 'DequantizeLinear' ? x.source : undefined;
 }
 
 /** The 8-bit tensor behind a float one. */
-function behind(x: Tensor | undefined): Quantized | undefined {
+function behind(x: ImportedTensor | undefined): Quantized | undefined {
   const call = dequantization(x);
   const quantization = call && perTensor(call.input(0).type, call.input(1), call.inputs[2]);
   return quantization && { ...quantization, stored: call.input(0) };
 }
 
 /** Brings integers in units of `scales` to the target. */
-function finish(sums: Tensor, scales: readonly number[], target: Quantization, axis?: number): Tensor | undefined {
+function finish(
+  sums: ImportedTensor,
+  scales: readonly number[],
+  target: StoredQuantization,
+  axis?: number,
+): ImportedTensor | undefined {
   const factors = scales.map((scale) => scale / target.scale);
   return requantizeSums(sums, factors, target, axis);
 }
 
-function requantize(x: Quantized | undefined, target: Quantization): Tensor | undefined {
+function requantize(x: Quantized | undefined, target: StoredQuantization): ImportedTensor | undefined {
   if (!x) return undefined;
   if (x.scale === target.scale && x.zeroPoint === target.zeroPoint) return x.stored.with(x.stored.value, target.type);
   return lookUp(x.stored, realsOf(x), target);
 }
 
 /** What each of the 256 stored values stands for. */
-function realsOf({ scale, zeroPoint }: Quantization): number[] {
+function realsOf({ scale, zeroPoint }: StoredQuantization): number[] {
   return range(256).map((index) => Math.fround((index - 128 - zeroPoint) * scale));
 }
 
-function lookUp(stored: Tensor, reals: ArrayLike<number>, target: Quantization): Tensor {
+function lookUp(stored: ImportedTensor, reals: ArrayLike<number>, target: StoredQuantization): ImportedTensor {
   const entries = Array.from(reals, (real) => store(real, target) + target.type.offset);
   const table = stored.like([256], entries, target.type);
   return stored.with(table.emitter.emit('TABLE', {}, [stored.value, table.value]), target.type);
 }
 
-function widen(x: Quantized, factor: number = 1): Tensor {
+function widen(x: Quantized, factor: number = 1): ImportedTensor {
   return rescale(x.stored, [factor], WIDE, { inputZp: x.zeroPoint });
 }
 
-function store(real: number, { scale, zeroPoint }: Quantization): number {
+function store(real: number, { scale, zeroPoint }: StoredQuantization): number {
   // ONNX Runtime stores NaN as the lowest value.
   return Number.isNaN(real) ? -128 : Math.min(Math.max(roundToEven(Math.fround(real / scale)) + zeroPoint, -128), 127);
 }
@@ -125,7 +130,9 @@ function productRule(product: ProductSpec): IntegerRule {
   };
 }
 
-function pairRule(combine: (a: Quantized, b: Quantized, target: Quantization) => Tensor | undefined): IntegerRule {
+function pairRule(
+  combine: (a: Quantized, b: Quantized, target: StoredQuantization) => ImportedTensor | undefined,
+): IntegerRule {
   return (call, target) => {
     const [a, b] = [behind(call.inputs[0]), behind(call.inputs[1])];
     return a && b && combine(a, b, target);
@@ -154,17 +161,19 @@ function tableRule(rule: OnnxRule): IntegerRule {
   return (call, target) => {
     const x = behind(call.inputs[0]);
     if (!x) return undefined;
-    const results = (rule(call.on([x.stored.like([256], realsOf(x), FLOAT)])) as Tensor).values();
+    const results = (rule(call.on([x.stored.like([256], realsOf(x), FLOAT)])) as ImportedTensor).values();
     return results && lookUp(x.stored, results, target);
   };
 }
 
 /** A sum and one RESCALE, since a pool would round to the input's coarser scale first. */
-function meanRule(rule: (reduce: (x: Tensor, axes: readonly number[]) => Tensor) => OnnxRule): IntegerRule {
+function meanRule(
+  rule: (reduce: (x: ImportedTensor, axes: readonly number[]) => ImportedTensor) => OnnxRule,
+): IntegerRule {
   return (call, target) => {
     const x = behind(call.inputs[0]);
     if (!x) return undefined;
-    const sums = rule(m.sumOver)(call.on(call.inputs.with(0, widen(x)))) as Tensor;
+    const sums = rule(m.sumOver)(call.on(call.inputs.with(0, widen(x)))) as ImportedTensor;
     const count = x.stored.size / sums.size;
     return count < 2 ** 23 ? finish(sums, [x.scale / count], target) : undefined;
   };
@@ -209,7 +218,7 @@ const INTEGER_RULES: Readonly<Partial<Record<string, IntegerRule>>> = {
   Sub: sumRule(m.sub),
 };
 
-function inIntegers(x: Tensor, target: Quantization): Tensor | undefined {
+function inIntegers(x: ImportedTensor, target: StoredQuantization): ImportedTensor | undefined {
   return x.source && (INTEGER_RULES[x.source.op]?.(x.source, target) ?? requantize(behind(x), target));
 }
 
@@ -220,7 +229,7 @@ function activationBounds(call: Call | undefined): number[] | undefined {
   return bounds && bounds[0] <= bounds[1] ? bounds : undefined;
 }
 
-function quantize(call: Call): Tensor {
+function quantize(call: Call): ImportedTensor {
   const x = call.input(0);
   const target = perTensor(quantizedType(call), call.input(1), call.inputs[2]);
   if (!target) return quantizeInFloats(call);

@@ -5,12 +5,12 @@ import { elementCount } from '../../../base/shape.js';
 import * as m from '../arithmetic.js';
 import { type Call, check, type OnnxRules } from '../call.js';
 import * as move from '../movement.js';
-import type { Tensor } from '../tensor.js';
+import type { ImportedTensor } from '../tensor.js';
 import { type DataType, FLOAT, INT32, isFloatType } from '../types.js';
 import { addRule } from './elementwise.js';
 import { biasValue, dotProductAttributes, type Factors, type ProductSpec, resultType } from './product.js';
 
-function dense(factors: Factors): Tensor {
+function dense(factors: Factors): ImportedTensor {
   const { x, weight } = factors;
   const [[depth, features], last] = [weight.shape, x.rank - 1];
   // Rows may come in any order, so only the last axis has to be last.
@@ -23,14 +23,14 @@ function dense(factors: Factors): Tensor {
   return x.with(x.emitter.reshape(y, stored), resultType(factors), order);
 }
 
-function batched({ x: a, weight: b, inputZp = 0, weightZp = 0 }: Factors, type: DataType): Tensor {
+function batched({ x: a, weight: b, inputZp = 0, weightZp = 0 }: Factors, type: DataType): ImportedTensor {
   const batch = m.broadcastShapes(a.shape.slice(0, -2), b.shape.slice(0, -2));
   const [[rows, depth], columns] = [a.shape.slice(-2), b.shape[b.rank - 1]];
   const shape = [...batch, rows, columns];
   if (a.size * b.size === 0) return move.expand(a.like([], [0], type), shape);
   // One right-hand matrix serves all the batches as more rows.
   const batches = b.size === depth * columns ? 1 : elementCount(batch);
-  const stack = (x: Tensor, width: number): Tensor => {
+  const stack = (x: ImportedTensor, width: number): ImportedTensor => {
     const full = batches === 1 ? x : move.expand(x, [...batch, 1, 1]);
     return full.reshape([batches, full.size / batches / width, width]);
   };
@@ -47,7 +47,7 @@ function batched({ x: a, weight: b, inputZp = 0, weightZp = 0 }: Factors, type: 
 }
 
 /** NumPy's matmul, plus the bias. */
-export function matmul(factors: Factors, type: DataType = resultType(factors)): Tensor {
+export function matmul(factors: Factors, type: DataType = resultType(factors)): ImportedTensor {
   const { x, weight, bias } = factors;
   check(x.rank >= 1 && weight.rank >= 1, 'a scalar is not a matrix');
   if (weight.rank === 1) {
@@ -75,7 +75,7 @@ export const MATRIX_PRODUCT: ProductSpec = {
 /** Gemm without its `alpha` and `beta`. */
 export const GEMM: ProductSpec = {
   multiply(call, factors) {
-    const orient = (x: Tensor, flag: string): Tensor =>
+    const orient = (x: ImportedTensor, flag: string): ImportedTensor =>
       call.flag(flag) && x.rank > 1 ? x.transpose([...range(x.rank - 2), x.rank - 1, x.rank - 2]) : x;
     check(factors.weight.rank === 2, `${factors.weight} is not a matrix`);
     return matmul({ ...factors, x: orient(factors.x, 'transA'), weight: orient(factors.weight, 'transB') });
@@ -85,12 +85,13 @@ export const GEMM: ProductSpec = {
 };
 
 /** Whether `x` varies along its last axis only. */
-export function isRow(x: Tensor): boolean {
+export function isRow(x: ImportedTensor): boolean {
   return x.size === (x.shape.at(-1) ?? 1);
 }
 
-function gemm(call: Call): Tensor {
-  const scaled = (x: Tensor, name: string): Tensor => (call.number(name, 1) === 1 ? x : m.mul(x, call.number(name)));
+function gemm(call: Call): ImportedTensor {
+  const scaled = (x: ImportedTensor, name: string): ImportedTensor =>
+    call.number(name, 1) === 1 ? x : m.mul(x, call.number(name));
   const factors = { x: call.input(0), weight: scaled(call.input(1), 'alpha') };
   const addend = call.inputs[2] && call.number('beta', 1) !== 0 ? scaled(call.inputs[2], 'beta') : undefined;
   if (!addend || isRow(addend)) return GEMM.multiply(call, { ...factors, bias: addend });
@@ -98,7 +99,7 @@ function gemm(call: Call): Tensor {
 }
 
 /** Exporters write a linear layer as MatMul and Add. The pair becomes one convolution with a bias. */
-function add(call: Call): Tensor | readonly Tensor[] {
+function add(call: Call): ImportedTensor | readonly ImportedTensor[] {
   const operands = [call.input(0), call.input(1)];
   for (const [y, bias] of [operands, operands.toReversed()]) {
     if (y.source?.op !== 'MatMul' || call.flag('broadcast')) continue;
@@ -110,7 +111,7 @@ function add(call: Call): Tensor | readonly Tensor[] {
 }
 
 /** Undoes a Mul by a constant that is near enough to 1 not to decide an overflow. */
-function withoutFactor(y: Tensor): [Tensor, number] {
+function withoutFactor(y: ImportedTensor): [ImportedTensor, number] {
   const [x, scale] = y.source?.op === 'Mul' && y.type === FLOAT ? y.source.allInputs() : [];
   const factor = scale && scale.rank <= x.rank ? scale.scalar() : undefined;
   const isMild = factor !== undefined && Math.abs(Math.log2(Math.abs(factor))) <= 4;
@@ -118,7 +119,7 @@ function withoutFactor(y: Tensor): [Tensor, number] {
 }
 
 /** PyTorch scales both queries and keys before their product. One scaling after it fuses, and saves two kernels. */
-function scaledMatmul(call: Call): Tensor {
+function scaledMatmul(call: Call): ImportedTensor {
   if (call.input(1).isConstant) return matmul({ x: call.input(0), weight: call.input(1) });
   const [[x, left], [weight, right]] = [call.input(0), call.input(1)].map(withoutFactor);
   return left * right === 1 ? matmul({ x, weight }) : m.mul(matmul({ x, weight }), left * right);
@@ -126,7 +127,7 @@ function scaledMatmul(call: Call): Tensor {
 
 /** A tensor with a letter for each axis. */
 interface Labelled {
-  readonly x: Tensor;
+  readonly x: ImportedTensor;
   readonly labels: readonly string[];
 }
 
@@ -147,7 +148,7 @@ function simplify({ x, labels }: Labelled, needed: readonly string[]): Labelled 
   return simplify({ x: move.removeAxes(m.sumOver(terms, [axis]), [axis]), labels: labels.toSpliced(axis, 1) }, needed);
 }
 
-function inOrder({ x, labels }: Labelled, wanted: readonly string[]): Tensor {
+function inOrder({ x, labels }: Labelled, wanted: readonly string[]): ImportedTensor {
   return x.transpose(wanted.map((each) => labels.indexOf(each)));
 }
 
@@ -159,7 +160,7 @@ function contract(left: Labelled, right: Labelled, needed: readonly string[]): L
   const [rows, columns] = [a, b].map(({ labels }) => labels.filter((each) => !shared.includes(each)));
   const extents = ({ x, labels }: Labelled, of: readonly string[]): number[] =>
     of.map((each) => x.shape[labels.indexOf(each)]);
-  const matrices = (operand: Labelled, ...groups: string[][]): Tensor =>
+  const matrices = (operand: Labelled, ...groups: string[][]): ImportedTensor =>
     inOrder(operand, [...batch, ...groups.flat()]).reshape([
       ...extents(operand, batch),
       ...groups.map((group) => elementCount(extents(operand, group))),
@@ -169,7 +170,7 @@ function contract(left: Labelled, right: Labelled, needed: readonly string[]): L
   return { x: y.reshape(shape), labels: [...batch, ...rows, ...columns] };
 }
 
-function einsum(call: Call): Tensor {
+function einsum(call: Call): ImportedTensor {
   const equation = (call.text('equation') ?? '').replaceAll(' ', '');
   if (!/^[a-zA-Z.,]{0,256}(->[a-zA-Z.]{0,16})?$/.test(equation))
     throw new UnsupportedError('the equation is malformed');

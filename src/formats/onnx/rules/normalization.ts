@@ -3,7 +3,7 @@ import { range } from '../../../base/math.js';
 import * as m from '../arithmetic.js';
 import { type Call, check, resolveAxes, type OnnxRules } from '../call.js';
 import { resample, tile } from '../movement.js';
-import type { Tensor } from '../tensor.js';
+import type { ImportedTensor } from '../tensor.js';
 import { FLOAT } from '../types.js';
 import { CONVOLUTION, TRANSPOSED_CONVOLUTION } from './convolution.js';
 import { composite } from './elementwise.js';
@@ -11,13 +11,13 @@ import { norm, spatialAxes, windowTaps } from './pooling.js';
 import { STILL } from './window.js';
 
 interface Standardized {
-  readonly y: Tensor;
-  readonly mean: Tensor;
-  readonly variance: Tensor;
-  readonly inverseDeviation: Tensor;
+  readonly y: ImportedTensor;
+  readonly mean: ImportedTensor;
+  readonly variance: ImportedTensor;
+  readonly inverseDeviation: ImportedTensor;
 }
 
-function wide(call: Call, index: number): Tensor {
+function wide(call: Call, index: number): ImportedTensor {
   return m.cast(call.input(index), FLOAT);
 }
 
@@ -25,7 +25,7 @@ function epsilon(call: Call): number {
   return call.number('epsilon', 1e-5);
 }
 
-export function standardize(least: number, x: Tensor, axes: readonly number[]): Standardized {
+export function standardize(least: number, x: ImportedTensor, axes: readonly number[]): Standardized {
   const mean = m.meanOver(x, axes);
   const centred = m.sub(x, mean);
   const variance = m.meanOver(m.square(centred), axes);
@@ -34,7 +34,7 @@ export function standardize(least: number, x: Tensor, axes: readonly number[]): 
 }
 
 /** Applies inputs 1 and 2, a scale and a bias for each index of axis 1. */
-function scaleChannels(call: Call, y: Tensor): Tensor {
+function scaleChannels(call: Call, y: ImportedTensor): ImportedTensor {
   return m.add(m.mul(y, wide(call, 1).along(1, y.rank)), wide(call, 2).along(1, y.rank));
 }
 
@@ -44,7 +44,11 @@ function trailingAxes(call: Call): number[] {
 }
 
 /** Lowers the convolution that made `y` anew, with `y · scale + shift` folded into its constant weights. */
-function foldIntoConvolution({ source }: Tensor, scale: Tensor, shift: Tensor): Tensor | undefined {
+function foldIntoConvolution(
+  { source }: ImportedTensor,
+  scale: ImportedTensor,
+  shift: ImportedTensor,
+): ImportedTensor | undefined {
   if (source?.op !== 'Conv' && source?.op !== 'ConvTranspose') return undefined;
   const product = source.op === 'Conv' ? CONVOLUTION : TRANSPOSED_CONVOLUTION;
   const [x, weight] = [source.input(0), source.input(1)];
@@ -55,13 +59,13 @@ function foldIntoConvolution({ source }: Tensor, scale: Tensor, shift: Tensor): 
   return product.multiply(source, { x, weight: scaled, bias: m.cast(bias, x.type) });
 }
 
-function batchNormalization(call: Call): Tensor | Tensor[] {
+function batchNormalization(call: Call): ImportedTensor | ImportedTensor[] {
   const x = call.input(0);
   const axes = [0, ...spatialAxes(x)];
   if (call.flag('training_mode')) {
     const { y, mean, variance } = standardize(epsilon(call), wide(call, 0), axes);
     const momentum = call.number('momentum', 0.9);
-    const running = (index: number, current: Tensor): Tensor =>
+    const running = (index: number, current: ImportedTensor): ImportedTensor =>
       m.inFloat32(call.input(index), (old) =>
         m.add(m.mul(old, momentum), m.mul(current.reshape(old.shape), 1 - momentum)),
       );
@@ -75,30 +79,30 @@ function batchNormalization(call: Call): Tensor | Tensor[] {
   );
 }
 
-function layerNormalization(call: Call): Tensor[] {
+function layerNormalization(call: Call): ImportedTensor[] {
   const { y, mean, inverseDeviation } = standardize(epsilon(call), wide(call, 0), trailingAxes(call));
   const scaled = m.mul(y, wide(call, 1));
   return [m.cast(call.inputs[2] ? m.add(scaled, wide(call, 2)) : scaled, call.input(0).type), mean, inverseDeviation];
 }
 
-function rmsNormalization(call: Call): Tensor {
+function rmsNormalization(call: Call): ImportedTensor {
   const x = wide(call, 0);
   const y = m.mul(x, m.rsqrt(m.add(m.meanOver(m.square(x), trailingAxes(call)), epsilon(call))));
   return m.cast(m.mul(y, wide(call, 1)), call.input(1).type);
 }
 
 /** Repeats each group's number for its channels, which lie along axis 1. */
-function perChannel(perGroup: Tensor, channels: number): Tensor {
+function perChannel(perGroup: ImportedTensor, channels: number): ImportedTensor {
   const [batch, groups] = perGroup.shape;
   const copies = tile(perGroup.reshape([batch, groups, 1]), [1, 1, channels / groups]);
   return copies.reshape(perGroup.shape.with(1, channels));
 }
 
 /** Sums over the pixels first, and then over each group's channels, so `x` stays in the order in which it is. */
-function standardizeGroups(call: Call, x: Tensor, groups: number): Tensor {
+function standardizeGroups(call: Call, x: ImportedTensor, groups: number): ImportedTensor {
   const [batch, channels] = x.shape;
   check(channels % groups === 0, `the channels of ${x} do not divide into ${groups} groups`);
-  const groupMean = (terms: Tensor): Tensor => {
+  const groupMean = (terms: ImportedTensor): ImportedTensor => {
     const sums = m.sumOver(terms, spatialAxes(x));
     const totals = m.sumOver(sums.reshape([batch, groups, channels / groups]), [2]);
     return m.div(totals, x.size / batch / groups).reshape(sums.shape.with(1, groups));
@@ -108,8 +112,8 @@ function standardizeGroups(call: Call, x: Tensor, groups: number): Tensor {
 }
 
 /** Applies inputs 1 and 2, a scale and a bias for each group. PyTorch makes them ones and zeros. */
-function scaleGroups(call: Call, y: Tensor): Tensor {
-  const step = (z: Tensor, index: number, apply: m.Binary, identity: number): Tensor => {
+function scaleGroups(call: Call, y: ImportedTensor): ImportedTensor {
+  const step = (z: ImportedTensor, index: number, apply: m.Binary, identity: number): ImportedTensor => {
     const given = wide(call, index);
     return given.values()?.every((value) => value === identity)
       ? z
@@ -118,7 +122,7 @@ function scaleGroups(call: Call, y: Tensor): Tensor {
   return step(step(y, 1, m.mul, 1), 2, m.add, 0);
 }
 
-function groupNormalization(x: Tensor, call: Call): Tensor {
+function groupNormalization(x: ImportedTensor, call: Call): ImportedTensor {
   // Before operator set 21, the scale and the bias were per group.
   return (call.context.opset < 21 ? scaleGroups : scaleChannels)(
     call,
@@ -127,7 +131,7 @@ function groupNormalization(x: Tensor, call: Call): Tensor {
 }
 
 /** PyTorch exports a group normalization as this operator on a tensor that it reshapes to `[batch, groups, rest]`. */
-function instanceNormalization(call: Call): Tensor {
+function instanceNormalization(call: Call): ImportedTensor {
   const x = call.input(0);
   const whole = x.source?.op === 'Reshape' ? x.source.input(0) : undefined;
   if (!whole || whole.rank < 3 || x.size === 0 || whole.shape[0] !== x.shape[0] || whole.shape[1] % x.shape[1] !== 0) {
@@ -136,7 +140,7 @@ function instanceNormalization(call: Call): Tensor {
   return m.inFloat32(whole, (y) => scaleGroups(call, standardizeGroups(call, y, x.shape[1]))).reshape(x.shape);
 }
 
-function localResponse(x: Tensor, call: Call): Tensor {
+function localResponse(x: ImportedTensor, call: Call): ImportedTensor {
   const size = call.number('size');
   check(Number.isInteger(size) && size >= 1 && x.rank >= 2, 'it needs a positive size and a channel axis');
   const sweep = { ...STILL, kernel: size, before: Math.floor((size - 1) / 2), output: x.shape[1] };
@@ -148,12 +152,12 @@ function localResponse(x: Tensor, call: Call): Tensor {
   return m.mul(x, m.pow(m.add(energy, call.number('bias', 1)), -call.number('beta', 0.75)));
 }
 
-function lpNormalization(x: Tensor, call: Call): Tensor {
+function lpNormalization(x: ImportedTensor, call: Call): ImportedTensor {
   const length = norm(x, call.number('p', 2), (terms) => m.sumOver(terms, [call.axis(x.rank, -1)]));
   return m.select(m.equal(length, 0), x, m.div(x, length));
 }
 
-function meanVarianceNormalization(x: Tensor, call: Call): Tensor {
+function meanVarianceNormalization(x: ImportedTensor, call: Call): ImportedTensor {
   const axes = resolveAxes(call.numbers('axes') ?? [0, 2, 3], x.rank);
   const { mean, variance } = standardize(epsilon(call), x, axes.length > 0 ? axes : range(x.rank));
   return m.div(m.sub(x, mean), m.add(m.sqrt(variance), call.number('epsilon', 1e-9)));

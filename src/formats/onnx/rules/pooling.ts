@@ -5,7 +5,7 @@ import { LEVEL } from '../../../graph/rules.js';
 import * as m from '../arithmetic.js';
 import { type Call, check, type OnnxRules } from '../call.js';
 import * as move from '../movement.js';
-import { channelsLast, type Tensor } from '../tensor.js';
+import { channelsLast, type ImportedTensor } from '../tensor.js';
 import { FLOAT, INT64, isFloatType } from '../types.js';
 import { fitWindow, readSweeps, STILL, type Sweep, withOutputShape } from './window.js';
 
@@ -22,10 +22,10 @@ export function isNativePool(sweeps: readonly Sweep[]): boolean {
 /** `zeroPoint` is as stored. */
 export function nativePool(
   kind: 'max' | 'average',
-  input: Tensor,
+  input: ImportedTensor,
   sweeps: readonly Sweep[],
   zeroPoint: number = 0,
-): Tensor {
+): ImportedTensor {
   const { x, sweeps: fitted, attributes } = fitWindow(input, sweeps);
   const window = { ...attributes, kernel: fitted.map(({ kernel }) => kernel) };
   const operands = [x.arranged(channelsLast(4))];
@@ -38,7 +38,12 @@ export function nativePool(
 }
 
 /** The positions of each window that lie inside the axis, with the weight that `weigh` gives for their count. */
-export function windowTaps(x: Tensor, axis: number, sweep: Sweep, weigh: (count: number) => number): move.AxisTap[][] {
+export function windowTaps(
+  x: ImportedTensor,
+  axis: number,
+  sweep: Sweep,
+  weigh: (count: number) => number,
+): move.AxisTap[][] {
   x.emitter.reserve(8 * sweep.output * sweep.kernel);
   return range(sweep.output).map((position) => {
     const inside = range(sweep.kernel)
@@ -48,11 +53,11 @@ export function windowTaps(x: Tensor, axis: number, sweep: Sweep, weigh: (count:
   });
 }
 
-function filter(x: Tensor, sweeps: readonly Sweep[], weigh: (count: number) => number): Tensor {
+function filter(x: ImportedTensor, sweeps: readonly Sweep[], weigh: (count: number) => number): ImportedTensor {
   return sweeps.reduce((y, sweep, i) => move.resample(y, i + 2, windowTaps(y, i + 2, sweep, weigh)), x);
 }
 
-function averagePool(call: Call): Tensor {
+function averagePool(call: Call): ImportedTensor {
   let [x, sweeps] = [call.input(0), poolSweeps(call)];
   if (call.flag('count_include_pad')) {
     // For dilated windows, which PyTorch lacks, ONNX's tests count the overhang of `ceil_mode` as padding too.
@@ -71,7 +76,7 @@ function averagePool(call: Call): Tensor {
   if (isNativePool(sweeps)) return nativePool('average', x, sweeps);
   const counts = sweeps.map((sweep, i) => {
     const taps = windowTaps(x, i + 2, sweep, () => 1);
-    return move.tabulate(x, FLOAT, taps.length, (at) => taps[at].length).along(i + 2, x.rank);
+    return move.constantVector(x, FLOAT, taps.length, (at) => taps[at].length).along(i + 2, x.rank);
   });
   const count = counts.reduce((a, b) => m.mul(a, b));
   return m.inFloat32(x, (wide) =>
@@ -82,7 +87,7 @@ function averagePool(call: Call): Tensor {
   );
 }
 
-function maxPool(call: Call): Tensor[] {
+function maxPool(call: Call): ImportedTensor[] {
   const [x, sweeps] = [call.input(0), poolSweeps(call)];
   const wantsIndices = Boolean(call.outputNames[1]);
   if (isNativePool(sweeps) && !wantsIndices) return [nativePool('max', x, sweeps)];
@@ -102,14 +107,14 @@ function maxPool(call: Call): Tensor[] {
 }
 
 /** Each element's index in the flattened tensor. `columnMajor` reverses the spatial axes. */
-function flatPositions(x: Tensor, columnMajor: boolean): Tensor {
+function flatPositions(x: ImportedTensor, columnMajor: boolean): ImportedTensor {
   const strides = packedStrides(x.shape);
   if (columnMajor) strides.splice(2, x.rank, ...packedStrides(x.shape.slice(2).reverse()).reverse());
   return strides.map((stride, axis) => m.mul(move.positions(x, axis), stride)).reduce((a, b) => m.add(a, b));
 }
 
 /** The mean over an image's height and width is a pool, which the compiler knows as a classifier's last step. */
-export function averageOver(x: Tensor, axes: readonly number[]): Tensor {
+export function averageOver(x: ImportedTensor, axes: readonly number[]): ImportedTensor {
   if (x.rank === 4 && isFloatType(x.type) && sameShape(axes.toSorted(), [2, 3]) && x.position(1) === 3) {
     const sweeps = x.shape.slice(2).map((kernel) => ({ ...STILL, kernel }));
     if (isNativePool(sweeps)) return nativePool('average', x, sweeps);
@@ -117,13 +122,13 @@ export function averageOver(x: Tensor, axes: readonly number[]): Tensor {
   return m.cast(m.meanOver(isFloatType(x.type) ? m.cast(x, FLOAT) : m.widened(x), axes), x.type);
 }
 
-export function spatialAxes(x: Tensor): number[] {
+export function spatialAxes(x: ImportedTensor): number[] {
   check(x.rank >= 2, `${x} has no channel axis`);
   return range(x.rank).slice(2);
 }
 
 /** The p-norm of whatever `total` adds up. */
-export function norm(x: Tensor, p: number, total: m.Unary): Tensor {
+export function norm(x: ImportedTensor, p: number, total: m.Unary): ImportedTensor {
   return m.inFloat32(x, (wide) => {
     if (p === 1) return total(m.abs(wide));
     return p === 2 ? m.sqrt(total(m.square(wide))) : m.pow(total(m.pow(m.abs(wide), p)), 1 / p);

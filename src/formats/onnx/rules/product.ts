@@ -2,25 +2,25 @@
 import type { ElementType } from '../../../base/element.js';
 import type { Value } from '../../../graph/ir.js';
 import type { Call } from '../call.js';
-import type { Tensor } from '../tensor.js';
+import type { ImportedTensor } from '../tensor.js';
 import { type DataType, INT32 } from '../types.js';
 
 /** Floats give floats. 8-bit integers give int32, less their zero points, which are as stored. */
 export interface Factors {
-  readonly x: Tensor;
-  readonly weight: Tensor;
+  readonly x: ImportedTensor;
+  readonly weight: ImportedTensor;
   /** A vector with an element for each output channel, or just one. */
-  readonly bias?: Tensor;
+  readonly bias?: ImportedTensor;
   readonly inputZp?: number;
   readonly weightZp?: number;
 }
 
 export interface ProductSpec {
-  multiply(call: Call, factors: Factors): Tensor;
+  multiply(call: Call, factors: Factors): ImportedTensor;
   /** The axis of the weights along which output channels lie, if one does. */
-  weightAxis(call: Call, weight: Tensor): number | undefined;
+  weightAxis(call: Call, weight: ImportedTensor): number | undefined;
   /** The channel axis of the result. */
-  outputAxis(y: Tensor): number;
+  outputAxis(y: ImportedTensor): number;
 }
 
 export function resultType({ x }: Factors): DataType {

@@ -6,7 +6,7 @@ import { toFixedPoint } from '../../../graph/fixed-point.js';
 import * as m from '../arithmetic.js';
 import { type Call, check, type OnnxRule, type OnnxRules } from '../call.js';
 import * as move from '../movement.js';
-import type { Tensor } from '../tensor.js';
+import type { ImportedTensor } from '../tensor.js';
 import { type DataType, dataTypeOf, FLOAT, INT32, INT8, requireWhole, UINT8 } from '../types.js';
 import { dequantizeNibbles } from './blocks.js';
 import { CONVOLUTION } from './convolution.js';
@@ -15,20 +15,24 @@ import { MATRIX_PRODUCT } from './matrix.js';
 import type { ProductSpec } from './product.js';
 
 /** A real value is `(stored - zeroPoint) · scale`. The zero point is as stored, so it is signed even for uint8. */
-export interface Quantization {
+export interface StoredQuantization {
   readonly type: DataType;
   readonly scale: number;
   readonly zeroPoint: number;
 }
 
 /** The zero point as stored, if it is a constant and the same for all channels. */
-export function uniformZeroPoint(zeroPoint: Tensor | undefined, type: DataType): number | undefined {
+export function uniformZeroPoint(zeroPoint: ImportedTensor | undefined, type: DataType): number | undefined {
   const values = zeroPoint ? zeroPoint.values() : [0];
   return values?.length && values.every((value) => value === values[0]) ? values[0] - type.offset : undefined;
 }
 
 /** Describes a tensor with one constant scale and 8-bit elements. */
-export function perTensor(type: DataType, scale: Tensor, zero: Tensor | undefined): Quantization | undefined {
+export function perTensor(
+  type: DataType,
+  scale: ImportedTensor,
+  zero: ImportedTensor | undefined,
+): StoredQuantization | undefined {
   const [step, zeroPoint] = [scale.scalar(), uniformZeroPoint(zero, type)];
   const isUsable =
     type.element === 'i8' && step !== undefined && step > 0 && step < Infinity && zeroPoint !== undefined;
@@ -53,11 +57,11 @@ export function isTieProne(factor: number): boolean {
  * ties are applied in floats. Undefined where RESCALE has no such factor.
  */
 export function requantizeSums(
-  sums: Tensor,
+  sums: ImportedTensor,
   factors: readonly number[],
-  target: Quantization,
+  target: StoredQuantization,
   axis?: number,
-): Tensor | undefined {
+): ImportedTensor | undefined {
   if (!factors.every(isRescalable)) return undefined;
   if (factors.every(isTieProne)) {
     const steps = sums
@@ -79,11 +83,11 @@ export function requantizeSums(
 
 /** Multiplies integers by `factors`: one, or one for each index of `axis`. */
 export function rescale(
-  x: Tensor,
+  x: ImportedTensor,
   factors: readonly number[],
-  to: Pick<Quantization, 'type' | 'zeroPoint'>,
+  to: Pick<StoredQuantization, 'type' | 'zeroPoint'>,
   { axis, ...sides }: { axis?: number } & Partial<Pick<Rescale, 'inputZp' | 'inputUnsigned' | 'outputUnsigned'>> = {},
-): Tensor {
+): ImportedTensor {
   const fixed = factors.map((factor) => toFixedPoint(factor));
   const [multipliers, shifts] = [fixed.map(({ multiplier }) => multiplier), fixed.map(({ shift }) => shift)];
   const perChannel = factors.length > 1;
@@ -104,7 +108,7 @@ export function rescale(
 }
 
 /** Shapes a scale or a zero point, given per tensor, per axis or per block, to broadcast against `x`. */
-function spreadOver(call: Call, x: Tensor, parameter: Tensor): Tensor {
+function spreadOver(call: Call, x: ImportedTensor, parameter: ImportedTensor): ImportedTensor {
   if (parameter.size === 1) return m.cast(parameter.reshape([]), FLOAT);
   const [axis, block] = [call.axis(x.rank, 1), call.number('block_size', 0)];
   if (block === 0) return m.cast(parameter.along(axis, x.rank), FLOAT);
@@ -120,7 +124,7 @@ function spreadOver(call: Call, x: Tensor, parameter: Tensor): Tensor {
 }
 
 /** Rounds `x`, already divided by its scale, to an integer type. */
-function roundInto(x: Tensor, type: DataType, zeroPoint: Tensor | undefined): Tensor {
+function roundInto(x: ImportedTensor, type: DataType, zeroPoint: ImportedTensor | undefined): ImportedTensor {
   const half = 2 ** (8 * ELEMENT_BYTES[type.element] - 1);
   // TOSA's CAST rounds ties to even, as ONNX does here.
   const rounded = m.elementwise('CAST', {}, [m.clamp(x, -4 * half, 4 * half)], INT32);
@@ -133,7 +137,7 @@ export function quantizedType(call: Call): DataType {
   return call.inputs[2] ? requireWhole(call.inputs[2].type) : declared === 0 ? UINT8 : dataTypeOf(declared);
 }
 
-export function quantizeInFloats(call: Call): Tensor {
+export function quantizeInFloats(call: Call): ImportedTensor {
   const [x, type] = [m.cast(call.input(0), FLOAT), quantizedType(call)];
   const scale = spreadOver(call, x, call.input(1));
   const zeroPoint = call.inputs[2] && spreadOver(call, x, call.inputs[2]);
@@ -142,7 +146,7 @@ export function quantizeInFloats(call: Call): Tensor {
   return saturatingCast(call, zeroPoint ? m.add(scaled, zeroPoint) : scaled, type);
 }
 
-function dequantize(call: Call): Tensor {
+function dequantize(call: Call): ImportedTensor {
   const [stored, scale, zero] = [call.input(0), call.input(1), call.inputs[2]];
   const declared = call.number('output_dtype', 0);
   const type = declared === 0 ? scale.type : dataTypeOf(declared);
@@ -165,31 +169,31 @@ function dequantize(call: Call): Tensor {
 }
 
 /** The uint8 form of `x`, and its scale and zero point, which keep the `axes` that they span. */
-function quantizeOver(x: Tensor, axes: readonly number[]): Tensor[] {
+function quantizeOver(x: ImportedTensor, axes: readonly number[]): ImportedTensor[] {
   const [low, high] = [m.min(m.minOver(x, axes), 0), m.max(m.maxOver(x, axes), 0)];
   const scale = m.select(m.greater(high, low), m.div(m.sub(high, low), 255), 1);
   const zeroPoint = roundInto(m.div(m.neg(low), scale), UINT8, undefined);
   return [roundInto(m.div(x, scale), UINT8, zeroPoint), scale, zeroPoint];
 }
 
-export function dynamicQuantize(call: Call): Tensor[] {
+export function dynamicQuantize(call: Call): ImportedTensor[] {
   const [y, ...parameters] = quantizeOver(call.input(0), range(call.input(0).rank));
   return [y, ...parameters.map((parameter) => parameter.reshape([]))];
 }
 
 /** The floats that `x` stands for once it has been quantized so. */
-export function dynamicallyRounded(x: Tensor, axes: readonly number[]): Tensor {
+export function dynamicallyRounded(x: ImportedTensor, axes: readonly number[]): ImportedTensor {
   const [y, scale, zeroPoint] = quantizeOver(x, axes).map((each) => m.cast(each, FLOAT));
   return m.mul(m.sub(y, zeroPoint), scale);
 }
 
 /** A zero point or a scale of the left operand: a vector has an element for each row. */
-function perRow(parameter: Tensor): Tensor {
+function perRow(parameter: ImportedTensor): ImportedTensor {
   return parameter.rank === 1 && parameter.size > 1 ? parameter.reshape([parameter.size, 1]) : parameter;
 }
 
 /** A zero point or a scale of the weights: a vector has an element for each channel of the result `y`. */
-function perChannel(product: ProductSpec, y: Tensor, parameter: Tensor): Tensor {
+function perChannel(product: ProductSpec, y: ImportedTensor, parameter: ImportedTensor): ImportedTensor {
   return parameter.rank === 1 && y.rank > 0 ? parameter.along(product.outputAxis(y), y.rank) : parameter;
 }
 
@@ -197,12 +201,17 @@ function perChannel(product: ProductSpec, y: Tensor, parameter: Tensor): Tensor 
  * The product of `x - xZero` and `weight - weightZero`. TOSA takes one constant zero point for each side. Any other is
  * taken out by linearity: the product with `x - z` is that with `x`, less `z` times that with ones.
  */
-export function integerProduct(call: Call, product: ProductSpec, operands: readonly (Tensor | undefined)[]): Tensor {
+export function integerProduct(
+  call: Call,
+  product: ProductSpec,
+  operands: readonly (ImportedTensor | undefined)[],
+): ImportedTensor {
   const [x, xZero, weight, weightZero, bias] = [operands[0]!, operands[1], operands[2]!, ...operands.slice(3)];
   const [inputZp, weightZp] = [uniformZeroPoint(xZero, x.type), uniformZeroPoint(weightZero, weight.type)];
-  const ones = (like: Tensor): Tensor => move.expand(like.like([], [1], INT8), like.shape);
-  const stored = (zero: Tensor, of: Tensor): Tensor => m.sub(m.cast(zero, INT32), of.type.offset);
-  const timesWeights = (left: Tensor, leftZp: number | undefined, addend?: Tensor): Tensor => {
+  const ones = (like: ImportedTensor): ImportedTensor => move.expand(like.like([], [1], INT8), like.shape);
+  const stored = (zero: ImportedTensor, of: ImportedTensor): ImportedTensor =>
+    m.sub(m.cast(zero, INT32), of.type.offset);
+  const timesWeights = (left: ImportedTensor, leftZp: number | undefined, addend?: ImportedTensor): ImportedTensor => {
     const y = product.multiply(call, { x: left, weight, bias: addend, inputZp: leftZp, weightZp });
     if (weightZp !== undefined || !weightZero) return y;
     const sums = product.multiply(call, { x: left, weight: ones(weight), inputZp: leftZp });

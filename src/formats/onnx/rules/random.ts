@@ -6,39 +6,39 @@ import type { Shape } from '../../../base/shape.js';
 import * as m from '../arithmetic.js';
 import { type Call, check, type OnnxRule, type OnnxRules } from '../call.js';
 import * as move from '../movement.js';
-import type { Tensor } from '../tensor.js';
+import type { ImportedTensor } from '../tensor.js';
 import { type DataType, dataTypeOf, FLOAT, INT32 } from '../types.js';
 import { indexOfExtreme } from './reduction.js';
 
-function shifted(x: Tensor, bits: number): Tensor {
+function shifted(x: ImportedTensor, bits: number): ImportedTensor {
   return m.elementwise('LOGICAL_RIGHT_SHIFT', {}, [x, m.asTensor(bits, x)]);
 }
 
 /** MurmurHash3's finalizer. TOSA's i32 product keeps the low bits. */
-function mixed(x: Tensor): Tensor {
-  const folded = (y: Tensor, bits: number): Tensor => m.bitXor(y, shifted(y, bits));
+function mixed(x: ImportedTensor): ImportedTensor {
+  const folded = (y: ImportedTensor, bits: number): ImportedTensor => m.bitXor(y, shifted(y, bits));
   return folded(m.mul(folded(m.mul(folded(x, 16), 0x85ebca6b | 0), 13), 0xc2b2ae35 | 0), 16);
 }
 
 /** Evenly spread between 0 and 1, and never either. Axes join in one by one, so an element's number is the same in any shape. */
-function uniform(call: Call, shape: Shape, draw: 0 | 1 = 0): Tensor {
+function uniform(call: Call, shape: Shape, draw: 0 | 1 = 0): ImportedTensor {
   const { seed, stream } = call.context.random();
   const [ownSeed] = new Int32Array(Float32Array.of(call.number('seed', 0)).buffer);
   const key = mixed(m.bitXor(mixed(m.bitXor(mixed(seed.reshape([])), ownSeed)), 2 * stream + draw));
   const bits = shape.reduce((outer, extent, axis) => {
-    const positions = move.tabulate(seed, INT32, extent, (index) => index).along(axis, shape.length);
+    const positions = move.constantVector(seed, INT32, extent, (index) => index).along(axis, shape.length);
     return mixed(m.bitXor(outer, m.mul(positions, 0x9e3779b9 | 0)));
   }, key);
   return m.mul(m.add(m.cast(shifted(bits, 9), FLOAT), 0.5), 2 ** -23);
 }
 
-function between(call: Call, shape: Shape): Tensor {
+function between(call: Call, shape: Shape): ImportedTensor {
   const [low, high] = [call.number('low', 0), call.number('high', 1)];
   return m.add(m.mul(uniform(call, shape), high - low), low);
 }
 
 /** By Box and Muller's transform. */
-function normal(call: Call, shape: Shape): Tensor {
+function normal(call: Call, shape: Shape): ImportedTensor {
   const radius = m.sqrt(m.max(m.mul(m.log(uniform(call, shape)), -2), 0));
   const standard = m.mul(radius, m.cos(m.mul(uniform(call, shape, 1), 2 * Math.PI)));
   return m.add(m.mul(standard, call.number('scale', 1)), call.number('mean', 0));
@@ -57,7 +57,7 @@ function likeInput(draw: typeof normal): OnnxRule {
 }
 
 /** The class whose score is greatest once Gumbel's noise is added is a sample of the scores' softmax. */
-function multinomial(call: Call): Tensor {
+function multinomial(call: Call): ImportedTensor {
   const scores = m.cast(call.input(0), FLOAT);
   check(scores.rank === 2, `${scores} must have a row of scores for each item`);
   const [[batch, classes], samples] = [scores.shape, call.number('sample_size', 1)];

@@ -9,7 +9,7 @@ import * as m from '../arithmetic.js';
 import { type Call, check, type OnnxRule, type OnnxRules, requireFewSteps } from '../call.js';
 import { expm1, softplus } from '../functions.js';
 import * as move from '../movement.js';
-import type { Tensor } from '../tensor.js';
+import type { ImportedTensor } from '../tensor.js';
 import { BOOL, FLOAT, INT32 } from '../types.js';
 import { matmul } from './matrix.js';
 import { dynamicallyRounded } from './quantization.js';
@@ -20,7 +20,7 @@ const CHUNK_STEPS = 16;
 const [LENGTHS, FIRST_STATE, PEEPHOLES, QUANTIZATION] = [4, 5, 7, 8];
 
 /** Advances the states, each `[directions, batch, hidden]`, given the input's share of the gates. */
-type Advance = (layer: Layer, gates: Tensor, states: readonly Tensor[]) => Tensor[];
+type Advance = (layer: Layer, gates: ImportedTensor, states: readonly ImportedTensor[]) => ImportedTensor[];
 
 interface Cell {
   readonly gates: number;
@@ -32,7 +32,9 @@ interface Cell {
 }
 
 /** Each with the defaults of the parameters that it takes. */
-const ACTIVATIONS: Readonly<Partial<Record<string, [(x: Tensor, a: number, b: number) => Tensor, ...number[]]>>> = {
+const ACTIVATIONS: Readonly<
+  Partial<Record<string, [(x: ImportedTensor, a: number, b: number) => ImportedTensor, ...number[]]>>
+> = {
   affine: [(x, a, b) => m.add(m.mul(x, a), b), 1, 0],
   elu: [(x, a) => m.select(m.less(x, 0), m.mul(expm1(x), a), x), 1],
   hardsigmoid: [(x, a, b) => m.clamp(m.add(m.mul(x, a), b), 0, 1), 0.2, 0.5],
@@ -51,7 +53,7 @@ class Layer {
   readonly backwards: readonly boolean[];
   readonly hidden: number;
   /** `[directions, gates · hidden, hidden]`. */
-  private readonly recurrent: Tensor;
+  private readonly recurrent: ImportedTensor;
   private readonly functions: readonly { readonly key: string; readonly apply: m.Unary }[];
 
   constructor(
@@ -76,7 +78,7 @@ class Layer {
   }
 
   /** Input 1 or 2 as `[directions, gates · hidden, depth]`. */
-  weights(index: number): Tensor {
+  weights(index: number): ImportedTensor {
     const { call, cell } = this;
     const stored = m.cast(call.input(index), FLOAT);
     check(stored.rank === 3, `the weights ${stored} must have rank 3`);
@@ -87,20 +89,20 @@ class Layer {
   }
 
   /** The biases of the input's product and of the state's, each `[directions, 1, gates · hidden]`. */
-  biases(): Tensor[] {
+  biases(): ImportedTensor[] {
     const shape = [this.backwards.length, 1, 2 * this.cell.gates * this.hidden];
     const given = this.call.inputs[3] ?? move.expand(this.recurrent.like([], [0]), shape);
     return move.splitEvenly(m.cast(given, FLOAT).reshape(shape), 2, 2);
   }
 
   /** The state's share of `count` gates from `first` on. */
-  recur(state: Tensor, first: number = 0, count: number = this.cell.gates): Tensor {
+  recur(state: ImportedTensor, first: number = 0, count: number = this.cell.gates): ImportedTensor {
     const weight = move.sliceAxis(this.recurrent, 1, first * this.hidden, count * this.hidden).transpose([0, 2, 1]);
     return matmul({ x: this.cell.isQuantized ? dynamicallyRounded(state, [1, 2]) : state, weight });
   }
 
   /** Applies each direction's own function of this position. */
-  activate(position: number, x: Tensor, isClipped: boolean = true): Tensor {
+  activate(position: number, x: ImportedTensor, isClipped: boolean = true): ImportedTensor {
     const bound = isClipped ? this.call.number('clip', Infinity) : Infinity;
     const y = bound < Infinity ? m.clamp(x, -bound, bound) : x;
     const own = this.backwards.map((_, at) => this.functions[at * this.cell.activations.length + position]);
@@ -109,14 +111,14 @@ class Layer {
   }
 
   /** Turns each direction's part of `[steps, directions, …]` into the order in which it is computed, or back. */
-  oriented(x: Tensor): Tensor {
+  oriented(x: ImportedTensor): ImportedTensor {
     const parts = move.splitEvenly(x, 1, this.backwards.length);
     const turned = parts.map((part, at) => (this.backwards[at] ? move.reverse(part, 0) : part));
     return move.concat(turned, 1);
   }
 
   /** Swaps the first two axes where the batch comes first. */
-  laidOut(x: Tensor): Tensor {
+  laidOut(x: ImportedTensor): ImportedTensor {
     return this.call.flag('layout') ? x.transpose([1, 0, 2]) : x;
   }
 }
@@ -125,7 +127,7 @@ const advanceLstm: Advance = (layer, gates, [hidden, memory]) => {
   const [input, output, forget, candidate] = move.splitEvenly(m.add(gates, layer.recur(hidden)), 2, 4);
   const peepholes = layer.call.inputs[PEEPHOLES];
   const weights = peepholes && move.splitEvenly(m.cast(peepholes, FLOAT), 1, 3);
-  const gate = (x: Tensor, at: number, seen: Tensor): Tensor =>
+  const gate = (x: ImportedTensor, at: number, seen: ImportedTensor): ImportedTensor =>
     layer.activate(0, weights ? m.add(x, m.mul(weights[at].reshape([x.shape[0], 1, layer.hidden]), seen)) : x);
   const taken = gate(input, 0, memory);
   const kept = layer.call.flag('input_forget') ? m.add(m.neg(taken), 1) : gate(forget, 2, memory);
@@ -160,12 +162,12 @@ export const CELLS: Readonly<Record<string, Cell>> = {
 
 /** Both are `[steps, directions, batch, …]`, in the order of computing. */
 interface Steps {
-  readonly gates: Tensor;
+  readonly gates: ImportedTensor;
   /** False past the end of an item, where its states stay as they are. */
-  readonly isLive?: Tensor;
+  readonly isLive?: ImportedTensor;
 }
 
-function begin(layer: Layer): Steps & { readonly states: Tensor[] } {
+function begin(layer: Layer): Steps & { readonly states: ImportedTensor[] } {
   const { call, cell, hidden } = layer;
   check(call.input(0).rank === 3, `${call.input(0)} must have rank 3`);
   const x = layer.laidOut(m.cast(call.input(0), FLOAT));
@@ -196,8 +198,9 @@ function begin(layer: Layer): Steps & { readonly states: Tensor[] } {
 }
 
 /** The outputs of all steps, and then the last states. */
-function advanceAll(layer: Layer, { gates, isLive }: Steps, first: readonly Tensor[]): Tensor[] {
-  const stepOf = (x: Tensor, step: number): Tensor => move.removeAxes(move.sliceAxis(x, 0, step, 1), [0]);
+function advanceAll(layer: Layer, { gates, isLive }: Steps, first: readonly ImportedTensor[]): ImportedTensor[] {
+  const stepOf = (x: ImportedTensor, step: number): ImportedTensor =>
+    move.removeAxes(move.sliceAxis(x, 0, step, 1), [0]);
   let states = first;
   const outputs = range(gates.shape[0]).map((step) => {
     const next = layer.cell.advance(layer, stepOf(gates, step), states);
@@ -208,7 +211,7 @@ function advanceAll(layer: Layer, { gates, isLive }: Steps, first: readonly Tens
   return [isLive ? m.select(isLive, all, 0) : all, ...states];
 }
 
-function end(layer: Layer, [outputs, ...states]: readonly Tensor[]): Tensor[] {
+function end(layer: Layer, [outputs, ...states]: readonly ImportedTensor[]): ImportedTensor[] {
   const { call } = layer;
   const y = layer.oriented(outputs);
   const lengths = call.inputs[LENGTHS];
@@ -217,7 +220,7 @@ function end(layer: Layer, [outputs, ...states]: readonly Tensor[]): Tensor[] {
   return [call.flag('layout') ? y.transpose([2, 0, 1, 3]) : y, ...last].map((x) => m.cast(x, call.input(0).type));
 }
 
-function whole(layer: Layer): Tensor[] {
+function whole(layer: Layer): ImportedTensor[] {
   const { states, ...steps } = begin(layer);
   if (steps.gates.size === 0)
     return end(layer, [states[0].like([steps.gates.shape[0], ...states[0].shape], []), ...states]);
@@ -226,7 +229,7 @@ function whole(layer: Layer): Tensor[] {
 }
 
 /** The gates and the mask, with a first axis of chunks, and then the first states. */
-function beginChunks(layer: Layer): Tensor[] {
+function beginChunks(layer: Layer): ImportedTensor[] {
   const { gates, states, isLive = gates.like([], [1], BOOL) } = begin(layer);
   const steps = gates.shape[0];
   // A stream is fed a step or two at a time.
@@ -237,17 +240,17 @@ function beginChunks(layer: Layer): Tensor[] {
   return [inChunks(gates), inChunks(move.expand(isLive, gates.shape.with(3, 1))), ...states];
 }
 
-function statesOf({ call, cell }: Layer): Tensor[] {
+function statesOf({ call, cell }: Layer): ImportedTensor[] {
   return range(cell.states).map((at) => call.input(FIRST_STATE + at));
 }
 
 /** Takes a chunk of the gates in place of the input, and of the mask in place of the lengths. */
-function advanceChunk(layer: Layer): Tensor[] {
+function advanceChunk(layer: Layer): ImportedTensor[] {
   return advanceAll(layer, { gates: layer.call.input(0), isLive: layer.call.input(LENGTHS) }, statesOf(layer));
 }
 
 /** Takes the outputs of all chunks in place of the input's weights. */
-function endChunks(layer: Layer): Tensor[] {
+function endChunks(layer: Layer): ImportedTensor[] {
   const [x, chunks, states] = [layer.laidOut(layer.call.input(0)), layer.call.input(1), statesOf(layer)];
   const outputs = chunks.reshape([chunks.size === 0 ? 0 : chunks.shape[0] * chunks.shape[1], ...states[0].shape]);
   return end(layer, [move.sliceAxis(outputs, 0, 0, x.shape[0]), ...states]);

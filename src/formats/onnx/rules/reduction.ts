@@ -4,13 +4,13 @@ import * as m from '../arithmetic.js';
 import { type Call, resolveAxes, resolveAxis, type OnnxRule, type OnnxRules } from '../call.js';
 import { log1p } from '../functions.js';
 import * as move from '../movement.js';
-import type { Tensor } from '../tensor.js';
+import type { ImportedTensor } from '../tensor.js';
 import { BOOL, FLOAT, INT32, INT64, isFloatType } from '../types.js';
 import { averageOver } from './pooling.js';
 
-type Reduce = (x: Tensor, axes: readonly number[]) => Tensor;
+type Reduce = (x: ImportedTensor, axes: readonly number[]) => ImportedTensor;
 
-export function reduction(reduce: Reduce): (call: Call) => Tensor {
+export function reduction(reduce: Reduce): (call: Call) => ImportedTensor {
   return (call) => {
     const x = call.input(0);
     const listed = call.list('axes', 1) ?? [];
@@ -30,17 +30,17 @@ function inFloat32(reduce: Reduce): Reduce {
 }
 
 /** Combines each element with all those before it, in steps of doubling reach. */
-function scan(x: Tensor, axis: number, combine: m.Binary, identity: number): Tensor {
+function scan(x: ImportedTensor, axis: number, combine: m.Binary, identity: number): ImportedTensor {
   for (let reach = 1; reach < x.shape[axis]; reach *= 2) x = combine(x, move.padAxis(x, axis, reach, -reach, identity));
   return x;
 }
 
-function product(x: Tensor, axes: readonly number[]): Tensor {
+function product(x: ImportedTensor, axes: readonly number[]): ImportedTensor {
   if (isFloatType(x.type) || x.size === 0) return m.productOver(x, axes);
   return axes.reduce((y, axis) => move.sliceAxis(scan(y, axis, m.mul, 1), axis, y.shape[axis] - 1, 1), x);
 }
 
-function logSumExp(x: Tensor, axes: readonly number[]): Tensor {
+function logSumExp(x: ImportedTensor, axes: readonly number[]): ImportedTensor {
   const largest = m.maxOver(x, axes);
   const shift = m.select(m.less(m.abs(largest), Infinity), largest, 0);
   return m.add(m.log(m.sumOver(m.exp(m.sub(x, shift)), axes)), shift);
@@ -59,7 +59,7 @@ function cumulative(combine: m.Binary, identity: number): OnnxRule {
 }
 
 /** The index of the first largest (or smallest) element, with `axis` kept. */
-export function indexOfExtreme(x: Tensor, axis: number, largest: boolean): Tensor {
+export function indexOfExtreme(x: ImportedTensor, axis: number, largest: boolean): ImportedTensor {
   if (x.type.element === 'i32') {
     // ARGMAX takes no i32, and floats would merge large neighbours.
     const isExtreme = m.equal(x, (largest ? m.maxOver : m.minOver)(x, [axis]));
@@ -84,7 +84,7 @@ function argExtreme(largest: boolean): OnnxRule {
 }
 
 /** Before operator set 13, softmax and its kin worked on all the axes from `axis` on. */
-function acrossClasses(apply: (x: Tensor, axis: number) => Tensor): OnnxRule {
+function acrossClasses(apply: (x: ImportedTensor, axis: number) => ImportedTensor): OnnxRule {
   return (call) => {
     const x = call.input(0);
     const isModern = call.context.opset >= 13;
@@ -94,18 +94,18 @@ function acrossClasses(apply: (x: Tensor, axis: number) => Tensor): OnnxRule {
   };
 }
 
-export function softmax(x: Tensor, axis: number): Tensor {
+export function softmax(x: ImportedTensor, axis: number): ImportedTensor {
   const weights = m.exp(m.sub(x, m.maxOver(x, [axis])));
   return m.mul(weights, m.elementwise('RECIPROCAL', {}, [m.sumOver(weights, [axis])]));
 }
 
 /** The sum of `exp(x)`, less 1. The ones that zeros give stay out of the sum, which would swallow small terms beside them. */
-function excessOfExponentials(x: Tensor, axes: readonly number[]): Tensor {
+function excessOfExponentials(x: ImportedTensor, axes: readonly number[]): ImportedTensor {
   const isZero = m.cast(m.equal(x, 0), x.type);
   return m.add(m.sumOver(m.sub(m.exp(x), isZero), axes), m.sub(m.sumOver(isZero, axes), 1));
 }
 
-function logSoftmax(x: Tensor, axis: number): Tensor {
+function logSoftmax(x: ImportedTensor, axis: number): ImportedTensor {
   const shifted = m.sub(x, m.maxOver(x, [axis]));
   return m.sub(shifted, log1p(excessOfExponentials(shifted, [axis])));
 }

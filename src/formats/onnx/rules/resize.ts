@@ -6,8 +6,8 @@ import { gcd, range, sum } from '../../../base/math.js';
 import { LEVEL } from '../../../graph/rules.js';
 import * as m from '../arithmetic.js';
 import { type Call, check, resolveAxes, type OnnxRules } from '../call.js';
-import { resample, tabulate, type AxisTap } from '../movement.js';
-import { channelsLast, type Tensor } from '../tensor.js';
+import { resample, constantVector, type AxisTap } from '../movement.js';
+import { channelsLast, type ImportedTensor } from '../tensor.js';
 import { BOOL, FLOAT, isFloatType } from '../types.js';
 import { roundToEven } from '../functions.js';
 
@@ -73,7 +73,7 @@ export function coordinateMode(call: Call): keyof typeof COORDINATES {
   return isEarly(call) ? 'asymmetric' : call.choice('coordinate_transformation_mode', keysOf(COORDINATES));
 }
 
-function planAxes(call: Call, x: Tensor): AxisPlan[] {
+function planAxes(call: Call, x: ImportedTensor): AxisPlan[] {
   const axes = resolveAxes(call.numbers('axes') ?? range(x.rank), x.rank);
   const sizes = call.inputs[3]?.size ? call.constant(3) : undefined;
   let scales =
@@ -168,10 +168,10 @@ function findNativeAxis({ input, output }: AxisPlan, taps: readonly AxisTap[][],
 
 function nativeResize(
   call: Call,
-  x: Tensor,
+  x: ImportedTensor,
   plans: readonly AxisPlan[],
   taps: readonly AxisTap[][][],
-): Tensor | undefined {
+): ImportedTensor | undefined {
   const mode = resizeMode(call);
   const suitsType = x.type !== BOOL && x.type.element !== 'i32';
   if (x.rank !== 4 || !suitsType || mode === 'cubic' || call.flag('antialias')) return undefined;
@@ -190,7 +190,7 @@ function nativeResize(
   return x.with(x.emitter.emit('RESIZE', attributes, [x.arranged(order)]), x.type, order);
 }
 
-function resize(call: Call): Tensor {
+function resize(call: Call): ImportedTensor {
   const original = call.input(0);
   const rounds = !isFloatType(original.type) && resizeMode(call) !== 'nearest';
   const x = rounds ? m.cast(original, FLOAT) : original;
@@ -204,7 +204,9 @@ function resize(call: Call): Tensor {
     taps.reduce((z, own, axis) => resample(z, axis, own), x);
   for (const [axis, plan] of isCropped ? plans.entries() : []) {
     const places = coordinates(call, plan);
-    const isInside = tabulate(x, BOOL, plan.output, (at) => Number(places[at] >= 0 && places[at] <= plan.input - 1));
+    const isInside = constantVector(x, BOOL, plan.output, (at) =>
+      Number(places[at] >= 0 && places[at] <= plan.input - 1),
+    );
     y = m.select(isInside.along(axis, x.rank), y, call.number('extrapolation_value', 0));
   }
   return rounds ? m.cast(roundToEven(y), original.type) : y;

@@ -5,23 +5,27 @@ import * as m from '../arithmetic.js';
 import { type Call, check, NeedsData, type OnnxRules } from '../call.js';
 import { oneMinus, roundToEven } from '../functions.js';
 import * as move from '../movement.js';
-import { channelsLast, type Tensor } from '../tensor.js';
+import { channelsLast, type ImportedTensor } from '../tensor.js';
 import { FLOAT, INT32, INT64, isFloatType } from '../types.js';
 
 /** One neighbour of each sample, along one axis or all. */
 interface Neighbour {
   /** The distance in pixels from the image's first. It is always inside the image. */
-  readonly offset: Tensor;
-  readonly weight?: Tensor;
+  readonly offset: ImportedTensor;
+  readonly weight?: ImportedTensor;
   /** Where this is false, the neighbour counts as zero. */
-  readonly isInside?: Tensor;
+  readonly isInside?: ImportedTensor;
 }
 
 const CUBIC_SHARPNESS = -0.75;
 /** Floats this large have no fraction left, and fit an integer. */
 const FARTHEST = 2 ** 24;
 
-function joined(a: Tensor | undefined, b: Tensor | undefined, join: typeof m.and): Tensor | undefined {
+function joined(
+  a: ImportedTensor | undefined,
+  b: ImportedTensor | undefined,
+  join: typeof m.and,
+): ImportedTensor | undefined {
   return a && b ? join(a, b) : (a ?? b);
 }
 
@@ -36,7 +40,7 @@ function corners(axes: readonly (readonly Neighbour[])[]): readonly Neighbour[] 
 }
 
 /** The weighted channels of a neighbour, along a new last axis. `pixels` is `[images, pixels, channels]`. */
-function weighted(pixels: Tensor, { offset, weight, isInside }: Neighbour): Tensor {
+function weighted(pixels: ImportedTensor, { offset, weight, isInside }: Neighbour): ImportedTensor {
   const [images, , channels] = pixels.shape;
   const spread: m.Unary = (x) => x.reshape([...x.shape, 1]);
   const found = move.gatherEach(pixels, offset.reshape([images, offset.size / images]));
@@ -46,11 +50,11 @@ function weighted(pixels: Tensor, { offset, weight, isInside }: Neighbour): Tens
 }
 
 /** NaN becomes some index too, which keeps every gather inside its tensor. */
-function toIndex(whole: Tensor, low: number, high: number): Tensor {
+function toIndex(whole: ImportedTensor, low: number, high: number): ImportedTensor {
   return m.clamp(m.elementwise('CAST', {}, [m.clamp(whole, low, high)], INT32), low, high);
 }
 
-function reflected(index: Tensor, extent: number, isAligned: boolean): Tensor {
+function reflected(index: ImportedTensor, extent: number, isAligned: boolean): ImportedTensor {
   // Aligned corners mirror about the centre of an outer pixel, and others about its edge.
   const [period, gap] = isAligned ? [Math.max(2 * extent - 2, 1), 0] : [2 * extent, 1];
   const distance = m.select(m.less(index, 0), m.sub(m.neg(index), gap), index);
@@ -58,7 +62,7 @@ function reflected(index: Tensor, extent: number, isAligned: boolean): Tensor {
   return m.select(m.less(phase, extent), phase, m.add(m.neg(phase), period - gap));
 }
 
-function cubicWeights(fraction: Tensor): Tensor[] {
+function cubicWeights(fraction: ImportedTensor): ImportedTensor[] {
   const a = CUBIC_SHARPNESS;
   const near: m.Unary = (t) => m.add(m.mul(m.sub(m.mul(t, a + 2), a + 3), m.square(t)), 1);
   const far: m.Unary = (t) => m.mul(m.sub(m.mul(m.add(m.mul(m.sub(t, 5), t), 8), t), 4), a);
@@ -66,7 +70,7 @@ function cubicWeights(fraction: Tensor): Tensor[] {
 }
 
 /** `coordinate` runs from -1 to 1 across the image. */
-function gridNeighbours(call: Call, coordinate: Tensor, extent: number, stride: number): Neighbour[] {
+function gridNeighbours(call: Call, coordinate: ImportedTensor, extent: number, stride: number): Neighbour[] {
   const mode = call.choice('mode', ['linear', 'bilinear', 'nearest', 'cubic', 'bicubic']);
   const padding = call.choice('padding_mode', ['zeros', 'border', 'reflection']);
   const isAligned = call.flag('align_corners');
@@ -88,7 +92,7 @@ function gridNeighbours(call: Call, coordinate: Tensor, extent: number, stride: 
   });
 }
 
-function gridSample(call: Call): Tensor {
+function gridSample(call: Call): ImportedTensor {
   const [x, grid] = [call.input(0), m.cast(call.input(1), FLOAT)];
   const [images, channels, ...extents] = x.shape;
   const fits = grid.rank === x.rank && grid.shape[0] === images && grid.shape.at(-1) === extents.length;
@@ -109,9 +113,9 @@ function gridSample(call: Call): Tensor {
 /** How the regions are cut along one axis. The tensors have an element for each region. */
 interface Bins {
   readonly count: number;
-  readonly start: Tensor;
-  readonly size: Tensor;
-  readonly samples: Tensor;
+  readonly start: ImportedTensor;
+  readonly size: ImportedTensor;
+  readonly samples: ImportedTensor;
 }
 
 /** Down and then across. */
@@ -123,7 +127,7 @@ function binsOf(call: Call): Bins[] {
   const scaled = m.sub(m.mul(regions, call.number('spatial_scale', 1)), mode === 'half_pixel' ? 0.5 : 0);
   const [left, top, right, bottom] = move.splitEvenly(scaled, 1, 4).map((side) => side.along(0, 5));
   const ratio = call.number('sampling_ratio', 0);
-  const cut = (start: Tensor, end: Tensor, count: number): Bins => {
+  const cut = (start: ImportedTensor, end: ImportedTensor, count: number): Bins => {
     const size = m.div(mode === 'half_pixel' ? m.sub(end, start) : m.max(m.sub(end, start), 1), count);
     return { count, start, size, samples: ratio > 0 ? m.asTensor(ratio, size) : m.max(m.ceil(size), 0) };
   };
@@ -131,18 +135,18 @@ function binsOf(call: Call): Bins[] {
 }
 
 /** The most samples that a bin takes down and across, as powers of two, so that few graphs serve all regions. */
-function mostSamples(call: Call): Tensor {
+function mostSamples(call: Call): ImportedTensor {
   if (call.input(1).size === 0) return call.input(1).like([2], [1, 1], INT64);
   const most = binsOf(call).map(({ samples }) => m.maxOver(samples, range(samples.rank)).reshape([1]));
   const needed = move.concat(most, 0).along(0, 2);
-  const powers = move.tabulate(needed, FLOAT, 16, (bit) => 2 ** bit).along(1, 2);
+  const powers = move.constantVector(needed, FLOAT, 16, (bit) => 2 ** bit).along(1, 2);
   return m.cast(m.minOver(m.select(m.atMost(needed, powers), powers, 2 ** 16), [1]), INT64).reshape([2]);
 }
 
 /** Samples lie along the axes of `[regions, bins down, bins across, samples down, samples across]`. */
-function binNeighbours(bins: Bins, axis: number, sample: Tensor, extent: number, stride: number): Neighbour[] {
+function binNeighbours(bins: Bins, axis: number, sample: ImportedTensor, extent: number, stride: number): Neighbour[] {
   const { count, start, size, samples } = bins;
-  const bin = move.tabulate(size, FLOAT, count, (index) => index).along(1 + axis, 5);
+  const bin = move.constantVector(size, FLOAT, count, (index) => index).along(1 + axis, 5);
   const at = m.add(m.add(start, m.mul(bin, size)), m.div(m.mul(m.add(sample, 0.5), size), m.max(samples, 1)));
   const isInside = m.and(m.atLeast(at, -1), m.atMost(at, extent));
   const held = m.clamp(at, 0, extent - 1);
@@ -154,7 +158,7 @@ function binNeighbours(bins: Bins, axis: number, sample: Tensor, extent: number,
 }
 
 /** Input 3 is not ONNX's. A staged run puts the result of `mostSamples` there. */
-function roiAlign(call: Call): Tensor {
+function roiAlign(call: Call): ImportedTensor {
   const x = call.input(0);
   check(x.rank === 4 && isFloatType(x.type), `${x} must be a batch of images`);
   const [images, channels, height, width] = x.shape;
@@ -167,7 +171,7 @@ function roiAlign(call: Call): Tensor {
   const [combine, reduce, identity] = isMean ? [m.add, m.sumOver, 0] : [m.max, m.maxOver, -Infinity];
   const pixels = x.transpose(channelsLast(4)).reshape([1, images * height * width, channels]);
   const image = { offset: m.mul(move.resolveIndices(call.input(2), images), height * width).along(0, 5) };
-  const columns = move.tabulate(x, FLOAT, counts[1], (index) => index).along(4, 5);
+  const columns = move.constantVector(x, FLOAT, counts[1], (index) => index).along(4, 5);
   x.emitter.reserve(64 * counts[0]);
   // One line of samples at a time keeps the tensors within TOSA's limit.
   const lines = range(counts[0]).map((line) => {
@@ -186,7 +190,7 @@ function roiAlign(call: Call): Tensor {
 }
 
 /** The grid with which GridSample applies an affine map. */
-function affineGrid(call: Call): Tensor {
+function affineGrid(call: Call): ImportedTensor {
   const [theta, [images, , ...extents]] = [m.cast(call.ranked(0, 3), FLOAT), call.constant(1)];
   const rank = extents.length;
   check(`${theta.shape}` === `${[images, rank, rank + 1]}`, `${theta} does not map ${rank} axes of ${images} images`);
@@ -194,7 +198,7 @@ function affineGrid(call: Call): Tensor {
   const terms = extents.map((extent, axis) => {
     const centre = (index: number): number =>
       (call.flag('align_corners') ? (2 * index) / Math.max(extent - 1, 1) : (2 * index + 1) / extent) - 1;
-    return m.mul(columns[rank - 1 - axis], move.tabulate(theta, FLOAT, extent, centre).along(axis + 1, rank + 2));
+    return m.mul(columns[rank - 1 - axis], move.constantVector(theta, FLOAT, extent, centre).along(axis + 1, rank + 2));
   });
   const grid = terms.reduce((a, b) => m.add(a, b), columns[rank]);
   return m.cast(grid, call.input(0).type);

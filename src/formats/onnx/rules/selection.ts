@@ -6,7 +6,7 @@ import { range } from '../../../base/math.js';
 import { packedStrides } from '../../../base/shape.js';
 import { type Call, check, type OnnxRules, resolveAxis } from '../call.js';
 import * as move from '../movement.js';
-import type { Tensor } from '../tensor.js';
+import type { ImportedTensor } from '../tensor.js';
 import { INT32, INT64 } from '../types.js';
 
 const f32 = Math.fround;
@@ -17,7 +17,7 @@ function nonZeroPositions(values: Float64Array): number[] {
   return found;
 }
 
-function nonZero(call: Call): Tensor {
+function nonZero(call: Call): ImportedTensor {
   const x = call.input(0);
   const found = nonZeroPositions(call.known(0));
   const coordinates = new Float64Array(x.rank * found.length);
@@ -28,13 +28,13 @@ function nonZero(call: Call): Tensor {
 }
 
 /** Input 1 has the positions, as NonZero gives them. */
-function compressAt(call: Call): Tensor {
+function compressAt(call: Call): ImportedTensor {
   const x = call.attribute('axis') ? call.input(0) : call.input(0).reshape([call.input(0).size]);
   const [axis, positions] = [call.axis(x.rank, 0), call.input(1)];
   return move.gather(x, axis, move.resolveIndices(positions.reshape([positions.size]), x.shape[axis]));
 }
 
-function compress(call: Call): Tensor {
+function compress(call: Call): ImportedTensor {
   const found = nonZeroPositions(call.known(1));
   return compressAt(call.on([call.input(0), call.input(0).like([found.length], found, INT32)]));
 }
@@ -57,7 +57,7 @@ function overlap(a: Box, b: Box): number {
   return f32(common / f32(f32(area(a) + area(b)) - common));
 }
 
-function nonMaxSuppression(call: Call): Tensor {
+function nonMaxSuppression(call: Call): ImportedTensor {
   const [x, y] = [call.input(0), call.input(1)];
   const [images, classes, count] = y.shape;
   check(y.rank === 3 && `${x.shape}` === `${[images, count, 4]}`, `the boxes ${x} do not suit the scores ${y}`);

@@ -5,12 +5,12 @@ import { elementCount } from '../../../base/shape.js';
 import { add, atLeast, atMost, cast, equal, select } from '../arithmetic.js';
 import { type Call, check, resolveAxes, type OnnxRules } from '../call.js';
 import * as move from '../movement.js';
-import { Tensor } from '../tensor.js';
+import { ImportedTensor } from '../tensor.js';
 import { listedInteger, nearest32 } from '../tensor-data.js';
 import { BOOL, dataTypeOf, FLOAT, INT32, INT64 } from '../types.js';
 import { requireHeld } from '../wide-types.js';
 
-function constant(call: Call): Tensor {
+function constant(call: Call): ImportedTensor {
   const { emitter, load } = call.context;
   const tensor = call.attribute('value')?.tensor;
   if (tensor) return load(tensor);
@@ -19,32 +19,32 @@ function constant(call: Call): Tensor {
     if (!list && !call.attribute(name)) continue;
     const values = list ?? [call.number(name)];
     const { numbers, exact } = type === INT64 ? nearest32(values.map(listedInteger), type) : { numbers: values };
-    return Object.assign(Tensor.constant(emitter, type, list ? [list.length] : [], numbers), { exact });
+    return Object.assign(ImportedTensor.constant(emitter, type, list ? [list.length] : [], numbers), { exact });
   }
   throw new UnsupportedError('it holds a string or a sparse tensor');
 }
 
-function constantOfShape(call: Call): Tensor {
+function constantOfShape(call: Call): ImportedTensor {
   const tensor = call.attribute('value')?.tensor;
   const element = tensor ? call.context.load(tensor) : call.input(0).like([], [0], FLOAT);
   requireHeld(element);
   return move.expand(element.reshape([]), call.constant(0));
 }
 
-function shapeOf(call: Call): Tensor {
+function shapeOf(call: Call): ImportedTensor {
   const x = call.input(0);
   const extents = x.shape.slice(call.number('start', 0), call.number('end', x.rank));
   return x.like([extents.length], extents, INT64);
 }
 
-function numberRange(call: Call): Tensor {
+function numberRange(call: Call): ImportedTensor {
   const [[start], [limit], [delta]] = range(3).map((index) => call.constant(index));
   const span = call.input(0).type === FLOAT ? Math.fround(limit - start) : limit - start;
   const count = Math.max(Math.ceil(span / delta), 0);
-  return move.tabulate(call.input(0), call.input(0).type, count, (index) => start + index * delta);
+  return move.constantVector(call.input(0), call.input(0).type, count, (index) => start + index * delta);
 }
 
-function reshape(call: Call): Tensor {
+function reshape(call: Call): ImportedTensor {
   const x = call.input(0);
   const copiesZero = !call.flag('allowzero');
   const shape = call
@@ -54,19 +54,19 @@ function reshape(call: Call): Tensor {
   return x.reshape(free < 0 ? shape : shape.with(free, x.size / -elementCount(shape)));
 }
 
-function flatten(call: Call): Tensor {
+function flatten(call: Call): ImportedTensor {
   const x = call.input(0);
   const axis = call.number('axis', 1) === x.rank ? x.rank : call.axis(x.rank, 1);
   return x.reshape([elementCount(x.shape.slice(0, axis)), elementCount(x.shape.slice(axis))]);
 }
 
-function squeeze(call: Call): Tensor {
+function squeeze(call: Call): ImportedTensor {
   const x = call.input(0);
   const axes = call.list('axes', 1) ?? range(x.rank).filter((axis) => x.shape[axis] === 1);
   return move.removeAxes(x, resolveAxes(axes, x.rank));
 }
 
-function unsqueeze(call: Call): Tensor {
+function unsqueeze(call: Call): ImportedTensor {
   const x = call.input(0);
   const listed = call.requiredList('axes', 1);
   const added = resolveAxes(listed, x.rank + listed.length);
@@ -74,7 +74,7 @@ function unsqueeze(call: Call): Tensor {
   return x.reshape(range(x.rank + added.length).map((axis) => (added.includes(axis) ? 1 : x.shape[next++])));
 }
 
-function split(call: Call): Tensor[] {
+function split(call: Call): ImportedTensor[] {
   const x = call.input(0);
   const axis = call.axis(x.rank, 0);
   const extent = x.shape[axis];
@@ -85,7 +85,7 @@ function split(call: Call): Tensor[] {
   return sizes.map((size) => move.sliceAxis(x, axis, (end += size) - size, size));
 }
 
-function slice(call: Call): Tensor {
+function slice(call: Call): ImportedTensor {
   let x = call.input(0);
   const [starts, ends] = [call.requiredList('starts', 1), call.requiredList('ends', 2)];
   const axes = resolveAxes(call.list('axes', 3) ?? range(starts.length), x.rank);
@@ -114,7 +114,7 @@ const PAD_SOURCES = {
     extent === 1 ? 0 : extent - 1 - Math.abs(modulo(at, 2 * extent - 2) - extent + 1),
 };
 
-function pad(call: Call): Tensor {
+function pad(call: Call): ImportedTensor {
   const x = call.input(0);
   const pads = call.numbers('paddings') ?? call.requiredList('pads', 1);
   const axes = resolveAxes(call.list('axes', 3) ?? range(x.rank), x.rank);
@@ -139,7 +139,7 @@ function pad(call: Call): Tensor {
   return select(inside, move.pad(x, amounts), fill!.reshape([]));
 }
 
-function depthToSpace(call: Call): Tensor {
+function depthToSpace(call: Call): ImportedTensor {
   const x = call.input(0);
   const [[batch, depth, height, width], block] = [x.shape, call.number('blocksize')];
   const channels = depth / block ** 2;
@@ -151,7 +151,7 @@ function depthToSpace(call: Call): Tensor {
   return blocks.reshape([batch, height * block, width * block, channels]).transpose([0, 3, 1, 2]);
 }
 
-function spaceToDepth(call: Call): Tensor {
+function spaceToDepth(call: Call): ImportedTensor {
   const x = call.input(0);
   const [[batch, channels, height, width], block] = [x.shape, call.number('blocksize')];
   const blocks = x
@@ -160,14 +160,14 @@ function spaceToDepth(call: Call): Tensor {
   return blocks.reshape([batch, height / block, width / block, channels * block ** 2]).transpose([0, 3, 1, 2]);
 }
 
-function triangle(call: Call): Tensor {
+function triangle(call: Call): ImportedTensor {
   const x = call.input(0);
   check(x.rank >= 2, `${x} is not a matrix`);
   const diagonal = add(move.positions(x, x.rank - 2), call.inputs[1] ? cast(call.inputs[1], INT32) : 0);
   return select((call.flag('upper', true) ? atLeast : atMost)(move.positions(x, x.rank - 1), diagonal), x, 0);
 }
 
-function eyeLike(call: Call): Tensor {
+function eyeLike(call: Call): ImportedTensor {
   const x = call.input(0);
   check(x.rank === 2, `${x} is not a matrix`);
   const onDiagonal = equal(add(move.positions(x, 0), call.number('k', 0)), move.positions(x, 1));

@@ -3,7 +3,7 @@ import { ceilDiv } from '../../../base/math.js';
 import type { Shape } from '../../../base/shape.js';
 import { type Call, check } from '../call.js';
 import { pad } from '../movement.js';
-import type { Tensor } from '../tensor.js';
+import type { ImportedTensor } from '../tensor.js';
 
 /** How a window slides along one spatial axis. */
 export interface Sweep {
@@ -24,7 +24,7 @@ export function span({ kernel, dilation }: Pick<Sweep, 'kernel' | 'dilation'>): 
 }
 
 /** The node's attributes for each axis, before `auto_pad` and without the output's extent. */
-export function declaredSweeps(call: Call, x: Tensor, kernel: Shape): Omit<Sweep, 'output'>[] {
+export function declaredSweeps(call: Call, x: ImportedTensor, kernel: Shape): Omit<Sweep, 'output'>[] {
   const axes = x.rank - 2;
   check(axes >= 1 && axes <= 3 && kernel.length === axes, `a window of [${kernel}] does not suit ${x}`);
   const list = (name: string, length: number, lowest: number): readonly number[] => {
@@ -57,7 +57,7 @@ export function sharePadding(call: Call, total: number): Pick<Sweep, 'before' | 
   return { before, after: total - before };
 }
 
-export function readSweeps(call: Call, x: Tensor, kernel: Shape): Sweep[] {
+export function readSweeps(call: Call, x: ImportedTensor, kernel: Shape): Sweep[] {
   return declaredSweeps(call, x, kernel).map((sweep, axis) => {
     const [extent, { stride, before, after }] = [x.shape[axis + 2], sweep];
     if (autoPad(call).startsWith('SAME')) {
@@ -75,13 +75,13 @@ export function readSweeps(call: Call, x: Tensor, kernel: Shape): Sweep[] {
 
 export interface FittedWindow {
   /** The input, with two or three spatial axes. */
-  readonly x: Tensor;
+  readonly x: ImportedTensor;
   readonly sweeps: readonly Sweep[];
   readonly attributes: { stride: number[]; pad: number[] };
 }
 
 /** TOSA wants the last window to end exactly where the padding does. Unread rows come off the padding, then the input. */
-export function fitWindow(x: Tensor, sweeps: readonly Sweep[]): FittedWindow {
+export function fitWindow(x: ImportedTensor, sweeps: readonly Sweep[]): FittedWindow {
   if (sweeps.length === 1) return fitWindow(x.reshape(x.shape.toSpliced(2, 0, 1)), [STILL, ...sweeps]);
   const overhangs = sweeps.map(
     (sweep, axis) => (sweep.output - 1) * sweep.stride + span(sweep) - sweep.before - x.shape[axis + 2],
@@ -97,6 +97,6 @@ export function fitWindow(x: Tensor, sweeps: readonly Sweep[]): FittedWindow {
 }
 
 /** Drops the axis that `fitWindow` adds to a 1-D operator. */
-export function withOutputShape(y: Tensor, sweeps: readonly Sweep[]): Tensor {
+export function withOutputShape(y: ImportedTensor, sweeps: readonly Sweep[]): ImportedTensor {
   return y.reshape([y.shape[0], y.shape[1], ...sweeps.map(({ output }) => output)]);
 }

@@ -8,7 +8,7 @@ import { constantTensor } from '../lower.js';
 import type { OnnxNode, OnnxTensor } from '../model.js';
 import { operatorOf } from '../nodes.js';
 import { RULES } from '../rules/index.js';
-import type { Tensor } from '../tensor.js';
+import type { ImportedTensor } from '../tensor.js';
 import { codeOf, dataTypeOf, INT64 } from '../types.js';
 
 /** A tensor of an ONNX type, whose bytes are as a port has them: 64-bit types take 32. A scalar has rank 0. */
@@ -18,14 +18,14 @@ export interface HostValue {
   readonly bytes: Uint8Array;
 }
 
-export function numbersOf({ dataType, bytes }: HostValue): Float64Array {
+export function hostNumbers({ dataType, bytes }: HostValue): Float64Array {
   return decodeElements(dataTypeOf(dataType).element, bytes);
 }
 
 export function asInitializer(name: string, value: HostValue): OnnxTensor {
   const type = dataTypeOf(value.dataType);
   const widened = (): Uint8Array =>
-    bytesOf(type === INT64 ? BigInt64Array.from(numbersOf(value), BigInt) : numbersOf(value));
+    bytesOf(type === INT64 ? BigInt64Array.from(hostNumbers(value), BigInt) : hostNumbers(value));
   return {
     name,
     dataType: value.dataType,
@@ -44,6 +44,8 @@ export function evaluateOnHost(node: OnnxNode, inputs: readonly (HostValue | und
     (x) => x && constantTensor(emitter, x.shape, { type: dataTypeOf(x.dataType), bytes: x.bytes }),
   );
   const context = { emitter, opset: node.opset!, mostSteps: 0, load: unavailable, random: unavailable };
-  const y = RULES.get(operatorOf(node))!(new Call(node.op, tensors, node.outputs, node.attributes, context)) as Tensor;
+  const y = RULES.get(operatorOf(node))!(
+    new Call(node.op, tensors, node.outputs, node.attributes, context),
+  ) as ImportedTensor;
   return { dataType: codeOf(y.type), shape: y.shape, bytes: y.value.constant!.read() };
 }

@@ -3,17 +3,17 @@
  * checks its arguments before it emits anything: a refused call leaves the module as it was.
  */
 import { Capability, Op } from '../../../spirv/generated/grammar.js';
-import { Expr as RawExpr, vector } from '../../../spirv/shader/expr.js';
-import type { Shader as RawShader } from '../../../spirv/shader/shader.js';
+import { SpirvExpr, vector } from '../../../spirv/shader/expr.js';
+import type { ShaderWriter } from '../../../spirv/shader/shader.js';
 import { componentCount, componentOf, type Vector } from '../../../spirv/shader/types.js';
 import { UsageError } from '../../vulkan/errors.js';
 import { componentBits, expectFits, isInteger, isVector, show, type ValueType } from './types.js';
 
 /** A value of the compiler's builder. Its type was checked when the kernel was built, not by TypeScript. */
-export type Raw = RawExpr<ValueType>;
+export type Raw = SpirvExpr<ValueType>;
 
 /** The body of the kernel, of a branch or of a loop. What is made in it can be used only while it is open. */
-export interface Scope {
+export interface OpenBlock {
   readonly call: string;
   open: boolean;
 }
@@ -21,7 +21,7 @@ export interface Scope {
 /** Where a value, a variable or an array was made. */
 export interface Birthplace {
   readonly draft: Draft;
-  readonly block: Scope;
+  readonly block: OpenBlock;
 }
 
 const NARROW_CAPABILITIES: Readonly<Record<string, number | undefined>> = {
@@ -34,8 +34,8 @@ const NARROW_CAPABILITIES: Readonly<Record<string, number | undefined>> = {
 const MOST_UNROLLED = 32;
 
 export class Draft {
-  readonly body: Scope = { call: 'the kernel', open: true };
-  block: Scope = this.body;
+  readonly body: OpenBlock = { call: 'the kernel', open: true };
+  block: OpenBlock = this.body;
   /**
    * JavaScript takes every object for true, and cannot be stopped. Its `if`, `?:` and `&&` show only in a condition
    * that the kernel never uses. Each error here was made with its condition, so its stack leads to that line.
@@ -52,7 +52,7 @@ export class Draft {
   private failure?: UsageError;
 
   constructor(
-    readonly raw: RawShader,
+    readonly raw: ShaderWriter,
     readonly checksBounds: boolean,
   ) {}
 
@@ -95,7 +95,7 @@ export class Draft {
     if (!isInteger(type) || componentBits(type) === 32) return emitter.constant(type, value);
     const component = componentOf(type);
     const id = emitter.module.constant(Op.Constant, emitter.typeId(component), value >>> 0);
-    return spread(new RawExpr(emitter, component, id), type);
+    return spread(new SpirvExpr(emitter, component, id), type);
   }
 
   /**
@@ -106,7 +106,7 @@ export class Draft {
     const { block: outer, runs } = this;
     this.runs *= count;
     if (count > MOST_UNROLLED) this.iterations += this.runs;
-    const block: Scope = (this.block = { call, open: true });
+    const block: OpenBlock = (this.block = { call, open: true });
     try {
       const result = write();
       if (result instanceof Promise) throw new UsageError(`${call} takes no async function`);

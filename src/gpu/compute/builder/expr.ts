@@ -1,10 +1,10 @@
 /** A value in a user's kernel. Its methods check their operands, and pick the signed, unsigned or float form. */
 import { Glsl, Op } from '../../../spirv/generated/grammar.js';
-import { type Expr as RawExpr, vector as rawVector } from '../../../spirv/shader/expr.js';
+import { type SpirvExpr, vector as rawVector } from '../../../spirv/shader/expr.js';
 import { componentCount, componentOf, type Scalar, type Integer, type Vector } from '../../../spirv/shader/types.js';
 import { UsageError } from '../../vulkan/errors.js';
 import { type Raw, spread } from './draft.js';
-import { angle, convert, FUNCTIONS, type FunctionName, inF32, power } from './functions.js';
+import { angle, convertValue, FUNCTIONS, type FunctionName, inF32, power } from './functions.js';
 import { Handle, operandOf, valueOf, wordOf } from './operand.js';
 import * as types from './types.js';
 import type { Domain, Storable, ValueType } from './types.js';
@@ -176,11 +176,11 @@ export class Expr<T extends ValueType> extends Handle<T> {
     return this.shift('shr', count);
   }
 
-  private fieldOffset(call: string, offset: Position, count: number): RawExpr<Integer> {
+  private fieldOffset(call: string, offset: Position, count: number): SpirvExpr<Integer> {
     types.expectLiteral(count, `the count of ${call}`, 1, 32);
     const start = wordOf(this.draft, offset, call);
     if (start.constant !== undefined) types.expectLiteral(start.constant, `the offset of ${call}`, 0, 32 - count);
-    return start as RawExpr<Integer>;
+    return start as SpirvExpr<Integer>;
   }
 
   /** A bit field, sign-extended on `i32`. */
@@ -257,7 +257,7 @@ export class Expr<T extends ValueType> extends Handle<T> {
     return this.apply('select', BOOL, [], (condition) => {
       const { type } = valueOf(this.draft, typeof then === 'number' ? otherwise : then, '.select');
       const [a, b] = [then, otherwise].map((each) => operandOf(this.draft, each, type, '.select'));
-      return (condition as RawExpr<'bool'>).select(a, b);
+      return (condition as SpirvExpr<'bool'>).select(a, b);
     });
   }
 
@@ -282,7 +282,7 @@ export class Expr<T extends ValueType> extends Handle<T> {
         throw new UsageError(`.to: ${a.type} and ${type} differ in their number of components`);
       }
       this.draft.enable(type);
-      return convert(a, type);
+      return convertValue(a, type);
     });
   }
 
@@ -317,8 +317,8 @@ export class Expr<T extends ValueType> extends Handle<T> {
   }
 }
 
-function word(value: Raw): RawExpr<Integer> {
-  return value as RawExpr<Integer>;
+function word(value: Raw): SpirvExpr<Integer> {
+  return value as SpirvExpr<Integer>;
 }
 
 function divisor(value: Raw, given: unknown): Raw {

@@ -94,7 +94,7 @@ function mapComponents(operands: Raw[], compute: (...scalars: Raw[]) => Raw): Ra
 }
 
 /** Goes by way of 32 bits, because SPIR-V cannot change both the width and the sign of an integer in one step. */
-export function convert(value: Raw, type: ValueType): Raw {
+export function convertValue(value: Raw, type: ValueType): Raw {
   if (value.type === type) return value;
   const wordLike = (like: ValueType): ValueType => withComponent(type, isSigned(like) ? 'i32' : 'u32');
   const wide = isFloat(value.type) ? value : value.to(wordLike(value.type));

@@ -1,7 +1,8 @@
 /** The places that a user's kernel loads from and stores to. Each access to an array is checked against its length. */
 import { Op } from '../../../spirv/generated/grammar.js';
-import type { Expr as RawExpr } from '../../../spirv/shader/expr.js';
-import type { Access, MemoryArray as RawArray, Variable as RawVariable } from '../../../spirv/shader/memory.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
+import type { Access } from '../../../spirv/reflection.js';
+import type { MemoryArray as RawArray, SpirvVariable } from '../../../spirv/shader/memory.js';
 import type { Integer } from '../../../spirv/shader/types.js';
 import { UsageError } from '../../vulkan/errors.js';
 import { type Draft, type Birthplace, type Raw, refuseCoercion } from './draft.js';
@@ -26,7 +27,7 @@ export type AtomicOperation = 'add' | 'sub' | 'min' | 'max' | 'and' | 'or' | 'xo
 /** A mutable value that is private to one thread. */
 export class Variable<T extends ValueType> {
   readonly type: T;
-  readonly #raw: RawVariable<ValueType>;
+  readonly #raw: SpirvVariable<ValueType>;
   readonly #origin: Birthplace;
 
   /** @internal */
@@ -98,7 +99,7 @@ export class ShaderArray<T extends Storable> {
   store(position: Position, value: Operand<T>): void {
     const draft = this.#draftFor('.store', 'write');
     const { at, inside } = this.#locate(position, '.store');
-    const stored = operandOf(draft, value, this.type, '.store') as RawExpr<Storable>;
+    const stored = operandOf(draft, value, this.type, '.store') as SpirvExpr<Storable>;
     draft.raw.if(inside, () => this.#parts.raw.store(at, stored));
   }
 
@@ -129,7 +130,7 @@ export class ShaderArray<T extends Storable> {
     // Both forms take one memory order for each value, and zero is the relaxed one.
     const orders = values.map(() => emitter.word(0));
     draft.reads++;
-    const [old] = draft.raw.choose<RawExpr<Integer>[]>(
+    const [old] = draft.raw.choose<SpirvExpr<Integer>[]>(
       inside,
       () => [emitter.effect(op, type, raw.pointer(at), emitter.word(scope), ...orders, ...values)],
       () => [emitter.constant(type, 0)],
@@ -145,7 +146,7 @@ export class ShaderArray<T extends Storable> {
   }
 
   /** Positions are compared unsigned, so a negative one is outside too. */
-  #locate(position: Position, call: string): { at: RawExpr<'u32'>; inside: RawExpr<'bool'> } {
+  #locate(position: Position, call: string): { at: SpirvExpr<'u32'>; inside: SpirvExpr<'bool'> } {
     const { draft } = this.#parts.origin;
     const at = wordOf(draft, position, `the position of ${call}`).as('u32');
     const length = this.#parts.length().as('u32');

@@ -3,9 +3,9 @@
  * unroll and its conditions specialize, while `if` and `loop` here become control flow on the device.
  */
 import { Capability } from '../../../spirv/generated/grammar.js';
-import type { Expr as RawExpr } from '../../../spirv/shader/expr.js';
-import type { Access } from '../../../spirv/shader/memory.js';
-import { type Axis, type LoopControl, Shader as RawShader } from '../../../spirv/shader/shader.js';
+import type { SpirvExpr } from '../../../spirv/shader/expr.js';
+import type { Access } from '../../../spirv/reflection.js';
+import { type Axis, type LoopControl, ShaderWriter } from '../../../spirv/shader/shader.js';
 import { type Numeric, Scope, strideOf, type Vector } from '../../../spirv/shader/types.js';
 import { UsageError } from '../../vulkan/errors.js';
 import { Draft, expectCallback, type Raw } from './draft.js';
@@ -54,7 +54,7 @@ function draftOf(options: ShaderOptions): Draft {
   expectLiteral(extents.length, "the number of a workgroup's axes", 1, 3);
   for (const extent of extents) expectLiteral(extent, 'each extent of workgroupSize', 1);
   expectFlag(boundsChecks, 'boundsChecks');
-  return new Draft(new RawShader({ workgroupSize }), boundsChecks);
+  return new Draft(new ShaderWriter({ workgroupSize }), boundsChecks);
 }
 
 function expectLabel(name: unknown): void {
@@ -192,7 +192,7 @@ export class Shader extends SubgroupMethods {
     const count = wordOf(draft, length, 'the length of s.arrayAt');
     expectName(access, ACCESSES, 'kind of access');
     draft.enable(type);
-    const raw = draft.raw.arrayAt(words as RawExpr<'u32x2'>, type, access);
+    const raw = draft.raw.arrayAt(words as SpirvExpr<'u32x2'>, type, access);
     return new ShaderArray({ raw, origin: draft.origin, access, scope: Scope.Device, length: () => count });
   }
 
@@ -207,8 +207,8 @@ export class Shader extends SubgroupMethods {
 
   // Control flow
 
-  private condition(given: unknown, call: string): RawExpr<'bool'> {
-    return valueOf(this.draft, given, `the condition of ${call}`, BOOL) as RawExpr<'bool'>;
+  private condition(given: unknown, call: string): SpirvExpr<'bool'> {
+    return valueOf(this.draft, given, `the condition of ${call}`, BOOL) as SpirvExpr<'bool'>;
   }
 
   if(condition: Expr<'bool'>, then: () => void, otherwise: () => void = () => {}): void {
@@ -247,7 +247,7 @@ export class Shader extends SubgroupMethods {
     draft.assertOpen();
     for (const callback of [condition, body]) expectCallback(callback, 's.while');
     expectName(control, LOOP_CONTROLS, 'loop control');
-    const test = (): RawExpr<'bool'> => {
+    const test = (): SpirvExpr<'bool'> => {
       const { reads } = draft;
       const value = this.condition(condition(), 's.while');
       if (draft.reads > reads || value.constant === 0) return value;

@@ -1,9 +1,10 @@
 /** The types that a user's kernel may name, and the checks on the JavaScript values that describe one. */
 import { decodeFloat, encodeFloat } from '../../../base/float.js';
+import type { Storable } from '../../../spirv/shader/memory.js';
 import { componentCount, componentOf, type Scalar, strideOf, type Vector } from '../../../spirv/shader/types.js';
 import { UsageError } from '../../vulkan/errors.js';
 
-export type Storable = Exclude<Scalar, 'bool'> | Vector<Exclude<Scalar, 'bool'>>;
+export type { Storable };
 export type ValueType = Storable | 'bool';
 
 /** The types that an operation applies to, and what messages call them. */
