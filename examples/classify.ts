@@ -7,6 +7,7 @@ import { readFileSync } from 'node:fs';
 import { loadModel } from 'scoria';
 import { type Graph, GraphBuilder, type Value } from 'scoria/graph';
 import { IMAGENET, readImageTensor } from 'scoria/image';
+import { ModelProgress } from '../src/cli/progress/model-progress.js';
 import { download } from './hub.js';
 
 type Weights = ReadonlyMap<string, { readonly shape: number[]; readonly values: Float32Array }>;
@@ -88,8 +89,12 @@ async function classify(photograph: string, name: string): Promise<void> {
     id2label: Record<number, string>;
   };
 
+  using progress = new ModelProgress();
+  progress.show('compiling the graph');
   using model = loadModel(buildResNet(weights));
+  progress.show('running');
   const [{ data }] = await model.run([image]);
+  progress.clear();
 
   const shares = Array.from(data as Float32Array, Math.exp);
   const total = shares.reduce((a, b) => a + b);

@@ -6,6 +6,7 @@
 import { readFileSync } from 'node:fs';
 import { Tokenizer } from '@huggingface/tokenizers';
 import { loadModelAsync, tensorValues } from 'scoria';
+import { ModelProgress } from '../src/cli/progress/model-progress.js';
 import { download } from './hub.js';
 
 const REPOSITORY = 'HuggingFaceTB/SmolLM2-135M-Instruct';
@@ -15,7 +16,8 @@ async function generate(question: string, path: string): Promise<void> {
   const json = async (file: string): Promise<object> =>
     JSON.parse(readFileSync(await download(REPOSITORY, file), 'utf8')) as object;
   const tokenizer = new Tokenizer(await json('tokenizer.json'), await json('tokenizer_config.json'));
-  using model = await loadModelAsync(path);
+  using progress = new ModelProgress();
+  using model = await loadModelAsync(path, { onProgress: progress.onProgress });
   const state = model.createState();
   const takesPositions = model.inputs.some(({ name }) => name === 'position_ids');
 
@@ -28,6 +30,7 @@ async function generate(question: string, path: string): Promise<void> {
       { input_ids: [ids], attention_mask: [tokens.map(() => 1)], ...positions },
       { state },
     );
+    progress.clear();
     const scores = tensorValues(logits).subarray(-logits.shape[2]);
     seen = tokens.length;
     tokens.push(scores.reduce((best, score, at) => (score > scores[best] ? at : best), 0));

@@ -2,7 +2,7 @@
 import { createWriteStream, existsSync, mkdirSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { Progress } from '../src/cli/progress.js';
+import { Progress } from '../src/cli/progress/progress.js';
 import { formatBytes } from '../src/cli/report.js';
 import { cacheFolder } from '../src/host/cache.js';
 

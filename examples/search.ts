@@ -6,6 +6,7 @@
 import { readFileSync } from 'node:fs';
 import { Tokenizer } from '@huggingface/tokenizers';
 import { loadModelAsync, type Model } from 'scoria';
+import { ModelProgress } from '../src/cli/progress/model-progress.js';
 import { download } from './hub.js';
 
 const REPOSITORY = 'Xenova/all-MiniLM-L6-v2';
@@ -35,14 +36,19 @@ async function search(question: string, lines: readonly string[]): Promise<void>
   const json = async (file: string): Promise<object> =>
     JSON.parse(readFileSync(await download(REPOSITORY, file), 'utf8')) as object;
   const tokenizer = new Tokenizer(await json('tokenizer.json'), await json('tokenizer_config.json'));
-  using model = await loadModelAsync(await download(REPOSITORY, 'onnx/model.onnx'));
+  using progress = new ModelProgress();
+  using model = await loadModelAsync(await download(REPOSITORY, 'onnx/model.onnx'), {
+    onProgress: progress.onProgress,
+  });
 
   const wanted = await embed(model, tokenizer, question);
   const scored: [number, string][] = [];
   for (const line of lines) {
+    progress.show('lines', scored.length, lines.length);
     const vector = await embed(model, tokenizer, line);
     scored.push([vector.reduce((total, value, at) => total + value * wanted[at], 0), line]);
   }
+  progress.clear();
   for (const [score, line] of scored.sort(([a], [b]) => b - a).slice(0, 5)) {
     console.log(`${score.toFixed(3).padStart(6)}  ${line}`);
   }

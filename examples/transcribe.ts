@@ -7,6 +7,7 @@ import { readFileSync } from 'node:fs';
 import { Tokenizer } from '@huggingface/tokenizers';
 import { loadModelAsync, type Model } from 'scoria';
 import wavefile from 'wavefile';
+import { ModelProgress } from '../src/cli/progress/model-progress.js';
 import { download } from './hub.js';
 
 const REPOSITORY = 'Xenova/whisper-tiny';
@@ -71,12 +72,17 @@ try {
   const json = async (file: string): Promise<object> =>
     JSON.parse(readFileSync(await download(REPOSITORY, file), 'utf8')) as object;
   const tokenizer = new Tokenizer(await json('tokenizer.json'), await json('tokenizer_config.json'));
-  using encoder = await loadModelAsync(await download(REPOSITORY, 'onnx/encoder_model.onnx'));
-  using decoder = await loadModelAsync(await download(REPOSITORY, 'onnx/decoder_model_merged.onnx'), {
-    device: encoder.device,
-  });
+  const encoderPath = await download(REPOSITORY, 'onnx/encoder_model.onnx');
+  const decoderPath = await download(REPOSITORY, 'onnx/decoder_model_merged.onnx');
+  using progress = new ModelProgress();
+  const { onProgress } = progress;
+  using encoder = await loadModelAsync(encoderPath, { onProgress });
+  using decoder = await loadModelAsync(decoderPath, { onProgress, device: encoder.device });
   for (let start = 0; start < speech.length; start += FRAMES * HOP) {
-    console.log(await hear(encoder, decoder, tokenizer, speech.subarray(start, start + FRAMES * HOP)));
+    progress.show('seconds of speech', start / RATE, Math.ceil(speech.length / RATE));
+    const text = await hear(encoder, decoder, tokenizer, speech.subarray(start, start + FRAMES * HOP));
+    progress.clear();
+    console.log(text);
   }
 } catch (error) {
   console.error((error as Error).message);

@@ -17,7 +17,7 @@ import type { WorkloadResource } from '../runtime/resource.js';
 import type { Workload } from '../runtime/workload.js';
 import type { InputFiles } from './inputs/files.js';
 import type { ModelFlags } from './model-options.js';
-import { Progress } from './progress.js';
+import type { Progress } from './progress/progress.js';
 import { warn } from './report.js';
 
 /** Keeps the operators' names. `onRead` is told of each further file that the model is made from. */
@@ -25,11 +25,12 @@ export function openShaped(
   path: string,
   given: InputFiles,
   flags: ModelFlags,
+  progress: Progress,
   onRead?: (file: string) => void,
 ): Workload {
   const { typeNarrowing } = flags;
   const readExternal = externalReader(path, onRead);
-  using progress = new Progress();
+  progress.show('reading the model');
   const workload = openWorkload(path, {
     inputShapes: given.shapes,
     typeNarrowing,

@@ -1,6 +1,6 @@
 /** What commands print. Reports go to standard output; warnings and progress go to standard error. */
 import { printable } from './frame.js';
-import { CLEAR_LINE } from './progress.js';
+import { CLEAR_LINE } from './progress/line.js';
 
 /** Prints `report` as JSON under `--json`, and otherwise as the lines that `describe` makes of it. */
 export function printReport<T>(report: T, json: boolean | undefined, describe: (report: T) => readonly string[]): void {
@@ -8,8 +8,7 @@ export function printReport<T>(report: T, json: boolean | undefined, describe: (
 }
 
 export function warn(message: string): void {
-  if (process.stderr.isTTY) process.stderr.write(CLEAR_LINE);
-  console.error(`warning: ${printable(message)}`);
+  console.error(`${process.stderr.isTTY ? CLEAR_LINE : ''}warning: ${printable(message)}`);
 }
 
 /** Aligns rows of cells in columns. Those listed in `numeric` align to the right. */

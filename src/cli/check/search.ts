@@ -13,7 +13,7 @@ import { removeDeadNodes } from '../../graph/dataflow.js';
 import { joinArithmetic } from '../../graph/idioms/arithmetic.js';
 import type { Graph, Node, Value } from '../../graph/ir.js';
 import { asStored, evaluateGraph, evaluateNode } from '../../graph/reference/evaluate.js';
-import type { Progress } from '../progress.js';
+import type { Progress } from '../progress/progress.js';
 import { compareTensors, type Comparison, toleranceOf } from './compare.js';
 
 export interface CheckedRun {

@@ -15,7 +15,7 @@ import { givenTensors, loadNumbered, openShaped, knownInputs, positionsIn, withS
 import { openInputs } from '../inputs/files.js';
 import { addModelOptions, type ModelFlags } from '../model-options.js';
 import { jsonOption } from '../options.js';
-import { Progress } from '../progress.js';
+import { ModelProgress } from '../progress/model-progress.js';
 import { printReport, warn } from '../report.js';
 
 interface Flags extends ModelFlags {
@@ -46,7 +46,7 @@ function parseTolerance(text: string): number {
 async function check(path: string, flags: Flags): Promise<void> {
   if (flags.device === 'reference')
     throw new ScoriaError('check compares a Vulkan device with the reference: name a device');
-  using progress = new Progress();
+  using progress = new ModelProgress();
   using device = Device.open({ device: flags.device });
   const graphs: GraphReport[] = [];
   const checkGraph: CheckGraph = (name, { graph, inputs, settings }) =>
@@ -69,7 +69,8 @@ async function check(path: string, flags: Flags): Promise<void> {
       return search.expected;
     });
   const isFolder = statSync(path, { throwIfNoEntry: false })?.isDirectory();
-  await (isFolder ? checkCaptures : checkModel)(path, flags, checkGraph);
+  if (isFolder) checkCaptures(path, flags, checkGraph);
+  else await checkModel(path, flags, checkGraph, progress);
   progress.clear();
 
   const agrees = graphs.every(
@@ -94,9 +95,9 @@ function checkCaptures(folder: string, flags: Flags, checkGraph: CheckGraph): vo
 }
 
 /** Each graph gets the reference's results of those before it, so that one fault is reported once. */
-async function checkModel(path: string, flags: Flags, checkGraph: CheckGraph): Promise<void> {
+async function checkModel(path: string, flags: Flags, checkGraph: CheckGraph, progress: ModelProgress): Promise<void> {
   const given = await openInputs(path, flags);
-  using workload = openShaped(path, given, flags);
+  using workload = openShaped(path, given, flags, progress);
   const known = await givenTensors(workload, given);
   const segments = workload.executables.filter(({ type }) => type === 'graph');
   if (segments.length === 0) throw new ScoriaError(`${path} has no graph, and the reference cannot run shaders`);

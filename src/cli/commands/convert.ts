@@ -13,7 +13,7 @@ import type { Content } from '../../host/write.js';
 import { addArmVersion, STANDARD_STREAM, transform } from '../arm-tools.js';
 import { addExamples, printable } from '../frame.js';
 import { inputShapeOption } from '../input-shape.js';
-import { Progress } from '../progress.js';
+import { Progress } from '../progress/progress.js';
 import { warn } from '../report.js';
 
 interface Flags {

@@ -17,7 +17,7 @@ import { describeVerification } from '../doctor/verification-report.js';
 import { type Verification, verifyDevice } from '../doctor/verify.js';
 import { addExamples } from '../frame.js';
 import { jsonOption, positiveInteger } from '../options.js';
-import { Progress } from '../progress.js';
+import { ModelProgress } from '../progress/model-progress.js';
 import { printReport } from '../report.js';
 
 interface Report {
@@ -65,7 +65,7 @@ function reportOf(findings: readonly Finding[], verification?: Verification): Re
 
 /** The file is written before each trial, so that it names the one in which a driver ends the process. */
 function verify({ findings }: Report, { device: selector, seconds, report: path }: Flags): Report {
-  using progress = new Progress();
+  using progress = new ModelProgress();
   using device = Device.open({ device: selector });
   const save = (report: Report): void => writeAtomically(path, `${JSON.stringify(report, undefined, 2)}\n`);
   const verification = verifyDevice(device, seconds, (sofar) => {
@@ -78,7 +78,7 @@ function verify({ findings }: Report, { device: selector, seconds, report: path 
 }
 
 function examine(): Finding[] {
-  using progress = new Progress();
+  using progress = new ModelProgress();
   progress.show('looking for devices');
   const loader = examineLoader();
   const drivers = loader.status === 'ok' ? examineDrivers() : undefined;

@@ -13,6 +13,7 @@ import { estimateFlow, type FlowField } from '../../runtime/estimate-flow.js';
 import type { FlowLevel } from '../../runtime/optical-flow.js';
 import { addExamples } from '../frame.js';
 import { collect, jsonOption, positiveInteger } from '../options.js';
+import { ModelProgress } from '../progress/model-progress.js';
 import { printReport } from '../report.js';
 
 interface Flags {
@@ -102,10 +103,13 @@ async function flow(inputPath: string, referencePath: string, flags: Flags): Pro
   const hint = flags.hint === undefined ? undefined : parseFile(flags.hint, decodeVectors);
   // The layer would print a refusal too, on standard output.
   process.env.VMEL_GRAPH_SEVERITY ??= 'none';
+  using progress = new ModelProgress();
+  progress.show('finding the motion');
   using device = Device.open({ device: flags.device });
   const { level, meanFlow } = flags;
   const grid = Number(flags.grid);
   const field = await estimateFlow(input, reference, { device, grid, level, hint, meanFlow, cost: 'cost' in flags });
+  progress.clear();
 
   const lengths = sortedLengths(field);
   const lengthAt = (share: number): number => lengths[Math.round(share * (lengths.length - 1))];

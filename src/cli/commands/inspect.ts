@@ -20,7 +20,7 @@ import { givenTensors, openShaped, knownInputs, withSamples } from '../model-gra
 import { type InputFiles, openInputs } from '../inputs/files.js';
 import { addModelOptions, type ModelFlags } from '../model-options.js';
 import { jsonOption, positiveInteger } from '../options.js';
-import { Progress } from '../progress.js';
+import { ModelProgress } from '../progress/model-progress.js';
 import { printReport, warn } from '../report.js';
 
 interface Flags extends ModelFlags {
@@ -70,9 +70,8 @@ async function examine(
   onRead: (file: string) => void,
 ): Promise<Inspection> {
   const target = flags.target === undefined ? undefined : namedDevice(flags.target);
-  using progress = new Progress();
-  progress.show('reading the model');
-  using workload = openShaped(path, given, flags, onRead);
+  using progress = new ModelProgress();
+  using workload = openShaped(path, given, flags, progress, onRead);
   using device = target ? undefined : openDevice(flags);
   const known = await givenTensors(workload, given);
   const names = (resources: readonly WorkloadResource[]): string[] => resources.map(({ name }) => name);

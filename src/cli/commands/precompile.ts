@@ -18,7 +18,7 @@ import { parseInputShape } from '../input-shape.js';
 import { collect, jsonOption } from '../options.js';
 import { Archive } from '../precompile/archive.js';
 import { COPY_JOB, type CompileJob, modelJobs, savedJobs } from '../precompile/jobs.js';
-import { Progress } from '../progress.js';
+import { Progress } from '../progress/progress.js';
 import { formatBytes, printReport, warn } from '../report.js';
 
 type GivenShape = ReturnType<typeof parseInputShape>;

@@ -5,15 +5,14 @@ import type { HostTensor } from '../../base/tensor.js';
 import { externalReader } from '../../host/external.js';
 import { DRAWINGS } from '../../host/images/drawing.js';
 import { writeAllAtomically } from '../../host/write.js';
-import type { Model } from '../../runtime/model.js';
+import { loadModel, loadModelAsync, type Model } from '../../runtime/model.js';
 import type { Labels } from '../classes.js';
 import { addExamples } from '../frame.js';
 import { InputReader } from '../inputs/files.js';
 import { type Item, listItems } from '../inputs/items.js';
-import { loadWithProgress } from '../loading.js';
 import { addModelOptions } from '../model-options.js';
 import { jsonOption, positiveInteger } from '../options.js';
-import { Progress } from '../progress.js';
+import { ModelProgress } from '../progress/model-progress.js';
 import { formatMs, printReport, warn } from '../report.js';
 import type { RunFlags } from '../run/flags.js';
 import { describeItems, type ItemReport, runJob } from '../run/job.js';
@@ -82,7 +81,7 @@ async function labelsOf({ labels: path, labelOffset: offset }: RunFlags): Promis
 }
 
 async function run(path: string, specs: readonly string[], flags: RunFlags): Promise<RunReport | JobReport> {
-  using progress = new Progress();
+  using progress = new ModelProgress();
   progress.show('reading the inputs');
   const target = flags.output === undefined ? undefined : outputPathOf(flags.output);
   const reader = new InputReader(path, flags);
@@ -96,7 +95,10 @@ async function run(path: string, specs: readonly string[], flags: RunFlags): Pro
   const readExternal = externalReader(path, (file) => sources.add(file));
   const inputShapes = given?.shapes ?? flags.inputShape;
   const options = { device: flags.device, typeNarrowing: flags.typeNarrowing, inputShapes, readExternal, warn };
-  using model = await loadWithProgress(path, options, progress);
+  // Reading on other threads lets its progress be shown, but they take time to start.
+  using model = process.stderr.isTTY
+    ? await loadModelAsync(path, { ...options, onProgress: progress.onProgress })
+    : loadModel(path, options);
   const loadMs = performance.now() - start;
   const setting: RunSetting = { flags, preprocessing: reader.preprocessing, ports: model.inputs, labels, target };
   const device = { device: model.deviceName, fallbackReason: model.fallbackReason };

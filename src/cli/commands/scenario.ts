@@ -19,6 +19,7 @@ import type { Severity } from '../../gpu/vulkan/messenger.js';
 import { addArmVersion } from '../arm-tools.js';
 import { addExamples, printable } from '../frame.js';
 import { positiveInteger } from '../options.js';
+import { ModelProgress } from '../progress/model-progress.js';
 
 export const failureStatus = 255;
 
@@ -96,23 +97,24 @@ export function define(command: Command): void {
 }
 
 /** Lines have the form of Arm's runner, which scripts read. */
-function logger(least: Severity): ScenarioLog {
+function logger(least: Severity, progress: ModelProgress): ScenarioLog {
   return (severity, message) => {
     if (LEVELS.indexOf(severity) < LEVELS.indexOf(least)) return;
     const local = new Date(Date.now() - 60_000 * new Date().getTimezoneOffset());
     const time = local.toISOString().replace('T', ' ').replace('.', ',').replace('Z', '');
-    console[severity === 'error' ? 'error' : 'log'](
-      `${time} [Scenario-Runner] ${severity.toUpperCase()}: ${printable(message)}`,
-    );
+    const line = `${time} [Scenario-Runner] ${severity.toUpperCase()}: ${printable(message)}`;
+    progress.aside(() => console[severity === 'error' ? 'error' : 'log'](line));
   };
 }
 
 async function main(flags: Flags): Promise<void> {
   if (flags.schema) return console.log(JSON.stringify(scenarioJsonSchema(), undefined, 2));
-  const log = logger(flags.logLevel);
+  using progress = new ModelProgress();
+  const log = logger(flags.logLevel, progress);
   const input = flags.waitForKeyStrokeBeforeRun || flags.pauseOnExit ? createInterface(process.stdin) : undefined;
   const lines = input?.[Symbol.asyncIterator]();
   const pause = async (): Promise<void> => {
+    progress.clear();
     console.log('Press enter to continue...');
     await lines?.next();
   };
@@ -120,8 +122,10 @@ async function main(flags: Flags): Promise<void> {
     if (flags.scenario === undefined) throw new ScoriaError('--scenario is required');
     if (flags.dryRun && (flags.repeat > 1 || flags.captureFrame))
       log('warning', 'a dry run is neither repeated nor captured');
+    progress.show('making the pipelines');
     using scenario = loadScenario(flags.scenario, optionsOf(flags, flags.scenario, log));
     if (flags.waitForKeyStrokeBeforeRun) await pause();
+    progress.show('running');
     scenario.runSync(flags);
   } catch (error) {
     if (!(error instanceof ScoriaError)) throw error;

@@ -11,7 +11,7 @@ import { openShaped, sampleTensor } from '../model-graphs.js';
 import { openInputs } from '../inputs/files.js';
 import { addModelOptions, type ModelFlags } from '../model-options.js';
 import { jsonOption, positiveInteger } from '../options.js';
-import { Progress } from '../progress.js';
+import { ModelProgress } from '../progress/model-progress.js';
 import { formatMs, printReport } from '../report.js';
 
 interface Flags extends ModelFlags {
@@ -33,9 +33,9 @@ export function define(command: Command): void {
 
 async function run(path: string, flags: Flags): Promise<Report> {
   if (flags.device === 'reference') throw new UnsupportedError('the reference has nothing to tune');
-  using progress = new Progress();
+  using progress = new ModelProgress();
   const given = await openInputs(path, flags);
-  using workload = openShaped(path, given, flags);
+  using workload = openShaped(path, given, flags, progress);
   using device = Device.open({ device: flags.device });
   const profile = deviceProfile(device);
   if (!profile)

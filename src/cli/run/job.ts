@@ -7,7 +7,7 @@ import type { Model } from '../../runtime/model.js';
 import { classCells } from '../classes.js';
 import type { InputReader } from '../inputs/files.js';
 import type { Item } from '../inputs/items.js';
-import type { Progress } from '../progress.js';
+import type { Progress } from '../progress/progress.js';
 import { formatNumber, tabulate, warn } from '../report.js';
 import { conclude, prepare, type Result, type RunSetting } from './result.js';
 
