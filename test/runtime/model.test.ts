@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { encodeGraph } from '../../src/formats/convert/index.js';
@@ -6,8 +6,9 @@ import { tensorToNpy, writeNpy } from '../../src/formats/npy/index.js';
 import { GraphBuilder } from '../../src/graph/index.js';
 import { Device, DYNAMIC, loadModel, tensorOf, tensorValues } from '../../src/index.js';
 import { withEnvironment } from '../../src/gpu/vulkan/environment.js';
-import { describeWith, tempFolder } from '../support/paths.js';
-import { runScoria } from '../support/process.js';
+import { describeWith, repoPath, tempFolder } from '../support/paths.js';
+import { runOk, runScoria } from '../support/process.js';
+import { currentStack } from '../../tools/setup/vulkan-stack.js';
 import { distributionStack } from '../support/vulkan.js';
 import { validatedDevice } from '../support/device.js';
 import { affineGraph, threeSegments } from './models.js';
@@ -107,6 +108,21 @@ describeWith(distributionStack(), "the distribution's own lavapipe", 'an older d
     const args = 'run model.vgf -i x.npy -o . --device llvmpipe'.split(' ');
     expect(runScoria(args, { cwd: folder, env: distributionStack() })).toMatchObject({ status: 0, stderr: '' });
     expect([...readFileSync(join(folder, 'output_0.npy'))]).toEqual([...npy(3, 5)]);
+  });
+
+  it("give way to set-up's lavapipe if that is newer, blocking or not", () => {
+    const folder = tempFolder();
+    writeFileSync(join(folder, 'model.vgf'), encodeGraph(affineGraph([2])));
+    cpSync(distributionStack().VK_DRIVER_FILES, join(folder, 'vulkan/icd.d/lavapipe.json'));
+    const script = `
+      import { loadModel, loadModelAsync } from 'scoria';
+      const model = await (process.env.BLOCKS ? loadModel : loadModelAsync)(${JSON.stringify(join(folder, 'model.vgf'))});
+      console.log(model.deviceName, (await model.run([[1, 2]]))[0].data.join());`;
+    const ranUnder = (env) => runOk(process.execPath, ['--input-type=module', '-e', script], { cwd: repoPath(), env });
+    const own = { VK_DRIVER_FILES: undefined, LD_LIBRARY_PATH: '', XDG_DATA_DIRS: folder, XDG_CONFIG_DIRS: folder };
+    const newest = ranUnder(currentStack());
+    expect(newest).toMatch(/^llvmpipe .* 3,5/);
+    expect([ranUnder({ ...own, BLOCKS: '1' }), ranUnder(own)]).toEqual([newest, newest]);
   });
 
   it('refuse a graph with more tensors than they can bind', () => {

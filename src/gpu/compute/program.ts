@@ -5,6 +5,7 @@ import { MOST_LOOP_ITERATIONS } from '../../compiler/schedule/machine.js';
 import { expectInteger, UsageError } from '../vulkan/errors.js';
 import { PipelineBindPoint } from '../vulkan/generated/constants.js';
 import { orDispose, type Owned } from '../vulkan/owned.js';
+import { isLavapipe } from '../vulkan/physical-device.js';
 import type { Batch, Command, Dispatchable } from './batch.js';
 import { Shader } from './builder/shader.js';
 import type { Device } from './device.js';
@@ -110,7 +111,7 @@ function checkSharedMemory({ limits, name }: Device, { sharedBytes }: Shader): v
 
 /** Lavapipe ends a thread's loops early, and says nothing. */
 function checkLoops({ name }: Device, { leastIterations }: Shader): void {
-  if (!name.startsWith('llvmpipe') || leastIterations <= MOST_LOOP_ITERATIONS) return;
+  if (!isLavapipe({ name }) || leastIterations <= MOST_LOOP_ITERATIONS) return;
   const limit = `${name} stops at ${MOST_LOOP_ITERATIONS}: divide the work among more threads or dispatches`;
   throw new UnsupportedError(`each thread of the kernel loops ${leastIterations} times, but ${limit}`);
 }

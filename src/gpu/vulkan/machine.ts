@@ -1,6 +1,6 @@
 /**
- * Finds the loader and drivers that give a usable device: the machine's own, or else the cached lavapipe. Devices in
- * this process, `scoria doctor`, `scoria launch` and `scoria env` all take this one answer.
+ * Finds the loader and drivers that give a usable device: the machine's own, or else the cached lavapipe, which also
+ * replaces an older one. Devices in this process, `scoria doctor`, `scoria launch` and `scoria env` take this answer.
  */
 import { dirname, resolve } from 'node:path';
 import koffi from 'koffi';
@@ -12,11 +12,12 @@ import { NoDeviceError, VulkanError } from './errors.js';
 import { DirectDriverLoadingMode, InstanceCreate, Result } from './generated/constants.js';
 import type { VulkanCommands } from './generated/types.js';
 import { commandLookup, defaultLoader, loaderAt, symbolOf, tryLibrary, type Loader } from './loader.js';
-import { describePhysicalDevice, isUsable, VULKAN_1_3, type PhysicalDevice } from './physical-device.js';
+import { describePhysicalDevice, isLavapipe, isUsable, VULKAN_1_3, type PhysicalDevice } from './physical-device.js';
 import { ledgerFor } from './teardown.js';
 
 export const PORTABILITY = 'VK_KHR_portability_enumeration';
 const DIRECT_LOADING = 'VK_LUNARG_direct_driver_loading';
+const DRIVER_FILTERS = ['VK_ADD_DRIVER_FILES', 'VK_LOADER_DRIVERS_SELECT', 'VK_LOADER_DRIVERS_DISABLE'];
 
 interface Stack {
   readonly loader: Loader;
@@ -42,16 +43,41 @@ export interface InstanceRequest {
 export function surveyMachine(): Installation {
   const loader = defaultLoader();
   const own = probe({ loader });
-  if (own.devices.some(isUsable)) return own;
-  const driversAreChosen = Boolean(process.env.VK_DRIVER_FILES || process.env.VK_ICD_FILENAMES);
-  const lavapipe = driversAreChosen ? undefined : cachedLavapipe();
+  const lavapipe = standInFor(own.devices);
+  if (own.devices.some(isUsable)) return (lavapipe && newerLavapipe(own, lavapipe)) || own;
   if (lavapipe === undefined) {
-    const advice = driversAreChosen ? 'check VK_DRIVER_FILES' : 'install a GPU driver, or run `npm run setup`';
+    const advice = driversAreChosen() ? 'check VK_DRIVER_FILES' : 'install a GPU driver, or run `npm run setup`';
     throw new NoDeviceError(`no Vulkan 1.3 device was found: ${advice}`);
   }
   const cached = probe(stackOf(lavapipe, loader));
   if (cached.devices.some(isUsable)) return cached;
   throw new ScoriaError(`the driver ${lavapipe} offers no device: run \`npm run setup\` again`);
+}
+
+function driversAreChosen(): boolean {
+  return Boolean(process.env.VK_DRIVER_FILES || process.env.VK_ICD_FILENAMES);
+}
+
+/** The cached lavapipe's manifest, unless the user has chosen drivers or the machine has something better. */
+function standInFor(devices: readonly PhysicalDevice[]): string | undefined {
+  return !driversAreChosen() && devices.filter(isUsable).every(isLavapipe) ? cachedLavapipe() : undefined;
+}
+
+/**
+ * The cached lavapipe, where the machine has only an older one. Debian 12's, which set-up installs for the tests, takes
+ * many times as long to run a model.
+ */
+function newerLavapipe({ loader, devices }: Installation, manifest: string): Installation | undefined {
+  if (DRIVER_FILTERS.some((name) => process.env[name])) return undefined;
+  const newest = (all: readonly PhysicalDevice[]): number =>
+    Math.max(...all.map(({ properties }) => properties.apiVersion));
+  try {
+    const cached = probe(stackOf(manifest, loader));
+    return newest(cached.devices) > newest(devices) ? cached : undefined;
+  } catch (error) {
+    if (error instanceof ScoriaError) return undefined;
+    throw error;
+  }
 }
 
 /** Runs `work` while an instance that was made on another thread keeps the drivers loaded and their devices found. */
@@ -63,14 +89,18 @@ export async function wakeDrivers<T>(work: () => T): Promise<T> {
   const instance = await createOnThread(commandLookup(loader, 0n), ledger, 'vkCreateInstance', [info]).catch(() => 0n);
   if (instance === 0n) return work();
   const lookup = commandLookup(loader, instance);
+  const vk = bindCommands(lookup, ledger);
   try {
     const count = new Uint32Array(new ArrayBuffer(4));
     const enumerate = nativeCommand(lookup, 'vkEnumeratePhysicalDevices');
     await new Promise((resolve) => enumerate.async(instance, koffi.address(count), 0, () => resolve(count)));
-    return work();
+    const devices = unless(Result.ERROR_INITIALIZATION_FAILED, () => listDevices(vk, instance)) ?? [];
+    // The cached lavapipe may not load beside the machine's drivers, so where it could serve, they go first.
+    if (standInFor(devices) === undefined) return work();
   } finally {
-    bindCommands(lookup, ledger).destroyInstance(instance);
+    vk.destroyInstance(instance);
   }
+  return work();
 }
 
 export function instanceExtensions(global: VulkanCommands): string[] {
@@ -105,10 +135,11 @@ export function createInstance(global: VulkanCommands, { driver }: Stack, reques
 function stackOf(manifest: string, usual: Loader): Stack {
   const takesDrivers = (loader: Loader | undefined): boolean =>
     loader !== undefined && instanceExtensions(bindCommands(commandLookup(loader, 0n))).includes(DIRECT_LOADING);
-  const loader = takesDrivers(usual) ? usual : loaderAt(cachedLoader());
   const path = /"library_path"\s*:\s*("(?:[^"\\]|\\.)+")/.exec(readText(manifest))?.[1];
   const library = path === undefined ? undefined : tryLibrary(resolve(dirname(manifest), JSON.parse(path) as string));
   const getInstanceProcAddr = library ? symbolOf(library, 'vk_icdGetInstanceProcAddr') : 0n;
+  // Asking a loader makes it load the machine's drivers, whose older libraries would keep this one from loading.
+  const loader = takesDrivers(usual) ? usual : loaderAt(cachedLoader());
   if (!loader || !getInstanceProcAddr)
     throw new ScoriaError(`the driver ${manifest} cannot be loaded: run \`npm run setup\` again`);
   return { loader, driver: { manifest, getInstanceProcAddr } };

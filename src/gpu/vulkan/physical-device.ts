@@ -61,6 +61,10 @@ export function isUsable(device: PhysicalDevice): boolean {
   return device.properties.apiVersion >= VULKAN_1_3;
 }
 
+export function isLavapipe({ name }: Pick<PhysicalDevice, 'name'>): boolean {
+  return name.startsWith('llvmpipe');
+}
+
 export function hasMlExtensions({ extensions }: PhysicalDevice): boolean {
   return extensions.has('VK_ARM_tensors') && extensions.has('VK_ARM_data_graph');
 }
