@@ -36,6 +36,7 @@ export function assembleSteps(
   waves: readonly (readonly TiledGroup[])[],
   library: KernelLibrary,
   storage: Storage,
+  onKernel: () => void,
 ): Step[] {
   const steps: Step[] = [];
   waves.forEach((groups, wave) =>
@@ -53,6 +54,7 @@ export function assembleSteps(
         storage.addressOf(operands[i], moment),
       ))
         steps.push(step);
+      onKernel();
     }),
   );
   return steps;

@@ -66,14 +66,17 @@ export function compileGraph(
   bound: BoundGraph,
   resources: readonly PortDescription[],
   options: Options,
-  dump?: CompilerHost['dump'],
+  { dump, onKernel }: Pick<CompilerHost, 'dump' | 'onKernel'> = {},
 ): CompiledPlan {
   const { graph, setup, waves } = scheduleGraph(bound.graph, options, dump);
   const library = new KernelLibrary(options.machine);
   const resident = new Set(waves.flat().flatMap((group) => group.inputs.filter((input) => input.constant)));
   const storage = new Storage(graph, [...bound.inputSlots, ...bound.outputSlots], resources, resident, library.blobs);
-  const setupSteps = assembleSteps(setup, library, storage);
-  const steps = assembleSteps(waves, library, storage);
+  const total = setup.flat().length + waves.flat().length;
+  let done = 0;
+  const count = (): void => onKernel?.(++done, total);
+  const setupSteps = assembleSteps(setup, library, storage, count);
+  const steps = assembleSteps(waves, library, storage, count);
   const arena = storage.layOutArena(options.planner);
   const { kernels, blobs } = library;
   const { regionBytes, uploads, weightBlocks } = storage;
@@ -82,9 +85,9 @@ export function compileGraph(
 }
 
 /** Compiles a graph that no application has bound, as if each of its ports were a packed tensor. */
-export function compileUnbound(graph: Graph, options: Options): CompiledPlan {
+export function compileUnbound(graph: Graph, options: Options, onKernel?: CompilerHost['onKernel']): CompiledPlan {
   const ports = [...graph.inputs, ...graph.outputs];
   const slots = ports.map((_, binding) => ({ set: 0, binding, arrayElement: 0, descriptorType: 0 }));
   const [inputSlots, outputSlots] = [slots.slice(0, graph.inputs.length), slots.slice(graph.inputs.length)];
-  return compileGraph({ graph, inputSlots, outputSlots }, slots, options);
+  return compileGraph({ graph, inputSlots, outputSlots }, slots, options, { onKernel });
 }

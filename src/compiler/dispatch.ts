@@ -47,7 +47,7 @@ function serve(request: CompileRequest, host: CompilerHost): CompileReply {
         loadPipelineGraph(request, host),
         request.resources,
         readOptions(request),
-        host.dump,
+        host,
       );
       return planReply({ plan: { ...plan, tuningFault: storedChoices(request.tuning).fault }, blobs });
     }

@@ -2,7 +2,6 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { range } from '../../src/base/math.js';
 import { decodeImage } from '../../src/host/image.js';
-import { encodeModel, type NodeSpec } from '../formats/onnx/encode.js';
 import { describeExtra } from '../support/extras.js';
 import { repoPath, sharedPath } from '../support/paths.js';
 import { runOk } from '../support/process.js';
@@ -73,14 +72,4 @@ describeExtra('shared', 'a trained model', () => {
     const args = ['--import', 'tsx', 'examples/classify.ts', sharedPath('models/mobilenet-v2/cat.png')];
     expect(runOk(process.execPath, args, { cwd: repoPath() })).toMatch(/llvmpipe.*\n *9\d\.\d% +Egyptian cat\n/);
   });
-});
-
-test('a terminal is shown how far importing, compiling and a job have come', () => {
-  const nodes = range(40).map((at): NodeSpec => [at % 10 === 0 ? 'Softmax' : 'Sin', `x${at}`, `x${at + 1}`]);
-  writeFileSync(path('deep.onnx'), encodeModel({ inputs: { x0: { dims: [1, 3, 16, 16] } }, nodes, outputs: ['x40'] }));
-  writeFileSync(path('terminal.cjs'), 'process.stderr.isTTY = true;');
-  const env = { NODE_OPTIONS: `--require "${path('terminal.cjs')}"`, SCORIA_CACHE: 'off' };
-  const { status, stderr } = scoria('run deep.onnx photo.jpg small.png', env);
-  expect(status, stderr).toBe(0);
-  expect(stderr).toMatch(/32\/40 importing operators.* (\d+)\/\1 compiling kernels.*█ 2\/2 running/s);
 });

@@ -82,7 +82,7 @@ async function examine(
         progress.show(`compiling ${device ? 'and timing ' : ''}${segment.name}`);
         const part = readSegmentGraph(segment);
         const execution = target
-          ? planFor(part.graph, target)
+          ? planFor(part.graph, target, (done, total) => progress.show('compiling kernels', done, total))
           : device && execute(part.graph, withSamples(part.graph, knownInputs(part, known)), device, flags.repeat);
         const withWeights = flags.html !== undefined || flags.json;
         return {

@@ -102,9 +102,12 @@ function precompile(paths: readonly string[], flags: Flags): Report {
   using progress = new Progress();
   let plans = 0;
   const compileAll = (jobs: readonly CompileJob[]): void => {
-    jobs.forEach((job, done) => {
-      progress.show(`compiling ${job.name}`, done, jobs.length);
-      for (const device of variants) concerning(`${job.name}, for ${device.name}`, () => archive.add(job, device));
+    const all = jobs.flatMap((job) => variants.map((device) => ({ job, device })));
+    all.forEach(({ job, device }, at) => {
+      const name = `${job.name}, for ${device.name}`;
+      const label = `compiling kernels (plan ${at + 1} of ${all.length}: ${name})`;
+      progress.show(label);
+      concerning(name, () => archive.add(job, device, (done, total) => progress.show(label, done, total)));
     });
     plans += jobs.length;
   };

@@ -5,6 +5,7 @@ import { compileUnbound } from '../../compiler/compile-graph.js';
 import type { DeviceProfile } from '../../compiler/plan/device.js';
 import { stepFloor } from '../../compiler/plan/floors.js';
 import type { Plan } from '../../compiler/plan/plan.js';
+import type { CompilerHost } from '../../compiler/plan/request.js';
 import { readOptions } from '../../compiler/settings.js';
 import type { Device } from '../../gpu/compute/device.js';
 import type { Graph } from '../../graph/ir.js';
@@ -36,9 +37,9 @@ function describePlan(plan: Plan, graph: Graph): Execution {
 }
 
 /** The compiler's settings apply as they would in the layer. */
-export function planFor(graph: Graph, device: DeviceProfile): Execution {
+export function planFor(graph: Graph, device: DeviceProfile, onKernel?: CompilerHost['onKernel']): Execution {
   const options = readOptions({ device, settings: process.env as Record<string, string> });
-  return describePlan(compileUnbound(numbered(graph), options).plan, graph);
+  return describePlan(compileUnbound(numbered(graph), options, onKernel).plan, graph);
 }
 
 /** Timestamps between kernels slow a graph, so it is compiled and timed twice: without them, and with. */

@@ -4,6 +4,7 @@ import { bytesOf } from '../../base/byte-source.js';
 import { ScoriaError } from '../../base/errors.js';
 import { compile } from '../../compiler/dispatch.js';
 import type { DeviceProfile } from '../../compiler/plan/device.js';
+import type { CompilerHost } from '../../compiler/plan/request.js';
 import { SHIPPED_MAGIC, type ShippedIndex, type ShippedReply } from '../../compiler/plan/shipped.js';
 import { packageVersion } from '../../host/package.js';
 import type { CompileJob } from './jobs.js';
@@ -20,10 +21,11 @@ export class Archive {
   /** Each blob's number, by its digest, since shapes and targets have many kernels in common. */
   private readonly numbers = new Map<string, number>();
 
-  add({ request, module, readConstant }: CompileJob, device: DeviceProfile): void {
+  add({ request, module, readConstant }: CompileJob, device: DeviceProfile, onKernel: CompilerHost['onKernel']): void {
     const constantsRead: Record<number, string> = {};
     const reply = compile(JSON.stringify({ ...request, device, settings: {} }), {
       module,
+      onKernel,
       readConstant: (id: number): Uint8Array => {
         const bytes = readConstant(id);
         constantsRead[id] ??= digestOf(bytes);

@@ -98,6 +98,8 @@ export interface CompilerHost {
   readConstant(id: number): Uint8Array;
   /** Receives the files that `SCORIA_DUMP` asks for; absent when it is not set. */
   readonly dump?: (name: string, content: string | Uint8Array) => void;
+  /** Is told each time that one of a graph's kernels has been written. */
+  readonly onKernel?: (done: number, total: number) => void;
 }
 
 /**
