@@ -2,15 +2,15 @@
  * `npm run package [-- archive|wheel|npm…] [--target RUST_TARGET] [--system-compiler] [--out FOLDER]`: builds the
  * packages for one platform.
  */
-import { join, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { ScoriaError } from '../src/base/errors.js';
-import { PACKAGE_ROOT } from '../src/host/package.js';
 import { buildCompiler } from './build/javascript.js';
 import { writeArchive } from './package/archive.js';
 import { buildLibraries, type Libraries } from './package/libraries.js';
 import { writeNpmTarballs } from './package/npm.js';
 import { writeWheel } from './package/wheel.js';
+import { PACKAGES_FOLDER } from './platforms/packages.js';
 import { runScript } from './support/process.js';
 
 /** Each writes into a folder, and returns the path of the file to install. */
@@ -28,7 +28,7 @@ await runScript('package', async () => {
   const unknown = positionals.find((kind) => !Object.hasOwn(WRITERS, kind));
   if (unknown) throw new ScoriaError(`there is no package "${unknown}"; choose archive, wheel or npm`);
   // npm runs scripts at the package's root, and notes where it was called.
-  const folder = resolve(process.env.INIT_CWD ?? '.', values.out ?? join(PACKAGE_ROOT, 'build/packages'));
+  const folder = resolve(process.env.INIT_CWD ?? '.', values.out ?? PACKAGES_FOLDER);
   await buildCompiler();
   const libraries = await buildLibraries(values.target, values['system-compiler'] ?? false);
   const possible = Object.keys(WRITERS).filter((kind) => kind !== 'wheel' || libraries.platform.wheelTag);

@@ -1,20 +1,20 @@
 /**
  * `npm run platforms -- TARGET… [--packages FOLDER] [--model VGF --input NPY --expected NPY]`: inspects the packages
  * that `npm run package` wrote for each target. Where this machine can run or emulate the target, it also runs a model
- * through the archive's C++ example and through an npm install.
+ * through the archive's C++ example, through its commands and through an npm install.
  */
-import { existsSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
-import { extract } from 'tar';
 import { ScoriaError } from '../src/base/errors.js';
 import { findTool } from '../src/host/cache.js';
-import { PACKAGE_ROOT, packageVersion, platformPackageName } from '../src/host/package.js';
+import { packageVersion, platformPackageName } from '../src/host/package.js';
 import { findPlatform, type Platform } from './package/platforms.js';
 import { provideProgram } from './platforms/debian.js';
 import { inspectArchive } from './platforms/inspect.js';
 import type { Machine, Trial } from './platforms/machine.js';
+import { packagedFile, PACKAGES_FOLDER, privateNode, unpackArchive } from './platforms/packages.js';
 import { qemuMachine } from './platforms/qemu.js';
 import { expectOutput, type Sample, writeDefaultSample } from './platforms/sample.js';
 import { wineMachine } from './platforms/wine.js';
@@ -31,6 +31,7 @@ const THIS_MACHINE: Machine = {
   cmakeArguments: [],
   run: (program, args) => run(program, args, { capture: true }),
   node: process.execPath,
+  archiveCommand: (prefix) => [join(prefix, 'bin/scoria')],
 };
 
 async function findMachine({ triple, os, cpu, libc }: Platform): Promise<Machine | undefined> {
@@ -38,7 +39,7 @@ async function findMachine({ triple, os, cpu, libc }: Platform): Promise<Machine
   return Object.hasOwn(EMULATED, triple) ? EMULATED[triple]() : undefined;
 }
 
-function existing(path: string, advice = ''): string {
+function existing(path: string, advice: string = ''): string {
   if (!existsSync(path)) throw new ScoriaError(`${path} does not exist${advice}`);
   return path;
 }
@@ -63,18 +64,11 @@ async function buildExample(prefix: string, { cmakeArguments }: Machine, folder:
 
 async function check(platform: Platform, packages: string, sample: () => Sample, scratch: string): Promise<void> {
   const report = (passed: string): void => console.log(`${platform.triple}: ${passed}`);
-  const packaged = (file: string): string =>
-    existing(join(packages, file), `: run \`npm run package -- --target ${platform.triple}\``);
   const prefix = join(scratch, 'archive');
-  mkdirSync(prefix, { recursive: true });
-  extract({
-    file: packaged(`scoria-${packageVersion()}-${platform.triple}.tar.gz`),
-    cwd: prefix,
-    strip: 1,
-    sync: true,
-  });
+  unpackArchive(packages, platform.triple, prefix);
   (await inspectArchive(prefix, platform)).forEach(report);
-  const command = await npmInstall(packaged(`scoria-${packageVersion()}.tgz`), platform, join(scratch, 'project'));
+  const tarball = packagedFile(packages, platform.triple, `scoria-${packageVersion()}.tgz`);
+  const command = await npmInstall(tarball, platform, join(scratch, 'project'));
   report('npm installs its layers');
 
   const machine = await findMachine(platform);
@@ -86,18 +80,24 @@ async function check(platform: Platform, packages: string, sample: () => Sample,
     await work(output);
     expectOutput(output, sample());
   };
+  const runScoria = (run: Machine['run'], [program, ...args]: readonly string[]): Promise<void> =>
+    expecting((output) =>
+      run(program, [...args, 'run', model, '-i', input, '-o', join(output, '..'), '--device', '0']),
+    );
   const trial: Trial = {
     prefix,
     command,
     report,
     runExample: ({ run }) => expecting((output) => run(example, [model, input, output])),
-    runCommand: ({ run, node }) =>
-      expecting((output) => run(node, [command, 'run', model, '-i', input, '-o', join(output, '..'), '--device', '0'])),
+    runCommand: ({ run, node }) => runScoria(run, [node, command]),
   };
   await trial.runExample(machine);
   report(`on ${machine.name}, the archive's example gives the expected bytes`);
+  await runScoria(machine.run, machine.archiveCommand(prefix));
+  const node = privateNode(prefix) ? 'its own Node' : "the machine's Node";
+  report(`on ${machine.name}, the archive's \`scoria run\` gives the expected bytes, with ${node}`);
   await trial.runCommand(machine);
-  report(`on ${machine.name}, \`scoria run\` gives the expected bytes`);
+  report(`on ${machine.name}, the installed \`scoria run\` gives the expected bytes`);
   await machine.checkMore?.(trial);
 }
 
@@ -113,7 +113,7 @@ await runScript('platforms', async () => {
     file ? existing(fromCaller(file)) : [],
   );
   if (given.length % 3 !== 0) throw new ScoriaError('--model, --input and --expected go together');
-  const packages = fromCaller(values.packages ?? join(PACKAGE_ROOT, 'build/packages'));
+  const packages = fromCaller(values.packages ?? PACKAGES_FOLDER);
 
   const scratch = mkdtempSync(join(tmpdir(), 'scoria-platforms-'));
   let sample = given.length > 0 ? { model: given[0], input: given[1], expected: given[2] } : undefined;

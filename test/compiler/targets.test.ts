@@ -4,6 +4,7 @@ import { wordsOf } from '../../src/base/byte-source.js';
 import { DriverId } from '../../src/base/generated/vulkan.js';
 import { range } from '../../src/base/math.js';
 import { makeSample, type Recipe } from '../../src/cli/doctor/samples.js';
+import { scheduleGraph } from '../../src/compiler/compile-graph.js';
 import { NAMED_DEVICES, namedDevice } from '../../src/compiler/targets/devices.js';
 import { targetOf, TARGETS } from '../../src/compiler/targets/index.js';
 import { printGraphModule } from '../../src/formats/spirv-graph/print.js';
@@ -82,9 +83,20 @@ test("teams shuffle on MoltenVK, and not on Qualcomm's driver", () => {
   expect(lastKernel(QUALCOMM, 'f32', sums).code).not.toContain('Subgroup');
 });
 
-test('registers serve where no tiling of the matrices fits', () => {
-  const huge = [{ m: 128, n: 128, k: 128, operand: 'f16', accumulator: 'f32' }];
-  expect(lastKernel(changed('nvidia-h100', { matrixShapes: huge }), 'f16', convolution()).choice).toMatch(/^register/);
+test('a smaller matrix serves where the largest fits no tile, and registers where none does', () => {
+  const huge = { m: 128, n: 128, k: 128, operand: 'f16', accumulator: 'f32' };
+  const choice = (matrixShapes) => lastKernel(changed('nvidia-h100', { matrixShapes }), 'f16', convolution()).choice;
+  expect(choice([huge, ...matrixShapes])).toMatch(/^matrix/);
+  expect(choice([huge])).toMatch(/^register/);
+});
+
+test.for(Object.keys(NAMED_DEVICES).filter((name) => name !== 'lavapipe'))('attention is one kernel on %s', (name) => {
+  const attention: Recipe = (g) => {
+    const scores = g.cast(g.matmul(g.given([3, 197, 64]), g.given([3, 64, 197])), 'f16');
+    return g.matmul(g.softmax(scores), g.given([3, 197, 64]));
+  };
+  const { waves } = scheduleGraph(makeSample('', 'f16', attention).graph, optionsFor({}, namedDevice(name)));
+  expect(waves.flat().map(({ form }) => form.kind)).toEqual(['attention']);
 });
 
 test('Mali uses dot products, and no shared memory', () => {

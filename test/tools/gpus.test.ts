@@ -2,6 +2,7 @@
 import { expect, test } from 'vitest';
 import { makeSample, type Recipe } from '../../src/cli/doctor/samples.js';
 import { namedDevice } from '../../src/compiler/targets/devices.js';
+import { encodeGraph } from '../../src/formats/convert/index.js';
 import { mesaDriver } from '../../tools/gpus/drivers.js';
 import { statisticsOf } from '../../tools/gpus/statistics.js';
 import { surveyKernels } from '../../tools/gpus/survey.js';
@@ -37,7 +38,8 @@ describeWith(hasPackages, "Debian's packages for x86-64", "on Mesa's drivers", (
   );
 
   test.for(DEVICES)('the layer is valid on %s, and describes it as its name does', async (device) => {
-    const { profile, messages } = validateOn(await mesaDriver(device), makeSample('', 'f16', network).graph);
+    const vgf = encodeGraph(makeSample('', 'f16', network).graph);
+    const { profile, messages } = await validateOn(await mesaDriver(device), vgf);
     expect(messages).toEqual([]);
     const named = namedDevice(device);
     // A shim makes up the chip's name and size, and replicated composites depend on the application.

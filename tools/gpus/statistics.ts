@@ -4,6 +4,7 @@ import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
+import { text } from 'node:stream/consumers';
 import { ScoriaError } from '../../src/base/errors.js';
 import { sum } from '../../src/base/math.js';
 import { cacheFolder } from '../../src/host/cache.js';
@@ -83,13 +84,16 @@ export async function statisticsOf(
   for (const [path, { bytes }] of unknown) writeFileSync(codeOf(path), bytes);
   while (queue.length > 0) {
     const [program, ...args] = [...driver.command, await buildProgram(driver), `${bindings}`];
-    const child = spawn(program, args, { env: { ...process.env, ...driver.env }, stdio: ['pipe', 'pipe', 'inherit'] });
+    const child = spawn(program, args, { env: { ...process.env, ...driver.env }, stdio: 'pipe' });
+    // The shims complain of each request that they do not know, which matters only if the driver gives up.
+    const complaints = text(child.stderr);
     const ended = new Promise<string | null>((resolve) => child.on('close', (_, signal) => resolve(signal)));
     child.stdin.end(queue.map((path) => `${unknown.get(path)!.subgroupSize ?? 0} ${codeOf(path)}\n`).join(''));
     for await (const line of createInterface(child.stdout)) if (line.endsWith('}')) settle(line);
     const signal = await ended;
     if (queue.length === 0) break;
-    if (signal !== 'SIGSEGV' && signal !== 'SIGABRT') throw new ScoriaError(`${driver.device}'s driver did not finish`);
+    if (signal !== 'SIGSEGV' && signal !== 'SIGABRT')
+      throw new ScoriaError(`${driver.device}'s driver did not finish:\n${await complaints}`);
     settle('{"result": -13}');
   }
   return paths.map((path) => interpret(JSON.parse(readFileSync(path, 'utf8')) as Statistics['reported']));

@@ -1,14 +1,14 @@
-/** Creates a model's pipeline through the layer, on a Mesa driver and under the validation layer. */
+/** Loads a model through the layer and submits one run, on a Mesa driver and under the validation layer. */
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { ScoriaError } from '../../src/base/errors.js';
 import type { DeviceProfile } from '../../src/compiler/plan/device.js';
-import { graphToVgf } from '../../src/formats/convert/convert.js';
-import { encodeVgf } from '../../src/formats/vgf/index.js';
-import type { Graph } from '../../src/graph/ir.js';
 import { VALIDATION_LAYER } from '../../src/gpu/vulkan/layers.js';
-import { PACKAGE_ROOT } from '../../src/host/package.js';
+import { cacheFolder } from '../../src/host/cache.js';
+import { PACKAGE_ROOT, RUNTIME_FOLDER } from '../../src/host/package.js';
+import { cachedFolder, unpackPackages } from '../platforms/debian.js';
+import { PACKAGES_FOLDER, unpackArchive } from '../platforms/packages.js';
 import { validationLayerFolder } from '../setup/vulkan-stack.js';
 import type { MesaDriver } from './drivers.js';
 
@@ -18,37 +18,61 @@ export interface Validation {
   readonly messages: readonly string[];
 }
 
-const built = (file: string): string => JSON.stringify(pathToFileURL(join(PACKAGE_ROOT, 'dist', file)).href);
+/** Node, Scoria and the validation layer, for the driver's processor. */
+interface Stack {
+  readonly node: string;
+  readonly scoria: string;
+  readonly env: NodeJS.ProcessEnv;
+}
+
+async function stackFor({ isEmulated }: MesaDriver): Promise<Stack> {
+  if (!isEmulated)
+    return { node: process.execPath, scoria: PACKAGE_ROOT, env: { VK_ADD_LAYER_PATH: validationLayerFolder() } };
+  const prefix = join(cacheFolder(), 'platforms/archive-arm64');
+  unpackArchive(PACKAGES_FOLDER, 'aarch64-unknown-linux-gnu', prefix);
+  const root = await cachedFolder('validation-arm64', (folder) =>
+    unpackPackages(folder, 'arm64', ['nodejs', 'vulkan-validationlayers']),
+  );
+  const env = { QEMU_LD_PREFIX: root, VK_ADD_LAYER_PATH: join(root, 'usr/share/vulkan/explicit_layer.d') };
+  return { node: join(root, 'usr/bin/node'), scoria: join(prefix, RUNTIME_FOLDER), env };
+}
 
 /** It must stay one process, as only the first is started through the driver's dynamic linker. */
-const PROGRAM = `
-  import { readFileSync } from 'node:fs';
-  import { Device } from ${built('gpu/compute/index.js')};
-  import { deviceProfile } from ${built('gpu/compute/graph-pipeline.js')};
-  import { flushMessages } from ${built('gpu/vulkan/messenger.js')};
-  import { loadModel } from ${built('index.js')};
-  const messages = [];
-  const device = Device.open({ validation: true, log: ({ text }) => messages.push(text) });
-  const model = loadModel(readFileSync(0), { device });
-  model.session();
-  model.dispose();
-  const profile = deviceProfile(device);
-  device.dispose();
-  flushMessages();
-  console.log(JSON.stringify({ profile, messages }));
-`;
+function programFor({ scoria }: Stack): string {
+  const built = (file: string): string => JSON.stringify(pathToFileURL(join(scoria, 'dist', file)).href);
+  return `
+    import { readFileSync } from 'node:fs';
+    import { byteSize } from ${built('base/shape.js')};
+    import { Device } from ${built('gpu/compute/index.js')};
+    import { deviceProfile } from ${built('gpu/compute/graph-pipeline.js')};
+    import { flushMessages } from ${built('gpu/vulkan/messenger.js')};
+    import { loadModel } from ${built('index.js')};
+    const messages = [];
+    const device = Device.open({ validation: true, log: ({ text }) => messages.push(text) });
+    const model = loadModel(readFileSync(0), { device });
+    model.runSync(model.inputs.map(({ element, shape }) => ({ element, shape, bytes: new Uint8Array(byteSize({ element, shape })) })));
+    model.dispose();
+    const profile = deviceProfile(device);
+    device.dispose();
+    flushMessages();
+    console.log(JSON.stringify({ profile, messages }));
+  `;
+}
 
-export function validateOn({ device, command, env, isEmulated }: MesaDriver, graph: Graph): Validation {
-  if (isEmulated) throw new ScoriaError(`the driver of ${device} is for another processor than the layer`);
-  const [program, ...args] = [...command, process.execPath, '--input-type=module', '--eval', PROGRAM];
-  // Beneath the loader, validation sees the drivers' own implicit layers at work too.
-  const layers = { VK_ADD_LAYER_PATH: validationLayerFolder(), VK_INSTANCE_LAYERS: VALIDATION_LAYER };
-  const options = {
-    env: { ...process.env, ...env, ...layers },
-    input: encodeVgf(graphToVgf(graph)),
-    encoding: 'utf8',
-  } as const;
-  const { status, signal, stdout, stderr } = spawnSync(program, args, options);
-  if (status !== 0) throw new ScoriaError(`the layer failed on ${device} (${signal ?? status}): ${stderr}`);
-  return JSON.parse(stdout.slice(stdout.indexOf('{'))) as Validation;
+export async function validateOn(driver: MesaDriver, vgf: Uint8Array): Promise<Validation> {
+  const stack = await stackFor(driver);
+  const [program, ...args] = [...driver.command, stack.node, '--input-type=module', '--eval', programFor(stack)];
+  const env = {
+    ...process.env,
+    ...driver.env,
+    ...stack.env,
+    // Beneath the loader, validation sees the drivers' own implicit layers at work too.
+    VK_INSTANCE_LAYERS: VALIDATION_LAYER,
+    // Models share many kernels, and most outlast a change to the compiler.
+    MESA_SHADER_CACHE_DISABLE: 'false',
+    MESA_SHADER_CACHE_DIR: join(cacheFolder(), 'statistics/mesa'),
+  };
+  const { status, signal, stdout, stderr } = spawnSync(program, args, { env, input: vgf, encoding: 'utf8' });
+  if (status !== 0) throw new ScoriaError(`the layer failed on ${driver.device} (${signal ?? status}): ${stderr}`);
+  return JSON.parse(stdout.slice(stdout.indexOf('{"profile"'))) as Validation;
 }

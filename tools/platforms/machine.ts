@@ -8,6 +8,8 @@ export interface Machine {
   readonly run: (program: string, args: readonly string[]) => Promise<string>;
   /** The path of its Node. */
   readonly node: string;
+  /** The program and arguments that start the `scoria` command of the archive that is unpacked in `prefix`. */
+  readonly archiveCommand: (prefix: string) => readonly string[];
   /** Tries what is particular to the platform, on an unpacked archive and an npm install that both work. */
   readonly checkMore?: (trial: Trial) => Promise<void>;
 }

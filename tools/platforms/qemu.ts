@@ -2,9 +2,11 @@
 import { existsSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { lavapipeUnder } from '../../src/host/cache.js';
+import { RUNTIME_FOLDER } from '../../src/host/package.js';
 import { run } from '../support/process.js';
 import { cachedFolder, provideProgram, unpackPackages } from './debian.js';
 import type { Machine } from './machine.js';
+import { privateNode } from './packages.js';
 
 export async function qemuMachine(): Promise<Machine> {
   await provideProgram('qemu-aarch64', 'qemu-user');
@@ -16,10 +18,13 @@ export async function qemuMachine(): Promise<Machine> {
   const env = { VK_DRIVER_FILES: lavapipeUnder(join(root, 'usr')) };
   // Qemu's default processor has pointer authentication and scalable vectors, which are slow to emulate.
   const options = ['-cpu', 'neoverse-n1', '-L', root];
+  const node = join(root, 'usr/bin/node');
   return {
     name: 'qemu',
     cmakeArguments: ['-DCMAKE_SYSTEM_NAME=Linux', '-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++'],
     run: (program, args) => run('qemu-aarch64', [...options, program, ...args], { env, capture: true }),
-    node: join(root, 'usr/bin/node'),
+    node,
+    // Qemu cannot follow a shell script into its program, so this chooses the Node as the script does.
+    archiveCommand: (prefix) => [privateNode(prefix) ?? node, join(prefix, RUNTIME_FOLDER, 'dist/cli/main.js')],
   };
 }

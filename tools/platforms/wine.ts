@@ -35,6 +35,7 @@ export async function wineMachine(): Promise<Machine> {
       '-DCMAKE_EXE_LINKER_FLAGS=-static',
     ],
     ...machineFor('ordinary'),
+    archiveCommand: (prefix) => ['cmd', '/c', join(prefix, 'bin/scoria.cmd')],
     checkMore: (trial) => checkElevated(machineFor('elevated'), trial),
   };
 }

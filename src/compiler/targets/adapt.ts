@@ -1,4 +1,5 @@
 /** From what a driver reports to what kernels may use. */
+import { ELEMENT_BYTES } from '../../base/element.js';
 import type { DeviceFeatures, DeviceProfile, MatrixShape, Traits } from '../plan/device.js';
 import type { Target } from './target.js';
 
@@ -14,11 +15,22 @@ function sidesOf({ m, n, k }: MatrixShape): string {
   return `${m}x${n}x${k}`;
 }
 
+/**
+ * Products take the largest usable shape. So one whose operands and sums alone would fill half of a subgroup's registers
+ * is left out, in favour of a smaller one.
+ */
+function leavesRoom({ m, n, k, operand, accumulator }: MatrixShape, subgroupSize: number, target: Target): boolean {
+  const words = ((m + n) * k * ELEMENT_BYTES[operand] + m * n * ELEMENT_BYTES[accumulator]) / 4;
+  return 2 * words <= subgroupSize * target.threadRegisters;
+}
+
 /** The device with its target's corrections, subgroup size and limits. */
 export function usableDevice(device: DeviceProfile, target: Target): DeviceProfile {
   const { matrices } = target;
-  const matrixShapes = device.matrixShapes.filter((shape) => matrices === 'all' || matrices.includes(sidesOf(shape)));
   const subgroupSize = target.subgroupSizes.find((size) => device.subgroupSizes.includes(size)) ?? device.subgroupSize;
+  const matrixShapes = device.matrixShapes.filter(
+    (shape) => (matrices === 'all' || matrices.includes(sidesOf(shape))) && leavesRoom(shape, subgroupSize, target),
+  );
   const features = { ...device.features, ...NO_TRAITS, ...target.features };
   features.packedHalves &&= features.float16;
   features.workgroupMatrices &&= matrixShapes.length > 0;
