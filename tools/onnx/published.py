@@ -1,24 +1,34 @@
 """Downloads published models, and writes ONNX Runtime's answers for published.ts to compare with.
 
-python tools/onnx/published.py FOLDER [piper | kokoro | whisper | smollm ...]
+python tools/onnx/published.py FOLDER [piper | kokoro | whisper | smollm ...] [--kokoro-voice FILE]
 """
 
+import argparse
 import json
 import subprocess
 import sys
 import wave
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 import onnxruntime
 from numpy.typing import NDArray
 
 Arrays = dict[str, NDArray[Any]]
 
-FOLDER = Path(sys.argv[1]).resolve()
+PARSER = argparse.ArgumentParser(description=__doc__)
+PARSER.add_argument("folder", type=Path)
+PARSER.add_argument("families", nargs="*")
+PARSER.add_argument("--kokoro-voice", type=Path, help="a voice's .bin file, in place of af_heart from the hub")
+ARGUMENTS = PARSER.parse_intermixed_args()
+
+FOLDER: Path = ARGUMENTS.folder.resolve()
 VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 PHONEMES = "ðə wˈɛðɚ ɪz nˈaɪs tədˈeɪ."  # noqa: RUF001
+KOKORO = "onnx-community/Kokoro-82M-v1.0-ONNX"
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
@@ -37,13 +47,42 @@ def session(model: Path) -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(model, options)
 
 
-def write(name: str, model: Path, inputs: Arrays, expected: NDArray[Any], **settings: object) -> None:
-    """`expected` is the model's first output."""
+def write(
+    name: str, model: Path, inputs: Arrays, outputs: Arrays, nudged: Sequence[NDArray[Any]] = (), **settings: object
+) -> None:
+    """`nudged` has the first output again, after a change that is no more than rounding."""
     folder = FOLDER / "cases" / name
     folder.mkdir(parents=True, exist_ok=True)
-    for key, array in {**inputs, "expected": expected.astype(np.float32)}.items():
-        np.save(folder / f"{key}.npy", array)
-    (folder / "case.json").write_text(json.dumps({"model": str(model), "inputs": list(inputs), **settings}))
+    for role, arrays in {"input": inputs.values(), "output": outputs.values(), "nudged": nudged}.items():
+        for at, array in enumerate(arrays):
+            np.save(folder / f"{role}-{at}.npy", array if role == "input" else array.astype("f"))
+    case = {"model": str(model), "inputs": list(inputs), "outputs": list(outputs), "nudged": len(nudged)}
+    (folder / "case.json").write_text(json.dumps(case | settings))
+
+
+def nudges(inputs: Arrays, name: str) -> list[Arrays]:
+    return [inputs | {name: np.nextafter(inputs[name], side)} for side in np.array([-np.inf, np.inf], "f")]
+
+
+def cut_model(
+    name: str, model: Path, inputs: Arrays, cuts: Sequence[str], probes: Sequence[str] = ()
+) -> tuple[Path, Arrays, Arrays]:
+    """Returns a copy of the model that is cut before the steps that magnify rounding, with its inputs and its outputs.
+
+    A tensor at a cut becomes an output, and its readers take ONNX Runtime's value of it as an input. `probes` only become outputs.
+    """
+    proto, path = onnx.load(model), FOLDER / f"{name}.onnx"
+    graph = proto.graph
+    names = [*probes, *cuts, graph.output[0].name]
+    graph.output.extend(onnx.ValueInfoProto(name=each) for each in names[:-1])
+    onnx.save(proto, path)
+    outputs = dict(zip(names, session(path).run(names, inputs)))
+    given = {f"given {cut}": outputs[cut] for cut in cuts}
+    for node in graph.node:
+        node.input[:] = [f"given {each}" if each in cuts else each for each in node.input]
+    graph.input.extend(onnx.helper.make_tensor_value_info(x, onnx.TensorProto.FLOAT, given[x].shape) for x in given)
+    onnx.save(proto, path)
+    return path, inputs | given, outputs
 
 
 def piper() -> NDArray[Any]:
@@ -53,7 +92,7 @@ def piper() -> NDArray[Any]:
     ids = [table[phoneme][0] for phoneme in f"^_{'_'.join(PHONEMES)}_$"]
     inputs = {"input": np.array([ids]), "input_lengths": np.array([len(ids)]), "scales": np.array([0, 1, 0], "f")}
     [sound] = session(model).run(None, inputs)
-    write("piper", model, inputs, sound)
+    write("piper", model, inputs, {"output": sound})
     speech: NDArray[Any] = np.interp(np.arange(0, sound.size, 22050 / 16000), np.arange(sound.size), sound.ravel())
     with wave.open(str(FOLDER / "speech.wav"), "wb") as file:
         file.setparams((1, 2, 16000, 0, "NONE", ""))
@@ -62,20 +101,24 @@ def piper() -> NDArray[Any]:
 
 
 def kokoro() -> None:
-    """The style is made up, so that no voice file is needed."""
-    model = download("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx")
-    style = np.random.default_rng(1).normal(0, 0.1, (1, 256)).astype("f")
-    inputs = {"input_ids": np.array([[0, 50, 83, 54, 156, 57, 135, 0]]), "style": style, "speed": np.ones(1, "f")}
-    runtime = session(model)
-    [sound] = runtime.run(None, inputs)
-    write("kokoro", model, inputs, sound)
-    # The phase of its source is ill-conditioned. This shows how far ONNX Runtime's own result moves by rounding.
-    nudged = [runtime.run(None, inputs | {"style": np.nextafter(style, side)})[0] for side in np.array([-9, 9], "f")]
-    write("kokoro", model, inputs, sound, spread=max(distance(other, sound) for other in nudged))
-
-
-def distance(actual: NDArray[Any], expected: NDArray[Any]) -> float:
-    return float(np.linalg.norm(actual - expected) / np.linalg.norm(expected))
+    """A voice has a style for each length of text."""
+    model = download(KOKORO, "onnx/model.onnx")
+    table = json.loads(download(KOKORO, "tokenizer.json").read_text())["model"]["vocab"]
+    styles = np.fromfile(ARGUMENTS.kokoro_voice or download(KOKORO, "voices/af_heart.bin"), "<f4").reshape(-1, 1, 256)
+    ids = [table[phoneme] for phoneme in PHONEMES]
+    inputs = {"input_ids": np.array([[0, *ids, 0]]), "style": styles[len(ids)], "speed": np.ones(1, "f")}
+    steps = ("m_source/l_sin_gen/Transpose_3", "Reshape_3", "STFT", "Where_1")
+    phase, source, spectrum, angles = (f"/decoder/decoder/generator/{name}_output_0" for name in steps)
+    # The model takes the angles of its source's spectrum, which between voiced sounds is all rounding noise. That noise is much
+    # the same for neighbouring inputs, so the spread is taken with the angles of a transform in doubles.
+    path, feed, outputs = cut_model("kokoro-angles", model, inputs, [angles], [source])
+    frames = np.lib.stride_tricks.sliding_window_view(outputs[source].ravel(), 20)[::5]
+    exact = np.angle(np.fft.rfft(frames * np.hanning(21)[:20])).T[None].astype("f")
+    nudged = session(path).run(["waveform"], feed | {f"given {angles}": exact})
+    write("kokoro", model, inputs, {"waveform": outputs["waveform"]}, nudged, isSound=True)
+    # Where it is voiced, the source is a sine of thousands of radians.
+    probes = ["/encoder/Gather_output_0", "/decoder/decoder/Unsqueeze_output_0"]  # The durations, and the pitch.
+    write("kokoro-cut", *cut_model("kokoro-cut", model, inputs, [phase, spectrum], probes))
 
 
 def log_mel(speech: NDArray[Any]) -> NDArray[Any]:
@@ -107,12 +150,15 @@ def greedy(name: str, model: Path, prompt: list[int], count: int, inputs: Arrays
         ids, length = tokens[-1:] or prompt, len(prompt) + len(tokens)
         offered = inputs | cache | {"input_ids": np.array([ids]), "attention_mask": np.ones((1, length), np.int64)}
         offered |= {"position_ids": np.arange(length)[None, -len(ids) :], "use_cache_branch": np.array([bool(tokens)])}
-        logits, *presents = runtime.run(outputs, {key: offered[key] for key in ports})
+        feed = {key: offered[key] for key in ports}
+        logits, *presents = runtime.run(outputs, feed)
         cache |= {key.replace("present", "past_key_values"): x for key, x in zip(outputs[1:], presents) if x.size}
         if not tokens:
             first = logits
+            others = [each for key in inputs for each in nudges(feed, key)]
+            nudged = [runtime.run(["logits"], each)[0] for each in others]
         tokens.append(int(logits[0, -1].argmax()))
-    write(name, model, inputs, first, prompt=prompt, tokens=tokens)
+    write(name, model, inputs, {"logits": first}, nudged, prompt=prompt, tokens=tokens)
 
 
 def whisper() -> None:
@@ -123,10 +169,14 @@ def whisper() -> None:
             for part in ("encoder_model", "decoder_model_merged")
         )
         runtime = session(encoder)
-        [states] = runtime.run(["last_hidden_state"], inputs)
+        feeds = [inputs, *nudges(inputs, "input_features")]
+        states, *nudged = (runtime.run(["last_hidden_state"], each)[0] for each in feeds)
+        write(f"whisper-encoder{suffix}", encoder, inputs, {"last_hidden_state": states}, nudged)
         # A value that is rounded to another step in one layer changes all the layers after it.
-        [nudged] = runtime.run(["last_hidden_state"], {key: x * np.float32(1 + 2**-22) for key, x in inputs.items()})
-        write(f"whisper-encoder{suffix}", encoder, inputs, states, spread=distance(nudged, states))
+        rounded = [node.input[0] for node in onnx.load(encoder).graph.node if node.op_type == "DynamicQuantizeLinear"]
+        if rounded:
+            name = f"whisper-encoder{suffix}-cut"
+            write(name, *cut_model(name, encoder, inputs, [x for x in rounded if x not in inputs]))
         prompt = [50258, 50259, 50359, 50363]
         greedy(f"whisper-decoder{suffix}", decoder, prompt, 20, {"encoder_hidden_states": states}, end=50257)
 
@@ -145,5 +195,5 @@ def smollm() -> None:
 
 if __name__ == "__main__":
     FAMILIES = {"piper": piper, "kokoro": kokoro, "whisper": whisper, "smollm": smollm}
-    for family in sys.argv[2:] or FAMILIES:
+    for family in ARGUMENTS.families or FAMILIES:
         FAMILIES[family]()

@@ -3,10 +3,10 @@
  *
  *     npx tsx tools/onnx/published.ts DEVICE FOLDER/cases/*
  *
- * The distance is the norm of the difference, as a share of that of ONNX Runtime's first output. A decoder must choose all
- * the same tokens. Any other model passes at 1e-3, or at twice the spread: the distance by which ONNX Runtime's own
- * result moves when an input changes in its last bits. Where the spread is large, only the shape can be compared, and the
- * case stays open.
+ * The distance is the norm of the difference, as a share of that of ONNX Runtime's output, and is infinite for another
+ * shape. Each output passes at 1e-3, or at twice the spread: the distance by which ONNX Runtime's own result moves by
+ * rounding, as when an input changes in its last bit. A decoder must choose all the same tokens, and one with no spread is
+ * judged by those alone. Sounds whose phase is ill-conditioned are compared by the magnitudes of their spectra.
  */
 import { readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
@@ -20,12 +20,18 @@ import { loadModel, type Model } from '../../src/runtime/model.js';
 interface Case {
   readonly model: string;
   readonly inputs: readonly string[];
-  readonly spread?: number;
+  readonly outputs: readonly string[];
+  /** How many results of nudged inputs there are. */
+  readonly nudged: number;
+  readonly isSound?: boolean;
   readonly prompt?: readonly number[];
   readonly tokens?: readonly number[];
 }
 
-const MOST_SPREAD = 0.1;
+const MOST_DISTANCE = 1e-3;
+/** A wider spread would let nearly anything pass. */
+const MOST_SPREAD = 0.15;
+const [FRAME, HOP] = [512, 128];
 
 type Tensors = Readonly<Record<string, HostTensor>>;
 
@@ -34,9 +40,21 @@ function readArray(folder: string, name: string): HostTensor {
   return npyToTensor(array, array.dtype === 'int64' ? 'i32' : 'f32');
 }
 
-function distance(actual: HostTensor, expected: HostTensor): number {
+/** The magnitudes of a short-time Fourier transform with a Hann window. */
+function spectrum(sound: Float64Array): Float64Array {
+  const [cos, sin] = [Math.cos, Math.sin].map((wave) => range(FRAME).map((at) => wave((2 * Math.PI * at) / FRAME)));
+  const frames = range(Math.floor((sound.length - FRAME) / HOP) + 1).flatMap((frame) => {
+    const samples = cos.map((x, at) => sound[frame * HOP + at] * (1 - x));
+    const part = (wave: number[], bin: number): number =>
+      samples.reduce((total, x, at) => total + x * wave[(at * bin) % FRAME], 0);
+    return range(FRAME / 2 + 1).map((bin) => Math.hypot(part(cos, bin), part(sin, bin)));
+  });
+  return Float64Array.from(frames);
+}
+
+function distance(actual: HostTensor, expected: HostTensor, isSound: boolean = false): number {
   if (`${actual.shape}` !== `${expected.shape}`) return Infinity;
-  const [values, wanted] = [actual, expected].map(tensorValues);
+  const [values, wanted] = [actual, expected].map(tensorValues).map((list) => (isSound ? spectrum(list) : list));
   const norm = (list: Float64Array): number => Math.sqrt(list.reduce((total, x) => total + x * x, 0));
   return norm(wanted.map((x, at) => x - values[at])) / norm(wanted);
 }
@@ -64,27 +82,32 @@ function generate(model: Model, given: Tensors, prompt: readonly number[], count
   return [first!, tokens];
 }
 
-const [device, ...folders] = process.argv.slice(2);
-for (const folder of folders) {
-  const {
-    prompt,
-    tokens = [],
-    spread = 0,
-    ...paths
-  } = JSON.parse(readFileSync(join(folder, 'case.json'), 'utf8')) as Case;
-  const inputs = Object.fromEntries(paths.inputs.map((name) => [name, readArray(folder, name)]));
-  using model = loadModel(paths.model, { device });
-  const [output, chosen] = prompt
-    ? generate(model, inputs, prompt, tokens.length)
-    : [model.runSync(inputs, { outputs: [0] })[0], []];
-  const found = distance(output, readArray(folder, 'expected'));
-  const differs = chosen.findIndex((token, at) => token !== tokens[at]);
-  const passes = prompt ? differs < 0 : found <= Math.max(1e-3, 2 * spread);
-  const detail = prompt
-    ? `the first ${differs < 0 ? tokens.length : differs} of ${tokens.length} tokens are the same`
-    : `spread ${spread.toExponential(1)}`;
-  console.log(
-    `${!passes ? 'FAIL' : spread > MOST_SPREAD ? 'open' : 'ok  '} ${basename(folder)}: distance ${found.toExponential(1)}, ${detail}`,
-  );
+function report(passes: boolean, subject: string, finding: string): void {
+  console.log(`${passes ? 'ok  ' : 'FAIL'} ${subject}: ${finding}`);
   if (!passes) process.exitCode = 1;
 }
+
+function compare(folder: string, device: string): void {
+  const testCase = JSON.parse(readFileSync(join(folder, 'case.json'), 'utf8')) as Case;
+  const { outputs, prompt, tokens = [], isSound } = testCase;
+  const inputs = Object.fromEntries(testCase.inputs.map((name, at) => [name, readArray(folder, `input-${at}`)]));
+  const expected = outputs.map((_, at) => readArray(folder, `output-${at}`));
+  const spreads = range(testCase.nudged).map((at) => distance(readArray(folder, `nudged-${at}`), expected[0], isSound));
+  const spread = Math.max(0, ...spreads);
+  using model = loadModel(testCase.model, { device });
+  const [first, chosen] = prompt ? generate(model, inputs, prompt, tokens.length) : [];
+  const results = first ? [first] : model.runSync(inputs, { outputs });
+  const allowed = prompt && spreads.length === 0 ? Number.MAX_VALUE : Math.max(MOST_DISTANCE, 2 * spread);
+  results.forEach((result, at) => {
+    const found = distance(result, expected[at], isSound);
+    const finding = `distance ${found.toExponential(1)}${spreads.length > 0 ? `, spread ${spread.toExponential(1)}` : ''}`;
+    report(found <= allowed && spread <= MOST_SPREAD, `${basename(folder)}, ${outputs[at]}`, finding);
+  });
+  if (!chosen) return;
+  const differs = chosen.findIndex((token, at) => token !== tokens[at]);
+  const same = differs < 0 ? tokens.length : differs;
+  report(differs < 0, basename(folder), `the first ${same} of ${tokens.length} tokens are the same`);
+}
+
+const [device, ...folders] = process.argv.slice(2);
+for (const folder of folders) compare(folder, device);

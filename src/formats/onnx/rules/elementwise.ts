@@ -6,12 +6,13 @@ import * as m from '../arithmetic.js';
 import { type Call, type OnnxRule, type OnnxRules } from '../call.js';
 import * as f from '../functions.js';
 import type { ImportedTensor } from '../tensor.js';
+import { withRealBins } from '../phase.js';
 import { type DataType, dataTypeOf, FLOAT, INT32, INT64, isFloatType, requireWhole } from '../types.js';
 
 /** Exporters guard against masks that hide everything. With a constant mask, such a guard falls away. */
 function where(call: Call): ImportedTensor {
   const [condition, then, otherwise] = [0, 1, 2].map((index) => call.input(index));
-  const chosen = m.select(condition, then, otherwise);
+  const chosen = withRealBins(call, m.select(condition, then, otherwise));
   const isNever = sameShape(otherwise.shape, chosen.shape) && condition.values()?.every((value) => value === 0);
   return isNever ? otherwise : chosen;
 }
