@@ -24,6 +24,8 @@ export interface NodeCase {
   readonly atol: number;
   /** Why TOSA cannot hold the case's tensors, if Python can tell. */
   readonly outside?: string;
+  /** Whether ONNX Runtime passes the case. It is asked only of DFT and TopK. */
+  readonly runtimePasses?: boolean;
   readonly model: string;
   readonly inputs: readonly string[];
   readonly outputs: readonly { readonly shape: number[]; readonly values: string }[];

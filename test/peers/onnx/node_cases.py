@@ -10,6 +10,7 @@ import warnings
 
 import numpy as np
 import onnx
+import onnxruntime
 from onnx.backend.test.case.node import collect_testcases
 
 
@@ -29,6 +30,15 @@ def operators_of(graph):
                 yield from operators_of(attribute.g)
 
 
+def runtime_passes(case, inputs, outputs):
+    try:
+        session = onnxruntime.InferenceSession(case.model.SerializeToString())
+    except onnxruntime.capi.onnxruntime_pybind11_state.NotImplemented:
+        return False
+    results = session.run(None, {port.name: array for port, array in zip(case.model.graph.input, inputs)})
+    return all(np.allclose(a, b, case.rtol, case.atol) for a, b in zip(results, outputs))
+
+
 def describe(case):
     graph, (inputs, outputs) = case.model.graph, case.data_sets[0]
     entry = {"name": case.name, "operators": sorted(set(operators_of(graph))), "rtol": case.rtol, "atol": case.atol}
@@ -37,6 +47,8 @@ def describe(case):
     inputs, outputs = [as_array(value) for value in inputs], [as_array(value) for value in outputs]
     if any(array.dtype.kind in "OUSc" for array in inputs + outputs):
         return entry | {"outside": "an element type that TOSA lacks"}
+    if entry["operators"] in (["DFT"], ["TopK"]):
+        entry["runtimePasses"] = runtime_passes(case, inputs, outputs)
     return entry | {
         "model": encode(case.model),
         "inputs": [encode(onnx.numpy_helper.from_array(array, port.name)) for array, port in zip(inputs, graph.input)],

@@ -100,6 +100,12 @@ test('every node test passes, or is beyond TOSA', async () => {
   console.log(`${passed.length} of ${cases.length} node tests pass`);
   expect(failures).toEqual([]);
   expect(passed.length).toBeGreaterThanOrEqual(1675);
+  const missed = cases.filter((each) => each.runtimePasses !== undefined && !passed.includes(each));
+  expect(missed.map(({ name, runtimePasses }) => [name, runtimePasses])).toEqual([
+    ['test_dft_inverse_opset19', false],
+    ['test_dft_inverse', false],
+    ['test_top_k_uint64', false],
+  ]);
   const covered = new Set(passed.flatMap(({ operators }) => operators));
   expect(ONNX_OPERATORS.filter((operator) => !covered.has(operator) && !TESTED_ELSEWHERE.test(operator))).toEqual([]);
 });
