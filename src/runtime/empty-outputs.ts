@@ -14,8 +14,8 @@ export function outputNotes({ model }: Workload): readonly OutputNote[] {
 export function outputPorts(workload: Workload): Port[] {
   const notes = outputNotes(workload);
   return visibleOutputs(workload).map((resource, at) => {
-    const port = portOf(resource);
-    return { ...port, shape: notes[at]?.emptyShape ?? port.shape };
+    const [port, shape] = [portOf(resource), notes[at]?.emptyShape];
+    return shape ? { ...port, shape } : port;
   });
 }
 

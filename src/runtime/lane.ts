@@ -56,17 +56,25 @@ export class RunLane {
   }
 
   batch(queue: Queue, parts: readonly BatchPart[]): Batch {
-    const { session, batches } = this;
+    const { batches } = this;
     let key = `${numberOf(queue)}`;
     for (const part of parts) key += `,${part.key}`;
-    const batch = batches.get(key) ?? session.own(new Batch(session.device, queue));
-    if (!batches.delete(key)) orDispose(batch, () => parts.forEach((part) => batch.add(...part.commands(batch))));
+    const batch = batches.get(key) ?? this.newBatch(queue, parts);
+    batches.delete(key);
     batches.set(key, batch);
-    if (batches.size > MOST_BATCHES) {
-      const [[oldestKey, oldest]] = batches;
-      batches.delete(oldestKey);
-      oldest.dispose();
+    return batch;
+  }
+
+  /** Each new state, and each run of a staged model, brings new tensors. The batches of those that are gone make room. */
+  private newBatch(queue: Queue, parts: readonly BatchPart[]): Batch {
+    const { session, batches } = this;
+    for (const [key, old] of batches) {
+      if (batches.size < MOST_BATCHES && !old.isStale) continue;
+      batches.delete(key);
+      old.dispose();
     }
+    const batch = session.own(new Batch(session.device, queue));
+    orDispose(batch, () => parts.forEach((part) => batch.add(...part.commands(batch))));
     return batch;
   }
 }

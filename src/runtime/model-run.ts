@@ -51,7 +51,7 @@ export interface RunInput {
 }
 
 /** What a run needs of a specialization. A staged model has one only once it knows its outputs. */
-export interface RunTarget extends Pick<ShapedRunner, 'used' | 'outputs'> {
+export interface RunTarget extends Pick<ShapedRunner, 'used' | 'outputs' | 'anticipate'> {
   readonly runner: Pick<Runner, 'start'>;
   readonly base: { readonly workload: { readonly outputs: readonly Pick<WorkloadResource, 'format' | 'shape'>[] } };
 }
@@ -172,7 +172,7 @@ export class ModelRun {
 
   /** The state moves on only when the run has succeeded. */
   private submit(
-    { runner, base, used, outputs }: RunTarget,
+    { runner, base, used, outputs, anticipate }: RunTarget,
     inputs: readonly RunInput[],
     targets: RunnerTarget[],
     isAwaited: boolean,
@@ -180,14 +180,16 @@ export class ModelRun {
     const { state } = this.options;
     for (const link of state?.links ?? []) {
       const { output } = link;
+      const { into } = targets[output];
       const keep = state?.spareFor(link, outputs[output], base.workload.outputs[output]);
-      targets[output] = keep ? { ...targets[output], keep } : targets[output].into === 'nowhere' ? {} : targets[output];
+      targets[output] = { into: keep || into !== 'nowhere' ? into : undefined, keep };
     }
     const pending = runner.start(
       used.map((at) => inputs[at].data),
       { targets, isAwaited },
     );
     if (!state) return pending;
+    anticipate?.();
     return finished(pending, (results) => {
       for (const link of state.links) state.advance(link, outputs[link.output].shape, results[link.output]);
       state.latestShapes = inputs.map(({ shape }) => shape);

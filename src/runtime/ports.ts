@@ -40,7 +40,7 @@ const ARRAY_TYPES: Readonly<Record<ElementType, readonly [ArrayType<TypedArray>,
 
 export function portOf({ name, kind, format, shape }: WorkloadResource): Port {
   const plain = elementOfFormat(format);
-  if (plain) return { name, shape, ...plain };
+  if (plain) return { name, shape, element: plain.element, unsigned: plain.unsigned };
   // A format of several components, such as an image's, is shown as those components.
   const { bytes, components } = formatInfo(format);
   const [, bits, numeric] = /^R(8|16|32)(?:[GBA]\1)*_(\w+)$/.exec(nameOfFormat(format)) ?? [];
@@ -59,7 +59,8 @@ export function arrayTypeOf({ element, unsigned }: Port): ArrayType<TypedArray> 
 export function outputOf(port: Port, bytes: Uint8Array, isScalar: boolean = false): ModelOutput {
   const View = arrayTypeOf(port) as unknown as new (buffer: ArrayBufferLike, at: number, length: number) => TypedArray;
   const data = new View(bytes.buffer, bytes.byteOffset, bytes.length / ELEMENT_BYTES[port.element]);
-  return { ...port, dims: isScalar ? [] : port.shape, bytes, data };
+  const { name, element, unsigned, shape } = port;
+  return { name, element, unsigned, shape, dims: isScalar ? [] : shape, bytes, data };
 }
 
 /** A scalar may come as `[]` or as `[1]`. */

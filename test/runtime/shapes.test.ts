@@ -169,6 +169,38 @@ describe('state', () => {
     expect(state.shapeOf('past_key_values.0.key')).toEqual([1, 263, 4]);
   });
 
+  it('of attention with one head shares a graph from its first token, and keeps no commands of earlier states', () => {
+    const cache = { dims: [1, 1, 'past', 16] };
+    const source = encodeModel({
+      inputs: { x: { dims: [1, 1, 48] }, past_key: cache, past_value: cache },
+      weights: { one: { dims: [1], type: TYPE.int32, values: [1] } },
+      nodes: [
+        ['Shape', 'past_key', 'length', { start: 2, end: 3 }],
+        ['Cast', 'length', 'last', { to: TYPE.int32 }],
+        ['Add', 'last one', 'total'],
+        [
+          'com.microsoft.GroupQueryAttention',
+          'x   past_key past_value last total',
+          'y present_key present_value',
+          { num_heads: 1, kv_num_heads: 1 },
+        ],
+      ],
+      outputs: ['y', 'present_key', 'present_value'],
+    });
+    using model = loadModel(source, { device });
+    using compiled = compiles();
+    using recorded = vi.spyOn(device.vk, 'allocateCommandBuffers');
+    using freed = vi.spyOn(device.vk, 'freeCommandBuffers');
+    const held = [1, 2, 3].map(() => {
+      using state = model.createState();
+      for (let token = 0; token < 20; token++) model.runSync([waves(48, token)], { state });
+      return recorded.mock.calls.length - freed.mock.calls.length;
+    });
+    // Extents of 0 and 1 are never padded.
+    expect(compiled).toHaveBeenCalledTimes(3);
+    expect(held[2]).toBe(held[1]);
+  });
+
   it.each([
     ['a device', device],
     ['the reference', 'reference'],

@@ -61,21 +61,23 @@ export function kindOfDescriptor(descriptorType: number | undefined): ResourceKi
 
 export function describeResource(
   entry: VgfResource,
-  identity: Pick<WorkloadResource, 'index' | 'name' | 'role' | 'access'>,
+  { index, name, role, access }: Pick<WorkloadResource, 'index' | 'name' | 'role' | 'access'>,
 ): WorkloadResource {
   const { descriptorType = -1, format, shape, strides, aliasGroup } = entry;
   const [kind, usage] = KINDS.get(descriptorType) ?? [];
   if (kind === undefined || usage === undefined) {
-    throw new UnsupportedError(
-      `${identity.name} has descriptor type ${descriptorType}, which is no tensor, buffer or image`,
-    );
+    throw new UnsupportedError(`${name} has descriptor type ${descriptorType}, which is no tensor, buffer or image`);
   }
   const { bytes, components } = formatInfo(format);
   const count = shape.includes(DYNAMIC) ? undefined : elementCount(shape);
   const byteLength = count === undefined ? undefined : (count * bytes) / (kind === 'image' ? components : 1);
-  const image = kind === 'image' ? describeImage(entry, identity.name) : undefined;
+  const image = kind === 'image' ? describeImage(entry, name) : undefined;
+  // A decoder describes all its ports for each token, and V8 takes microseconds to add members to a spread.
   return {
-    ...identity,
+    index,
+    name,
+    role,
+    access,
     kind,
     descriptorType,
     format,

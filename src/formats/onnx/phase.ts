@@ -26,7 +26,12 @@ export function withRealBins(where: Call, result: ImportedTensor): ImportedTenso
   const [y, x] = operandsOf(operandsOf(angle, 'Atan')[0], 'Div');
   if (!y || !x || !isSpectrum(y)) return result;
   const [isUpper, above, below] = operandsOf(turned, 'Where');
-  const applies = (step: ImportedTensor | undefined, op: string, operand: ImportedTensor | undefined, constant: number): boolean => {
+  const applies = (
+    step: ImportedTensor | undefined,
+    op: string,
+    operand: ImportedTensor | undefined,
+    constant: number,
+  ): boolean => {
     const [first, second] = operandsOf(step, op);
     return first === operand && second?.scalar() === Math.fround(constant);
   };

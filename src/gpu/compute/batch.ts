@@ -215,6 +215,12 @@ export class Batch extends DeviceObject {
     return new Task(recording.submission, finish);
   }
 
+  /** @internal Whether something that it needs has been disposed, so that it can never run again. */
+  get isStale(): boolean {
+    for (const object of this.needs) if (object.disposed) return true;
+    return false;
+  }
+
   private assertRunnable(): void {
     this.assertLive();
     for (const object of this.needs) object.assertLive();

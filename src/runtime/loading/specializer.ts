@@ -13,7 +13,7 @@ import { outputPorts, withEmptyOutputs } from '../empty-outputs.js';
 import { conversionOf, type ModelOptions } from '../model-options.js';
 import { ShapeHistory } from '../padding/history.js';
 import { PaddedRunner } from '../padding/padded-runner.js';
-import { fitAt, stepsTo, type PaddedFit, type Stride } from '../padding/stride.js';
+import type { PaddedFit } from '../padding/stride.js';
 import type { Port } from '../ports.js';
 import { ReferenceRunner } from '../reference-runner.js';
 import type { Runner } from '../runner.js';
@@ -22,6 +22,7 @@ import { Converter, type Conversion, type ConversionRequest } from './converter.
 import { HelperThread } from './helper-thread.js';
 import { unpack } from './portable.js';
 import type { ModelFace, Origin } from './reading.js';
+import { ServedShapes, touch } from './served-shapes.js';
 
 export interface ShapeRequest extends Partial<Pick<ConversionRequest, 'carried'>> {
   readonly shapes: readonly Shape[];
@@ -38,8 +39,8 @@ export interface ShapedRunner {
   /** For each input of the runner, its position among the model's. */
   readonly used: readonly number[];
   readonly outputs: readonly Port[];
-  /** The memory that it takes for itself, on the host. */
-  readonly bytes: number;
+  /** Readies the shapes that a state is expected to have next. Call it while the device works. */
+  readonly anticipate?: () => void;
 }
 
 export interface Subject {
@@ -57,27 +58,14 @@ export interface Subject {
 const DEFAULT_BYTES = 256 << 20;
 /** What a driver keeps for a graph's kernels cannot be asked, and is taken to be this much. */
 const KERNEL_BYTES = 8 << 20;
-/** The records of shapes that share padded graphs may take this much together, and at least this much for a port. */
-const MOST_FIT_BYTES = 64 << 20;
-const PORT_BYTES = 512;
 
 let specializers = 0;
-
-/** Moves an entry to the end, where the most recently used are. */
-function touch<T>(map: Map<string, T>, key: string): T | undefined {
-  const value = map.get(key);
-  if (value !== undefined && map.delete(key)) map.set(key, value);
-  return value;
-}
 
 export class Specializer extends Owned {
   /** The one specialization of a model whose shapes are fixed. */
   private fixed?: ShapedRunner;
   private readonly compiled = new Map<string, ShapedRunner['base']>();
-  private readonly served = new Map<string, ShapedRunner & { readonly key: string }>();
-  private servedBytes = 0;
-  private strides: (Pick<Conversion, 'key' | 'hasProbe'> & { readonly stride: Stride; readonly carried: string })[] =
-    [];
+  private readonly served = new ServedShapes();
   private readonly history: ShapeHistory;
   private converter?: Converter;
   private helper?: HelperThread;
@@ -109,20 +97,11 @@ export class Specializer extends Owned {
   }
 
   /** Undefined unless the shapes can run at once. */
-  find({ shapes, carried = [], isExact }: ShapeRequest): ShapedRunner | undefined {
+  find(request: ShapeRequest): ShapedRunner | undefined {
     if (this.fixed) return this.fixed;
-    const key = JSON.stringify(shapes);
-    const known = (name: string): ShapedRunner | undefined => {
-      const found = touch(this.served, name);
-      return found && touch(this.compiled, found.key) === found.base ? found : undefined;
-    };
-    const found = known(key) ?? (isExact ? undefined : known(`${key} ${carried.join()}`));
-    if (found || isExact) return found;
-    for (const { stride, ...conversion } of this.strides.filter((each) => each.carried === carried.join())) {
-      const steps = stepsTo(stride, shapes);
-      if (steps !== undefined) return this.serve({ shapes, carried }, { ...conversion, fit: fitAt(stride, steps) });
-    }
-    return undefined;
+    const found = this.served.find(request);
+    touch(this.compiled, found?.key ?? '');
+    return found;
   }
 
   obtainSync(request: ShapeRequest): ShapedRunner {
@@ -243,31 +222,18 @@ export class Specializer extends Owned {
       compiled.delete(oldKey);
       old.workload.dispose();
     }
-    this.strides = this.strides.filter((each) => compiled.has(each.key));
-    for (const [name, each] of this.served) if (!compiled.has(each.key)) this.forget(name);
+    this.served.keepOnly(compiled);
   }
 
-  private serve(request: ShapeRequest, conversion: Omit<Conversion, 'model'>): ShapedRunner {
-    const { key, fit, stride, hasProbe } = conversion;
-    const carried = (request.carried ?? []).join();
-    if (stride) this.strides.push({ key, hasProbe, stride, carried });
+  private serve(request: ShapeRequest, conversion: Conversion): ShapedRunner {
+    const { key, hasProbe } = conversion;
     const base = touch(this.compiled, key) as ShapedRunner['base'];
-    const padded = fit && { ...fit, exact: this.withProbe(fit.exact, request, conversion) };
-    const served = { ...this.specialization(base, padded), key };
-    const name = fit ? `${JSON.stringify(request.shapes)} ${carried}` : key;
-    this.forget(name);
-    this.served.set(name, served);
-    this.servedBytes += served.bytes;
-    for (const old of this.served.keys()) {
-      if (old === name || this.servedBytes <= MOST_FIT_BYTES) break;
-      this.forget(old);
-    }
-    return served;
-  }
-
-  private forget(name: string): void {
-    this.servedBytes -= this.served.get(name)?.bytes ?? 0;
-    this.served.delete(name);
+    return this.served.add(request, conversion, (shapes, fit) =>
+      this.specialization(
+        base,
+        fit && { exact: this.withProbe(fit.exact, { shapes }, { hasProbe }), extras: fit.extras },
+      ),
+    );
   }
 
   private specialization(base: ShapedRunner['base'], fit?: PaddedFit): ShapedRunner {
@@ -279,8 +245,7 @@ export class Specializer extends Owned {
     const used = workload.inputs.map(({ name }, at) =>
       workload.inputs.length === inputs.length ? at : inputs.findIndex((port) => port.name === name),
     );
-    const bytes = PORT_BYTES * workload.resources.length + sum(extras.map(({ length }) => length));
-    return { runner: withEmptyOutputs(runner), base, used, outputs: outputPorts(workload), bytes };
+    return { runner: withEmptyOutputs(runner), base, used, outputs: outputPorts(workload) };
   }
 
   private concerning<T>(work: () => T): T {

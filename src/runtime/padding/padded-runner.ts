@@ -16,7 +16,7 @@ export class PaddedRunner implements Runner {
       const target = request.targets?.[at];
       return { shape, into: target?.into, keep: target?.keep };
     });
-    return this.inner.start(this.padded(inputs), { ...request, targets });
+    return this.inner.start(this.padded(inputs), { targets, isAwaited: request.isAwaited });
   }
 
   measure(inputs: readonly RunnerInput[], options: MeasureOptions): Timings {

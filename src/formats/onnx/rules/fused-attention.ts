@@ -61,7 +61,11 @@ function appended(
     .expand(m.clamp(offsets, 0, count - 1), [batch, heads, length, 1])
     .reshape([batch * heads, length]);
   const spread = (): ImportedTensor => move.gatherEach(added.reshape([batch * heads, count, depth]), sources);
-  const fresh = count === 1 ? added : spread().reshape([batch, heads, length, depth]);
+  // With the axes in the cache's own order, the graph is the same for every length, even where there is only one head.
+  const fresh =
+    count === 1
+      ? added.with(added.packed(), added.type, [0, 1, 2, 3])
+      : spread().reshape([batch, heads, length, depth]);
   const old = move.padAxis(past, 2, 0, length - past.shape[2]);
   return m.select(m.less(offsets, 0), old, m.select(m.less(offsets, count), fresh, 0));
 }
