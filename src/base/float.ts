@@ -79,6 +79,9 @@ export function smallestNormal(type: FloatType): number {
   return powerOfTwo(1 - FLOAT_FORMATS[type].bias);
 }
 
+/** The least number that f16 rounds to infinity. */
+export const HALF_OVERFLOW = 65520;
+
 export function largestFinite(type: FloatType): number {
   return decodeFloat(type, FLOAT_FORMATS[type].largestBits);
 }

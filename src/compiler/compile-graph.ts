@@ -1,4 +1,7 @@
 /** The compiler's passes, in order: from a verified graph to a plan. */
+import { GraphError } from '../base/errors.js';
+import { sameShape } from '../base/shape.js';
+import { removeDeadNodes } from '../graph/dataflow.js';
 import type { BoundGraph, Graph } from '../graph/ir.js';
 import { printGraph } from '../graph/print.js';
 import { assembleSteps } from './assemble.js';
@@ -16,6 +19,7 @@ import { tile } from './passes/tile/index.js';
 import { type CompiledPlan, PLAN_VERSION } from './plan/plan.js';
 import type { CompilerHost, PortDescription } from './plan/request.js';
 import type { TiledGroup } from './schedule/form.js';
+import type { TensorRoute } from './schedule/group.js';
 import { printGroups, printLowered } from './schedule/print.js';
 import type { Options } from './settings.js';
 import { Storage } from './storage.js';
@@ -62,14 +66,28 @@ export function scheduleGraph(
   return { graph, setup, waves };
 }
 
+/** Takes the graph's last output from it, for kernels to reach by themselves. */
+function splitFlags({ graph, inputSlots, outputSlots }: BoundGraph): [BoundGraph, TensorRoute] {
+  const [{ type }, { set, binding, arrayElement }] = [graph.outputs.at(-1)!, outputSlots.at(-1)!];
+  if (type.element !== 'i32' || !sameShape(type.shape, [2]))
+    throw new GraphError('SCORIA_OVERFLOW_FLAGS needs a last output of i32[2]');
+  const rest = removeDeadNodes({ ...graph, outputs: graph.outputs.slice(0, -1) });
+  const descriptor = { set, binding, arrayElement, alignment: 4 };
+  return [
+    { graph: rest, inputSlots, outputSlots: outputSlots.slice(0, -1) },
+    { ...type, descriptor },
+  ];
+}
+
 export function compileGraph(
-  bound: BoundGraph,
+  whole: BoundGraph,
   resources: readonly PortDescription[],
   options: Options,
   { dump, onKernel }: Pick<CompilerHost, 'dump' | 'onKernel'> = {},
 ): CompiledPlan {
+  const [bound, overflowFlags] = options.watchesOverflow ? splitFlags(whole) : [whole];
   const { graph, setup, waves } = scheduleGraph(bound.graph, options, dump);
-  const library = new KernelLibrary(options.machine);
+  const library = new KernelLibrary(options.machine, overflowFlags);
   const resident = new Set(waves.flat().flatMap((group) => group.inputs.filter((input) => input.constant)));
   const storage = new Storage(graph, [...bound.inputSlots, ...bound.outputSlots], resources, resident, library.blobs);
   const total = setup.flat().length + waves.flat().length;

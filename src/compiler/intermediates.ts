@@ -42,7 +42,7 @@ export function planIntermediates(request: IntermediatesRequest, host: CompilerH
     }));
   });
   const part = removeDeadNodes({ ...graph, outputs: chosen.map(({ value }) => value) });
-  const options = readOptions(request);
+  const options = { ...readOptions(request), watchesOverflow: false };
   const compiled = compileGraph({ graph: part, inputSlots, outputSlots: [] }, request.resources, options);
   const blobs = [...compiled.blobs];
   const files = chosen.map(({ name, value: { type } }, index) => ({

@@ -63,13 +63,16 @@ export class KernelLibrary {
   /** The last few modules of each length, as different structures may still give the same code. */
   private readonly recent = new Map<number, { words: Uint32Array; kernel: number }[]>();
 
-  constructor(private readonly machine: Machine) {}
+  constructor(
+    private readonly machine: Machine,
+    private readonly overflowFlags?: TensorRoute,
+  ) {}
 
   kernelsFor(group: TiledGroup, memories: readonly TensorRoute[], info: StepInfo): SharedKernels {
-    const key = structureOf(group, memories);
+    const key = `${this.overflowFlags && group.constant} ${structureOf(group, memories)}`;
     let shared = this.written.get(key);
     if (!shared) {
-      const set = new KernelSet(this.machine, group, memories, info.operations ?? 0);
+      const set = new KernelSet(this.machine, group, memories, info.operations ?? 0, this.overflowFlags);
       writeKernels(set, group.form);
       const passes = set.kernels.map(({ words, ...pass }) => ({
         ...pass,

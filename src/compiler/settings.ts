@@ -1,4 +1,4 @@
-/** The variables that steer the compiler. None of them changes what a graph means. */
+/** The variables that steer the compiler. Only `SCORIA_OVERFLOW_FLAGS`, which the runtime sets, changes what a graph means. */
 import { FormatError, ScoriaError } from '../base/errors.js';
 import type { ArenaPlanner } from './passes/arena.js';
 import { type Optimization, OPTIMIZATIONS } from './passes/context.js';
@@ -15,6 +15,8 @@ export interface Options {
   readonly disabled: ReadonlySet<Optimization>;
   readonly planner: ArenaPlanner;
   readonly tuned: ReadonlyMap<string, string>;
+  /** The graph's last output is two words that its owner clears, and in which kernels report an overflow of f16. */
+  readonly watchesOverflow: boolean;
 }
 
 function listed<Name extends string>(request: Request, variable: string, known: readonly Name[]): Name[] {
@@ -57,12 +59,20 @@ export function storedChoices(table: string | undefined): {
   }
 }
 
+/** The driver rounds such a matrix as a whole, where no thread sees its elements. */
+function withoutWorkgroupMatrices(machine: Machine): Machine {
+  const { device } = machine;
+  return { ...machine, device: { ...device, features: { ...device.features, workgroupMatrices: false } } };
+}
+
 export function readOptions(request: Request): Options {
   const { SCORIA_TUNING_CHOICES, VMEL_MEMORY_PLANNER } = request.settings;
   const forced = SCORIA_TUNING_CHOICES ? parseChoices(SCORIA_TUNING_CHOICES, 'SCORIA_TUNING_CHOICES') : {};
+  const [machine, watchesOverflow] = [machineFor(request), request.settings.SCORIA_OVERFLOW_FLAGS === '1'];
   const planner = VMEL_MEMORY_PLANNER?.toLowerCase();
   return {
-    machine: machineFor(request),
+    machine: watchesOverflow ? withoutWorkgroupMatrices(machine) : machine,
+    watchesOverflow,
     disabled: new Set(listed(request, 'SCORIA_DISABLE', OPTIMIZATIONS)),
     planner: planner === 'linear' ? 'linear' : planner === 'bestfit' ? 'best-fit' : 'smallest',
     tuned: new Map(Object.entries({ ...storedChoices(request.tuning).choices, ...forced })),

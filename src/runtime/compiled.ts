@@ -13,6 +13,7 @@ import { concerning, concerningAsync } from '../host/errors.js';
 import type { Environment } from '../gpu/vulkan/environment.js';
 import { UsageError } from '../gpu/vulkan/errors.js';
 import { orDispose } from '../gpu/vulkan/owned.js';
+import { overflowFlagsOf } from './checks/guards.js';
 import { createGraphPipeline, createGraphPipelineAsync } from './graph-segment.js';
 import { splitGroups, type Mirror } from './mirrors.js';
 import { specOf, type ResourceLayout, type WorkloadResource } from './resource.js';
@@ -132,7 +133,11 @@ export class CompiledWorkload extends DeviceObject {
       ...common,
       words: code && toSpirv(code),
       chain: options.graphChain,
-      settings: { ...options.settings, ...(options.profile && { VMEL_GRAPH_PROFILING: '1' }) },
+      settings: {
+        ...options.settings,
+        ...(options.profile && { VMEL_GRAPH_PROFILING: '1' }),
+        ...(this.device.usesOwnLayers && overflowFlagsOf(this.workload) && { SCORIA_OVERFLOW_FLAGS: '1' }),
+      },
       layoutOf: (resource) => this.tensorLayoutOf(resource),
     });
   }

@@ -12,6 +12,7 @@ import type { Resource } from '../gpu/compute/resource.js';
 import type { Task } from '../gpu/compute/task.js';
 import { Tensor } from '../gpu/compute/tensor.js';
 import { regionsOf, type CopyRegion } from './box.js';
+import { overflowFlagsOf } from './checks/guards.js';
 import { arrayOf, copyRunsCommands, numberOf, type BatchPart, type RunLane } from './lane.js';
 import type { WorkloadResource } from './resource.js';
 import type { RunnerInput, RunnerOutputs, RunnerTarget, RunRequest } from './runner.js';
@@ -67,8 +68,11 @@ export class DeviceRun {
     const { session, lane, inPlace } = this;
     const { device, workload } = session;
     // A loan ends only in a turn of the event loop, which a blocking caller may never allow.
-    const readers = workload.outputs.map((port, at) => this.leave(port, targets[at] ?? {}, isAwaited));
+    const readers = workload.results.map((port, at) => this.leave(port, targets[at] ?? {}, isAwaited));
     workload.inputs.forEach((port, at) => this.enter(port, inputs[at]));
+    // Kernels only ever raise these flags.
+    const flags = overflowFlagsOf(workload);
+    if (flags) this.before.push({ key: 'clear', commands: () => [arrayOf(this.portOf(flags))!.fillCommand(0)] });
     let key = 'run';
     for (const [{ index }, tensor] of inPlace) key += ` ${index}=${numberOf(tensor)}`;
     const bound = (): Resource[] => workload.resources.map((port) => this.portOf(port));

@@ -1,7 +1,6 @@
 /** A graph cannot give an empty tensor, so it gives one element in its place. This keeps that element from the caller. */
 import type { CheckedModel } from '../formats/convert/convert.js';
 import type { OutputNote } from '../formats/onnx/interface.js';
-import { visibleOutputs } from './checks/guards.js';
 import { portOf, type Port } from './ports.js';
 import { finished, type Runner } from './runner.js';
 import type { Workload } from './workload.js';
@@ -13,7 +12,7 @@ export function outputNotes({ model }: Workload): readonly OutputNote[] {
 
 export function outputPorts(workload: Workload): Port[] {
   const notes = outputNotes(workload);
-  return visibleOutputs(workload).map((resource, at) => {
+  return workload.outputs.map((resource, at) => {
     const [port, shape] = [portOf(resource), notes[at]?.emptyShape];
     return shape ? { ...port, shape } : port;
   });

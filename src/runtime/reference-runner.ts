@@ -6,6 +6,7 @@ import { formatHolds } from '../base/vk-format.js';
 import type { MeasureOptions, Timings } from '../gpu/compute/batch.js';
 import { toSpirv } from '../gpu/compute/shader-code.js';
 import { specialize } from '../spirv/specialization.js';
+import { OVERFLOW_OUTPUT } from '../formats/convert/checks.js';
 import { readSpirvGraph } from '../formats/spirv-graph/read.js';
 import { formatSlot } from '../formats/spirv-graph/ports.js';
 import type { VgfModel } from '../formats/vgf/model.js';
@@ -145,8 +146,12 @@ export class ReferenceRunner implements Runner {
         ...type,
         bytes: load(sources[index], byteSize(type)),
       }));
-      evaluateGraph(graph, operands).forEach(({ bytes }, index) => store(targets[index], bytes));
+      const flags = targets.find(({ name }) => name === OVERFLOW_OUTPUT);
+      const onOverflow = flags && ((): unknown => store(flags, Uint8Array.of(1)));
+      evaluateGraph(graph, operands, undefined, onOverflow).forEach(({ bytes }, index) => {
+        if (targets[index] !== flags) store(targets[index], bytes);
+      });
     }
-    return this.workload.outputs.map((resource) => load(resource, resource.byteLength ?? 0));
+    return this.workload.results.map((resource) => load(resource, resource.byteLength ?? 0));
   }
 }

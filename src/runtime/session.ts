@@ -18,6 +18,7 @@ import { Tensor } from '../gpu/compute/tensor.js';
 import { concerning } from '../host/errors.js';
 import { UsageError } from '../gpu/vulkan/errors.js';
 import { orDispose, type Owned } from '../gpu/vulkan/owned.js';
+import { isReport } from '../formats/convert/checks.js';
 import { BindingSet } from './binding-set.js';
 import { CompiledWorkload, type CompileOptions } from './compiled.js';
 import { refreshMirrors } from './mirrors.js';
@@ -106,11 +107,12 @@ export class Session extends DeviceObject implements Dispatchable<BindingSet | R
     const objects = new Map<WorkloadResource, Resource>();
     const [before, after]: Command[][] = [[], []];
     for (const group of this.compiled.groups) {
-      const members = this.inPlace(group, bindings, owner) ?? this.ownGroup(group);
+      const isSpare = isReport(group[0].name) && !bindings.has(group[0]);
+      const members = (isSpare ? undefined : this.inPlace(group, bindings, owner)) ?? this.ownGroup(group);
       const isWritten = group.some(({ access }) => access !== 'read');
       group.forEach((resource, at) => {
         objects.set(resource, members[at]);
-        if (resource.role === 'intermediate' || bindings.get(resource) === members[at]) return;
+        if (isSpare || resource.role === 'intermediate' || bindings.get(resource) === members[at]) return;
         const [outer, inner] = [leading(bindings.get(resource), resource, owner), members[at] as Copyable];
         if (resource.access !== 'write' || resource.role === 'input') before.push(...copyCommands(outer, inner, owner));
         if (isWritten) after.push(...copyCommands(inner, outer, owner));

@@ -5,6 +5,7 @@ import { modelOf } from '../compiler/workload/description.js';
 import { shapeModel } from '../compiler/workload/graph-segment.js';
 import { checkSegment, planWorkload, type PlannedSegment } from '../compiler/workload/plan.js';
 import type { InputShapes } from '../formats/tosa/input-shapes.js';
+import { isReport } from '../formats/convert/checks.js';
 import { decodeVgf } from '../formats/vgf/decode.js';
 import type { VgfCode, VgfModel, VgfModuleType } from '../formats/vgf/model.js';
 import { toSpirv, type ShaderCode } from '../gpu/compute/shader-code.js';
@@ -37,6 +38,8 @@ export type ResourceKey = WorkloadResource | string | number;
 export class Workload extends Owned {
   readonly inputs: readonly WorkloadResource[];
   readonly outputs: readonly WorkloadResource[];
+  /** @internal The outputs, and then those that report on the checks of a model. A caller need not bind the latter. */
+  readonly results: readonly WorkloadResource[];
   /** What the caller binds: the inputs, then the outputs, each once. */
   readonly resources: readonly WorkloadResource[];
   readonly intermediates: readonly WorkloadResource[];
@@ -52,7 +55,8 @@ export class Workload extends Owned {
     const plan = planWorkload(model);
     plan.segments.forEach(checkSegment);
     this.inputs = plan.inputs;
-    this.outputs = plan.outputs;
+    this.results = plan.outputs;
+    this.outputs = plan.outputs.filter(({ name }) => !isReport(name));
     this.resources = plan.resources;
     this.intermediates = plan.intermediates;
     this.modules = model.modules.map(({ name, type, entryPoint, code }, index) => {

@@ -10,32 +10,41 @@ import {
   type InputGuards,
   unprovenGuards,
 } from '../../graph/guards.js';
-import type { Graph, Node, Value } from '../../graph/ir.js';
+import { type AnyNode, constantValue, type Dataflow, type Graph, type Node, type Value } from '../../graph/ir.js';
 import { NodeBuilder } from '../../graph/node-builder.js';
 import type { OutputNote } from '../onnx/interface.js';
 import type { TosaModel } from '../tosa/model.js';
 import type { VgfModule } from '../vgf/model.js';
 import { storableGuards, writeGuardModule } from './guard-module.js';
-import { dividesByHalves, type OverflowProbe, overflowProbe } from './overflow-probe.js';
+import { quietMaskSums } from './mask-sums.js';
+import { type OverflowProbe, overflowProbe } from './overflow-probe.js';
 import { rangesOf } from './range-outputs.js';
 
 export interface RunChecks {
   /** The guards that follow from the inputs by little work. They see the inputs' types before any narrowing. */
   readonly onHost: readonly InputGuards[];
-  /** The others. If there are any, the model has a last output with the least and greatest element of each. */
+  /** The others. If there are any, the model has a `GUARD_OUTPUT` with the least and greatest element of each. */
   readonly onDevice: readonly Guard[];
-  /** Whether an overflow can turn into a zero. */
-  readonly dividesByHalves: boolean;
   /** Present for an ONNX model. */
   readonly outputNotes?: readonly OutputNote[];
-  /** Present where the model has f16 values. */
+  /** Present where the model has f16 values, and so an `OVERFLOW_OUTPUT`. */
   readonly probe?: () => OverflowProbe;
 }
 
 /** The most elements that the host computes for a guard, where ranges alone do not settle it. */
 const MOST_HOST_ELEMENTS = 1 << 20;
 
+/** Follows the model's own outputs. */
 export const GUARD_OUTPUT = 'scoria.guards';
+/**
+ * Comes last. As TOSA, it is two zeros. A runner sets the first word where a finite number has overflowed f16, and may set
+ * the second where an infinity has passed.
+ */
+export const OVERFLOW_OUTPUT = 'scoria.overflow';
+
+export function isReport(output: string): boolean {
+  return output === GUARD_OUTPUT || output === OVERFLOW_OUTPUT;
+}
 
 /** The guards of a graph that came from a format which has none of its own. */
 export function guardsOf({ nodes }: Graph): Guards {
@@ -63,15 +72,19 @@ export class CheckPlan {
   readonly rounded = new Set<Value>();
   private readonly onHost: Guards;
   private readonly onDevice: Guards;
+  private readonly isWatched: boolean;
 
   constructor(
     private readonly model: TosaModel & Graph,
-    private readonly isNarrowed: boolean,
+    isNarrowed: boolean,
   ) {
     const { list, nodes } = model.guards ?? guardsOf(model);
     // Whoever narrows a model has given up the digits of its doubles.
     const split = splitGuards({ nodes, list: list.filter(({ kind }) => !isNarrowed || kind !== 'double') });
     [this.onHost, this.onDevice] = [split.onHost, split.onDevice];
+    // In TOSA's own f16 graphs an infinity is the stated result. ONNX Runtime computes most f16 operators in f32.
+    const isHalfOnnx = !!model.guards && model.nodes.some(({ outputs }) => outputs[0].type.element === 'f16');
+    this.isWatched = isNarrowed || isHalfOnnx;
   }
 
   /** The model with one more output, if the device must report on any guard. */
@@ -87,17 +100,19 @@ export class CheckPlan {
     return { ...model, nodes, outputs: [...model.outputs, ranges], outputNames: [...model.outputNames!, GUARD_OUTPUT] };
   }
 
-  checks(converted: TosaModel): RunChecks {
-    const { model, rounded, onDevice } = this;
-    const onHost = [{ ...this.onHost, inputs: model.inputs }];
-    // In TOSA's own f16 graphs an infinity is the stated result. ONNX Runtime computes most f16 operators in f32.
-    const isHalfOnnx = model.guards && model.nodes.some(({ outputs }) => outputs[0].type.element === 'f16');
-    const probe = this.isNarrowed || isHalfOnnx ? (): OverflowProbe => overflowProbe(model, rounded) : undefined;
+  /** The converted model with one more output, if it may overflow f16. */
+  withOverflowOutput<M extends Dataflow<AnyNode> & Pick<TosaModel, 'outputNames'>>(converted: M): M {
+    if (!this.isWatched) return converted;
+    const outputs = [...converted.outputs, constantValue({ element: 'i32', shape: [2] }, new Uint8Array(8))];
+    return { ...quietMaskSums(converted), outputs, outputNames: [...converted.outputNames!, OVERFLOW_OUTPUT] };
+  }
+
+  checks(): RunChecks {
+    const { model, rounded } = this;
     return {
-      onHost,
-      onDevice: onDevice.list,
-      probe,
-      dividesByHalves: dividesByHalves(converted),
+      onHost: [{ ...this.onHost, inputs: model.inputs }],
+      onDevice: this.onDevice.list,
+      probe: this.isWatched ? (): OverflowProbe => overflowProbe(model, rounded) : undefined,
       outputNotes: model.outputNotes,
     };
   }

@@ -75,11 +75,12 @@ function toVgf(source: ModelSource, options: ConvertOptions): CheckedModel {
   const plan = isCheckable ? new CheckPlan(imported as TosaModel & Graph, isNarrowed) : undefined;
   const model = plan && options.checked ? plan.withGuardOutput() : imported;
   const narrowed = joinArithmetic(narrow(model, options, (value) => plan?.rounded.add(value)));
-  const folded = foldConstants(narrowed, { maxElements: maxFoldedElements(options) });
-  const spelled = { ...narrowed, ...folded, nodes: spellArithmetic<ModelNode>(folded.nodes) };
+  const folded = { ...narrowed, ...foldConstants(narrowed, { maxElements: maxFoldedElements(options) }) };
+  const watched = plan && options.checked ? plan.withOverflowOutput(folded) : folded;
+  const spelled = { ...watched, nodes: spellArithmetic<ModelNode>(watched.nodes) };
   const vgf = assembleVgf(dumped('constant folding', spelled, options), options);
   if (!plan) return vgf;
-  if (options.checked) return { ...vgf, checks: plan.checks(spelled) };
+  if (options.checked) return { ...vgf, checks: plan.checks() };
   return options.deferWeights ? vgf : { ...vgf, modules: [...vgf.modules, ...plan.modules(options.warn)] };
 }
 

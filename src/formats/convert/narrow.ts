@@ -59,11 +59,15 @@ export function widenStatistics<G extends Retypable>(graph: G, mustRound: (cast:
 export function widenAll<G extends Retypable>(graph: G, onWidened: (value: Value, original: Value) => void): G {
   const wide = new Set(graph.nodes.filter((node) => node.op !== 'CAST' && node.op !== 'CUSTOM'));
   const unrounded = new Set([...wide].flatMap(({ outputs }) => outputs));
-  return retype(graph, { wide, unrounded, masks: new Set(), mode: 'none', maxElements: 0 }, onWidened);
+  return retype(
+    graph,
+    { wide, unrounded, scorings: new Set(), masks: new Set(), mode: 'none', maxElements: 0 },
+    onWidened,
+  );
 }
 
 function retype<G extends Retypable>(graph: G, plan: Retyping, onDefined?: (form: Value, original: Value) => void): G {
-  const { mode, wide, unrounded, masks, maxElements = Infinity, onRounded } = plan;
+  const { mode, wide, unrounded, scorings, masks, maxElements = Infinity, onRounded } = plan;
   const usual = (element: ElementType): ElementType => (mode === 'none' ? element : narrow(element));
   const b = new NodeBuilder();
   const fixed = new FixedValues(graph.nodes);
@@ -115,6 +119,12 @@ function retype<G extends Retypable>(graph: G, plan: Retyping, onDefined?: (form
     }
     // Weights are worked out in their own type, and rounded once.
     const isWeightArithmetic = fixed.has(result) && categoryOf(node) !== 'view';
+    // The scores of attention are the f32 sums of f16 factors.
+    if (scorings.has(node)) {
+      const inputs = node.inputs.map((value) => use(value, usual(value.type.element)));
+      b.append({ ...node, inputs, outputs: [define(result, 'f32')] });
+      continue;
+    }
     const wanted = isWide ? widen : isWeightArithmetic ? undefined : usual;
     const change = wanted && hasForm(node, wanted) ? wanted : (element: ElementType): ElementType => element;
     const parts = plan.splitsBiases && change('f32') === 'f16' && !sliced.has(operand) ? biasParts(node) : undefined;

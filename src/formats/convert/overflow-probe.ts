@@ -1,6 +1,6 @@
 /** Finds the operators whose results f16 cannot hold, by running the model in f32. */
-import { producersOf, removeDeadNodes } from '../../graph/dataflow.js';
-import type { AnyNode, Dataflow, Graph, Node, Value } from '../../graph/ir.js';
+import { removeDeadNodes } from '../../graph/dataflow.js';
+import type { Graph, Node, Value } from '../../graph/ir.js';
 import { NodeBuilder } from '../../graph/node-builder.js';
 import { OPERATORS } from '../../graph/operators.js';
 import { widenAll } from './narrow.js';
@@ -11,15 +11,6 @@ export interface OverflowProbe {
   readonly graph: Graph;
   /** The operators and inputs whose values the f16 graph rounds, in order, as messages name them. */
   readonly suspects: readonly string[];
-}
-
-/** Whether the graph divides by an f16 value, or by its root. */
-export function dividesByHalves(graph: Dataflow<AnyNode>): boolean {
-  const isHalf = ({ type }: Value): boolean => type.element === 'f16';
-  const producers = producersOf(graph.nodes);
-  const isRounded = (x: Value): boolean =>
-    !x.constant && (isHalf(x) || (producers.get(x)?.op === 'CAST' && isHalf(producers.get(x)!.inputs[0])));
-  return graph.nodes.some(({ op, inputs }) => (op === 'RECIPROCAL' || op === 'RSQRT') && isRounded(inputs[0]));
 }
 
 /** Infinities that f32 has too, as in masks, are no overflow. */

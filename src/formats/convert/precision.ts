@@ -17,6 +17,8 @@ export interface Precision {
   readonly wide: ReadonlySet<AnyNode>;
   /** Their results that other wide operators take as they are. The rest are rounded to f16 first. */
   readonly unrounded: ReadonlySet<Value>;
+  /** The products of queries and keys, which take f16 and give f32. */
+  readonly scorings: ReadonlySet<AnyNode>;
   /** Values that feed only exponentials, for which any very negative number is as good as another. */
   readonly masks: ReadonlySet<Value>;
 }
@@ -25,6 +27,7 @@ const LARGEST_HALF = largestFinite('f16');
 /** A smaller constant before an exponential may be a scale, not a mask. */
 const LEAST_MASK = 1e9;
 const MOST_READ_ELEMENTS = 1 << 16;
+const MOST_SCORING_STEPS = 12;
 
 const MASK_CARRIERS = new Set('ADD SUB MUL SELECT MAXIMUM MINIMUM CLAMP CAST REDUCE_MAX'.split(' '));
 const SUMMANDS = new Set(['MUL', 'POW', 'ABS', 'EXP']);
@@ -46,17 +49,23 @@ export function isFloatCast({ op, inputs, outputs }: AnyNode): boolean {
   return op === 'CAST' && isHalfOrSingle(inputs[0]) && isHalfOrSingle(outputs[0]);
 }
 
-/** `mustRound` tells the casts to f16 that the model itself asks for. */
-export function choosePrecision(graph: Dataflow<AnyNode>, mustRound: (cast: AnyNode) => boolean): Precision {
-  const masks = absorbedValues(
+/** The values that feed only exponentials. */
+export function findMasks(graph: Dataflow<AnyNode>): Set<Value> {
+  return absorbedValues(
     graph,
     ({ op }) => op === 'EXP' || op === 'EQUAL',
     (node) => MASK_CARRIERS.has(node.op) || categoryOf(node) === 'view',
   );
+}
+
+/** `mustRound` tells the casts to f16 that the model itself asks for. */
+export function choosePrecision(graph: Dataflow<AnyNode>, mustRound: (cast: AnyNode) => boolean): Precision {
+  const masks = findMasks(graph);
   const passes = (node: AnyNode): boolean => REARRANGEMENTS.has(node.op) || (isFloatCast(node) && !mustRound(node));
   const summands = findSummands(graph, passes);
-  const wide = new Set(summands);
   const fixed = new FixedValues(graph.nodes);
+  const scoring = findScoring(graph, summands, fixed);
+  const wide = new Set([...summands, ...scoring]);
   /** For each fragile value, the size of the activation that it describes. */
   const fragile = new Map<Value, number>();
 
@@ -81,7 +90,9 @@ export function choosePrecision(graph: Dataflow<AnyNode>, mustRound: (cast: AnyN
     if (isOrigin) fragile.set(result, Math.max(described, sizeOf(isSum ? node.inputs[0] : result)));
     else if (!settles || summands.has(node)) fragile.set(result, described);
   }
-  return { wide, unrounded: new Set([...fragile.keys(), ...[...summands].map(({ outputs }) => outputs[0])]), masks };
+  const unrounded = [...summands, ...scoring].map(({ outputs }) => outputs[0]);
+  const scorings = new Set([...scoring].filter(({ op }) => op === 'MATMUL'));
+  return { wide, unrounded: new Set([...fragile.keys(), ...unrounded]), scorings, masks };
 }
 
 /** The squares and exponentials that are made to be summed, with the views after them and a softmax's shift. */
@@ -104,6 +115,26 @@ function findSummands(graph: Dataflow<AnyNode>, passes: (node: AnyNode) => boole
     return largest[0]?.op === 'REDUCE_MAX' ? [...largest, ...shift, ...path] : path;
   });
   return new Set(found);
+}
+
+/**
+ * The products of queries and keys, and the operators from there to their softmax. Fused attention has its scores in f32
+ * anyway, and stored in f16 they would overflow as soon as a mask is added.
+ */
+function findScoring(graph: Dataflow<AnyNode>, summands: ReadonlySet<AnyNode>, fixed: FixedValues): Set<AnyNode> {
+  const producers = producersOf(graph.nodes);
+  /** The operators from a product of two activations to the value, if there are few. */
+  const pathTo = (value: Value, steps: number): AnyNode[] | undefined => {
+    const node = producers.get(value);
+    if (!node || steps === 0 || !isHalfOrSingle(value) || fixed.has(value)) return undefined;
+    if (node.op === 'MATMUL') return node.inputs.some((x) => fixed.has(x)) ? undefined : [node];
+    if (node.op !== 'RESHAPE' && categoryOf(node) !== 'elementwise') return undefined;
+    const operands = node.inputs.filter((x) => sizeOf(x) === sizeOf(value));
+    const before = operands.reduce<AnyNode[] | undefined>((found, x) => found ?? pathTo(x, steps - 1), undefined);
+    return before && [...before, node];
+  };
+  const shifts = [...summands].filter(({ op }) => op === 'SUB');
+  return new Set(shifts.flatMap(({ inputs }) => pathTo(inputs[0], MOST_SCORING_STEPS) ?? []));
 }
 
 function isCount({ op, inputs }: AnyNode): boolean {

@@ -5,6 +5,7 @@
 import { type ElementType, isFloat } from '../../base/element.js';
 import { tensorOf, tensorValues } from '../../base/elements.js';
 import { GraphError, invariant } from '../../base/errors.js';
+import { HALF_OVERFLOW } from '../../base/float.js';
 import { byteSize, formatType, isShaped, sameShape } from '../../base/shape.js';
 import type { HostTensor } from '../../base/tensor.js';
 import type { OperatorName } from '../attributes.js';
@@ -89,20 +90,37 @@ export function asStored(tensor: HostTensor, { type }: Value): HostTensor {
   return tensor.element === type.element ? tensor : tensorOf(type.element, type.shape, tensorValues(tensor));
 }
 
-/** The outputs of a graph. `observe` sees each node's results as they are made, with 16-bit floats still in f32. */
-export function evaluateGraph(graph: Graph, inputs: readonly HostTensor[], observe?: NodeObserver): HostTensor[] {
+function exceedsHalves(tensor: HostTensor): boolean {
+  return tensorValues(tensor).some((value) => Math.abs(value) >= HALF_OVERFLOW && Number.isFinite(value));
+}
+
+/**
+ * The outputs of a graph. `observe` sees each node's results as they are made, with 16-bit floats still in f32.
+ * `onOverflow` is told of a number that is too large for the f16 that it is rounded to.
+ */
+export function evaluateGraph(
+  graph: Graph,
+  inputs: readonly HostTensor[],
+  observe?: NodeObserver,
+  onOverflow?: () => void,
+): HostTensor[] {
   checkInputs(graph, inputs);
   const joined = joinArithmetic(graph);
   const { nodes } = observe ? joined : removeDeadNodes(joined);
   const live = new Map<Value, HostTensor>(graph.inputs.map((value, index) => [value, inputs[index]]));
   const read = (value: Value): HostTensor => live.get(value) ?? readConstant(value);
-  const stored = (value: Value): HostTensor => asStored(read(value), value);
+  const watch = (tensor: HostTensor, { type }: Value): HostTensor => {
+    if (onOverflow && type.element === 'f16' && tensor.element !== 'f16' && exceedsHalves(tensor)) onOverflow();
+    return tensor;
+  };
+  const stored = (value: Value): HostTensor => asStored(watch(read(value), value), value);
   const lastReader = new Map<Value, AnyNode>();
   for (const node of nodes) for (const value of node.inputs) lastReader.set(value, node);
   for (const value of graph.outputs) lastReader.delete(value);
 
   nodes.forEach((node, position) => {
     const operands = node.inputs.map(isDiscontinuous(node) ? stored : read);
+    if (node.op === 'CAST') watch(operands[0], node.outputs[0]);
     const results = evaluateNode(node, operands, node.op === 'CAST' ? undefined : carrierOf);
     observe?.(graph.nodes[position], results);
     node.outputs.forEach((value, index) => live.set(value, results[index]));

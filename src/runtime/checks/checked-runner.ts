@@ -1,7 +1,7 @@
 /** Wraps a runner, so that data which a model cannot take ends in an error and not in a wrong result. */
 import { ValueError } from '../../base/convert-values.js';
 import { decodeElements } from '../../base/elements.js';
-import type { RunChecks } from '../../formats/convert/checks.js';
+import { GUARD_OUTPUT, type RunChecks } from '../../formats/convert/checks.js';
 import type { MeasureOptions, Timings } from '../../gpu/compute/batch.js';
 import {
   finished,
@@ -14,50 +14,74 @@ import {
 import type { Session } from '../session.js';
 import type { Workload } from '../workload.js';
 import { checksOf, faultOf, HostGuards } from './guards.js';
-import { OverflowWatch } from './overflow.js';
+import { fetchBytes } from './host-bytes.js';
+import { OverflowAlarm } from './overflow-alarm.js';
+import { OverflowSearch, type ProbeHost } from './overflow-search.js';
 
-/** `create` makes a runner on the model's device, also for the f32 graph that finds an overflow. */
-export function checkedRunner(workload: Workload, create: (workload: Workload) => Runner): Runner {
-  const checks = checksOf(workload);
-  const runner = create(workload);
+export function checkedRunner(runner: Runner, host: ProbeHost): Runner {
+  const checks = checksOf(runner.workload);
   const isNeeded =
     checks && (checks.onHost.some(({ list }) => list.length > 0) || checks.onDevice.length > 0 || checks.probe);
-  return isNeeded ? new CheckedRunner(runner, checks, create) : runner;
+  return isNeeded ? new CheckedRunner(runner, checks, host) : runner;
 }
 
 class CheckedRunner implements Runner {
   readonly workload: Workload;
   readonly session?: Session;
   private readonly guards: readonly HostGuards[];
-  private readonly watch?: OverflowWatch;
+  private readonly search?: OverflowSearch;
+  private readonly alarm?: OverflowAlarm;
+  private readonly guardOutput: number;
 
   constructor(
     private readonly runner: Runner,
     private readonly checks: RunChecks,
-    create: (workload: Workload) => Runner,
+    host: ProbeHost,
   ) {
-    this.workload = runner.workload;
+    const workload = (this.workload = runner.workload);
     this.session = runner.session;
-    this.guards = checks.onHost.map((guards) => new HostGuards(guards, runner.workload));
-    this.watch = checks.probe && new OverflowWatch(runner.workload, checks.probe, checks.dividesByHalves, create);
+    this.guards = checks.onHost.flatMap((guards) => (guards.list.length > 0 ? new HostGuards(guards, workload) : []));
+    this.search = checks.probe && new OverflowSearch(workload, checks.probe, host);
+    this.alarm = checks.probe && new OverflowAlarm(workload, host.hasFlags);
+    this.guardOutput = workload.results.findIndex(({ name }) => name === GUARD_OUTPUT);
   }
 
   start(inputs: readonly RunnerInput[], request?: RunRequest): Pending<RunnerOutputs> {
-    for (const guards of this.guards) guards.check(inputs);
+    const lateChecks = this.checkInputs(inputs);
     return finished(this.runner.start(inputs, request), (outputs) => {
-      const { onDevice } = this.checks;
-      const bounds = onDevice.length > 0 ? decodeElements('i32', outputs[outputs.length - 1]!) : [];
-      onDevice.forEach((guard, at) => {
+      for (const check of lateChecks) check();
+      const bounds = this.guardOutput < 0 ? [] : decodeElements('i32', outputs[this.guardOutput]!);
+      this.checks.onDevice.forEach((guard, at) => {
         const fault = faultOf(guard, [bounds[2 * at], bounds[2 * at + 1]]);
         if (fault) throw new ValueError(fault);
       });
-      this.watch?.check(inputs, outputs);
+      const fault = this.alarm?.faultOf(outputs, () =>
+        this.search!.faultOf(
+          inputs.map((input) => fetchBytes(input)()),
+          outputs,
+        ),
+      );
+      if (fault) throw new ValueError(fault);
       return outputs;
     });
   }
 
   measure(inputs: readonly RunnerInput[], options: MeasureOptions): Timings {
-    for (const guards of this.guards) guards.check(inputs);
+    for (const check of this.checkInputs(inputs)) check();
     return this.runner.measure(inputs, options);
+  }
+
+  /** Checks host data at once. Returns the checks that wait for data from the device, which the run need not wait for. */
+  private checkInputs(inputs: readonly RunnerInput[]): (() => void)[] {
+    return this.guards.flatMap((guards) => {
+      const needed = guards.needed.map((at) => inputs[at]);
+      if (needed.every((input) => input instanceof Uint8Array)) {
+        guards.check(needed);
+        return [];
+      }
+      // The caller may change its arrays as soon as the run has started.
+      const fetched = needed.map((input) => fetchBytes(input instanceof Uint8Array ? new Uint8Array(input) : input));
+      return () => guards.check(fetched.map((bytes) => bytes()));
+    });
   }
 }

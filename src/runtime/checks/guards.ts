@@ -3,7 +3,7 @@ import { storedValues, ValueError } from '../../base/convert-values.js';
 import { tensorOf, tensorValues } from '../../base/elements.js';
 import { sameShape } from '../../base/shape.js';
 import type { HostTensor } from '../../base/tensor.js';
-import { GUARD_OUTPUT, guardsOf, type RunChecks, splitGuards } from '../../formats/convert/checks.js';
+import { guardsOf, type RunChecks, splitGuards, OVERFLOW_OUTPUT } from '../../formats/convert/checks.js';
 import type { CheckedModel } from '../../formats/convert/convert.js';
 import { readGuardModule } from '../../formats/convert/guard-module.js';
 import { type Guard, guardGraph, type InputGuards, strayBound } from '../../graph/guards.js';
@@ -15,15 +15,12 @@ import { Op } from '../../spirv/generated/grammar.js';
 import { portOf } from '../ports.js';
 import { readSegmentGraph } from '../reference-runner.js';
 import type { WorkloadResource } from '../resource.js';
-import type { RunnerInput } from '../runner.js';
 import type { Workload } from '../workload.js';
 
 const SPIRV_HEADER_WORDS = 5;
 
-/** The outputs that are the model's own, without the one that reports on its guards. */
-export function visibleOutputs({ outputs, model }: Workload): readonly WorkloadResource[] {
-  const isReported = (model as CheckedModel).checks?.onDevice.length && outputs.at(-1)?.name === GUARD_OUTPUT;
-  return isReported ? outputs.slice(0, -1) : outputs;
+export function overflowFlagsOf({ results }: Workload): WorkloadResource | undefined {
+  return results.find(({ name }) => name === OVERFLOW_OUTPUT);
 }
 
 /** The converter's checks or, for a VGF of one graph, those that the host can make from the file. */
@@ -34,7 +31,7 @@ export function checksOf(workload: Workload): RunChecks | undefined {
   const parts = [readGuardModule(model), indexGuardsOf(workload)].filter((part) => part !== undefined);
   const fits = ({ type }: Value, at: number): boolean => sameShape(type.shape, workload.inputs[at].shape);
   const usable = parts.filter(({ inputs }) => inputs.length === workload.inputs.length && inputs.every(fits));
-  return { onHost: usable, onDevice: [], dividesByHalves: false };
+  return { onHost: usable, onDevice: [] };
 }
 
 function indexGuardsOf({ executables: [segment], inputs: resources }: Workload): InputGuards | undefined {
@@ -69,7 +66,7 @@ export function guardedInput(resource: WorkloadResource, bytes: Uint8Array, { ty
 export class HostGuards {
   private readonly graph: Graph;
   /** The positions of the inputs on which any guard depends. */
-  private readonly needed: readonly number[];
+  readonly needed: readonly number[];
 
   constructor(
     private readonly guards: InputGuards,
@@ -81,14 +78,10 @@ export class HostGuards {
     this.graph = { inputs: this.needed.map((at) => guards.inputs[at]), nodes, outputs };
   }
 
-  /** The inputs' ranges settle most guards. Only the rest are computed. */
-  check(inputs: readonly RunnerInput[]): void {
+  /** Takes the bytes of the `needed` inputs. Their ranges settle most guards, and only the rest are computed. */
+  check(inputs: readonly Uint8Array[]): void {
     const { graph, needed } = this;
-    // Data that is already on the device stays there.
-    if (graph.outputs.length === 0 || !needed.every((at) => inputs[at] instanceof Uint8Array)) return;
-    const operands = needed.map((at, i) =>
-      guardedInput(this.workload.inputs[at], inputs[at] as Uint8Array, graph.inputs[i]),
-    );
+    const operands = needed.map((at, i) => guardedInput(this.workload.inputs[at], inputs[i], graph.inputs[i]));
     const ranges = operands.map((operand) => rangeOfValues(numbersIn(operand)));
     const rangeOf = inferRanges(graph.nodes, new Map(graph.inputs.map((value, i) => [value, ranges[i]])));
     const open = this.guards.list.filter((guard) => faultOf(guard, rangeOf(guard.value)));

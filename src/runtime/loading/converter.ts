@@ -116,7 +116,7 @@ export class Converter {
       const { graph, signature, extras } = padGraph(
         graphOf(workload),
         large,
-        workload.outputs.map(({ name }) => carriedTo(name)),
+        workload.results.map(({ name }) => carriedTo(name)),
       );
       const key = `${JSON.stringify(capacity)} ${signature}`;
       const fit = { exact: { ...portsOnly(exact), checks: exact.checks }, extras };
@@ -125,7 +125,7 @@ export class Converter {
       const model = assembleVgf({
         ...verified(graph),
         inputNames,
-        outputNames: workload.outputs.map(({ name }) => name),
+        outputNames: workload.results.map(({ name }) => name),
       });
       need(model.inputs.length === inputNames.length, 'an input is not used');
       return { key, fit, model };
@@ -208,7 +208,7 @@ export class Converter {
 type PaddedModel = Pick<Conversion, 'key' | 'model'> & { readonly fit: PaddedFit };
 
 /** The one graph of a workload, with its inputs and outputs in the workload's order. */
-function graphOf({ executables, inputs, outputs, resources }: Workload): Graph {
+function graphOf({ executables, inputs, results: outputs, resources }: Workload): Graph {
   need(executables.length === 1 && executables[0].type === 'graph', 'the model is not one graph');
   need(
     resources.every((each) => each.aliasGroup === undefined && each.strides.length === 0),

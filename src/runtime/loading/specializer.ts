@@ -240,7 +240,11 @@ export class Specializer extends Owned {
     const extras = fit?.extras.map(({ bytes }) => bytes) ?? [];
     const own = fit ? new PaddedRunner(Workload.fromVgf(fit.exact), base, extras) : base;
     const { workload } = own;
-    const runner = checkedRunner(workload, (each) => (each === workload ? own : this.runnerOf(each)));
+    const runner = checkedRunner(own, {
+      owner: base.workload,
+      hasFlags: this.subject.device?.usesOwnLayers ?? true,
+      create: (probe) => this.runnerOf(probe),
+    });
     const { inputs } = this.subject.face;
     const used = workload.inputs.map(({ name }, at) =>
       workload.inputs.length === inputs.length ? at : inputs.findIndex((port) => port.name === name),

@@ -12,7 +12,7 @@ export class PaddedRunner implements Runner {
   ) {}
 
   start(inputs: readonly RunnerInput[], request: RunRequest = {}): Pending<RunnerOutputs> {
-    const targets = this.workload.outputs.map(({ shape }, at) => {
+    const targets = this.workload.results.map(({ shape }, at) => {
       const target = request.targets?.[at];
       return { shape, into: target?.into, keep: target?.keep };
     });

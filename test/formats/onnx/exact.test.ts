@@ -1,10 +1,11 @@
 /** Results that must be ONNX Runtime's to the last bit, and data that must end in an error, on both runners. */
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { tensorValues } from '../../../src/base/elements.js';
 import { range } from '../../../src/base/math.js';
 import { convertModel } from '../../../src/formats/convert/convert.js';
 import { decodeVgf } from '../../../src/formats/vgf/decode.js';
 import { encodeVgf } from '../../../src/formats/vgf/encode.js';
+import { OverflowSearch } from '../../../src/runtime/checks/overflow-search.js';
 import { loadModel, type ModelOptions } from '../../../src/runtime/model.js';
 import { validatedDevice } from '../../support/device.js';
 import { encodeModel, type GraphSpec, type NodeSpec, TYPE } from './encode.js';
@@ -192,8 +193,77 @@ describe.for(['the reference', 'the device'])('on %s', (where) => {
       expect(() => run(source, [[10, 1e5]], NARROWED)).toThrow('the input x reaches 1.00e+5');
     });
 
+    const small = scalar(2 ** -14);
+    test.for<[string, NodeSpec[], number]>([
+      ['a sigmoid', [['Mul', 'wide small', 'a'], ['Sub', 'a six', 'b'], ['Sigmoid', 'b', 'y']], 0.52],
+      ['a clip', [['Mul', 'wide small', 'a'], ['Clip', 'a small eight', 'y']], 6.1],
+      ['a comparison', [['Mul', 'wide small', 'a'], ['Less', 'a eight', 'b'], ['Cast', 'b', 'y', { to: TYPE.float }]], 1],
+    ])('an overflow is found in any run, even if %s hides it', ([, tail, right]) => {
+      const source = model([product, ...tail], [1, 1], { w, small, six: scalar(6), eight: scalar(8) });
+      // A fused kernel, like the reference, carries f16 in f32, and so is simply right.
+      expect(run(source, [[100]], NARROWED)[1]).toBeCloseTo(right, 1);
+      if (device === 'reference') return;
+      using loaded = loadModel(source, { ...NARROWED, device, settings: { SCORIA_DISABLE: 'fusion' } });
+      for (let i = 0; i < 9; i++) loaded.runSync([[i]]);
+      expect(() => loaded.runSync([[100]])).toThrow(/at "wide" reaches 1.00e\+5/);
+      expect(loaded.runSync([[1]])).toHaveLength(1);
+    }); // prettier-ignore
+
+    test('one overflow in a large output is found', () => {
+      const rows = 100_000;
+      using loaded = loadModel(model([['MatMul', 'x w', 'y']], [rows, 1], { w }), { typeNarrowing: 'full', device });
+      const x = new Float32Array(rows);
+      loaded.runSync([x]);
+      expect(() => loaded.runSync([x.with(54_321, -100)])).toThrow('reaches -1.00e+5');
+    });
+
+    test('a weight that overflows is found', () => {
+      const large = { dims: [128, 64], values: range(128 * 64).map((i) => (i === 70 ? 1e5 : 0.01)) };
+      const source = model([['MatMul', 'x large', 'a'], ['Sigmoid', 'a', 'y']], [1, 128], { large }); // prettier-ignore
+      expect(() => run(source, [range(128).fill(1e-5)], NARROWED)).toThrow(
+        /overflows f16|f16 gives infinities or NaNs/,
+      );
+    });
+
+    test('masks that add up past the range are no overflow', () => {
+      const nodes: NodeSpec[] = [['Mul', 'z low', 'a'], ['Add', 'a a', 'b'], ['Add', 'b x', 'c'], ['Softmax', 'c', 'y']]; // prettier-ignore
+      using loaded = loadModel(model(nodes, [4], { low: scalar(-3e38) }), { ...NARROWED, device });
+      const searches = vi.spyOn(OverflowSearch.prototype, 'faultOf').mockClear();
+      expect([...loaded.runSync([[1, 1, 1, 1], [0, 1, 0, 1]])[0].data]).toEqual([0.5, 0, 0.5, 0]); // prettier-ignore
+      expect(searches).not.toHaveBeenCalled();
+    });
+
     test('infinities that f32 has too are no error', () => {
       expect(run(model([['Log', 'x', 'y']], [2]), [[0, 1]], NARROWED)).toEqual([-Infinity, 0]);
     });
+  });
+});
+
+describe('data on the device is checked too', () => {
+  test('for an index out of range', async () => {
+    const table = { dims: [3], values: [5, 6, 7] };
+    using loaded = loadModel(model([['Gather', 'table x', 'y']], [2], { table }, TYPE.int32), { device: vulkan });
+    using indices = vulkan.array(Int32Array, [2, 0]);
+    expect([...(await loaded.run([indices]))[0].data]).toEqual([7, 5]);
+    await indices.write(Int32Array.of(1, 3));
+    await expect(loaded.run([indices])).rejects.toThrow('index 3 is outside');
+  });
+
+  test("and a session needs only the model's own ports", async () => {
+    using loaded = loadModel(model([['Neg', 'x', 'y']], [2]), { ...NARROWED, device: vulkan });
+    const session = loaded.session();
+    expect(session.workload.outputs.map(({ name }) => name)).toEqual(['y']);
+    const [x, y] = [0, 1].map(() => vulkan.tensor({ element: 'f32', shape: [2] }));
+    await x.write(Float32Array.of(1, -2));
+    await session.prepare([x, y]).run();
+    expect(await y.read()).toEqual(new Uint8Array(Float32Array.of(-1, 2).buffer));
+    for (const tensor of [x, y]) tensor.dispose();
+  });
+
+  test('for an overflow, even where the output stays there', async () => {
+    const source = model([['MatMul', 'x w', 'y']], [1, 1], { w: { dims: [1, 2], values: [1, 1000] } });
+    using loaded = loadModel(source, { ...NARROWED, device: vulkan });
+    using x = vulkan.array(Float32Array, [1e5]);
+    await expect(loaded.runOnDevice([x])).rejects.toThrow('the input x reaches 1.00e+5');
   });
 });

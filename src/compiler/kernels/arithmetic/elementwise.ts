@@ -158,7 +158,7 @@ export function isElementwise(node: Operation): node is ElementwiseNode {
 /** The expression for one lane. Its operands follow the node's inputs, except that TABLE looks its table up. */
 export function elementwiseRule(scope: ElementwiseTarget, node: ElementwiseNode): LaneRule {
   const ruleOf = RULES[node.op] as (context: Context<ElementwiseOperator>) => LaneRule;
-  const { shader, features } = scope;
+  const { shader, features, overflows } = scope;
   const lookUp: ElementwiseTarget['lookUp'] = (values, position) => scope.lookUp(values, position);
-  return ruleOf({ shader, features, lookUp, node, element: node.inputs[0].type.element });
+  return ruleOf({ shader, features, overflows, lookUp, node, element: node.inputs[0].type.element });
 }

@@ -60,6 +60,10 @@ function encodeLane(element: Exclude<ElementType, 'i48'>, lane: Lane): Word {
   return encodeSmallFloat(element, lane as SpirvExpr<'f32'>);
 }
 
+function watched({ overflows }: KernelScope, lane: Lane): SpirvExpr<'f32'> {
+  return overflows?.pass(lane as SpirvExpr<'f32'>) ?? (lane as SpirvExpr<'f32'>);
+}
+
 /** `PackHalf2x16` would do without the float16 feature, but some drivers round it toward zero. */
 function packHalves(scope: KernelScope, [low, high = low]: readonly SpirvExpr<'f32'>[]): Word {
   declareFloatControls(scope);
@@ -72,7 +76,8 @@ export function packLanes(scope: KernelScope, element: ElementType, lanes: reado
   const bits = 8 * ELEMENT_BYTES[element];
   const perWord = 32 / bits;
   return range(ceilDiv(lanes.length, perWord)).map((index) => {
-    const group = lanes.slice(index * perWord, (index + 1) * perWord);
+    const given = lanes.slice(index * perWord, (index + 1) * perWord);
+    const group = element === 'f16' ? given.map((lane) => watched(scope, lane)) : given;
     if (element === 'f16' && roundsHalvesNatively(scope.features))
       return packHalves(scope, group as SpirvExpr<'f32'>[]);
     const fields = group.map((lane) => encodeLane(element, lane));
@@ -87,7 +92,7 @@ export function narrowLane<L extends Lane>(scope: KernelScope, element: ElementT
     declareFloatControls(scope);
     lane.emitter.module.require(Capability.Float16);
     // Drivers drop a conversion there and back, unless it is marked as exact.
-    return (lane as SpirvExpr<'f32'>).to('f16').exact().to('f32').exact() as L;
+    return watched(scope, lane).to('f16').exact().to('f32').exact() as L;
   }
   return unpackLane(element, packLanes(scope, element, [lane]), 0) as L;
 }

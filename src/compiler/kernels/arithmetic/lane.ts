@@ -14,6 +14,8 @@ export type Lane = SpirvExpr<'bool'> | SpirvExpr<'i32'> | SpirvExpr<'f32'> | Spi
 export interface KernelScope {
   readonly shader: ShaderWriter;
   readonly features: DeviceFeatures;
+  /** Takes each number that is about to become f16, and gives the one to round. */
+  readonly overflows?: { pass(lane: SpirvExpr<'f32'>): SpirvExpr<'f32'> };
 }
 
 /** What an elementwise rule may ask beyond its operands. */

@@ -27,6 +27,8 @@ export class KernelSet {
     readonly memories: readonly TensorRoute[],
     /** The arithmetic operations in all, from which the length of a dispatch is bounded. */
     readonly operations: number,
+    /** Where the kernels report an overflow of f16, if they are to. */
+    readonly overflowFlags?: TensorRoute,
   ) {}
 
   /** A tensor in session memory that one of these kernels stores and later ones read. */

@@ -15,6 +15,7 @@ import type { KernelScope } from '../arithmetic/lane.js';
 import type { Bundle } from './bundle.js';
 import { type Bound, boundsOf, type Coordinates, destinationOf, halfOf, meets } from './coordinates.js';
 import type { KernelSet } from './kernel-set.js';
+import { OverflowWatch } from './overflow-watch.js';
 import { Reader } from './reader.js';
 import { StoredTensor, type TensorStore } from './stored-tensor.js';
 
@@ -36,6 +37,7 @@ export class Kernel implements KernelScope {
   readonly workgroup: Index;
   /** This thread's number within the workgroup. */
   readonly thread: Index;
+  readonly overflows?: OverflowWatch;
   private readonly perDispatch: number;
   private readonly tensors = new Map<Value, StoredTensor>();
   private readonly kept = new Map<Value, TensorStore>();
@@ -57,6 +59,8 @@ export class Kernel implements KernelScope {
     const shader = new ShaderWriter({ workgroupSize: grid.threads, vulkanMemoryModel: grid.matrices });
     [this.shader, this.features, this.machine] = [shader, device.features, machine];
     declareFloatControls(this);
+    this.overflows =
+      set.overflowFlags && new OverflowWatch({ shader, features: this.features }, group, set.overflowFlags);
 
     const dispatches = ceilDiv(Math.max(operations, 1), MOST_OPERATIONS_PER_DISPATCH * machine.units);
     this.perDispatch = Math.min(device.maxWorkgroupCount[0], ceilDiv(grid.workgroups, dispatches));
@@ -175,7 +179,9 @@ export class Kernel implements KernelScope {
     results: ReadonlyMap<Value, Bundle>,
     active?: SpirvExpr<'bool'>,
   ): Bundle | undefined {
-    return this.stage.exits.map((exit) => this.emitExit(exit, start, width, results, active))[0];
+    const emitAll = (): Bundle | undefined =>
+      this.stage.exits.map((exit) => this.emitExit(exit, start, width, results, active))[0];
+    return this.overflows ? this.overflows.onlyWhere(active, emitAll) : emitAll();
   }
 
   private emitExit(
@@ -209,6 +215,7 @@ export class Kernel implements KernelScope {
   /** Adds the kernel to its set. */
   finish(): void {
     const { workgroups, subgroups } = this.grid;
+    this.overflows?.report();
     this.set.kernels.push({
       words: this.shader.finish(),
       subgroupSize: subgroups ? this.machine.device.subgroupSize : undefined,

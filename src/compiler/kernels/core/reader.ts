@@ -206,8 +206,8 @@ export class Reader {
   ruleOf(node: ElementwiseNode): ReturnType<typeof elementwiseRule> {
     const lookUp = (table: Value, position: SpirvExpr<'i32'>): Lane =>
       this.read(table, [Index.of(position, table.type.shape[0])]).lanes()[0];
-    const { shader, features } = this.target;
-    return elementwiseRule({ shader, features, lookUp }, node);
+    const { shader, features, overflows } = this.target;
+    return elementwiseRule({ shader, features, overflows, lookUp }, node);
   }
 
   private elementwise(node: ElementwiseNode, at: Coordinates, width: number): Bundle {
