@@ -64,6 +64,11 @@ const TILING = new RegExp(
 );
 const VECTOR_TILING = new RegExp(`^vector t${COUNT} c${COUNT}$`);
 
+/** Whether the text has the form of a tiling, be it one that a device can run or not. */
+export function spellsTiling(text: string): boolean {
+  return TILING.test(text) || VECTOR_TILING.test(text);
+}
+
 export function parseTiling(text: string): Tiling | undefined {
   const vector = VECTOR_TILING.exec(text);
   if (vector) return { engine: 'vector', team: Number(vector[1]), columns: Number(vector[2]) };

@@ -1,5 +1,6 @@
 /** A tuning table holds the tilings that `scoria tune` found best on one device. Users keep these files. */
 import { FormatError } from '../../base/errors.js';
+import { spellsTiling } from './spelling.js';
 
 export const TUNING_VERSION = 1;
 
@@ -37,10 +38,11 @@ export function parseTuningTable(text: string, what: string = 'the tuning table'
       `${what} has version ${JSON.stringify(table?.version)}, but this Scoria reads version ${TUNING_VERSION}`,
     );
   }
-  return {
-    ...table,
-    version: TUNING_VERSION,
-    device: String(table.device ?? ''),
-    choices: checkedChoices(table.choices, `"choices" in ${what}`),
-  };
+  const choices = checkedChoices(table.choices, `"choices" in ${what}`);
+  const misspelled = Object.keys(choices).find((key) => !key.startsWith('attention ') && !spellsTiling(choices[key]));
+  if (misspelled !== undefined) {
+    const [key, choice] = [misspelled, choices[misspelled]].map((text) => JSON.stringify(text));
+    throw new FormatError(`${what} gives ${key} the tiling ${choice}, which is not spelled as \`scoria tune\` does`);
+  }
+  return { ...table, version: TUNING_VERSION, device: String(table.device ?? ''), choices };
 }

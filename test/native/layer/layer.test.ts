@@ -162,6 +162,7 @@ test('the disk cache serves a second start, and a damaged entry is a miss', () =
 test.for([
   ['{ "version": 1, "choices": {}, }', 'it is not JSON'],
   ['{ "version": 1, "choices": [] }', '"choices" in it must map'],
+  ['{ "version": 1, "choices": { "f32": "cpu w8" } }', 'it gives "f32" the tiling "cpu w8"'],
   [Buffer.from('\ufeff{}', 'utf16le'), 'it is not saved as UTF-8'],
 ] as const)('a damaged tuning table is reported by default, also on a cache hit: %#', ([content, fault]) => {
   const variables = { SCORIA_TUNING: tempFolder(), SCORIA_CACHE: tempFolder() };
