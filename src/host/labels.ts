@@ -95,6 +95,11 @@ function fromStructure(text: string): string[] {
     return byNumber(entries.map(([key, name]) => [key, [name].flat().at(-1)]));
   if (entries.every(([, value]) => isNumber(value)))
     return byNumber(entries.map(([name, key]) => [key as string, name]));
+  const numbered = entries.filter(([, value]) => isNumber(value));
+  if (numbered.length > entries.length / 2) {
+    const [name, value] = entries.find((entry) => !numbered.includes(entry))!;
+    throw new FormatError(`the class of ${JSON.stringify(name)} must be a whole number, not ${JSON.stringify(value)}`);
+  }
   throw new FormatError(`it is no list or map of classes, and has none under ${TABLE_KEYS.slice(0, 3).join(', ')}`);
 }
 

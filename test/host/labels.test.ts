@@ -29,6 +29,7 @@ test('labels keep their places', () => {
   expect(parseLabels('1 euro\n2 euros')).toEqual(['1 euro', '2 euros']);
   expect(() => parseLabels('{"0": "cat", "2": "dog"}')).toThrow('no name for class 1');
   expect(() => parseLabels('{"cat": 0, "dog": 0}')).toThrow('names class 0 twice');
+  expect(() => parseLabels('{"cat": 0, "dog": 1, "eel": "n/a"}')).toThrow('"eel" must be a whole number, not "n/a"');
   expect(() => parseLabels('a,b\nc,d', '.csv')).toThrow('columns are unclear');
 });
 

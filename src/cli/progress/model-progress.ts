@@ -18,7 +18,8 @@ export class ModelProgress extends Progress {
   readonly onProgress = ({ stage, bytes, totalBytes, operators, totalOperators }: LoadProgress): void => {
     if (stage === 'opening') this.show('opening the device');
     else if (operators !== undefined) this.show('importing operators', operators, totalOperators);
-    else if (stage === 'reading') this.show('reading the model', bytes, totalBytes, formatBytes);
+    // Once weights come from other files, the total only keeps up with the count.
+    else if (stage === 'reading') this.show('reading the model', bytes, bytes === totalBytes ? 0 : totalBytes, formatBytes);
     else this.show('compiling the graph');
   };
 

@@ -61,21 +61,15 @@ export async function runJob(
   return reports;
 }
 
-/** A line for each item: its best class, or else its outputs. */
+/** A line for each item: its files, and then its best class or else its ranges, which vary most in length. */
 export function describeItems(items: readonly ItemReport[]): string[] {
   const rows = items.map((item) => {
     if ('error' in item) return [item.name, 'failed'];
     const ranges = item.outputs.map(({ min, max }) => `${formatNumber(min)} to ${formatNumber(max)}`).join(', ');
     const best = item.classes?.[0][0];
-    return [
-      item.name,
-      best
-        ? classCells(best)
-            .map((cell) => cell.padStart(6))
-            .join('  ')
-        : ranges,
-      item.outputs.flatMap(({ files }) => files).join(' '),
-    ];
+    const cells = best ? classCells(best).map((cell) => cell.padStart(6)) : [ranges];
+    const written = item.outputs.flatMap(({ files }) => files).join(' ');
+    return [item.name, ...(written ? [written] : []), cells.join('  ')];
   });
   return tabulate(rows).map((line) => `  ${line}`);
 }
