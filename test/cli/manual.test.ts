@@ -6,15 +6,26 @@ import { expect, test } from 'vitest';
 import manifest from '../../package.json' with { type: 'json' };
 import { newProgram } from '../../src/cli/frame.js';
 import { COMMANDS } from '../../src/cli/registry.js';
+import { encodeModel } from '../formats/onnx/encode.js';
+import { CLASSIFIER } from '../formats/onnx/models.js';
 import { repoPath } from '../support/paths.js';
 import { CLI, runOk, runProgram } from '../support/process.js';
 import { workspace } from './fixtures.js';
 
 const page = (name: string) => readFileSync(repoPath('docs', `${name}.md`), 'utf8');
 
+/** The classifier has fixed shapes here, as it has from `torch.onnx.export`. */
+function exported() {
+  const files = workspace();
+  const inputs = { x: { dims: [1, 3, 16, 16] } };
+  const nodes = [['Identity', 'x', 'image'], ...CLASSIFIER.nodes] as typeof CLASSIFIER.nodes;
+  writeFileSync(files.path('classifier.onnx'), encodeModel({ ...CLASSIFIER, inputs, nodes }));
+  return files;
+}
+
 /** Blocks marked `sh` run. Those marked `bash` need a download, Python or the reader's own program. */
 test.for(['first-steps', 'files', 'onnx', 'debugging', 'moving-from-arm'])('the examples in %s', (name) => {
-  const { folder, path } = workspace();
+  const { folder, path } = exported();
   mkdirSync(path('bin'));
   const programs = {
     ...Object.fromEntries(
@@ -32,7 +43,7 @@ test.for(['first-steps', 'files', 'onnx', 'debugging', 'moving-from-arm'])('the 
 });
 
 function application(files: Record<string, string>) {
-  const { folder, path } = workspace();
+  const { folder, path } = exported();
   mkdirSync(path('node_modules'));
   symlinkSync(repoPath(), path('node_modules/scoria'));
   for (const [name, text] of Object.entries(files)) writeFileSync(path(name), text);
@@ -46,6 +57,16 @@ test.for(['docs/first-steps.md', 'docs/workloads.md', 'README.md'])('the program
   const [, program] = /```ts\n([^]*?)```/.exec(readFileSync(repoPath(file), 'utf8'))!;
   const { stdout, stderr } = application({ 'main.mjs': program }).node('main.mjs');
   expect(stdout, stderr).toMatch('Float32Array(5)');
+});
+
+test('the later programs in workloads', () => {
+  const [, ...programs] = [...page('workloads').matchAll(/```ts\n([^]*?)```/g)].map(([, program]) => program);
+  const imports = programs.map((_, at) => `await import('./${at}.mjs');`).join('');
+  const files = Object.fromEntries(programs.map((program, at) => [`${at}.mjs`, program]));
+  const { path, node } = application({ ...files, 'main.mjs': imports });
+  runOk(process.execPath, [CLI, 'convert', '-i', path('classifier.onnx'), '-o', path('model.vgf')]);
+  const { stdout, stderr } = node('main.mjs');
+  expect(stdout, stderr).toMatch(/stage: 'ready'.*\[ 1, 5 \] \[ 1, 5 \].*Float32Array\(5\)/s);
 });
 
 test('CommonJS works, and a bundle works with the remedy that it is given', () => {

@@ -1,10 +1,10 @@
-/** The whole programs in the compute pages run on plain Node, and print what their comments say. */
+/** The whole programs in the pages on compute and scenarios run on plain Node, and print what their comments say. */
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { repoPath } from '../support/paths.js';
 import { runOk } from '../support/process.js';
 
-test.for(['compute', 'shader'])('the programs in %s', (page) => {
+test.for(['compute', 'shader', 'scenarios'])('the programs in %s', (page) => {
   const programs = [...readFileSync(repoPath('docs', `${page}.md`), 'utf8').matchAll(/```ts\n(import [^]*?)```/g)];
   expect(programs.length).toBeGreaterThan(0);
   for (const [, input] of programs) {

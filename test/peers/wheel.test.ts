@@ -1,9 +1,13 @@
 /** The wheel in a new environment, beside numpy alone, on a machine with no Node and no shader compiler. */
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, it } from 'vitest';
+import { encodeGraph } from '../../src/formats/convert/index.js';
+import { GraphBuilder } from '../../src/graph/index.js';
 import { findTool } from '../../src/host/cache.js';
 import { findPython } from '../../tools/setup/programs.js';
+import { encodeModel } from '../formats/onnx/encode.js';
+import { CLASSIFIER } from '../formats/onnx/models.js';
 import { pythonCodec, typescript } from '../native/vgf/codecs.js';
 import { clientFixtures } from '../python/fixtures.js';
 import { bareMachine, buildPackage } from '../tools/package/installed.js';
@@ -37,7 +41,13 @@ it('passes the tests of its Python packages', () => {
 
 it("runs the manual's models and scenarios", () => {
   const script = samples().filter((sample) => !sample.includes('vgfpy'));
-  expect(runOk(python, ['-c', script.join('\n')], { cwd: fixtures, env })).toBe('[3. 5. 7.]\n'.repeat(2));
+  const cwd = tempFolder();
+  const inputs = { image: { dims: [1, 3, 224, 224] } };
+  writeFileSync(join(cwd, 'classifier.onnx'), encodeModel({ ...CLASSIFIER, inputs }));
+  const g = new GraphBuilder();
+  const pixel = g.slice(g.input('i8', [1, 224, 224, 3]), [0, 0, 0, 0], [1, 1, 1, 3]);
+  writeFileSync(join(cwd, 'model.vgf'), encodeGraph(g.build(g.reshape(pixel, [1, 3]))));
+  expect(runOk(python, ['-c', script.join('\n')], { cwd, env })).toBe('(1, 5)\n[[1 1 1]]\n');
 });
 
 it("has every name that Arm's scenario_runner has, with the same numbers", () => {
@@ -90,7 +100,7 @@ it("writes, as the manual shows, a VGF that TypeScript and Arm's library read wh
   const cwd = tempFolder();
   expect(runOk(python, ['-c', script], { cwd, env })).toBe('[0. 1. 2. 3.]\n');
 
-  const paths = [join(cwd, 'model.vgf')];
+  const paths = [join(cwd, 'add_bias.vgf')];
   const decoded = typescript.read(paths);
   expect(decoded).toMatchObject([{ constants: [{ data: '000000000000803f0000004000004040' }], segments: [{}] }]);
   expect(pythonCodec(arm.python).read(paths)).toEqual(decoded);

@@ -19,7 +19,8 @@ export class ModelProgress extends Progress {
     if (stage === 'opening') this.show('opening the device');
     else if (operators !== undefined) this.show('importing operators', operators, totalOperators);
     // Once weights come from other files, the total only keeps up with the count.
-    else if (stage === 'reading') this.show('reading the model', bytes, bytes === totalBytes ? 0 : totalBytes, formatBytes);
+    else if (stage === 'reading')
+      this.show('reading the model', bytes, bytes === totalBytes ? 0 : totalBytes, formatBytes);
     else this.show('compiling the graph');
   };
 

@@ -2,14 +2,13 @@
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { DYNAMIC } from '../../../src/base/shape.js';
 import { newProgram } from '../../../src/cli/frame.js';
 import { COMMANDS } from '../../../src/cli/registry.js';
-import { printMlir } from '../../../src/formats/mlir/print.js';
 import { writeTosa } from '../../../src/formats/tosa/index.js';
-import { raiseModel } from '../../../src/formats/tosa/raise.js';
 import { repoPath, tempFolder } from '../../support/paths.js';
 import { CLI, runOk } from '../../support/process.js';
+import { encodeModel } from '../onnx/encode.js';
+import { UPSCALER } from '../onnx/models.js';
 import { quantizedModel } from './models.js';
 
 const pages = ['converter', 'vgf'].map((name) => readFileSync(repoPath('docs', `${name}.md`), 'utf8')).join('');
@@ -19,7 +18,7 @@ const blocks = (language: string) =>
 test('the examples run', () => {
   const cwd = tempFolder();
   writeFileSync(join(cwd, 'model.tosa'), writeTosa(quantizedModel()));
-  writeFileSync(join(cwd, 'unshaped.mlir'), printMlir(raiseModel(quantizedModel(DYNAMIC))));
+  writeFileSync(join(cwd, 'upscaler.onnx'), encodeModel(UPSCALER));
   runOk('sh', ['-ec', `scoria() { "${process.execPath}" "${CLI}" "$@"; }\n${blocks('sh').join('')}`], { cwd });
 
   mkdirSync(join(cwd, 'node_modules'));
