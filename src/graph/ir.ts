@@ -13,6 +13,8 @@ export interface ConstantData {
   readonly sparseAxis?: number;
   /** The constants whose bytes, one after the other, are this one's. */
   readonly parts?: readonly Value[];
+  /** @internal Present where each `read` fetches the bytes from a store. Constants of one place have the same bytes. */
+  readonly place?: number;
   read(): Uint8Array;
 }
 

@@ -8,7 +8,8 @@ import koffi from 'koffi';
 import { describe, expect, it, vi } from 'vitest';
 import { bytesOf } from '../../src/base/byte-source.js';
 import { GraphBuilder } from '../../src/graph/index.js';
-import { Device, FormatError, loadModel, loadModelAsync, tensorOf } from '../../src/index.js';
+import { Device, FormatError, loadModel, loadModelAsync, Session, tensorOf } from '../../src/index.js';
+import * as shelf from '../../src/runtime/loading/shelf.js';
 import { encodeModel, TYPE } from '../formats/onnx/encode.js';
 import { validatedDevice } from '../support/device.js';
 import { tempFolder } from '../support/paths.js';
@@ -143,6 +144,54 @@ describe.each([
 });
 
 describe('a model on a device', () => {
+  describe('of free extents', () => {
+    const SIDE = 1024;
+    const table = Float32Array.from({ length: SIDE * SIDE }, (_, at) => at);
+    const lookUp = (weights) =>
+      encodeModel({
+        inputs: { ids: { dims: [1, 'n'], type: TYPE.int64 } },
+        weights: { table: { dims: [SIDE, SIDE], ...weights } },
+        nodes: [['Gather', 'table ids', 'rows']],
+        outputs: ['rows'],
+      });
+    const rowsOf = (length) => Array.from({ length }, (_, at) => (at * 101) % SIDE);
+    const firsts = ([{ data }]) =>
+      Array.from(data)
+        .filter((_, at) => at % SIDE === 0)
+        .map((x) => Number(x) / SIDE);
+
+    it.each(['inside', 'outside'])(
+      'keeps weights from %s its file on a shelf, which only a new graph reads',
+      async (where) => {
+        const folder = tempFolder();
+        const path = join(folder, 'model.onnx');
+        writeFileSync(path, lookUp(where === 'inside' ? { values: table } : { external: { location: 'table.bin' } }));
+        writeFileSync(join(folder, 'table.bin'), bytesOf(table));
+        using model = await loadModelAsync(path, { device });
+        rmSync(folder, { recursive: true });
+        const { content, externals } = model['loaded'].specializer['subject'].origin;
+        expect([content.filter(Boolean).length < 1000, externals.size]).toEqual([true, 0]);
+        for (const length of [3, 40]) expect(firsts(await model.run([[rowsOf(length)]]))).toEqual(rowsOf(length));
+        using read = vi.spyOn(shelf, 'readShelf');
+        expect(firsts(model.runSync([[rowsOf(41)]]))).toEqual(rowsOf(41));
+        expect(read).not.toHaveBeenCalled();
+        expect(firsts(model.runSync([[rowsOf(70)]]))).toEqual(rowsOf(70));
+        expect(read).toHaveBeenCalledTimes(1);
+        using session = new Session(device, model.workload([[1, 2]]));
+        expect(session.graphs).toHaveLength(1);
+      },
+    );
+
+    it('keeps them in memory where no file can be made', () => {
+      const file = join(tempFolder(), 'file');
+      writeFileSync(file, '');
+      vi.stubEnv('SCORIA_HOME', join(file, 'home'));
+      using model = loadModel(lookUp({ values: table }), { device });
+      vi.unstubAllEnvs();
+      expect(firsts(model.runSync([[rowsOf(3)]]))).toEqual(rowsOf(3));
+    });
+  });
+
   it('leaves outputs there', async () => {
     using model = loadModel(affineGraph([2]), { device });
     const [once] = await model.runOnDevice([[1, 2]]);

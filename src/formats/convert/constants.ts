@@ -15,6 +15,7 @@ const ZEROS_PER_GROUP = 2;
 export interface ExtractedConstant {
   readonly value: Value;
   readonly sparseAxis?: number;
+  readonly place?: number;
   readonly data: ByteSource;
 }
 
@@ -31,6 +32,7 @@ export function extractConstants({ nodes, outputs, constants = [] }: TosaModel):
     .map((value) => ({
       value,
       ...(weights.has(value) && isSparse(value) && { sparseAxis: INPUT_CHANNEL_AXIS }),
+      ...(value.constant!.place !== undefined && { place: value.constant!.place }),
       data: sourceOf(value),
     }));
 }

@@ -60,9 +60,10 @@ export class GraphEmitter extends NodeBuilder<EmittedNode> {
   private emitted = 0;
 
   /** A constant from the model file. */
-  weights(type: TensorType, bytes: Uint8Array, name?: string): Value {
-    this.allowance += ALLOWANCE_PER_BYTE * bytes.length;
-    return constantValue(type, bytes, name);
+  weights(type: TensorType, data: { readonly bytes: Uint8Array; readonly place?: number }): Value {
+    this.allowance += ALLOWANCE_PER_BYTE * byteSize(type);
+    if (data.place === undefined) return constantValue(type, data.bytes);
+    return { type, constant: { place: data.place, read: () => data.bytes } };
   }
 
   /** Call before computing a table whose size the model chooses. */
@@ -172,10 +173,13 @@ export class GraphEmitter extends NodeBuilder<EmittedNode> {
       const operands = result.inputs.map(({ type, constant }) => ({ ...type, bytes: constant!.read() }));
       return (result = evaluateBytes(result, operands)[0]);
     };
-    const value = { type: node.outputs[0].type, constant: { read } };
+    // A RESHAPE has its input's bytes, which must not be held if they have a place.
+    const [{ constant }] = node.inputs;
+    const isPlaced = node.op === 'RESHAPE' && constant!.place !== undefined;
+    const value = { type: node.outputs[0].type, constant: isPlaced ? constant : { read } };
     const sources = [...new Set(node.inputs)].map((input) => ({ input, ...this.derivations.get(input) }));
     const depth = 1 + Math.max(...sources.map((source) => source.depth ?? 0));
-    if (depth > MAX_PENDING_DEPTH) {
+    if (depth > MAX_PENDING_DEPTH && !isPlaced) {
       read();
       return value;
     }

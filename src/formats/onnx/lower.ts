@@ -50,13 +50,10 @@ interface Scope {
 /** Stops a loop whose body failed. The cause has been noted. */
 class BodyFailed extends Error {}
 
-export function constantTensor(
-  emitter: GraphEmitter,
-  shape: Shape,
-  { type, bytes, exact }: TensorData,
-): ImportedTensor {
-  const raw = emitter.weights({ element: type.element, shape: storedShape(shape) }, bytes);
-  if (type.offset === 0 || bytes.length === 0)
+export function constantTensor(emitter: GraphEmitter, shape: Shape, data: TensorData): ImportedTensor {
+  const { type, exact } = data;
+  const raw = emitter.weights({ element: type.element, shape: storedShape(shape) }, data);
+  if (type.offset === 0 || shape.includes(0))
     return Object.assign(new ImportedTensor(emitter, type, raw, range(shape.length)), { exact });
   // Subtracting half the range flips the top bit.
   const value = emitter.emit('BITWISE_XOR', {}, [

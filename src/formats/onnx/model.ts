@@ -16,6 +16,8 @@ export interface OnnxTensor {
   list?: { encoding: WireEncoding; pieces: Uint8Array[] };
   /** Keys and values that say where in another file the bytes are. */
   external?: Map<string, string>;
+  /** Where the bytes are in the runtime's own store, which then replaces all of the above. See `supplyTensorData`. */
+  place?: number;
 }
 
 /** A fixed extent, the name of a free one, or nothing known. */

@@ -55,7 +55,7 @@ export function packNibbles(x: ImportedTensor, axis: number, length: number): Im
     known.set(key, bytes);
   }
   const shape = [...x.shape.toSpliced(axis, 1), length / 2];
-  return x.with(x.emitter.weights({ element: 'i8', shape }, known.get(key)!), INT8, range(shape.length));
+  return x.with(x.emitter.weights({ element: 'i8', shape }, { bytes: known.get(key)! }), INT8, range(shape.length));
 }
 
 /**

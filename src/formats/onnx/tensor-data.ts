@@ -27,6 +27,8 @@ export interface TensorData {
   readonly bytes: Uint8Array;
   /** The elements of a double tensor, or of an int64 one that `bytes` cannot hold. */
   readonly exact?: readonly Exact[];
+  /** Present where each use of `bytes` reads them from a store. */
+  readonly place?: number;
 }
 
 /** A decoded model may be imported for many shapes. Its tensors are unpacked only once. */
@@ -35,6 +37,20 @@ const unpacked = new WeakMap<OnnxTensor, TensorData>();
 export function readTensorData(tensor: OnnxTensor, readExternal?: ExternalReader): TensorData {
   if (!unpacked.has(tensor)) unpacked.set(tensor, unpackTensor(tensor, readExternal));
   return unpacked.get(tensor)!;
+}
+
+/** Says how to read a tensor that has a `place`. Its elements must need no unpacking. */
+export function supplyTensorData(tensor: OnnxTensor, read: (place: number, length: number) => Uint8Array): void {
+  const { place, dataType, dims } = tensor;
+  if (place === undefined) return;
+  const type = dataTypeOf(dataType);
+  unpacked.set(tensor, {
+    type,
+    place,
+    get bytes() {
+      return read(place, (elementCount(dims) * type.bits) / 8);
+    },
+  });
 }
 
 function unpackTensor(tensor: OnnxTensor, readExternal?: ExternalReader): TensorData {

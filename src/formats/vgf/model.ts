@@ -49,6 +49,8 @@ export interface VgfConstant {
   readonly resource: number;
   /** The axis along which the data is 2:4 sparse. It is stored in full all the same. */
   readonly sparseAxis?: number;
+  /** @internal The `place` of the graph's constant that it was made from. */
+  readonly place?: number;
   /** `data.read()` gives a view of the decoded memory, or reads the file. */
   readonly data: ByteSource;
 }

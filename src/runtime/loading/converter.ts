@@ -6,7 +6,6 @@ import type { Shape } from '../../base/shape.js';
 import { assembleVgf } from '../../formats/convert/assemble.js';
 import type { CheckedModel, ConvertOptions } from '../../formats/convert/convert.js';
 import { isOnnxSource } from '../../formats/convert/import.js';
-import { decodeModel } from '../../formats/onnx/model.js';
 import { isVgf } from '../../formats/vgf/decode.js';
 import type { VgfModel } from '../../formats/vgf/model.js';
 import type { Graph } from '../../graph/ir.js';
@@ -18,7 +17,7 @@ import { isRegular } from '../padding/regularity.js';
 import { fitAt, shapesAt, type PaddedFit, type Stride } from '../padding/stride.js';
 import { readSegmentGraph } from '../reference-runner.js';
 import { Workload } from '../workload.js';
-import { externalKey } from './onnx-weights.js';
+import { decodeKept, externalKey, supplyFromShelf, usedTensors } from './onnx-weights.js';
 import { packMessage, unpack } from './portable.js';
 import { convert, type ConversionOptions, type ModelFace, type Origin } from './reading.js';
 
@@ -66,14 +65,17 @@ export class Converter {
   private readonly uneven = new Set<string>();
 
   constructor(
-    { content, externals, part }: Origin,
+    origin: Origin,
     private readonly face: ModelFace,
     conversion: ConversionOptions,
   ) {
+    const { content, externals, part } = origin;
     this.source = content instanceof Uint8Array ? content : unpack(content);
     const isOnnx = content instanceof Uint8Array && !isVgf(content) && isOnnxSource(toByteSource(content));
     const readExternal: ConvertOptions['readExternal'] = (...range) => externals.get(externalKey(...range))!;
-    this.options = { ...conversion, readExternal, decoded: isOnnx ? (part ?? decodeModel(content)) : undefined };
+    const decoded = isOnnx ? (part ?? decodeKept({ ...origin, content })) : undefined;
+    for (const { tensor } of decoded ? usedTensors(decoded) : []) supplyFromShelf(tensor, origin.shelf);
+    this.options = { ...conversion, readExternal, decoded };
     // TOSA's own rules for shapes are all monotonic.
     this.isRegular = !this.options.decoded || isRegular(this.options.decoded);
   }
@@ -208,13 +210,16 @@ export class Converter {
 type PaddedModel = Pick<Conversion, 'key' | 'model'> & { readonly fit: PaddedFit };
 
 /** The one graph of a workload, with its inputs and outputs in the workload's order. */
-function graphOf({ executables, inputs, results: outputs, resources }: Workload): Graph {
+function graphOf({ model, executables, inputs, results: outputs, resources }: Workload): Graph {
   need(executables.length === 1 && executables[0].type === 'graph', 'the model is not one graph');
   need(
     resources.every((each) => each.aliasGroup === undefined && each.strides.length === 0),
     'a tensor has a layout',
   );
   const segment = readSegmentGraph(executables[0]);
+  const places = new Map(model.segments[0].constants.map(({ id, constant }) => [id, model.constants[constant].place]));
+  for (const { constant } of segment.graph.nodes.flatMap((node) => node.inputs))
+    if (constant?.id !== undefined) Object.assign(constant, { place: places.get(constant.id) });
   const ordered = {
     nodes: segment.graph.nodes,
     inputs: inputs.map((resource) => segment.graph.inputs[segment.inputs.indexOf(resource)]),

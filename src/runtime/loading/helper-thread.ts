@@ -45,6 +45,8 @@ export function received({ name, message, stack }: SentError): Error {
 }
 
 export class HelperThread {
+  /** Resolves once the worker can do nothing more. */
+  readonly exited: Promise<unknown>;
   private readonly worker: Worker;
   private readonly answers: MessagePort;
   private readonly answered = new Int32Array(new SharedArrayBuffer(4));
@@ -61,6 +63,7 @@ export class HelperThread {
     this.worker = new Worker(script, { workerData, transferList: [port2], execArgv: [] });
     this.worker.on('message', (message: HelperMessage) => this.receive(message));
     this.worker.on('error', (error) => this.end(error));
+    this.exited = new Promise((resolve) => this.worker.once('exit', resolve));
     this.worker.unref();
   }
 
@@ -103,7 +106,9 @@ export class HelperThread {
     try {
       const value = this.calls[0].listeners[name]?.(...(values as never[]));
       // Cloning a view would copy the whole of its buffer.
-      this.answers.postMessage({ value: value instanceof Uint8Array ? new Uint8Array(value) : undefined });
+      const answer =
+        value instanceof Uint8Array ? new Uint8Array(value) : typeof value === 'number' ? value : undefined;
+      this.answers.postMessage({ value: answer });
     } catch (error) {
       this.answers.postMessage({ error: sendable(error) });
     }

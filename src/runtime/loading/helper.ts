@@ -9,6 +9,7 @@ import { Converter, type Conversion, type ConversionRequest } from './converter.
 import { received, sendable, type HelperData, type HelperMessage } from './helper-thread.js';
 import { packMessage, unpack, type Packed } from './portable.js';
 import { readModel, type ModelFace, type Origin, type ReadOptions } from './reading.js';
+import { fetchWeights } from './shelf.js';
 
 export type SentSource = string | Uint8Array | { readonly packed: Packed<VgfModel | Graph> };
 
@@ -20,20 +21,24 @@ export interface SentReading {
   readonly buffers: readonly ArrayBuffer[];
 }
 
+export interface SentConversion extends Pick<SentReading, 'buffers'> {
+  readonly conversion: Packed<Conversion>;
+}
+
 const PROGRESS_BYTES = 4 << 20;
 const PROGRESS_OPERATORS = 32;
 
 const converters = new Map<number, Converter>();
 
 /** Calls a listener on the model's thread, and waits for its answer. */
-function ask(name: string, ...values: unknown[]): Uint8Array {
+function ask<Answer>(name: string, ...values: unknown[]): Answer {
   const { answers, answered } = workerData as HelperData;
   Atomics.store(answered, 0, 0);
   parentPort?.postMessage({ notice: [name, values] });
   Atomics.wait(answered, 0, 0);
   const { value, error } = receiveMessageOnPort(answers)?.message as HelperMessage;
   if (error) throw received(error);
-  return value as Uint8Array;
+  return value as Answer;
 }
 
 export const HELPER = {
@@ -45,6 +50,7 @@ export const HELPER = {
     const reading = readModel(typeof source === 'object' && 'packed' in source ? unpack(source.packed) : source, {
       ...options,
       readExternal: options.asksForExternals ? (...range): Uint8Array => ask('readExternal', ...range) : undefined,
+      openShelf: () => ask('openShelf'),
       warn: (message) => void ask('warn', message),
       onRead: (bytes) => void ((done += bytes) - told >= PROGRESS_BYTES && ask('onRead', (told = done))),
       onImport: (count, total) => void (count > 0 && count % PROGRESS_OPERATORS === 0 && ask('onImport', count, total)),
@@ -68,8 +74,11 @@ export const HELPER = {
 
   forget: (id: number): boolean => converters.delete(id),
 
-  convert: (id: number, request: ConversionRequest): Packed<Conversion> =>
-    packMessage((converters.get(id) as Converter).convert(request)),
+  convert(id: number, request: ConversionRequest): SentConversion {
+    const conversion = (converters.get(id) as Converter).convert(request);
+    const { model, buffers = [] } = conversion.model ? fetchWeights(conversion.model) : {};
+    return { conversion: packMessage({ ...conversion, model }), buffers };
+  },
 
   evaluate: (model: Packed<VgfModel>, inputs: readonly Uint8Array[]): Uint8Array[] =>
     new ReferenceRunner(Workload.fromVgf(unpack(model))).evaluate(inputs),
@@ -78,7 +87,7 @@ export const HELPER = {
 parentPort?.on('message', ([name, values]: [keyof typeof HELPER, never[]]) => {
   try {
     const value = (HELPER[name] as (...values: never[]) => unknown)(...values);
-    parentPort?.postMessage({ value }, name === 'read' ? [...(value as SentReading).buffers] : []);
+    parentPort?.postMessage({ value }, [...((value as Partial<SentReading> | undefined)?.buffers ?? [])]);
   } catch (error) {
     parentPort?.postMessage({ error: sendable(error) });
   }

@@ -16,6 +16,7 @@ import { HelperThread } from './helper-thread.js';
 import type { SentSource } from './helper.js';
 import { packMessage, shared, unpack } from './portable.js';
 import { readModel, type ModelFace } from './reading.js';
+import { openShelf, type Shelf } from './shelf.js';
 import { Specializer, type Subject } from './specializer.js';
 
 /** A loaded model's insides. Disposing `parts` frees them all. */
@@ -46,7 +47,8 @@ export function load(source: AnyModel, options: ModelOptions): Loaded {
     const { device } = chosen;
     const { readExternal, warn } = options;
     const [conversion, inputShapes] = [conversionOf(options, device), inputShapesOf(options)];
-    const reading = readModel(source, { conversion, inputShapes, readExternal, warn, room: device && roomOf(device) });
+    const onDevice = device && { room: roomOf(device), openShelf: (): Shelf | undefined => openShelf(parts) };
+    const reading = readModel(source, { conversion, inputShapes, readExternal, warn, ...onDevice });
     const { face, origin, model, isBorrowed, buffers } = reading;
     try {
       const { specializer, staged } = runnersOf({ face, options, device, origin, path: pathOf(source) }, parts);
@@ -92,7 +94,9 @@ export async function loadAsync(source: AnyModel, options: AsyncModelOptions): P
     const [conversion, inputShapes] = [conversionOf(options, device), inputShapesOf(options)];
     const asked = { conversion, inputShapes, room: device && roomOf(device), asksForExternals: !!readExternal };
     const transfer = sent instanceof Uint8Array ? [sent.buffer as ArrayBuffer] : [];
-    const reading = await helper.call('read', [sent, asked], { readExternal, warn, onRead, onImport }, transfer);
+    const shelving = device && ((): Shelf | undefined => openShelf(parts, helper.exited));
+    const listeners = { readExternal, warn, onRead, onImport, openShelf: shelving };
+    const reading = await helper.call('read', [sent, asked], listeners, transfer);
     const { face, origin, model, buffers } = reading;
     const { specializer, staged } = runnersOf({ face, options, device, origin, path }, parts, helper);
     if (model) {

@@ -29,8 +29,9 @@ import { concerningModel, type AnyModel } from '../model-source.js';
 import { namedExtents, portOf, withShape, type AxisNames, type Port } from '../ports.js';
 import { checkRoom, type Room } from '../room.js';
 import { Workload } from '../workload.js';
-import { readExternals, weightSizes } from './onnx-weights.js';
+import { decodeKept, keepModel, weightSizes, type KeptModel } from './onnx-weights.js';
 import { packMessage, shared, type Packed } from './portable.js';
+import type { Shelf } from './shelf.js';
 
 export type ConversionOptions = Pick<ConvertOptions, 'typeNarrowing'> & {
   readonly checked?: boolean;
@@ -44,6 +45,8 @@ export interface ReadOptions extends Pick<ConvertOptions, 'readExternal' | 'warn
   readonly room?: Room;
   /** Is told how many bytes of the model's files have been read. */
   readonly onRead?: (bytes: number) => void;
+  /** Without a shelf, the weights of a model of free extents stay in memory. */
+  readonly openShelf?: () => Shelf | undefined;
 }
 
 /** What is known of a model before it has run. */
@@ -61,10 +64,8 @@ export interface ModelFace {
 }
 
 /** A model of free extents, in memory that threads share. */
-export interface Origin {
+export interface Origin extends Omit<KeptModel, 'content'> {
   readonly content: Uint8Array | Packed<VgfModel | Graph>;
-  /** The ranges of other files that an ONNX model names, by `externalKey`. */
-  readonly externals: ReadonlyMap<string, Uint8Array>;
   /** Present where the model must run in stages. */
   readonly plan?: StagePlan;
   /** One of those stages, which stands in for the content. */
@@ -164,14 +165,14 @@ function readOnnx(bytes: Uint8Array, options: ReadOptions): Found {
     }
   }
   surveyModel(decoded);
-  const content = shared(bytes);
+  const kept = keepModel(bytes, decoded, readExternal, options.openShelf);
   // The plan holds views of the weights, which must be those of the copy.
-  const plan = planStages(decoded) && planStages(decodeModel(content));
+  const plan = planStages(decoded) && planStages(decodeKept(kept));
   const narrows = !plan && (conversion.typeNarrowing === 'full' || conversion.typeNarrowing === 'partial');
   const ports = inputs.map((port): Port => (narrows && port.element === 'f32' ? { ...port, element: 'f16' } : port));
   const outputNames = decoded.graph.outputs.map(({ name }) => name);
   const face = { inputs: ports, axisNames, sourceNames, outputs: [], outputNames, scalars };
-  return { face, origin: { content, externals: readExternals(decoded, readExternal), plan } };
+  return { face, origin: { ...kept, plan } };
 }
 
 function faceOf(workload: Workload): ModelFace {

@@ -23,6 +23,7 @@ import { HelperThread } from './helper-thread.js';
 import { unpack } from './portable.js';
 import type { ModelFace, Origin } from './reading.js';
 import { ServedShapes, touch } from './served-shapes.js';
+import { FetchedWeights } from './shelf.js';
 
 export interface ShapeRequest extends Partial<Pick<ConversionRequest, 'carried'>> {
   readonly shapes: readonly Shape[];
@@ -109,11 +110,11 @@ export class Specializer extends Owned {
     if (found) return found;
     const conversion = this.concerning(() => this.ownConverter().convert(this.conversionRequest(request)));
     try {
-      const { key, model } = conversion;
-      if (model)
+      using weights = this.concerning(() => this.fetched(request, conversion));
+      if (weights)
         this.keep(
-          key,
-          this.concerning(() => this.compile(this.withProbe(model, request, conversion))),
+          conversion.key,
+          this.concerning(() => this.compile(weights.model)),
         );
     } catch (error) {
       if (isTooLarge(error, conversion)) return this.obtainSync({ ...request, isExact: true });
@@ -137,10 +138,10 @@ export class Specializer extends Owned {
     if (this.adopter !== helper)
       await helper.call('adopt', [this.id, origin as Origin, face, conversionOf(options, device)]);
     this.adopter = helper;
-    const conversion = unpack(await helper.call('convert', [this.id, this.conversionRequest(request)]));
+    const conversion = unpack((await helper.call('convert', [this.id, this.conversionRequest(request)])).conversion);
     try {
-      const { key, model } = conversion;
-      if (model) this.keep(key, await this.compileAsync(this.withProbe(model, request, conversion)));
+      using weights = this.fetched(request, conversion);
+      if (weights) this.keep(conversion.key, await this.compileAsync(weights.model));
     } catch (error) {
       if (isTooLarge(error, conversion)) return this.make({ ...request, isExact: true });
       throw error;
@@ -170,6 +171,12 @@ export class Specializer extends Owned {
     );
     const pads = device && !isExact && !options.exactShapes && !options.modules;
     return { shapes, carried, compiled: [...this.compiled.keys()], ...(pads ? plan : { capacities: [] }) };
+  }
+
+  /** Undefined where the graph is compiled already. */
+  private fetched(request: ShapeRequest, conversion: Conversion): FetchedWeights<CheckedModel> | undefined {
+    const { model } = conversion;
+    return model && new FetchedWeights(this.withProbe(model, request, conversion), this.subject.origin?.shelf, this);
   }
 
   private withProbe(

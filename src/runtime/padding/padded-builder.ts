@@ -63,13 +63,15 @@ export class PaddedBuilder extends NodeBuilder<Node> {
 
   /** A constant of the exact graph. It stays one where the capacity's own has the same real elements. */
   constant(exact: Value, capacity: Value, layout: PaddedLayout): Padded {
+    const [plain, { place }] = [withoutFills(layout), exact.constant!];
+    if (place !== undefined && place === capacity.constant!.place && sameShape(exact.type.shape, capacity.type.shape))
+      return { value: capacity, layout: plain };
     const [own, large] = [exact.constant!.read(), capacity.constant!.read()];
     const [extents, capacities] = [layout.flat().map((f) => f.extent), layout.flat().map((f) => f.capacity)];
     const size = ELEMENT_BYTES[exact.type.element];
     const real = sameShape(extents, capacities)
       ? large
       : copyRuns(regionsOf(extents, capacities, extents, size), large, new Uint8Array(own.length));
-    const plain = withoutFills(layout);
     if (sameBytes(own, real)) return { value: capacity, layout: plain };
     need(large.length <= MOST_EXTRA_BYTES, 'a large constant depends on the shape');
     const bytes = copyRuns(regionsOf(extents, extents, capacities, size), own, new Uint8Array(large.length));

@@ -52,6 +52,11 @@ function recipesOf({ nodes }: Graph, buffers: Map<ArrayBufferLike, number>): Map
   for (const node of nodes.filter(({ outputs }) => fixed.has(outputs[0]))) {
     const hash = createHash('sha256').update(`${node.op} ${JSON.stringify([node.attributes, node.outputs[0].type])}`);
     for (const value of node.inputs) {
+      const place = value.constant?.place;
+      if (place !== undefined) {
+        hash.update(`${value.type.shape} at ${place}`);
+        continue;
+      }
       const bytes = value.constant?.read();
       if (bytes && !buffers.has(bytes.buffer)) buffers.set(bytes.buffer, buffers.size);
       const isLarge = bytes && bytes.length > MOST_HASHED_BYTES;

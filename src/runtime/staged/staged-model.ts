@@ -9,7 +9,7 @@ import type { MeasureOptions, Timings } from '../../gpu/compute/batch.js';
 import { expectInteger } from '../../gpu/vulkan/errors.js';
 import { Owned } from '../../gpu/vulkan/owned.js';
 import type { HelperThread } from '../loading/helper-thread.js';
-import { externalKey } from '../loading/onnx-weights.js';
+import { externalKey, supplyFromShelf } from '../loading/onnx-weights.js';
 import type { Subject } from '../loading/specializer.js';
 import type { RunInput, RunTarget } from '../model-run.js';
 import type { Pending, RunnerOutputs, RunRequest } from '../runner.js';
@@ -92,6 +92,7 @@ export class StagedModel extends Owned {
 
   private constant(name: string): StagedValue {
     const tensor = this.plan.constants.get(name)!;
+    supplyFromShelf(tensor, this.subject.origin!.shelf);
     const { type, bytes } = readTensorData(tensor, (...place) =>
       this.subject.origin!.externals.get(externalKey(...place))!,
     );
