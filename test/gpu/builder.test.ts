@@ -167,12 +167,6 @@ it('refuses more shared memory than the device has', () => {
   expect(() => device.program(s)).toThrow('shared arrays take 16777216 bytes');
 });
 
-it('refuses loops that lavapipe would cut short', () => {
-  const { s, o } = start();
-  s.loop(300, () => s.loop(300, () => o.atomic('add', 0, 1)));
-  expect(() => device.program(s)).toThrow('loops 90300 times');
-});
-
 it('every method either refuses a type or writes valid SPIR-V for it', () => {
   const scalars = ['i32', 'u32', 'f32', 'f16', 'i8', 'u8', 'u16'];
   const types = ['bool', ...scalars, ...scalars.map((type) => `${type}x2`), 'f32x3', 'u8x4'];

@@ -4,7 +4,7 @@ import { imitate, usableDevice } from '../targets/adapt.js';
 import { targetOf } from '../targets/index.js';
 import type { Target } from '../targets/target.js';
 
-/** Lavapipe silently leaves all loops once a thread has made this many iterations in all. */
+/** Mesa 22's lavapipe silently leaves all loops once a thread has made this many iterations in all. */
 export const MOST_LOOP_ITERATIONS = 65535;
 
 export interface Machine {

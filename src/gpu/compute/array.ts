@@ -170,6 +170,7 @@ export class DeviceArray<T extends TypedArray = TypedArray> extends Resource {
     const result = into ?? (new this.type(new ArrayBuffer(this.byteLength)) as T);
     const part = this.partFor('read', result.length, offset);
     if (!part.isReachable('read')) return part.briefly(this, () => download(part, bytesOf(result), () => result));
+    this.device.scheduler.checkResults?.();
     part.briefly(this, () => part.loadMapped(bytesOf(result)));
     return finishedTask(() => result);
   }

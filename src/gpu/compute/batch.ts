@@ -212,7 +212,7 @@ export class Batch extends DeviceObject {
     this.assertRunnable();
     const recording = this.idleRecording();
     recording.submission = this.device.scheduler.submit(this.queue, recording.commandBuffer, this.touches, chain);
-    return new Task(recording.submission, finish);
+    return new Task(recording.submission, finish, this.device.scheduler.checkResults);
   }
 
   /** @internal Whether something that it needs has been disposed, so that it can never run again. */

@@ -297,11 +297,13 @@ export class Device extends Owned {
     const pending = this.scheduler.queues.flatMap(({ inFlight }) => inFlight.slice(-1));
     await Promise.all(pending.map((last) => last.queue.waitAsync(last)));
     this.scheduler.assertWorking();
+    this.scheduler.checkResults?.();
   }
 
   idleSync(): void {
     this.scheduler.drain();
     this.scheduler.assertWorking();
+    this.scheduler.checkResults?.();
   }
 
   /** @internal Names an object for validation messages and frame captures. */

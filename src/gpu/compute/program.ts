@@ -1,7 +1,6 @@
 import { UnsupportedError } from '../../base/errors.js';
 import { ceilDiv } from '../../base/math.js';
 import { elementCount } from '../../base/shape.js';
-import { MOST_LOOP_ITERATIONS } from '../../compiler/schedule/machine.js';
 import { expectInteger, UsageError } from '../vulkan/errors.js';
 import { PipelineBindPoint } from '../vulkan/generated/constants.js';
 import { orDispose, type Owned } from '../vulkan/owned.js';
@@ -9,6 +8,7 @@ import { isLavapipe } from '../vulkan/physical-device.js';
 import type { Batch, Command, Dispatchable } from './batch.js';
 import { Shader } from './builder/shader.js';
 import type { Device } from './device.js';
+import { watchLoops } from './loop-watch.js';
 import { reflectShader, type ReflectOptions, type ShaderInterface } from '../../spirv/reflection.js';
 import { toSpirv, type ShaderCode } from './shader-code.js';
 import { ShaderPipeline, type ShaderArguments, type ShaderPipelineOptions } from './shader-pipeline.js';
@@ -38,14 +38,17 @@ export class Program extends ShaderPipeline implements Dispatchable<Dispatch> {
     device.assertLive();
     if (code instanceof Shader) {
       checkSharedMemory(device, code);
-      checkLoops(device, code);
       // It carries its own checks, or was built without them on purpose.
       options = { ...options, boundsChecks: false };
     }
     const shader = reflectShader(toSpirv(code, options), options);
     checkWorkgroup(device, shader);
-    super(device, [shader], options, ({ cache, stages: [stage], ...info }) =>
-      device.vk.createComputePipelines(device.handle, cache, [{ ...info, stage }]),
+    super(
+      device,
+      [isLavapipe(device) ? watchLoops(device, shader) : shader],
+      options,
+      ({ cache, stages: [stage], ...info }) =>
+        device.vk.createComputePipelines(device.handle, cache, [{ ...info, stage }]),
     );
     this.workgroupSize = shader.workgroupSize;
     this.words = shader.words;
@@ -107,13 +110,6 @@ function checkSharedMemory({ limits, name }: Device, { sharedBytes }: Shader): v
   const most = limits.maxComputeSharedMemorySize;
   if (sharedBytes <= most) return;
   throw new UnsupportedError(`the kernel's shared arrays take ${sharedBytes} bytes, but ${name} allows ${most}`);
-}
-
-/** Lavapipe ends a thread's loops early, and says nothing. */
-function checkLoops({ name }: Device, { leastIterations }: Shader): void {
-  if (!isLavapipe({ name }) || leastIterations <= MOST_LOOP_ITERATIONS) return;
-  const limit = `${name} stops at ${MOST_LOOP_ITERATIONS}: divide the work among more threads or dispatches`;
-  throw new UnsupportedError(`each thread of the kernel loops ${leastIterations} times, but ${limit}`);
 }
 
 function checkWorkgroup({ limits, name }: Device, { workgroupSize }: ShaderInterface): void {

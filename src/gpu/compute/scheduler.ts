@@ -11,6 +11,8 @@ import type { Queue, Submission } from './queue.js';
 const POLL_THRESHOLD = 4;
 
 export class Scheduler {
+  /** Throws, once, if work that seemed to succeed has given wrong results. */
+  checkResults?: () => void;
   private loss?: VulkanError;
   /** Calls that are running on other threads, and what waits for them to return. */
   private readonly calls = new Set<Promise<unknown>>();

@@ -12,6 +12,8 @@ export class Task<T = void> implements PromiseLike<T>, Disposable {
   constructor(
     private readonly submission: Submission | undefined,
     finish: () => T,
+    /** Throws if the device has spoiled any work so far. */
+    private readonly check?: () => void,
   ) {
     if (submission === undefined) this.value = finish();
     else submission.actions.push(() => void (submission.error || this.settle(finish)));
@@ -41,6 +43,7 @@ export class Task<T = void> implements PromiseLike<T>, Disposable {
     this.wait();
     if (this.submission?.error) throw this.submission.error;
     if (this.failure) throw this.failure;
+    this.check?.();
     return this.value as T;
   }
 

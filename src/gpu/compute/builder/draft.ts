@@ -31,8 +31,6 @@ const NARROW_CAPABILITIES: Readonly<Record<string, number | undefined>> = {
   f16: Capability.Float16,
 };
 
-const MOST_UNROLLED = 32;
-
 export class Draft {
   readonly body: OpenBlock = { call: 'the kernel', open: true };
   block: OpenBlock = this.body;
@@ -43,10 +41,6 @@ export class Draft {
   readonly unusedConditions = new Map<object, UsageError>();
   /** Counts the reads of variables and arrays, which are all that can change from one iteration to the next. */
   reads = 0;
-  /** The iterations that every thread is sure to run, in loops too long for a driver to unroll. */
-  iterations = 0;
-  /** How often every thread is sure to run the block that is being written. */
-  private runs = 1;
   private readonly claims = new Set<string>();
   private words?: Uint32Array;
   private failure?: UsageError;
@@ -98,14 +92,9 @@ export class Draft {
     return spread(new SpirvExpr(emitter, component, id), type);
   }
 
-  /**
-   * Runs a callback that writes a block, which is sure to run `count` times. If the callback fails, the block stays
-   * unclosed, and the shader is of no more use.
-   */
-  inside<T>(call: string, write: () => T, count: number = 0): T {
-    const { block: outer, runs } = this;
-    this.runs *= count;
-    if (count > MOST_UNROLLED) this.iterations += this.runs;
+  /** Runs a callback that writes a block. If it fails, the block stays unclosed, and the shader is of no more use. */
+  inside<T>(call: string, write: () => T): T {
+    const outer = this.block;
     const block: OpenBlock = (this.block = { call, open: true });
     try {
       const result = write();
@@ -117,7 +106,6 @@ export class Draft {
     } finally {
       block.open = false;
       this.block = outer;
-      this.runs = runs;
     }
   }
 

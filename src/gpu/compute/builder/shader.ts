@@ -79,11 +79,6 @@ export class Shader extends SubgroupMethods {
     this.workgroupSize = [...this.draft.raw.workgroupSize];
   }
 
-  /** @internal */
-  get leastIterations(): number {
-    return this.draft.iterations;
-  }
-
   // Values
 
   constant<T extends ValueType>(type: T, value: number | boolean): Expr<T> {
@@ -267,8 +262,7 @@ export class Shader extends SubgroupMethods {
     const end = typeof count === 'number' ? operandOf(draft, count, 'i32', call) : wordOf(draft, count, call);
     expectCallback(body, 's.loop');
     expectName(control, LOOP_CONTROLS, 'loop control');
-    const sure = control === 'unroll' ? 0 : Math.max(end.as('i32').constant ?? 0, 0);
-    draft.raw.loop(end.as('i32'), (i) => draft.inside('s.loop', () => body(new Expr(draft, i)), sure), control);
+    draft.raw.loop(end.as('i32'), (i) => draft.inside('s.loop', () => body(new Expr(draft, i))), control);
   }
 
   /** The SPIR-V module, whose entry point is `main`. The shader cannot change afterwards. */
