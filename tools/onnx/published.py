@@ -43,6 +43,8 @@ def download(repository: str, file: str) -> Path:
 
 def session(model: Path) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
+    # Without this, its int8 products saturate on x86 processors that lack VNNI.
+    options.add_session_config_entry("session.x64quantprecision", "1")
     options.intra_op_num_threads = 1
     return onnxruntime.InferenceSession(model, options)
 
@@ -61,7 +63,9 @@ def write(
 
 
 def nudges(inputs: Arrays, name: str) -> list[Arrays]:
-    return [inputs | {name: np.nextafter(inputs[name], side)} for side in np.array([-np.inf, np.inf], "f")]
+    """Each element moves by its last bit, up or down at random."""
+    sides = np.random.default_rng(1).choice(np.array([-np.inf, np.inf], "f"), (3, *inputs[name].shape))
+    return [inputs | {name: np.nextafter(inputs[name], side)} for side in sides]
 
 
 def cut_model(
@@ -155,10 +159,33 @@ def greedy(name: str, model: Path, prompt: list[int], count: int, inputs: Arrays
         cache |= {key.replace("present", "past_key_values"): x for key, x in zip(outputs[1:], presents) if x.size}
         if not tokens:
             first = logits
-            others = [each for key in inputs for each in nudges(feed, key)]
-            nudged = [runtime.run(["logits"], each)[0] for each in others]
+            nudged = [runtime.run(["logits"], each)[0] for key in inputs for each in nudges(feed, key)]
         tokens.append(int(logits[0, -1].argmax()))
     write(name, model, inputs, {"logits": first}, nudged, prompt=prompt, tokens=tokens)
+
+
+def without_cache(name: str, merged: Path) -> Path:
+    """Returns a copy of a merged decoder that has only its branch for the prompt."""
+    proto, path = onnx.load(merged), FOLDER / f"{name}.onnx"
+    graph = proto.graph
+    [choice] = [node for node in graph.node if node.op_type == "If"]
+    branch = onnx.helper.get_node_attr_value(choice, "else_branch")
+    graph.node.remove(choice)
+    graph.node.extend(branch.node)
+    graph.initializer.extend(branch.initializer)
+    del graph.output[:]
+    graph.output.append(branch.output[0])
+    inputs = [port for port in graph.input if not port.name.startswith(("past", "use_cache"))]
+    del graph.input[:]
+    graph.input.extend(inputs)
+    onnx.save(proto, path)
+    return path
+
+
+def cut_at_rounding(name: str, model: Path, inputs: Arrays) -> None:
+    """A value that is quantized to another step in one layer changes all the layers after it."""
+    rounded = [node.input[0] for node in onnx.load(model).graph.node if node.op_type == "DynamicQuantizeLinear"]
+    write(name, *cut_model(name, model, inputs, [each for each in rounded if each not in inputs]))
 
 
 def whisper() -> None:
@@ -172,13 +199,12 @@ def whisper() -> None:
         feeds = [inputs, *nudges(inputs, "input_features")]
         states, *nudged = (runtime.run(["last_hidden_state"], each)[0] for each in feeds)
         write(f"whisper-encoder{suffix}", encoder, inputs, {"last_hidden_state": states}, nudged)
-        # A value that is rounded to another step in one layer changes all the layers after it.
-        rounded = [node.input[0] for node in onnx.load(encoder).graph.node if node.op_type == "DynamicQuantizeLinear"]
-        if rounded:
-            name = f"whisper-encoder{suffix}-cut"
-            write(name, *cut_model(name, encoder, inputs, [x for x in rounded if x not in inputs]))
         prompt = [50258, 50259, 50359, 50363]
         greedy(f"whisper-decoder{suffix}", decoder, prompt, 20, {"encoder_hidden_states": states}, end=50257)
+        if suffix:
+            cut_at_rounding("whisper-encoder_quantized-cut", encoder, inputs)
+            name, feed = "whisper-decoder_quantized-cut", {"input_ids": np.array([prompt]), "encoder_hidden_states": states}
+            cut_at_rounding(name, without_cache(name, decoder), feed)
 
 
 def smollm() -> None:
