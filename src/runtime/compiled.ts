@@ -5,7 +5,7 @@ import { DeviceObject } from '../gpu/compute/device-object.js';
 import type { Device } from '../gpu/compute/device.js';
 import type { GraphPipeline, GraphPipelineOptions } from '../gpu/compute/graph-pipeline.js';
 import type { PipelineOptions } from '../gpu/compute/pipeline-cache.js';
-import type { Program } from '../gpu/compute/program.js';
+import { Program, type ProgramOptions } from '../gpu/compute/program.js';
 import { toSpirv, type ShaderCode } from '../gpu/compute/shader-code.js';
 import type { Specialization } from '../spirv/specialization.js';
 import { tensorLayout, type TensorLayout, type TensorSpec } from '../gpu/compute/tensor.js';
@@ -67,17 +67,21 @@ export class CompiledWorkload extends DeviceObject {
       this.planLayouts(options);
       if (later === LATER) return;
       for (const each of workload.executables)
-        this.add(concerning(each.name, () => this.compile(each, options, createGraphPipeline)));
+        this.add(
+          concerning(each.name, () =>
+            this.compile(each, options, createGraphPipeline, (...given) => new Program(...given)),
+          ),
+        );
     });
   }
 
-  /** Compiles the graphs on another thread, which leaves the event loop running. */
+  /** Compiles on other threads, which leaves the event loop running. */
   static async compile(device: Device, workload: Workload, options: CompileOptions = {}): Promise<CompiledWorkload> {
     const compiled = new CompiledWorkload(device, workload, options, LATER);
     try {
       for (const each of workload.executables) {
         const create = async (): Promise<GraphPipeline | Program> =>
-          compiled.compile(each, options, createGraphPipelineAsync);
+          compiled.compile(each, options, createGraphPipelineAsync, (...given) => Program.createAsync(...given));
         compiled.add(await concerningAsync(each.name, create));
       }
       return compiled;
@@ -113,11 +117,12 @@ export class CompiledWorkload extends DeviceObject {
     (this.pipelines as (GraphPipeline | Program)[]).push(this.own(pipeline));
   }
 
-  private compile<Graph>(
+  private compile<Graph, Kernel>(
     executable: Executable,
     options: CompileOptions,
     createGraph: (...request: Parameters<typeof createGraphPipeline>) => Graph,
-  ): Graph | Program {
+    createProgram: (device: Device, code: ShaderCode, options: ProgramOptions) => Kernel,
+  ): Graph | Kernel {
     const { module, name } = executable;
     const { cache, failOnCacheMiss } = options;
     const given = moduleOptions(options, module.name, module.index);
@@ -127,7 +132,7 @@ export class CompiledWorkload extends DeviceObject {
     const common = { cache, failOnCacheMiss, name, entryPoint, specialization };
     if (executable.type === 'compute') {
       const pushConstantBytes = Math.max(given?.pushConstantBytes ?? 0, executable.pushConstantBytes);
-      return this.device.program(code as ShaderCode, { ...common, pushConstantBytes });
+      return createProgram(this.device, code as ShaderCode, { ...common, pushConstantBytes });
     }
     return createGraph(this.device, executable, {
       ...common,

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { CacheMissError, Format, vulkan } from '../../src/gpu/compute/index.js';
 import { convertModel } from '../../src/formats/convert/index.js';
 import { encodeVgf } from '../../src/formats/vgf/index.js';
@@ -25,6 +25,19 @@ saveVgf(file, threeSegments());
 
 describe('a VGF of graph, shader and graph', () => {
   const workload = Workload.fromVgf(file);
+
+  it('compiles its shader off the event loop too, and names a fault in its source', async () => {
+    using blocking = vi.spyOn(device.vk, 'createComputePipelines');
+    const broken = { mirror: { code: { glsl: MIRROR.replace('offset +', 'unknown +') } } };
+    await expect(CompiledWorkload.compile(device, workload, { modules: broken })).rejects.toThrow(/line 8.*unknown/);
+    using compiled = await CompiledWorkload.compile(device, workload, { modules });
+    expect(blocking).not.toHaveBeenCalled();
+    using session = new Session(device, compiled);
+    const bindings = session.allocate().bindPushConstants({ offset: 0.5 });
+    bindings.tensor('x').write(THREE_SEGMENTS_INPUT);
+    session.prepare(bindings).runSync();
+    expect(floats(await bindings.tensor('y').read())).toEqual(THREE_SEGMENTS_OUTPUT);
+  });
 
   it('is inspected with no device', () => {
     expect(workload.resources).toMatchObject([

@@ -43,7 +43,7 @@ def download(repository: str, file: str) -> Path:
 
 def session(model: Path) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
-    # Without this, its int8 products saturate on x86 processors that lack VNNI.
+    # Without this, its int8 products saturate on x86 processors that lack VNNI. It does not reach into branches.
     options.add_session_config_entry("session.x64quantprecision", "1")
     options.intra_op_num_threads = 1
     return onnxruntime.InferenceSession(model, options)
@@ -139,8 +139,8 @@ def log_mel(speech: NDArray[Any]) -> NDArray[Any]:
     return features[None].astype("f")
 
 
-def greedy(name: str, model: Path, prompt: list[int], count: int, inputs: Arrays, end: int = -1) -> None:
-    """Writes the likeliest tokens, and the scores from which the first was chosen."""
+def greedy(model: Path, prompt: list[int], count: int, inputs: Arrays, end: int = -1) -> tuple[list[int], Arrays]:
+    """Returns the likeliest tokens, and the scores from which the first was chosen."""
     runtime = session(model)
     ports = {port.name: port for port in runtime.get_inputs()}
     outputs = [port.name for port in runtime.get_outputs() if port.name.startswith(("logits", "present"))]
@@ -154,14 +154,12 @@ def greedy(name: str, model: Path, prompt: list[int], count: int, inputs: Arrays
         ids, length = tokens[-1:] or prompt, len(prompt) + len(tokens)
         offered = inputs | cache | {"input_ids": np.array([ids]), "attention_mask": np.ones((1, length), np.int64)}
         offered |= {"position_ids": np.arange(length)[None, -len(ids) :], "use_cache_branch": np.array([bool(tokens)])}
-        feed = {key: offered[key] for key in ports}
-        logits, *presents = runtime.run(outputs, feed)
+        logits, *presents = runtime.run(outputs, {key: offered[key] for key in ports})
         cache |= {key.replace("present", "past_key_values"): x for key, x in zip(outputs[1:], presents) if x.size}
         if not tokens:
             first = logits
-            nudged = [runtime.run(["logits"], each)[0] for key in inputs for each in nudges(feed, key)]
         tokens.append(int(logits[0, -1].argmax()))
-    write(name, model, inputs, {"logits": first}, nudged, prompt=prompt, tokens=tokens)
+    return tokens, {"logits": first}
 
 
 def without_cache(name: str, merged: Path) -> Path:
@@ -200,11 +198,16 @@ def whisper() -> None:
         states, *nudged = (runtime.run(["last_hidden_state"], each)[0] for each in feeds)
         write(f"whisper-encoder{suffix}", encoder, inputs, {"last_hidden_state": states}, nudged)
         prompt = [50258, 50259, 50359, 50363]
-        greedy(f"whisper-decoder{suffix}", decoder, prompt, 20, {"encoder_hidden_states": states}, end=50257)
+        name, heard = f"whisper-decoder{suffix}", {"encoder_hidden_states": states}
+        tokens, _ = greedy(decoder, prompt, 20, heard, end=50257)
+        # Only outside the branch are the int8 products exact.
+        branch, feed = without_cache(f"{name}-prompt", decoder), heard | {"input_ids": np.array([prompt])}
+        runtime = session(branch)
+        scores, *nudged = (runtime.run(None, each)[0] for each in [feed, *nudges(feed, "encoder_hidden_states")])
+        write(name, decoder, heard, {"logits": scores}, nudged, prompt=prompt, tokens=tokens)
         if suffix:
             cut_at_rounding("whisper-encoder_quantized-cut", encoder, inputs)
-            name, feed = "whisper-decoder_quantized-cut", {"input_ids": np.array([prompt]), "encoder_hidden_states": states}
-            cut_at_rounding(name, without_cache(name, decoder), feed)
+            cut_at_rounding(f"{name}-cut", branch, feed)
 
 
 def smollm() -> None:
@@ -216,7 +219,9 @@ def smollm() -> None:
             options = ["-c", str(FOLDER / "builder"), "--extra_options", "accuracy_level=1", "hf_token=false"]
             subprocess.run([*builder, "-p", precision, "-e", provider, *options], check=True)
         # "Once upon a time, there was"
-        greedy(f"smollm-{precision}", folder / "model.onnx", [6403, 1980, 253, 655, 28, 665, 436], 64, {})
+        model, prompt = folder / "model.onnx", [6403, 1980, 253, 655, 28, 665, 436]
+        tokens, scores = greedy(model, prompt, 64, {})
+        write(f"smollm-{precision}", model, {}, scores, prompt=prompt, tokens=tokens)
 
 
 if __name__ == "__main__":

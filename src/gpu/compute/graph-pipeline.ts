@@ -202,7 +202,7 @@ export function explained<T>(device: Device, call: () => T): T {
   }
 }
 
-function explanationOf(device: Device, error: unknown): Error {
+export function explanationOf(device: Device, error: unknown): Error {
   if (!(error instanceof VulkanError) || error instanceof OutOfMemoryError || !device.usesOwnLayers)
     return error as Error;
   const reason = textOf(queryProperty(device, 0n, DataGraphPipelineProperty.CREATION_LOG)).trim();

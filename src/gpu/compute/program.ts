@@ -10,8 +10,13 @@ import { Shader } from './builder/shader.js';
 import type { Device } from './device.js';
 import { watchLoops } from './loop-watch.js';
 import { reflectShader, type ReflectOptions, type ShaderInterface } from '../../spirv/reflection.js';
-import { toSpirv, type ShaderCode } from './shader-code.js';
-import { ShaderPipeline, type ShaderArguments, type ShaderPipelineOptions } from './shader-pipeline.js';
+import { toSpirv, toSpirvAsync, type ShaderCode } from './shader-code.js';
+import {
+  ShaderPipeline,
+  type PipelineParts,
+  type ShaderArguments,
+  type ShaderPipelineOptions,
+} from './shader-pipeline.js';
 import type { Specialization } from '../../spirv/specialization.js';
 import type { Task } from './task.js';
 
@@ -27,14 +32,18 @@ export interface Dispatch extends ShaderArguments {
   readonly threads?: Grid;
 }
 
+const LATER = Symbol('later');
+
 /** A compute kernel, compiled for a device. */
 export class Program extends ShaderPipeline implements Dispatchable<Dispatch> {
   readonly workgroupSize: readonly [number, number, number];
   private readonly words: Uint32Array;
+  /** What the driver gets. */
+  private readonly compiled: ShaderInterface;
   private readonly options: ProgramOptions;
 
-  /** @internal */
-  constructor(device: Device, code: ShaderCode, options: ProgramOptions = {}) {
+  /** @internal `later` is for `createAsync` alone. */
+  constructor(device: Device, code: ShaderCode, options: ProgramOptions = {}, later?: typeof LATER) {
     device.assertLive();
     if (code instanceof Shader) {
       checkSharedMemory(device, code);
@@ -43,16 +52,21 @@ export class Program extends ShaderPipeline implements Dispatchable<Dispatch> {
     }
     const shader = reflectShader(toSpirv(code, options), options);
     checkWorkgroup(device, shader);
-    super(
-      device,
-      [isLavapipe(device) ? watchLoops(device, shader) : shader],
-      options,
-      ({ cache, stages: [stage], ...info }) =>
-        device.vk.createComputePipelines(device.handle, cache, [{ ...info, stage }]),
-    );
+    const compiled = isLavapipe(device) ? watchLoops(device, shader) : shader;
+    const create = ({ cache, stages: [stage], ...info }: PipelineParts): bigint[] =>
+      device.vk.createComputePipelines(device.handle, cache, [{ ...info, stage }]);
+    super(device, [compiled], options, later === LATER ? undefined : create);
+    this.compiled = compiled;
     this.workgroupSize = shader.workgroupSize;
     this.words = shader.words;
     this.options = options;
+  }
+
+  /** @internal Compiles on other threads. */
+  static async createAsync(device: Device, code: ShaderCode, options: ProgramOptions): Promise<Program> {
+    const program = new this(device, code instanceof Shader ? code : await toSpirvAsync(code, options), options, LATER);
+    await program.createOnThreads(program.compiled, program.options);
+    return program;
   }
 
   /** The same kernel with more, or other, specialization constants. */

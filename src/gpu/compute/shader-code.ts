@@ -1,5 +1,5 @@
 /** The forms in which a kernel may come, and their way to SPIR-V. */
-import { spawnSync } from 'node:child_process';
+import { execFile, spawnSync } from 'node:child_process';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, extname, join, resolve } from 'node:path';
@@ -48,26 +48,54 @@ export class ShaderCompileError extends ScoriaError {
   }
 }
 
-const COMPILE_TIMEOUT_MS = 120_000;
+interface SourceText extends SourceOptions {
+  readonly language: ShaderLanguage;
+  readonly source: string;
+}
+
+interface ProcessEnding {
+  readonly error?: Error;
+  readonly status: number | null;
+  readonly stdout: string;
+  readonly stderr: string;
+}
+
+const PROCESS_OPTIONS = { encoding: 'utf8', timeout: 120_000 } as const;
 
 export function toSpirv(code: ShaderCode, target: SourceTarget = {}): Uint32Array {
+  const found = spirvOrSource(code);
+  if (ArrayBuffer.isView(found)) return found;
+  using run = new CompilerRun(found, target);
+  return run.result(spawnSync(run.program, run.args, PROCESS_OPTIONS));
+}
+
+/** As `toSpirv`, with the event loop running while the compiler does. */
+export async function toSpirvAsync(code: ShaderCode, target: SourceTarget = {}): Promise<Uint32Array> {
+  const found = spirvOrSource(code);
+  if (ArrayBuffer.isView(found)) return found;
+  using run = new CompilerRun(found, target);
+  const ending = await new Promise<ProcessEnding>((settle) =>
+    execFile(run.program, run.args, PROCESS_OPTIONS, (error, stdout, stderr) => {
+      const status = !error ? 0 : typeof error.code === 'number' ? error.code : null;
+      settle({ error: error && status === null ? error : undefined, status, stdout, stderr });
+    }),
+  );
+  return run.result(ending);
+}
+
+function spirvOrSource(code: ShaderCode): Uint32Array | SourceText {
   if (code instanceof Shader) return code.finish();
   if (ArrayBuffer.isView(code))
     return code.BYTES_PER_ELEMENT === 4 ? (code as Uint32Array) : spirvOf(code as Uint8Array);
   if (typeof code !== 'object' || code === null)
     throw new UsageError('give a kernel as SPIR-V, a Shader, { glsl }, { hlsl } or { path }');
-  if ('glsl' in code) return compile('glsl', code.glsl, code, target);
-  if ('hlsl' in code) return compile('hlsl', code.hlsl, code, target);
+  if ('glsl' in code) return { ...code, language: 'glsl', source: code.glsl };
+  if ('hlsl' in code) return { ...code, language: 'hlsl', source: code.hlsl };
   const { path, includeDirs = [] } = code;
   const language =
     code.language ?? ({ '.spv': 'spirv', '.hlsl': 'hlsl' } as const)[extname(path).toLowerCase()] ?? 'glsl';
   if (language === 'spirv') return readSpirv(path);
-  return compile(
-    language,
-    readText(path),
-    { name: path, ...code, includeDirs: [dirname(path), ...includeDirs] },
-    target,
-  );
+  return { name: path, ...code, language, source: readText(path), includeDirs: [dirname(path), ...includeDirs] };
 }
 
 export function readSpirv(path: string): Uint32Array {
@@ -93,24 +121,37 @@ export function findCompiler(language: ShaderLanguage): string | undefined {
   return dxc ?? (SCORIA_GLSLANG || (findTool('glslang') ?? findTool('glslangValidator')));
 }
 
-function compile(language: ShaderLanguage, source: string, options: SourceOptions, target: SourceTarget): Uint32Array {
-  const { name = `the ${language.toUpperCase()} kernel`, includeDirs = [] } = options;
-  const program = options.compiler ?? findCompiler(language);
-  if (program === undefined) {
-    const remedy = language === 'glsl' ? 'glslang, or set SCORIA_GLSLANG' : 'dxc or glslang, or set SCORIA_DXC';
-    throw new UnsupportedError(`${name} needs a compiler: run \`npm run setup\`, install ${remedy}`);
+/** The files and the command line for one run of a compiler, which the caller starts. */
+class CompilerRun implements Disposable {
+  readonly program: string;
+  readonly args: string[];
+  private readonly name: string;
+  private readonly language: ShaderLanguage;
+  private readonly files: [string, string];
+
+  constructor(code: SourceText, target: SourceTarget) {
+    const { language, source, buildOptions, name = `the ${language.toUpperCase()} kernel`, includeDirs = [] } = code;
+    const program = code.compiler ?? findCompiler(language);
+    if (program === undefined) {
+      const remedy = language === 'glsl' ? 'glslang, or set SCORIA_GLSLANG' : 'dxc or glslang, or set SCORIA_DXC';
+      throw new UnsupportedError(`${name} needs a compiler: run \`npm run setup\`, install ${remedy}`);
+    }
+    [this.program, this.name, this.language] = [program, name, language];
+    const folder = attempt('make a temporary folder', () => mkdtempSync(join(tmpdir(), 'scoria-shader-')));
+    const files = (this.files = [join(folder, `source.${language}`), join(folder, 'code.spv')]);
+    try {
+      const job = { ...target, program, language, source, buildOptions, files: this.files };
+      const { text, args } = compilerCall({ ...job, includeDirs: includeDirs.map((each) => resolve(each)) });
+      attempt(`write ${files[0]}`, () => writeFileSync(files[0], text));
+      this.args = args;
+    } catch (error) {
+      this[Symbol.dispose]();
+      throw error;
+    }
   }
-  const folder = attempt('make a temporary folder', () => mkdtempSync(join(tmpdir(), 'scoria-shader-')));
-  try {
-    const files: [string, string] = [join(folder, `source.${language}`), join(folder, 'code.spv')];
-    const { buildOptions } = options;
-    const job = { ...target, program, language, source, buildOptions, files };
-    const { text, args } = compilerCall({ ...job, includeDirs: includeDirs.map((each) => resolve(each)) });
-    attempt(`write ${files[0]}`, () => writeFileSync(files[0], text));
-    const { error, status, stdout, stderr } = spawnSync(program, args, {
-      encoding: 'utf8',
-      timeout: COMPILE_TIMEOUT_MS,
-    });
+
+  result({ error, status, stdout, stderr }: ProcessEnding): Uint32Array {
+    const { program, name, language, files } = this;
     if (error) throw new ScoriaError(`cannot run the shader compiler ${program}: ${error.message}`);
     if (status === 0) return spirvOf(readBytes(files[1]));
     const log = (stdout + stderr).replaceAll(files[0], name);
@@ -122,7 +163,9 @@ function compile(language: ShaderLanguage, source: string, options: SourceOption
     const advice =
       language === 'hlsl' && isGlslang(program) ? ' (glslang reads only part of HLSL: install dxc for the rest)' : '';
     throw new ShaderCompileError(`cannot compile ${name}: ${problem}${advice}`, log);
-  } finally {
-    rmSync(folder, { recursive: true, force: true });
+  }
+
+  [Symbol.dispose](): void {
+    rmSync(dirname(this.files[0]), { recursive: true, force: true });
   }
 }

@@ -1,5 +1,6 @@
 /** What compute and graphics pipelines share: shader modules, a layout from their reflection, and binding. */
 import { UnsupportedError } from '../../base/errors.js';
+import { createOnThread } from '../vulkan/commands.js';
 import { ObjectType, PipelineCreate, ShaderStage } from '../vulkan/generated/constants.js';
 import type { Chain, VkPipelineShaderStageCreateInfo } from '../vulkan/generated/types.js';
 import { orDispose, type Owned } from '../vulkan/owned.js';
@@ -8,7 +9,7 @@ import { checkCapabilities } from './capabilities.js';
 import type { DataLayout } from '../../spirv/data-layout.js';
 import { DeviceObject } from './device-object.js';
 import type { Device } from './device.js';
-import { explained } from './graph-pipeline.js';
+import { explained, explanationOf } from './graph-pipeline.js';
 import { cacheHandle, watchCache, type PipelineOptions } from './pipeline-cache.js';
 import { describeSlot, PipelineLayout, type BoundSets } from './pipeline-layout.js';
 import { mergeSlots, type ShaderInterface, type ShaderSlot } from '../../spirv/reflection.js';
@@ -45,7 +46,7 @@ const STAGE_BITS = {
 
 export abstract class ShaderPipeline extends DeviceObject {
   /** The `VkPipeline`. */
-  readonly handle: bigint;
+  readonly handle: bigint = 0n;
   /** @internal */
   readonly layout: PipelineLayout;
   /** @internal The descriptors that the shaders declare. */
@@ -53,12 +54,12 @@ export abstract class ShaderPipeline extends DeviceObject {
   /** @internal */
   readonly pushConstants?: DataLayout;
 
-  /** @internal */
+  /** @internal Without `create`, the pipeline is left for `createOnThreads`. */
   protected constructor(
     device: Device,
     shaders: readonly ShaderInterface[],
     options: ShaderPipelineOptions,
-    create: (parts: PipelineParts) => bigint[],
+    create?: (parts: PipelineParts) => bigint[],
   ) {
     for (const { capabilities } of shaders) checkCapabilities(device, capabilities);
     const slots = mergeSlots(shaders.flatMap((shader) => shader.slots)).map((slot) => sized(slot, options));
@@ -70,7 +71,7 @@ export abstract class ShaderPipeline extends DeviceObject {
     const pushBytes = pushRangeBytes(this.pushConstants, options.pushConstantBytes);
     const used = slots.filter((slot) => slot.used);
     this.layout = orDispose(this, () => this.own(new PipelineLayout(device, used, stages, pushBytes)));
-    this.handle = orDispose(this, () => explained(device, () => this.create(shaders, options, create)));
+    if (create) orDispose(this, () => explained(device, () => this.create(shaders, options, create)));
   }
 
   /** @internal Checks the arguments. `bind` then records the pipeline, its descriptors and its push constants. */
@@ -88,34 +89,67 @@ export abstract class ShaderPipeline extends DeviceObject {
     return { uses: sets.uses, objects: [this, ...sets.objects], bind };
   }
 
+  /** @internal Makes a compute pipeline on other threads. The layer compiles a tensor shader when its module is made. */
+  protected async createOnThreads(shader: ShaderInterface, options: ShaderPipelineOptions): Promise<void> {
+    const { device } = this;
+    const { vk, handle, lookup, instance, scheduler } = device;
+    const make = (command: string, values: unknown[], destroy: typeof vk.destroyPipeline): Promise<bigint> => {
+      const keep = (made: bigint): bigint => {
+        if (this.disposed) destroy(handle, made);
+        this.assertLive();
+        return this.hold(made, destroy);
+      };
+      return scheduler.during(createOnThread(lookup, instance?.ledger, command, [handle, ...values]).then(keep));
+    };
+    try {
+      const pCode = boundsChecksFor(device, options.boundsChecks).guard(shader.words);
+      const module = await make('vkCreateShaderModule', [{ pCode }], vk.destroyShaderModule);
+      this.assertLive();
+      const { parts, adopt } = this.describe([shader], [module], options);
+      const { cache, stages, ...info } = parts;
+      adopt(await make('vkCreateComputePipelines', [cache, [{ ...info, stage: stages[0] }]], vk.destroyPipeline));
+    } catch (error) {
+      this.dispose();
+      throw device.disposed ? error : explanationOf(device, error);
+    }
+  }
+
   private create(
     shaders: readonly ShaderInterface[],
     options: ShaderPipelineOptions,
     create: (parts: PipelineParts) => bigint[],
-  ): bigint {
+  ): void {
+    const { vk, handle } = this.device;
+    const { guard } = boundsChecksFor(this.device, options.boundsChecks);
+    const modules = shaders.map(({ words }) =>
+      this.hold(vk.createShaderModule(handle, { pCode: guard(words) }), vk.destroyShaderModule),
+    );
+    const { parts, adopt } = this.describe(shaders, modules, options);
+    adopt(this.hold(create(parts)[0], vk.destroyPipeline));
+  }
+
+  private describe(
+    shaders: readonly ShaderInterface[],
+    modules: readonly bigint[],
+    options: ShaderPipelineOptions,
+  ): { readonly parts: PipelineParts; readonly adopt: (pipeline: bigint) => void } {
     const { device } = this;
-    const { vk } = device;
-    const { robustness, guard } = boundsChecksFor(device, options.boundsChecks);
-    const stages = shaders.map(({ words, stage, entryPoint, specialization }) => ({
+    const { robustness } = boundsChecksFor(device, options.boundsChecks);
+    const stages = shaders.map(({ stage, entryPoint, specialization }, at) => ({
       pNext: { VkPipelineRobustnessCreateInfo: robustness },
       stage: STAGE_BITS[stage],
-      module: this.hold(vk.createShaderModule(device.handle, { pCode: guard(words) }), vk.destroyShaderModule),
+      module: modules[at],
       pName: entryPoint,
       pSpecializationInfo: specializationInfo(specialization),
     }));
     const flags = options.failOnCacheMiss ? PipelineCreate.FAIL_ON_PIPELINE_COMPILE_REQUIRED : 0;
     const { chain: pNext, check } = watchCache(options);
-    const [pipeline] = create({
-      pNext,
-      cache: cacheHandle(device, options),
-      flags,
-      layout: this.layout.handle,
-      stages,
-    });
-    this.hold(pipeline, vk.destroyPipeline);
-    check(pipeline);
-    device.label(ObjectType.PIPELINE, pipeline, options.name);
-    return pipeline;
+    const adopt = (pipeline: bigint): void => {
+      check(pipeline);
+      device.label(ObjectType.PIPELINE, pipeline, options.name);
+      (this as { handle: bigint }).handle = pipeline;
+    };
+    return { parts: { pNext, cache: cacheHandle(device, options), flags, layout: this.layout.handle, stages }, adopt };
   }
 }
 
