@@ -19,18 +19,21 @@ async function generate(question: string, path: string): Promise<void> {
   using progress = new ModelProgress();
   using model = await loadModelAsync(path, { onProgress: progress.onProgress });
   const state = model.createState();
-  const takesPositions = model.inputs.some(({ name }) => name === 'position_ids');
 
   const tokens: number[] = tokenizer.encode(`<|im_start|>user\n${question}<|im_end|>\n<|im_start|>assistant\n`).ids;
   const start = tokens.length;
   for (let seen = 0, shown = ''; tokens.length < start + MOST_TOKENS;) {
     const ids = tokens.slice(seen);
-    const positions = takesPositions && { position_ids: [ids.map((_, at) => seen + at)] };
-    const { logits } = await model.run(
-      { input_ids: [ids], attention_mask: [tokens.map(() => 1)], ...positions },
-      { state },
-    );
-    progress.clear();
+    // Exporters differ in which of these they ask for.
+    const offered = {
+      input_ids: [ids],
+      attention_mask: [tokens.map(() => 1)],
+      position_ids: [ids.map((_, at) => seen + at)],
+      use_cache_branch: seen > 0,
+      num_logits_to_keep: 1,
+    };
+    const inputs = Object.entries(offered).filter(([key]) => model.inputs.some(({ name }) => name === key));
+    const { logits } = await model.run(Object.fromEntries(inputs), { state, outputs: ['logits'] });
     const scores = tensorValues(logits).subarray(-logits.shape[2]);
     seen = tokens.length;
     tokens.push(scores.reduce((best, score, at) => (score > scores[best] ? at : best), 0));
