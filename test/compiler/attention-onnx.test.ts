@@ -6,7 +6,7 @@ import { importModel } from '../../src/formats/convert/import.js';
 import { foldConstants } from '../../src/graph/fold.js';
 import type { Graph } from '../../src/graph/ir.js';
 import { encodeModel, type NodeSpec, TYPE } from '../formats/onnx/encode.js';
-import { optionsFor } from './compile.js';
+import { compileFor, optionsFor } from './compile.js';
 
 const scalar = (value: number) => ({ dims: [], values: [value] });
 const list = (...values: number[]) => ({ dims: [values.length], values, type: TYPE.int64 });
@@ -77,4 +77,26 @@ test.each<[string, NodeSpec[]]>([
   const printed = printGroups(waves);
   expect(printed).toMatch(/f32\[2,60,16\] = ATTENTION\(.*\) \{softmax/);
   expect(printed).not.toMatch(/PRODUCT|as map/);
+});
+
+test('a mask that follows from a row of the inputs is not stored, even for several layers', () => {
+  const length = 4096;
+  const heads = { dims: [1, 2, length, 16] };
+  const layer = (x: string, y: string): NodeSpec => ['Attention', `${x} k k visible`, y];
+  const nodes: NodeSpec[] = [
+    ['Range', 'first last one', 'keys'],
+    ['Unsqueeze', 'keys axis', 'queries'],
+    ['GreaterOrEqual', 'queries keys', 'causal'],
+    ['And', 'causal real', 'visible'],
+    layer('q', 'h'),
+    layer('h', 'y'),
+  ];
+  const [first, last, one] = [0, length, 1].map((value) => ({ ...scalar(value), type: TYPE.int64 }));
+  const inputs = { q: heads, k: heads, real: { dims: [1, length], type: TYPE.bool } };
+  const spec = { inputs, weights: { first, last, one, axis: list(1) }, nodes, outputs: ['y'] };
+  const graph = foldConstants(importModel(encodeModel(spec, 23), { maxFoldedElements: length }), {
+    maxElements: length,
+  });
+  const { transient, weights } = compileFor(graph as Graph).plan.regionBytes;
+  expect(transient + weights).toBeLessThan(length ** 2 / 8);
 });

@@ -4,6 +4,7 @@ import { scheduleGraph } from '../../src/compiler/compile-graph.js';
 import { printGroups } from '../../src/compiler/schedule/print.js';
 import { NAMED_DEVICES } from '../../src/compiler/targets/devices.js';
 import { deviceProfile } from '../../src/gpu/compute/graph-pipeline.js';
+import { GraphBuilder } from '../../src/graph/builder.js';
 import { evaluateGraph } from '../../src/graph/reference/evaluate.js';
 import { floatAttention, integerAttention, type Spelling } from './attention-cases.js';
 import { compileFor, optionsFor, outline } from './compile.js';
@@ -123,12 +124,38 @@ test.each(['nvidia-h100', 'lavapipe', 'vulkan-minimum'])(
   },
 );
 
-test('a CPU fuses attention only where its scores would take gigabytes', () => {
-  const fuses = (length: number) =>
-    outline(floatAttention({ sizes: [length, length, 4, 4], heads: 1 })[0], optionsFor({}, NAMED_DEVICES.lavapipe))
-      .join()
-      .includes('ATTENTION');
-  expect([1500, 20000].map(fuses)).toEqual([false, true]);
+test.each([
+  ['lavapipe', 16],
+  ['vulkan-minimum', 1024],
+])('where no kernel serves, as on %s with heads of %d, memory still grows linearly', (name, depth) => {
+  const [short, long] = [8192, 22000].map((length) => {
+    const b = new GraphBuilder();
+    const [q, k, v] = [0, 1, 2].map((at) => b.input('f32', at === 1 ? [1, depth, length] : [1, length, depth]));
+    const powers = b.unary('EXP', b.matmul(q, k));
+    const graph = b.build(b.matmul(b.mul(powers, b.unary('RECIPROCAL', b.reduce('REDUCE_SUM', powers, 2))), v));
+    return compileFor(graph, optionsFor({}, NAMED_DEVICES[name])).plan.regionBytes.transient;
+  });
+  // The square would be 7.2 times as much.
+  expect(long).toBeLessThan(4 * short);
+});
+
+describe('a CPU takes many queries in blocks', () => {
+  const CPU = { settings: { SCORIA_SCHEDULE: 'cpu' } };
+  const blocks = (graph) => outline(graph, optionsFor(CPU.settings, profile)).filter((step) => /REDUCE_MAX/.test(step));
+
+  test('with a mask, a guard and grouped heads', () => {
+    const spelling = { sizes: [1050, 2050, 4, 3], heads: 1, group: 2, hidden: causal, mask: 'boolean', guard: 'nan' };
+    const [graph, inputs] = floatAttention({ ...spelling, scalesOperands: true, element: 'f32' } as Spelling);
+    expect(blocks(graph)).toHaveLength(2);
+    const [result] = runGuarded(device, graph, inputs, CPU);
+    expect(worstError(result, evaluateGraph(graph, inputs)[0])).toBeLessThan(TOLERANCES.f32);
+  });
+
+  test('exactly in int8', () => {
+    const [graph, inputs] = integerAttention([2100, 2050, 4, 3], undefined, 1);
+    expect(blocks(graph)).toHaveLength(2);
+    expectExact(graph, inputs, [CPU]);
+  });
 });
 
 test("a decoder's step reads its cache once, in a workgroup for most multiprocessors", () => {

@@ -52,8 +52,8 @@ function orderOf(weights: Value, product: Tiled): Order {
 }
 
 /** The weights in the order in which the tiles read them, padded with zeros to whole tiles and slabs. */
-function packingViews(b: NodeBuilder<Operation>, weights: Value, product: Tiled): Value {
-  const { shape, parts, element } = orderOf(weights, product);
+function packingViews(b: NodeBuilder<Operation>, weights: Value, product: Tiled, order: Order): Value {
+  const { shape, parts, element } = order;
   const [batches, columns, taps, depth] = shape;
   if (product.engine === 'workgroup')
     return b.transpose(b.cast(b.reshape(weights, [batches, columns, depth]), element), [0, 2, 1]);
@@ -80,16 +80,13 @@ function walkOf(chain: readonly Operation[], weights: Value, { shape, parts }: O
   };
 }
 
-/** On a CPU, the divisions of a walk would take longer than compiling a kernel for each shape does. */
 function packingForm(
   copying: Stage<'map'>,
-  chain: readonly Operation[],
-  weights: Value,
   product: Tiled,
+  order: Order,
+  walk: Walk | undefined,
   machine: Machine,
 ): Form {
-  const order = orderOf(weights, product);
-  const walk = machine.style === 'gpu' && product.engine !== 'workgroup' ? walkOf(chain, weights, order) : undefined;
   const unit = laneOrderUnit(product);
   const width = unit ? (unit.k * unit.n) / machine.device.subgroupSize : 4 / ELEMENT_BYTES[order.element];
   return unit || walk ? { kind: 'packing', width, unit, walk } : mapForm(copying, machine);
@@ -123,6 +120,8 @@ export function pack(groups: readonly TiledGroup[], graph: AssembledGraph, { mac
       maps.set(value, group);
   }
   const absorbed = new Set<TiledGroup>();
+  /** Products that read the same weights in the same order share one copy. */
+  const copies = new Map<Value, Map<string, Value>>();
 
   /** The stage with its weights in order, and the kernel that stores them so, if one does. */
   const packStage = (group: TiledGroup, stage: Stage<'product'>, product: Tiled): [Stage, TiledGroup?] => {
@@ -142,15 +141,21 @@ export function pack(groups: readonly TiledGroup[], graph: AssembledGraph, { mac
     const b = new NodeBuilder<Operation>();
     for (const node of [...(map?.stages[0].nodes ?? []), ...own]) b.append(node);
     const chain = [...b.all];
-    const views = packingViews(b, weights, product);
+    const order = orderOf(weights, product);
+    const views = packingViews(b, weights, product, order);
     // A copy has a value of its own, in case the stage computes the same one for another purpose.
-    const copy = isCopied && (laneOrderUnit(product) ?? b.producerOf(views)) ? b.copy(views) : undefined;
+    const ownCopy = isCopied && (laneOrderUnit(product) ?? b.producerOf(views)) ? b.copy(views) : undefined;
+    const known = copies.get(weights) ?? copies.set(weights, new Map()).get(weights)!;
+    const key = JSON.stringify([order, laneOrderUnit(product), product.engine === 'workgroup']);
+    const copy = ownCopy && (known.get(key) ?? known.set(key, ownCopy).get(key)!);
     const anchor = { ...stage.anchor, inputs: [x, copy ?? views, ...addends] };
     const others = stage.nodes.map((node) => (node === stage.anchor ? anchor : node));
     const rebuilt = stageOf({ ...stage, anchor }, copy ? others : [...b.all, ...others], stage.exits);
-    if (!copy) return [rebuilt];
+    if (!copy || copy !== ownCopy) return [rebuilt];
     const copying = stageOf({ kind: 'map', shape: copy.type.shape } as const, b.all, [{ value: copy, path: [] }]);
-    const form = packingForm(copying, chain, weights, product, machine);
+    // On a CPU, the divisions of a walk would take longer than compiling a kernel for each shape does.
+    const walks = machine.style === 'gpu' && product.engine !== 'workgroup';
+    const form = packingForm(copying, product, order, walks ? walkOf(chain, weights, order) : undefined, machine);
     return [rebuilt, { ...groupOf([copying], isFixed), form }];
   };
 

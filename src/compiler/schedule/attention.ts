@@ -8,6 +8,9 @@ import type { AttentionNode } from './operation.js';
 import type { RowProgram } from './row-program.js';
 import type { Unit } from './tiling.js';
 
+/** Separate products may always store this many scores, on a CPU and on a GPU. */
+export const MOST_STORED_SCORES = { cpu: 2 ** 22, gpu: 2 ** 25 } as const;
+
 export interface Attention {
   readonly program: RowProgram;
   readonly zeroPoints: Readonly<Record<'queries' | 'keys' | 'weights' | 'values', number>>;

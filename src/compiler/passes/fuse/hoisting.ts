@@ -12,10 +12,13 @@ import type { LoweredGraph } from '../../schedule/operation.js';
 /** Growth by less than this factor, or to fewer bytes than these, is not worth work in every run. */
 const GROWTH = 1.5;
 const FEWEST_DECODED_BYTES = 128 << 10;
+/** What follows from the inputs is never stored if it grows this much, as a mask does for 2,048 positions. */
+const MASK_GROWTH = 64;
+const FEWEST_MASK_BYTES = 4 << 20;
 
 export interface Hoisting {
   readonly hoisted: Set<Value>;
-  /** The results that follow from constants, and are computed by their readers all the same. */
+  /** The results that are far larger than what they follow from, and so are computed by their readers. */
   readonly decoded: ReadonlySet<Value>;
 }
 
@@ -25,12 +28,14 @@ function grownValues({ nodes }: LoweredGraph, fixed: FixedValues): Set<Value> {
   for (const node of nodes) {
     const [result] = node.outputs;
     const role = roleOf(node);
-    if (!fixed.has(result) || (role !== 'view' && role !== 'pointwise')) continue;
+    if (role !== 'view' && role !== 'pointwise') continue;
+    const [growth, fewest] = fixed.has(result) ? [GROWTH, FEWEST_DECODED_BYTES] : [MASK_GROWTH, FEWEST_MASK_BYTES];
     const given = sum([...new Set(node.inputs)].map((input) => leastBytes.get(input) ?? byteSize(input.type)));
     const bytes = byteSize(result.type);
     const mayGrow = role === 'pointwise' || node.inputs.some((input) => grown.has(input));
-    if (mayGrow && bytes > GROWTH * given && bytes >= FEWEST_DECODED_BYTES) grown.add(result);
-    leastBytes.set(result, mayGrow ? Math.min(bytes, given) : bytes);
+    if (mayGrow && bytes > growth * given && bytes >= fewest) grown.add(result);
+    const isSpread = node.op === 'TILE' && bytes >= FEWEST_MASK_BYTES;
+    leastBytes.set(result, mayGrow || isSpread ? Math.min(bytes, given) : bytes);
   }
   return grown;
 }

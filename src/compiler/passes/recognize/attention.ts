@@ -5,16 +5,16 @@ import { sourcesOf } from '../../../graph/idioms/index.js';
 import type { Node, Value } from '../../../graph/ir.js';
 import { isLiteral, literalValue } from '../../../graph/node-builder.js';
 import { type Rule, rule } from '../../../graph/rewrite.js';
+import { MOST_STORED_SCORES } from '../../schedule/attention.js';
 import type { AttentionNode, Operation } from '../../schedule/operation.js';
 import { broadcastOperands, ELEMENTWISE, reapplied } from '../canonicalize/views.js';
 import type { Lowerer, PassContext } from '../context.js';
 import { attentionForm } from '../tile/attention.js';
-import { findRowRegion, rowProgramOf } from './row-region.js';
+import { attendInBlocks } from './attention-blocks.js';
+import { findRowRegion, type RowRegion, rowProgramOf } from './row-region.js';
 
 /** Masks, biases and tables. More would leave a kernel no addresses for its other work. */
 const MOST_OPERANDS = 8;
-/** Barriers are dear on a CPU, so it fuses only where the scores and weights would take gigabytes. */
-const FEWEST_SCORES_ON_A_CPU = 2 ** 28;
 
 /** An operand of attention, without the work that the kernel need not do for each of its elements. */
 interface Matrices {
@@ -66,32 +66,33 @@ function matricesOf(b: Lowerer, x: Value, wishes: Wishes): Matrices {
   return { value: wishes.transposed ? b.transpose(x, swapped) : x, repeats: 1, scales: [] };
 }
 
-function fuseAttention(b: Lowerer, node: Node<'MATMUL'>, context: PassContext): Value | undefined {
-  if (context.machine.style === 'cpu' && elementCount(node.inputs[0].type.shape) < FEWEST_SCORES_ON_A_CPU)
-    return undefined;
-  const region = findRowRegion(b, node.inputs[0]);
-  // Products with weights are better served by tiles that read them packed.
-  if (!region || [region.product, node].every(({ inputs }) => b.isFixed(inputs[1]))) return undefined;
+/** With `unscaled`, the factors of queries and keys move to the scores. */
+function attentionOf(
+  b: Lowerer,
+  node: Node<'MATMUL'>,
+  region: RowRegion,
+  unscaled: boolean,
+): AttentionNode | undefined {
   const { product } = region;
   const keysAndValues = (unrepeated: boolean): Matrices[] => [
-    matricesOf(b, product.inputs[1], { transposed: true, unscaled: true, unrepeated }),
+    matricesOf(b, product.inputs[1], { transposed: true, unscaled, unrepeated }),
     matricesOf(b, node.inputs[1], { unrepeated }),
   ];
   const shared = keysAndValues(true);
   const [keys, values] = shared[0].repeats === shared[1].repeats ? shared : keysAndValues(false);
-  const queries = matricesOf(b, product.inputs[0], { unscaled: true });
+  const queries = matricesOf(b, product.inputs[0], { unscaled });
 
   // The heads that share their keys and values become more queries of one head.
   const { element, shape } = node.outputs[0].type;
   const [batches, rows] = [shape[0] / keys.repeats, shape[1] * keys.repeats];
   const found = rowProgramOf(b, region, [batches, rows], [...queries.scales, ...keys.scales]);
-  if (!found || found.operands.length > MOST_OPERANDS) return undefined;
+  if (!found) return undefined;
   const batched = ({ value }: Matrices): Value => {
     const length = value.type.shape.at(-1)!;
     return b.reshape(value, [batches, elementCount(value.type.shape) / batches / length, length]);
   };
   const [first, second] = [product.attributes, node.attributes];
-  const attention: AttentionNode = {
+  return {
     op: 'ATTENTION',
     attributes: {
       program: found.program,
@@ -102,9 +103,25 @@ function fuseAttention(b: Lowerer, node: Node<'MATMUL'>, context: PassContext): 
     location: node.location,
     sources: sourcesOf([product, ...region.nodes, node]),
   };
-  return attentionForm(attention, context) && b.reshape(b.add(attention)[0], shape);
+}
+
+function attend(b: Lowerer, node: Node<'MATMUL'>, context: PassContext): Value | undefined {
+  const { machine } = context;
+  const isLarge = elementCount(node.inputs[0].type.shape) > MOST_STORED_SCORES[machine.style];
+  // Barriers are dear on a CPU, so there attention is never one kernel.
+  const mayFuse = machine.style === 'gpu';
+  const region = mayFuse || isLarge ? findRowRegion(b, node.inputs[0]) : undefined;
+  // Products with weights are better served by tiles that read them packed.
+  if (!region || [region.product, node].every(({ inputs }) => b.isFixed(inputs[1]))) return undefined;
+  const fused = mayFuse ? attentionOf(b, node, region, true) : undefined;
+  if (fused && fused.inputs.length <= 3 + MOST_OPERANDS && attentionForm(fused, context)) return b.add(fused)[0];
+  const apart = isLarge ? attentionOf(b, node, region, false) : undefined;
+  return apart && attendInBlocks(b, apart, machine);
 }
 
 export function attentionRule(context: PassContext): Rule<Operation> {
-  return rule<Operation, 'MATMUL'>('recognize attention', ['MATMUL'], (node, b) => fuseAttention(b, node, context));
+  return rule<Operation, 'MATMUL'>('recognize attention', ['MATMUL'], (node, b) => {
+    const result = attend(b, node, context);
+    return result && b.reshape(result, node.outputs[0].type.shape);
+  });
 }

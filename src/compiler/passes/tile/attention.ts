@@ -1,7 +1,7 @@
 /** Chooses the form of attention: of those that fit the device, the one that is estimated to be fastest. */
 import { ELEMENT_BYTES } from '../../../base/element.js';
 import { ceilDiv, gcd, range, roundUp, sum } from '../../../base/math.js';
-import { type AttentionForm, attentionShape, type ChunkProduct } from '../../schedule/attention.js';
+import { type AttentionForm, attentionShape, type ChunkProduct, MOST_STORED_SCORES } from '../../schedule/attention.js';
 import { type Machine, MOST_LOOP_ITERATIONS } from '../../schedule/machine.js';
 import type { AttentionNode } from '../../schedule/operation.js';
 import type { PassContext } from '../context.js';
@@ -13,7 +13,6 @@ const MOST_ROWS = 128;
 const LONGEST_CHUNK = 512;
 /** With a lazy softmax, longer chunks and larger workgroups measure slower for each score. */
 const LARGEST_LAZY = { chunk: 32, rows: 64 };
-const MOST_STORED_SCORES = 2 ** 25;
 const MOST_PARTS = 256;
 const SHORTEST_PART = 64;
 const FEWEST_ROWS_TO_FILL = 16;
@@ -199,7 +198,7 @@ function isBetterApart(node: AttentionNode, form: AttentionForm): boolean {
   if (queries < FEWEST_ROWS_TO_FILL) return passesOf(node, form) > 1 && keys > LONGEST_CHUNK;
   // Wide heads leave shared memory no room for a tile that would repay their loads.
   const isCramped = form.rows * form.chunk < 2 * depth && Math.min(queries, keys) > depth;
-  return isCramped && batches * queries * keys < MOST_STORED_SCORES;
+  return isCramped && batches * queries * keys < MOST_STORED_SCORES.gpu;
 }
 
 /** The layers of a model are alike, so their search is made once. */
