@@ -114,9 +114,9 @@ function costTable(rows: readonly Row[]): string[] {
     ...known.flatMap(([, of]) => pair(ours, peers.arm).map((each) => digits(of(each)))),
   ]);
   const header = ['workload', ...known.flatMap(([title]) => pair(title, 'Arm'))];
-  return known.length === 0
-    ? []
-    : table('Start-up, from pipeline creation to the first result, and session memory', header, cells);
+  const isTimed = known.some(([title]) => title.endsWith(' ms'));
+  const title = isTimed ? 'Start-up, from pipeline creation to the first result, and session memory' : 'Session memory';
+  return known.length === 0 ? [] : table(title, header, cells);
 }
 
 function flowTable({ label, ours, peers: { arm } }: Row): string[] {
