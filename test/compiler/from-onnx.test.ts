@@ -2,14 +2,16 @@
 import { expect, test } from 'vitest';
 import { worstError } from '../../bench/compare.js';
 import { tensorOf, tensorValues } from '../../src/base/elements.js';
+import { scheduleGraph } from '../../src/compiler/compile-graph.js';
 import { importModel } from '../../src/formats/convert/import.js';
 import { foldConstants } from '../../src/graph/fold.js';
-import type { Graph } from '../../src/graph/ir.js';
+import type { Graph, Value } from '../../src/graph/ir.js';
 import { evaluateGraph } from '../../src/graph/reference/evaluate.js';
 import { loadModel } from '../../src/runtime/model.js';
 import { encodeModel, type GraphSpec, TYPE } from '../formats/onnx/encode.js';
 import { list, noise, scalar } from '../formats/onnx/models.js';
-import { compileFor } from './compile.js';
+import { compileFor, optionsFor } from './compile.js';
+import { Fixture } from './numerics/fixture.js';
 import { runGuarded } from './numerics/guarded-run.js';
 import { device } from './numerics/on-device.js';
 
@@ -154,4 +156,23 @@ test('a narrowed convolution keeps the digits of a bias that cancels its sum', (
 test('quantized weights take a byte each on the device', () => {
   const { plan } = compileFor(imported(CASES['one row times weights that stay bytes'][0]));
   expect(plan.regionBytes.weights).toBeLessThan(1.1 * 256 * 256);
+});
+
+test("a group norm in TensorFlow Lite's spelling reads its input once for the statistics", () => {
+  const g = new Fixture();
+  const x = g.given('f32', [1, 20, 18, 3, 4], () => 5 + g.random.float());
+  const mean = (y: Value) =>
+    g.mul(
+      [1, 2, 4].reduce((sum, axis) => g.reduce('REDUCE_SUM', sum, axis), y),
+      g.scalar(1 / 1440, y),
+    );
+  const centred = g.sub(x, mean(x));
+  const variance = g.sub(mean(g.mul(centred, centred)), g.mul(mean(centred), mean(centred)));
+  const [graph, inputs] = g.returning(g.mul(centred, g.unary('RSQRT', variance)));
+  const readers = scheduleGraph(graph, optionsFor())
+    .waves.flat()
+    .filter((group) => group.inputs.includes(x));
+  expect(readers.map(({ stages }) => stages[0].kind)).toEqual(['moments', 'map']);
+  const [result] = runGuarded(device, graph, inputs, { settings: { SCORIA_SCHEDULE: 'gpu' } });
+  expect(worstError(result, evaluateGraph(graph, inputs)[0])).toBeLessThan(TOLERANCE);
 });

@@ -10,6 +10,7 @@ import { sumOfProductsRule } from './sums.js';
 import { widenBias } from './biases.js';
 import { byteTableRule } from './byte-tables.js';
 import { concatRules } from './concats.js';
+import { REDUCTION_RULES } from './reductions.js';
 import { VIEW_RULES } from './views.js';
 
 /** Larger constants are left to set-up kernels, as byte loops are slow in the layer's JavaScript. */
@@ -20,7 +21,12 @@ export function canonicalize(graph: Graph, context: PassContext): LoweredGraph {
   // Folding and the rules would take exact spellings apart, so those are set aside first.
   const kept = recognizeIdioms<Operation>(graph, undefined, applied);
   const folded = foldConstants(kept, { maxElements: disabled.has('folding') ? 0 : MOST_FOLDED_ELEMENTS });
-  const rules = [...VIEW_RULES, ...concatRules(), ...(disabled.has('fusion') ? [] : [byteTableRule(), widenBias])];
+  const rules = [
+    ...VIEW_RULES,
+    ...REDUCTION_RULES,
+    ...concatRules(),
+    ...(disabled.has('fusion') ? [] : [byteTableRule(), widenBias]),
+  ];
   if (allows(context, 'siblings')) rules.push(sumOfProductsRule((node) => tiles.isTuned(plainShapeOf(node))));
   return rewrite(folded, rules, applied);
 }

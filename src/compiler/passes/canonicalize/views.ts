@@ -84,17 +84,10 @@ const raiseCast = rule<Operation, 'CAST'>('raise a cast', ['CAST'], (node, b) =>
   return x && isWidening(node) ? b.reshape(reapplied(b, node, [x]), node.outputs[0].type.shape) : undefined;
 });
 
-const reduceOne = rule<Operation, 'REDUCE_SUM' | 'REDUCE_MAX' | 'REDUCE_MIN'>(
-  'reduce one element',
-  ['REDUCE_SUM', 'REDUCE_MAX', 'REDUCE_MIN'],
-  ({ inputs: [x], attributes }) => (x.type.shape[attributes.axis] === 1 ? x : undefined),
-);
-
 export const VIEW_RULES: readonly Rule<Operation>[] = [
   mergeViews,
   sinkTransposition,
   raiseTransposition,
   undoWidening,
   raiseCast,
-  reduceOne,
 ];

@@ -33,20 +33,22 @@ interface Deviations {
   readonly centre: Value;
   /** The shape of `x` with the summed axes cut to one element. */
   readonly reduced: Shape;
+  /** Keras also sums the differences themselves, to correct its mean. */
+  readonly isSquared: boolean;
 }
 
-/** The operands of a sum of squared differences, if the one that is subtracted is the same all along each sum. */
+/** The operands of a sum of differences or of their squares, if the one that is subtracted is the same all along each sum. */
 function deviationsIn(
   producerOf: ProducerOf,
   node: Node<'REDUCE_SUM'>,
   [outer, length]: Shape,
 ): Deviations | undefined {
   const square = producerOf(beforeReshapes(producerOf, node.inputs[0]));
-  const isSquare =
+  const isSquared =
     square?.op === 'MUL'
       ? square.inputs[0] === square.inputs[1]
       : square?.op === 'POW' && literalValue(square.inputs[1]) === 2;
-  const difference = isSquare ? producerOf(square!.inputs[0]) : undefined;
+  const difference = isSquared ? producerOf(square!.inputs[0]) : square;
   if (difference?.op !== 'SUB') return undefined;
   const [x, centre] = difference.inputs;
   let above = 1;
@@ -57,7 +59,7 @@ function deviationsIn(
   });
   const isWhole = above === elementCount(node.inputs[0].type.shape) && elementCount(reduced) * length === above;
   return isWhole && centre.type.shape.every((extent, axis) => extent <= reduced[axis])
-    ? { x, centre, reduced }
+    ? { x, centre, reduced, isSquared }
     : undefined;
 }
 
@@ -78,7 +80,7 @@ export function momentRules(graph: LoweredGraph): Rule<Operation>[] {
   });
   const centred = new Map(
     sums.flatMap(({ shape, deviations }) =>
-      deviations ? [[beforeReshapes(originalOf, deviations.x), `${shape}`] as const] : [],
+      deviations?.isSquared ? [[beforeReshapes(originalOf, deviations.x), `${shape}`] as const] : [],
     ),
   );
   // A node keeps its results while the driver replaces its inputs, so they identify it.
@@ -86,7 +88,8 @@ export function momentRules(graph: LoweredGraph): Rule<Operation>[] {
     sums
       .filter(
         ({ node, shape, deviations }) =>
-          deviations || centred.get(beforeReshapes(originalOf, node.inputs[0])) === `${shape}`,
+          centred.get(beforeReshapes(originalOf, deviations?.x ?? node.inputs[0])) === `${shape}` ||
+          deviations?.isSquared,
       )
       .map((each) => [each.node.outputs[0], each]),
   );
@@ -99,6 +102,7 @@ export function momentRules(graph: LoweredGraph): Rule<Operation>[] {
       b.elementwise('MUL', { shift: 0 }, [x, b.literal('f32', 3, factor)]);
     const centre = b.reshape(b.tileTo(b.current(deviations.centre), deviations.reduced), total.type.shape);
     const offset = b.elementwise('SUB', {}, [times(total, 1 / shape[1]), centre]);
+    if (!deviations.isSquared) return b.reshape(times(offset, shape[1]), node.outputs[0].type.shape);
     const excess = times(b.elementwise('MUL', { shift: 0 }, [offset, offset]), shape[1]);
     return b.reshape(b.elementwise('ADD', {}, [squares, excess]), node.outputs[0].type.shape);
   });
