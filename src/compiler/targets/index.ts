@@ -31,6 +31,7 @@ const ANY_GPU: Target = {
   threadRegisters: 80,
   unitRegisters: 32768,
   stageRegisters: 8,
+  unrollsWisely: false,
   residentThreads: 1024,
   issuedThreads: 32,
   sharedMemoryRatio: 2,
@@ -50,6 +51,7 @@ const NVIDIA: Target = {
   features: { fusedMultiplyAdd: true, functionsKeepNan: true, halfSubnormals: true, roundsTiesEven: true },
   threadRegisters: 240,
   stageRegisters: 0,
+  unrollsWisely: true,
   unitRegisters: 65536,
   residentThreads: 2048,
   sharedMemoryRatio: 4.5,
@@ -72,6 +74,7 @@ const NVK: Target = {
   mostThreads: 256,
   threadRegisters: 160,
   stageRegisters: 16,
+  unrollsWisely: false,
 };
 
 const GCN: Target = {

@@ -30,6 +30,8 @@ export interface Target {
   readonly unitRegisters: number;
   /** The part of a thread's registers that a product leaves to each other task, such as a follower or a computed input. */
   readonly stageRegisters: number;
+  /** Whether the driver may choose which loops to unroll. Mesa's unroll by a loop's length alone, and then spill. */
+  readonly unrollsWisely: boolean;
   /** The most threads that a multiprocessor holds at once, and how many it issues together. */
   readonly residentThreads: number;
   readonly issuedThreads: number;

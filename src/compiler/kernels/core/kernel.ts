@@ -142,7 +142,7 @@ export class Kernel implements KernelScope {
       const [{ op: name }] = sourcesOf(['anchor' in this.stage ? this.stage.anchor : this.stage.nodes[0]]);
       throw new UnsupportedError(`${name} needs longer loops than ${this.machine.device.name} can run`);
     }
-    this.shader.repeat(count, body, control);
+    this.shader.repeat(count, body, control ?? (this.machine.target.unrollsWisely ? 'default' : 'keep'));
     this.repeats = outer;
   }
 

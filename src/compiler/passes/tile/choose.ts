@@ -108,10 +108,10 @@ function serves(product: TiledProduct | undefined, { bare, decodes, rowBytes }: 
   return (!decodes || product.tiling.stageWeights) && (!rowBytes || product.layout.rows <= MOST_KEPT_ROWS);
 }
 
-/** A follower's weights wait in registers during the product, and then take one each. */
+/** A follower's weights wait in registers during the product, and then take one each, as do the elements under them. */
 function followerRegisters({ follower }: ProductShape, { target }: Machine): number {
   if (!follower) return 0;
-  return FOLLOWER_LANES * elementCount(follower.kernel) > target.threadRegisters ? Infinity : target.stageRegisters;
+  return 2 * FOLLOWER_LANES * elementCount(follower.kernel) > target.threadRegisters ? Infinity : target.stageRegisters;
 }
 
 /** Drivers start a thread's loads of unstaged weights early, a whole line of taps at a time. */
