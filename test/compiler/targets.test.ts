@@ -92,11 +92,24 @@ test('a smaller matrix serves where the largest fits no tile, and registers wher
 
 test.for(Object.keys(NAMED_DEVICES).filter((name) => name !== 'lavapipe'))('attention is one kernel on %s', (name) => {
   const attention: Recipe = (g) => {
-    const scores = g.cast(g.matmul(g.given([3, 197, 64]), g.given([3, 64, 197])), 'f16');
-    return g.matmul(g.softmax(scores), g.given([3, 197, 64]));
+    const scores = g.matmul(g.given([3, 197, 64]), g.given([3, 64, 197]));
+    return g.matmul(g.cast(g.softmax(scores), 'f16'), g.given([3, 197, 64]));
   };
   const { waves } = scheduleGraph(makeSample('', 'f16', attention).graph, optionsFor({}, namedDevice(name)));
   expect(waves.flat().map(({ form }) => form.kind)).toEqual(['attention']);
+});
+
+test("only NVIDIA's own driver is left to unroll a fold's loop", () => {
+  const sums: Recipe = (g) => g.reduce('REDUCE_SUM', g.given([4, 2 ** 15]), 1);
+  const loops = (name: string) => lastKernel(namedDevice(name), 'f32', sums).code.match(/OpLoopMerge.*/g);
+  expect(loops('nvk-rtx-3080')).toEqual([expect.stringMatching(/(DontUnroll|2)$/)]);
+  expect(loops('nvidia-h100')).toEqual([expect.stringMatching(/(None|0)$/)]);
+});
+
+test('a 5×5 window follows its product only where the registers hold its weights and its elements', () => {
+  const { graph } = makeSample('', 'f16', (g) => g.depthwise(g.layer(g.given([1, 65, 65, 40]), 120, 1), 5));
+  const kernels = (name: string) => scheduleGraph(graph, optionsFor({}, namedDevice(name))).waves.flat().length;
+  expect([kernels('nvidia-h100'), kernels('nvk-rtx-3080')]).toEqual([1, 2]);
 });
 
 test('Mali uses dot products, and no shared memory', () => {

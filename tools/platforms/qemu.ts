@@ -15,7 +15,8 @@ export async function qemuMachine(): Promise<Machine> {
     unpackPackages(folder, 'arm64', ['mesa-vulkan-drivers', 'libvulkan1', 'nodejs']),
   );
   if (!existsSync(join(root, 'lib'))) symlinkSync('usr/lib', join(root, 'lib'));
-  const env = { VK_DRIVER_FILES: lavapipeUnder(join(root, 'usr')) };
+  // Emulated, LLVM's optimizer would take longer than the code that it speeds up.
+  const env = { VK_DRIVER_FILES: lavapipeUnder(join(root, 'usr')), GALLIVM_PERF: 'nopt' };
   // Qemu's default processor has pointer authentication and scalable vectors, which are slow to emulate.
   const options = ['-cpu', 'neoverse-n1', '-L', root];
   const node = join(root, 'usr/bin/node');
