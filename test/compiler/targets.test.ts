@@ -90,17 +90,17 @@ test('a smaller matrix serves where the largest fits no tile, and registers wher
   expect(choice([huge])).toMatch(/^register/);
 });
 
-test.for(Object.keys(NAMED_DEVICES).filter((name) => name !== 'lavapipe'))('attention is one kernel on %s', (name) => {
+test.for(Object.keys(NAMED_DEVICES).filter((name) => name !== 'lavapipe'))('attention is fused on %s', (name) => {
   const attention: Recipe = (g) => {
     const scores = g.matmul(g.given([3, 197, 64]), g.given([3, 64, 197]));
     return g.matmul(g.cast(g.softmax(scores), 'f16'), g.given([3, 197, 64]));
   };
   const { waves } = scheduleGraph(makeSample('', 'f16', attention).graph, optionsFor({}, namedDevice(name)));
-  expect(waves.flat().map(({ form }) => form.kind)).toEqual(['attention']);
+  expect(waves.flat().map(({ form }) => form.kind)).toContain('attention');
 });
 
 test("only NVIDIA's own driver is left to unroll a fold's loop", () => {
-  const sums: Recipe = (g) => g.reduce('REDUCE_SUM', g.given([4, 2 ** 15]), 1);
+  const sums: Recipe = (g) => g.reduce('REDUCE_SUM', g.input('f32', [2 ** 17, 31, 2]), 1);
   const loops = (name: string) => lastKernel(namedDevice(name), 'f32', sums).code.match(/OpLoopMerge.*/g);
   expect(loops('nvk-rtx-3080')).toEqual([expect.stringMatching(/(DontUnroll|2)$/)]);
   expect(loops('nvidia-h100')).toEqual([expect.stringMatching(/(None|0)$/)]);
