@@ -97,6 +97,17 @@ describe.each(Object.entries(ENGINES))('with %s', (_, engine) => {
   });
 });
 
+test.each([
+  [[19, 21, 12, 6], [3, -128, 5]],
+  [[16, 40, 50, 8], [-128, 0, -7]],
+])('int8 scores come from packed dot products, exactly, for sizes %j and zero points %j', (sizes, zeroPoints) => {
+  const [graph, inputs] = integerAttention(sizes, zeroPoints);
+  const settings = forced({ SCORIA_TARGET: 'amd-rx-6800' }, 2, sizes, 't64 r16 c32 p1');
+  const [[{ form }]] = scheduleGraph(graph, optionsFor(settings, profile)).waves;
+  expect(form).toMatchObject({ engine: 'register', scoring: { operand: 'i8' } });
+  expectExact(graph, inputs, [{ settings }]);
+}); // prettier-ignore
+
 test('a lazy softmax follows a maximum that leaps', () => {
   const sizes = [20, 210, 8, 8];
   const [graph, inputs] = floatAttention({ sizes, leaps: [40, 170] });

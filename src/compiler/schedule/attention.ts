@@ -40,7 +40,9 @@ export interface Panel {
 export interface ChunkProduct {
   /** The type of the factors in shared memory. Those of 32 bits have lost their zero points. */
   readonly operand: Extract<ElementType, 'f16' | 'i8' | 'f32' | 'i32'>;
-  /** Both are padded to whole units. */
+  /** The part of the depth that a worker multiplies at a time. */
+  readonly step: number;
+  /** These are padded to whole steps and units. */
   readonly depth: number;
   readonly columns: number;
   readonly workersM: number;

@@ -63,7 +63,9 @@ export function imitate(device: DeviceProfile, model: DeviceProfile): DeviceProf
     );
     return alike.find((shape) => sidesOf(shape) === sidesOf(wanted)) ?? alike;
   });
-  const features = keepFeatures(device.features, (name) => model.features[name] === true);
+  // Every Vulkan 1.3 device has dot products, if only slow ones.
+  const offered = { ...device.features, dotProduct: true };
+  const features = keepFeatures(offered, (name) => model.features[name] === true);
   return {
     ...device,
     computeUnits: model.computeUnits,

@@ -7,6 +7,7 @@ import { loadMatrix, type MatrixPlace, matrixType, multiplyAdd, storeMatrix } fr
 import type { SharedArray } from '../../../spirv/shader/memory.js';
 import type { Matrix, ShaderType } from '../../../spirv/shader/types.js';
 import type { ChunkProduct, Panel } from '../../schedule/attention.js';
+import type { Word } from '../core/bundle.js';
 import { joinWords } from '../core/stored-tensor.js';
 import type { Panels } from './panels.js';
 
@@ -109,6 +110,36 @@ function registerMultiplier(panels: Panels, { block, left, right, isTransposed }
   };
 }
 
+/** A fragment is a cell of bytes, and then what the other side's zero point takes from its products. */
+function dotMultiplier(panels: Panels, factors: PanelFactors): PanelMultiplier {
+  const { shader } = panels.kernel;
+  const { left, right, zeroPoints, wholeDepth } = factors;
+  const [a, b] = zeroPoints;
+  const { n } = panels.form.unit;
+  const dot = (x: Fragment, y: Fragment): SpirvExpr<'i32'> =>
+    (x as Word[]).map((word, i) => word.dotBytes(y[i] as Word)).reduce((sum, term) => sum.add(term));
+  const fragment = (panel: Panel, line: Index, depth: Index, zeroPoint: number): Fragment => {
+    const words = panels.array.load(panels.position(panel, 'i8', line, depth)).components();
+    const repeated = words.map(() => shader.constant('u32', (zeroPoint & 0xff) * 0x01010101));
+    return [...words, zeroPoint ? dot(words, repeated) : shader.constant('i32', 0)];
+  };
+  return {
+    ...registerMultiplier(panels, factors),
+    zero: range(n).map(() => shader.constant('i32', (a * b * wholeDepth) | 0)),
+    left: (row, depth) => fragment(left, row, depth, b),
+    right: (depth, column) => range(n).flatMap((j) => fragment(right, column.add(j), depth, a)),
+    multiplyAdd: (x, all, sums) =>
+      sums.map((sum, j) => {
+        const y = all.slice(j * x.length, (j + 1) * x.length);
+        return sum
+          .add(dot(x.slice(0, -1), y))
+          .sub(x.at(-1)!)
+          .sub(y.at(-1)!);
+      }),
+  };
+}
+
 export function panelMultiplierFor(panels: Panels, factors: PanelFactors): PanelMultiplier {
-  return (panels.form.engine === 'matrix' ? matrixMultiplier : registerMultiplier)(panels, factors);
+  if (panels.form.engine === 'matrix') return matrixMultiplier(panels, factors);
+  return (factors.block.operand === 'i8' ? dotMultiplier : registerMultiplier)(panels, factors);
 }

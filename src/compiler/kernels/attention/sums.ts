@@ -57,7 +57,7 @@ export class Sums {
   add(): void {
     const { multiplier, block } = this;
     const { kernel, form } = this.panels;
-    const { n, k } = form.unit;
+    const [{ n }, { step: k }] = [form.unit, block];
     const columns = this.columns.map((column) =>
       column
         .div(n)

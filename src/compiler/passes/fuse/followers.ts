@@ -88,7 +88,7 @@ export function joinChains(list: GroupList, { machine, tiles, disabled }: PassCo
     const links = writer === undefined ? [] : [...list.at(writer).stages, next];
     const products = links.filter(isProduct);
     const isChain = links.length === MOST_LINKS && products.length === MOST_LINKS;
-    if (!(isChain || isBlock(links)) || list.at(writer!).constant || disabled.has('blocks')) return;
+    if (!(isChain || (isBlock(links) && !disabled.has('blocks'))) || list.at(writer!).constant) return;
     const { exits } = links[links.length - 2];
     const isPrivate =
       exits.length === 1 &&

@@ -28,8 +28,16 @@ export function attentionEngines({ inputs: [queries, , values] }: AttentionNode,
   const elements = [queries.type.element, values.type.element];
   if (elements.includes('i16')) return [];
   const operands = elements.map((element) => (isFloat(element) ? 'f32' : 'i32'));
-  const registers: AttentionEngine = { engine: 'register', unit: REGISTER_UNIT, cellBytes: 16, operands, lanes: 1 };
   const [operand] = elements;
+  // Queries and keys lie along their depth, as packed dot products need. Values lie across theirs.
+  const packed = operand === 'i8' && device.features.dotProduct ? ([operand, operands[1]] as const) : operands;
+  const registers: AttentionEngine = {
+    engine: 'register',
+    unit: REGISTER_UNIT,
+    cellBytes: 16,
+    operands: packed,
+    lanes: 1,
+  };
   if (operand !== elements[1] || (operand !== 'f16' && operand !== 'i8')) return [registers];
   const shape = matrixShapeFor({ operand, accumulator: operands[0] }, device);
   const lineBytes = shape ? Math.min(shape.n, shape.k) * ELEMENT_BYTES[operand] : 0;
@@ -96,9 +104,10 @@ export function layOutAttention(
     admitsLazySoftmax(node, multiplying, machine);
   const block = (sizes: Omit<ChunkProduct, 'workersM' | 'workersN'>): ChunkProduct =>
     isLazy ? { ...sizes, workersM: workers, workersN: 1 } : blockOf(sizes, rows, workers, unit);
-  const [depth, width] = [roundUp(shape.depth, unit.k), roundUp(shape.width, unit.n)];
-  const scoring = block({ operand: operands[0], depth, columns: chunk });
-  const mixing = block({ operand: operands[1], depth: chunk, columns: width });
+  const steps = operands.map((operand) => (engine === 'matrix' ? unit.k : cellBytes / ELEMENT_BYTES[operand]));
+  const [depth, width] = [roundUp(shape.depth, steps[0]), roundUp(shape.width, unit.n)];
+  const scoring = block({ operand: operands[0], step: steps[0], depth, columns: chunk });
+  const mixing = block({ operand: operands[1], step: steps[1], depth: chunk, columns: width });
   let cells = 0;
   const panel = (lines: number, bytes: number, start: number = cells): Panel => {
     // Matrices are loaded from multiples of 16 bytes.

@@ -44,10 +44,11 @@ interface Share {
 
 function productShare(block: ChunkProduct, { engine, unit, rows }: AttentionForm, lanes: number): Share {
   const [down, across] = fragmentsOf(block, rows, unit);
-  const [steps, units] = [block.depth / unit.k, down * across];
-  const loadedBytes = ((down * unit.m + across * unit.n) * unit.k * ELEMENT_BYTES[block.operand]) / lanes;
-  // Zero points take a second sum, and two more multiplications.
-  const [sums, multiplications] = block.operand === 'i8' ? [2, 12] : [1, engine === 'matrix' ? 4 : unit.n * unit.k];
+  const [steps, units] = [block.depth / block.step, down * across];
+  const loadedBytes = ((down * unit.m + across * unit.n) * block.step * ELEMENT_BYTES[block.operand]) / lanes;
+  // On matrices, zero points take a second sum, and two more multiplications.
+  const onMatrices = block.operand === 'i8' ? [2, 12] : [1, 4];
+  const [sums, multiplications] = engine === 'matrix' ? onMatrices : [1, unit.n * unit.k];
   return {
     registers: (sums * units * unit.m * unit.n) / lanes + loadedBytes / 8,
     instructions: steps * (units * multiplications + loadedBytes / 8),
