@@ -5,6 +5,7 @@
  */
 import * as m from './arithmetic.js';
 import type { Call } from './call.js';
+import { transformLength } from './rules/fourier.js';
 import type { ImportedTensor } from './tensor.js';
 
 const TRANSFORMS = ['DFT', 'STFT'];
@@ -14,17 +15,18 @@ function operandsOf(x: ImportedTensor | undefined, op: string): readonly (Import
   return x?.source?.op === op ? x.source.inputs : [];
 }
 
-function isSpectrum(part: ImportedTensor): boolean {
+/** For a power of two, ONNX Runtime's first bin is exactly real too, and so gets the angle that the file spells. */
+function isNoisySpectrum(part: ImportedTensor): boolean {
   let { source } = part;
   while (source && MOVEMENTS.includes(source.op)) source = source.input(0).source;
-  return TRANSFORMS.includes(source?.op ?? '');
+  return !!source && TRANSFORMS.includes(source.op) && !Number.isInteger(Math.log2(transformLength(source)));
 }
 
 /** `result` is that of a Where, which may be the last step of `x < 0 ? (y > 0 ? a + π : a - π) : a` for `a = atan(y / x)`. */
 export function withRealBins(where: Call, result: ImportedTensor): ImportedTensor {
   const [isLeft, turned, angle] = where.inputs;
   const [y, x] = operandsOf(operandsOf(angle, 'Atan')[0], 'Div');
-  if (!y || !x || !isSpectrum(y)) return result;
+  if (!y || !x || !isNoisySpectrum(y)) return result;
   const [isUpper, above, below] = operandsOf(turned, 'Where');
   const applies = (
     step: ImportedTensor | undefined,

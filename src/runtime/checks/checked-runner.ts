@@ -15,7 +15,7 @@ import type { Session } from '../session.js';
 import type { Workload } from '../workload.js';
 import { checksOf, faultOf, HostGuards } from './guards.js';
 import { fetchBytes } from './host-bytes.js';
-import { OverflowAlarm } from './overflow-alarm.js';
+import { alarmOf, type OverflowAlarm } from './overflow-alarm.js';
 import { OverflowSearch, type ProbeHost } from './overflow-search.js';
 
 export function checkedRunner(runner: Runner, host: ProbeHost): Runner {
@@ -42,7 +42,7 @@ class CheckedRunner implements Runner {
     this.session = runner.session;
     this.guards = checks.onHost.flatMap((guards) => (guards.list.length > 0 ? new HostGuards(guards, workload) : []));
     this.search = checks.probe && new OverflowSearch(workload, checks.probe, host);
-    this.alarm = checks.probe && new OverflowAlarm(workload, host.hasFlags);
+    this.alarm = checks.probe && alarmOf(host);
     this.guardOutput = workload.results.findIndex(({ name }) => name === GUARD_OUTPUT);
   }
 

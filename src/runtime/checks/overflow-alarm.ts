@@ -4,6 +4,7 @@ import { decodeElements } from '../../base/elements.js';
 import { portOf } from '../ports.js';
 import type { RunnerOutputs } from '../runner.js';
 import type { Workload } from '../workload.js';
+import type { ProbeHost } from './overflow-search.js';
 
 /** A model may give infinities by design. After this many searches in a row that found no more, ever more are left out. */
 const PATIENCE = 2;
@@ -53,4 +54,11 @@ function hasStrayFloat(bytes: Uint8Array, width: number, samples: number): boole
   const step = (width / 2) * Math.max(Math.floor(bytes.length / width / samples), 1);
   for (let at = width / 2 - 1; at < halves.length; at += step) if ((halves[at] & exponent) === exponent) return true;
   return false;
+}
+
+const alarms = new WeakMap<Workload, OverflowAlarm>();
+
+/** The shapes that share a padded graph share its alarm, so that no token of a decoder counts as a first run. */
+export function alarmOf({ owner, hasFlags }: ProbeHost): OverflowAlarm {
+  return alarms.get(owner) ?? alarms.set(owner, new OverflowAlarm(owner, hasFlags)).get(owner)!;
 }

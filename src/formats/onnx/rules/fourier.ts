@@ -100,15 +100,31 @@ function checkSignal(x: ImportedTensor): void {
   check(x.rank >= 2 && [1, 2].includes(x.shape[x.rank - 1]), `the last axis of ${x} must have one or two parts`);
 }
 
+function axisOf(call: Call): number {
+  const given = call.context.opset < 20 ? call.number('axis', 1) : call.inputs[2] ? call.constant(2)[0] : -2;
+  return resolveAxis(given, call.input(0).rank);
+}
+
+/** The number of samples that a DFT, or each frame of an STFT, transforms. */
+export function transformLength(call: Call): number {
+  const { shape } = call.input(0);
+  if (call.op === 'STFT') return call.inputs[3] ? call.constant(3)[0] : (call.inputs[2]?.size ?? shape[1]);
+  const extent = shape[axisOf(call)];
+  return call.inputs[1]
+    ? call.constant(1)[0]
+    : call.flag('inverse') && call.flag('onesided')
+      ? 2 * (extent - 1)
+      : extent;
+}
+
 function dft(call: Call): ImportedTensor {
   const x = call.input(0);
   checkSignal(x);
-  const given = call.context.opset < 20 ? call.number('axis', 1) : call.inputs[2] ? call.constant(2)[0] : -2;
-  const axis = resolveAxis(given, x.rank);
+  const axis = axisOf(call);
   check(axis < x.rank - 1, 'the last axis holds the parts, and cannot be transformed');
   const [isInverse, isOneSided] = [call.flag('inverse'), call.flag('onesided')];
   const [extent, parts] = [x.shape[axis], x.shape[x.rank - 1]];
-  const length = call.inputs[1] ? call.constant(1)[0] : isInverse && isOneSided ? 2 * (extent - 1) : extent;
+  const length = transformLength(call);
   check(length >= 1, `${length} is not a length`);
   const moved = move.moveAxis(m.cast(x, FLOAT), axis, x.rank - 2);
   const rows = moved.reshape([x.size / extent / parts, extent, parts]);
@@ -126,7 +142,7 @@ function stft(call: Call): ImportedTensor {
   const x = given.rank === 2 ? given.reshape([...given.shape, 1]) : given;
   checkSignal(x);
   const [[batch, samples, parts], [step]] = [x.shape, call.constant(1)];
-  const length = call.inputs[3] ? call.constant(3)[0] : (window?.size ?? samples);
+  const length = transformLength(call);
   check(x.rank === 3 && step >= 1 && length >= 1 && length <= samples, `frames of ${length} do not fit ${given}`);
   check(!window || window.size === length, `the window ${window} does not suit frames of ${length}`);
   const count = Math.floor((samples - length) / step) + 1;
