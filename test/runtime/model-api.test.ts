@@ -7,6 +7,7 @@ import { runInNewContext } from 'node:vm';
 import koffi from 'koffi';
 import { describe, expect, it, vi } from 'vitest';
 import { bytesOf } from '../../src/base/byte-source.js';
+import { encodeGraph } from '../../src/formats/convert/convert.js';
 import { GraphBuilder } from '../../src/graph/index.js';
 import { Device, FormatError, loadModel, loadModelAsync, Session, tensorOf } from '../../src/index.js';
 import * as shelf from '../../src/runtime/loading/shelf.js';
@@ -181,6 +182,17 @@ describe('a model on a device', () => {
         expect(session.graphs).toHaveLength(1);
       },
     );
+
+    it('keeps the weights of an unshaped VGF there too', async () => {
+      const b = new GraphBuilder();
+      const rows = b.constant('f32', [1, SIDE, SIDE], table);
+      const file = encodeGraph(b.build(b.gather(rows, b.input('i32', [1, -1], 'ids'))));
+      using model = loadModel(file, { device });
+      file.fill(0);
+      expect(JSON.stringify(model['loaded'].specializer['subject'].origin).length).toBeLessThan(100_000);
+      for (const length of [3, 40, 41]) expect(firsts(await model.run([[rowsOf(length)]]))).toEqual(rowsOf(length));
+      expect(firsts(model.runSync([[rowsOf(70)]]))).toEqual(rowsOf(70));
+    });
 
     it('keeps them in memory where no file can be made', () => {
       const file = join(tempFolder(), 'file');

@@ -17,7 +17,7 @@ import type { TosaModel } from '../tosa/model.js';
 import type { VgfModule } from '../vgf/model.js';
 import { storableGuards, writeGuardModule } from './guard-module.js';
 import { quietMaskSums } from './mask-sums.js';
-import { type OverflowProbe, overflowProbe } from './overflow-probe.js';
+import type { WatchedGraph } from './overflow-probe.js';
 import { rangesOf } from './range-outputs.js';
 
 export interface RunChecks {
@@ -28,7 +28,7 @@ export interface RunChecks {
   /** Present for an ONNX model. */
   readonly outputNotes?: readonly OutputNote[];
   /** Present where the model has f16 values, and so an `OVERFLOW_OUTPUT`. */
-  readonly probe?: () => OverflowProbe;
+  readonly watched?: WatchedGraph;
 }
 
 /** The most elements that the host computes for a guard, where ranges alone do not settle it. */
@@ -109,10 +109,11 @@ export class CheckPlan {
 
   checks(): RunChecks {
     const { model, rounded } = this;
+    const { inputs, outputs, nodes } = model;
     return {
-      onHost: [{ ...this.onHost, inputs: model.inputs }],
+      onHost: [{ ...this.onHost, inputs }],
       onDevice: this.onDevice.list,
-      probe: this.isWatched ? (): OverflowProbe => overflowProbe(model, rounded) : undefined,
+      watched: this.isWatched ? { graph: { inputs, outputs, nodes }, rounded: [...rounded] } : undefined,
       outputNotes: model.outputNotes,
     };
   }

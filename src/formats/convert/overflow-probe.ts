@@ -6,6 +6,12 @@ import { OPERATORS } from '../../graph/operators.js';
 import { widenAll } from './narrow.js';
 import { rangesOf } from './range-outputs.js';
 
+/** A model as it was imported, with the values that narrowing gives an f16 form. */
+export interface WatchedGraph {
+  readonly graph: Graph;
+  readonly rounded: readonly Value[];
+}
+
 /** The f32 form of a graph that runs in f16. After the graph's own outputs, it has one with each suspect's range. */
 export interface OverflowProbe {
   readonly graph: Graph;
@@ -20,8 +26,8 @@ function finitePart(b: NodeBuilder<Node>, x: Value): Value {
   return b.elementwise('SELECT', {}, [isFinite, x, zero]);
 }
 
-/** `rounded` are the values that narrowing gives an f16 form. */
-export function overflowProbe(source: Graph, rounded: ReadonlySet<Value>): OverflowProbe {
+export function overflowProbe(watched: WatchedGraph): OverflowProbe {
+  const [source, rounded] = [watched.graph, new Set(watched.rounded)];
   const forms = new Map<Value, Value>();
   const graph = widenAll(source, (form, original) => forms.set(original, form));
   const isSuspect = (value: Value): boolean =>
@@ -33,8 +39,8 @@ export function overflowProbe(source: Graph, rounded: ReadonlySet<Value>): Overf
     suspects.push(...outputs.filter(isSuspect).map((value) => ({ value, name })));
   }
   const b = new NodeBuilder<Node>();
-  const watched = suspects.map(({ value }) => finitePart(b, forms.get(value)!));
-  const outputs = [...graph.outputs, ...(watched.length > 0 ? [rangesOf(b, watched)] : [])];
+  const parts = suspects.map(({ value }) => finitePart(b, forms.get(value)!));
+  const outputs = [...graph.outputs, ...(parts.length > 0 ? [rangesOf(b, parts)] : [])];
   const probe = removeDeadNodes({ inputs: graph.inputs, outputs, nodes: [...graph.nodes, ...b.all] });
   return { graph: probe, suspects: suspects.map(({ name }) => name) };
 }

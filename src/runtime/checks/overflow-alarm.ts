@@ -10,6 +10,8 @@ import type { ProbeHost } from './overflow-search.js';
 const PATIENCE = 2;
 const SAMPLES = 1024;
 
+type Cause = 'overflow' | 'infinity';
+
 export class OverflowAlarm {
   private isFirst = true;
   private falseAlarms = 0;
@@ -21,19 +23,21 @@ export class OverflowAlarm {
     private readonly hasFlags: boolean,
   ) {}
 
-  /** Calls `search` if the run calls for it. An overflow always does, and a mere infinity does until it has proved harmless. */
-  faultOf(outputs: RunnerOutputs, search: () => string | undefined): string | undefined {
+  /** What the run's outputs give cause to search for. An infinity is cause only until it has proved harmless. */
+  causeIn(outputs: RunnerOutputs): Cause | undefined {
     const [hasOverflow, hasInfinity] = decodeElements('i32', outputs[outputs.length - 1]!);
+    if (hasOverflow) return 'overflow';
     // A weight that overflowed has become NaN. A product's shows in the first run, and a table's fills whole rows of a later one.
     const isSuspect = hasInfinity || this.hasStrayOutput(outputs, this.isFirst || !this.hasFlags ? Infinity : SAMPLES);
-    if (!hasOverflow && isSuspect && this.alarmsToSkip-- > 0) return undefined;
-    const fault = hasOverflow || isSuspect ? search() : undefined;
-    this.isFirst &&= fault !== undefined;
-    if (isSuspect) {
-      this.falseAlarms = fault ? 0 : this.falseAlarms + 1;
-      this.alarmsToSkip = this.falseAlarms < PATIENCE ? 0 : 4 ** (this.falseAlarms - PATIENCE + 1);
-    }
-    return fault;
+    this.isFirst &&= !!isSuspect;
+    return isSuspect && this.alarmsToSkip-- <= 0 ? 'infinity' : undefined;
+  }
+
+  /** Learns from the search for an infinity. */
+  note(wasFault: boolean): void {
+    this.isFirst &&= wasFault;
+    this.falseAlarms = wasFault ? 0 : this.falseAlarms + 1;
+    this.alarmsToSkip = this.falseAlarms < PATIENCE ? 0 : 4 ** (this.falseAlarms - PATIENCE + 1);
   }
 
   private hasStrayOutput(outputs: RunnerOutputs, samples: number): boolean {

@@ -5,18 +5,23 @@
 import { isFloat } from '../../base/element.js';
 import { decodeElements } from '../../base/elements.js';
 import { roundToFloat, smallestNormal } from '../../base/float.js';
-import { convertModel } from '../../formats/convert/convert.js';
-import type { OverflowProbe } from '../../formats/convert/overflow-probe.js';
-import { orDispose } from '../../gpu/vulkan/owned.js';
 import { rangeOfValues } from '../../graph/ranges.js';
 import { portOf } from '../ports.js';
 import type { Runner, RunnerOutputs } from '../runner.js';
-import { Workload } from '../workload.js';
+import { waitFor, type Work } from '../work.js';
+import type { Workload } from '../workload.js';
 import { guardedInput } from './guards.js';
+import type { ProbeModel } from './probe-model.js';
 
 /** Rounding alone can make a difference of this share of the largest output. */
 const NEGLIGIBLE_SHARE = 2 ** -8;
+const GROSS_SHARE = 2 ** -3;
 const REMEDY = 'run the model in f32';
+
+export interface Probe extends Omit<ProbeModel, 'model'> {
+  /** Disposing its workload frees it. */
+  readonly runner: Runner;
+}
 
 /** Where a search gets the runner of its f32 graph. */
 export interface ProbeHost {
@@ -24,30 +29,24 @@ export interface ProbeHost {
   readonly owner: Workload;
   /** Whether the runners raise the flags of an `OVERFLOW_OUTPUT`. */
   readonly hasFlags: boolean;
-  create(workload: Workload): Runner;
-}
-
-interface Probing extends OverflowProbe {
-  readonly search: OverflowSearch;
-  readonly runner: Runner;
+  probe(): Work<Probe>;
 }
 
 /** An overflow that does no harm may come in every run, so the latest f32 graph is kept. */
-const latest = new WeakMap<Workload, Probing>();
+const latest = new WeakMap<Workload, { readonly search: OverflowSearch; readonly probe: Probe }>();
 
 export class OverflowSearch {
   constructor(
     private readonly workload: Workload,
-    private readonly probe: () => OverflowProbe,
     private readonly host: ProbeHost,
   ) {}
 
-  /** Undefined where the results are as good as those of f32. */
-  faultOf(inputs: readonly Uint8Array[], outputs: RunnerOutputs): string | undefined {
-    const { graph, suspects, runner } = this.probing();
-    const operands = graph.inputs.map((value, at) => guardedInput(this.workload.inputs[at], inputs[at], value).bytes);
-    const results = runner.start(operands).result();
-    const decoded = graph.outputs.map(({ type }, at) => decodeElements(type.element, results[at]!));
+  /** Undefined where the results are as good as those of f32. `isSure` says that a kernel has seen an overflow. */
+  *faultOf(inputs: readonly Uint8Array[], outputs: RunnerOutputs, isSure: boolean): Work<string | undefined> {
+    const { runner, suspects, ...ports } = yield* this.probe();
+    const operands = ports.inputs.map((type, at) => guardedInput(this.workload.inputs[at], inputs[at], { type }).bytes);
+    const results = yield* waitFor(runner.start(operands));
+    const decoded = ports.outputs.map((element, at) => decodeElements(element, results[at]!));
     const bounds = suspects.length > 0 ? decoded[decoded.length - 1] : new Float64Array();
     const overflows = (parity: number): number =>
       bounds.findIndex((bound, at) => at % 2 >= parity && !Number.isFinite(roundToFloat('f16', bound)));
@@ -59,26 +58,25 @@ export class OverflowSearch {
       // An output that stayed on the device cannot be compared.
       if (!bytes) return at >= 0 && (isUpwards || right.every(Number.isFinite));
       const actual = decodeElements(element, bytes);
-      return isSpoiled(actual, right) || (at >= 0 && differs(actual, right, isFloat(element) ? NEGLIGIBLE_SHARE : 0));
+      if (isSpoiled(actual, right)) return true;
+      // Where f32 shows no overflow, that was in the padding, or the caller has changed an input since.
+      if (at < 0) return isSure && differs(actual, right, GROSS_SHARE);
+      return differs(actual, right, isFloat(element) ? NEGLIGIBLE_SHARE : 0) || isFlushed(actual, right);
     });
     if (!isHarmed) return undefined;
-    if (at < 0) return `f16 gives infinities or NaNs where f32 has numbers: ${REMEDY}`;
+    if (at < 0) return `a value left the range of f16: ${REMEDY}`;
     return `${suspects[at >> 1]} reaches ${bounds[at].toPrecision(3)}, which overflows f16 (65504): ${REMEDY}`;
   }
 
-  private probing(): Probing {
+  private *probe(): Work<Probe> {
     const { owner } = this.host;
-    const known = latest.get(owner);
-    if (known?.search === this) return known;
-    latest.delete(owner);
-    known?.runner.workload.dispose();
-    const probe = this.probe();
-    const workload = owner.own(Workload.fromVgf(convertModel(probe.graph, { deferWeights: true })));
-    const runner = orDispose(workload, () => this.host.create(workload));
-    if (runner.session) workload.own(runner.session);
-    const probing = { ...probe, search: this, runner };
-    latest.set(owner, probing);
-    return probing;
+    if (latest.get(owner)?.search !== this) {
+      const probe = yield* this.host.probe();
+      latest.get(owner)?.probe.runner.workload.dispose();
+      if (!owner.disposed) owner.own(probe.runner.workload);
+      latest.set(owner, { search: this, probe });
+    }
+    return latest.get(owner)!.probe;
   }
 }
 
@@ -86,9 +84,13 @@ function isSpoiled(actual: Float64Array, right: Float64Array): boolean {
   return actual.some((value, at) => !Number.isFinite(value) && Number.isFinite(right[at]));
 }
 
-/** Whether an element is off by more than `share` of the largest, or has been flushed to zero. */
+function isFlushed(actual: Float64Array, right: Float64Array): boolean {
+  return actual.some((value, at) => value === 0 && Math.abs(right[at]) > smallestNormal('f16'));
+}
+
+/** Whether an element is off by more than `share` of the largest. */
 function differs(actual: Float64Array, right: Float64Array, share: number): boolean {
   const [low, high] = rangeOfValues(right.filter(Number.isFinite));
   const negligible = Math.max(-low * share, high * share, smallestNormal('f16'));
-  return actual.some((value, at) => Math.abs(value - right[at]) > (value === 0 ? smallestNormal('f16') : negligible));
+  return actual.some((value, at) => Math.abs(value - right[at]) > negligible);
 }

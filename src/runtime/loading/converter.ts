@@ -41,8 +41,6 @@ export interface Conversion {
   /** Present where the graph is a padded one. */
   readonly fit?: PaddedFit;
   readonly stride?: Stride;
-  /** Whether the checks had a `probe`. It is left out, as it holds a whole graph, and is seldom needed. */
-  readonly hasProbe: boolean;
 }
 
 /** The graphs of this many capacities are kept. */
@@ -91,17 +89,17 @@ export class Converter {
 
   convert(request: ConversionRequest): Conversion {
     const { shapes, capacities, compiled } = request;
-    const { exact, hasProbe } = this.plain(shapes);
+    const exact = this.plain(shapes);
     for (const capacity of this.refusals < MOST_REFUSALS ? capacities : []) {
       const padded = this.tryPadding(exact, capacity, request);
       if (!padded) continue;
       this.refusals = -Infinity;
       const stride = this.strideThrough(padded, capacity, request);
-      return { ...padded, stride, hasProbe };
+      return { ...padded, stride };
     }
     if (capacities.length > 0) this.refusals++;
     const key = JSON.stringify(shapes);
-    return { key, model: compiled.includes(key) ? undefined : exact, hasProbe };
+    return { key, model: compiled.includes(key) ? undefined : exact };
   }
 
   private tryPadding(
@@ -166,7 +164,7 @@ export class Converter {
       try {
         const found = known(there)
           ? undefined
-          : this.tryPadding(this.plain(there).exact, capacity, { carried, compiled: [key] });
+          : this.tryPadding(this.plain(there), capacity, { carried, compiled: [key] });
         return found?.key === key ? found.fit : known(there);
       } catch (error) {
         if (error instanceof ScoriaError) return undefined;
@@ -184,10 +182,10 @@ export class Converter {
     return undefined;
   }
 
-  /** The model for these shapes without its probe, which holds a whole graph. */
-  private plain(shapes: readonly Shape[]): { readonly exact: CheckedModel; readonly hasProbe: boolean } {
+  /** The model for these shapes without its watched graph, which is large and seldom needed. */
+  private plain(shapes: readonly Shape[]): CheckedModel {
     const { checks, ...rest } = this.exact(shapes);
-    return { exact: { ...rest, checks: checks && { ...checks, probe: undefined } }, hasProbe: !!checks?.probe };
+    return { ...rest, checks: checks && { ...checks, watched: undefined } };
   }
 
   private graphAt(capacity: readonly Shape[]): Graph | undefined {

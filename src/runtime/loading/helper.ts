@@ -1,21 +1,23 @@
 /** The script of a `HelperThread`. */
 import { parentPort, receiveMessageOnPort, workerData } from 'node:worker_threads';
-import type { CheckedModel } from '../../formats/convert/convert.js';
+import type { Shape } from '../../base/shape.js';
+import type { WatchedGraph } from '../../formats/convert/overflow-probe.js';
 import type { VgfModel } from '../../formats/vgf/model.js';
 import type { Graph } from '../../graph/ir.js';
+import { probeModelOf, type ProbeModel } from '../checks/probe-model.js';
 import { ReferenceRunner } from '../reference-runner.js';
 import { Workload } from '../workload.js';
 import { Converter, type Conversion, type ConversionRequest } from './converter.js';
 import { received, sendable, type HelperData, type HelperMessage } from './helper-thread.js';
 import { packMessage, unpack, type Packed } from './portable.js';
-import { readModel, type ModelFace, type Origin, type ReadOptions } from './reading.js';
+import { readModel, type FixedModel, type ModelFace, type Origin, type ReadOptions } from './reading.js';
 import { fetchWeights } from './shelf.js';
 
 export type SentSource = string | Uint8Array | { readonly packed: Packed<VgfModel | Graph> };
 
 export interface SentReading {
   readonly face: ModelFace;
-  readonly model?: Packed<CheckedModel>;
+  readonly model?: Packed<FixedModel>;
   readonly origin?: Origin;
   /** The buffers that hold the model's weights, which were moved and not copied. */
   readonly buffers: readonly ArrayBuffer[];
@@ -23,6 +25,10 @@ export interface SentReading {
 
 export interface SentConversion extends Pick<SentReading, 'buffers'> {
   readonly conversion: Packed<Conversion>;
+}
+
+export interface SentProbe extends Pick<SentReading, 'buffers'> {
+  readonly probe: Packed<ProbeModel>;
 }
 
 const PROGRESS_BYTES = 4 << 20;
@@ -78,6 +84,16 @@ export const HELPER = {
     const conversion = (converters.get(id) as Converter).convert(request);
     const { model, buffers = [] } = conversion.model ? fetchWeights(conversion.model) : {};
     return { conversion: packMessage({ ...conversion, model }), buffers };
+  },
+
+  /** Takes the graph itself, or an adopted model's number and the shapes. */
+  probe(source: Packed<WatchedGraph> | readonly [number, readonly Shape[]]): SentProbe {
+    const watched = Array.isArray(source)
+      ? (converters.get(source[0] as number) as Converter).exact(source[1] as Shape[]).checks!.watched!
+      : unpack(source as Packed<WatchedGraph>);
+    const probe = probeModelOf(watched);
+    const { model, buffers } = fetchWeights(probe.model);
+    return { probe: packMessage({ ...probe, model }), buffers };
   },
 
   evaluate: (model: Packed<VgfModel>, inputs: readonly Uint8Array[]): Uint8Array[] =>

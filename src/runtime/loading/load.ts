@@ -15,7 +15,7 @@ import { StagedModel } from '../staged/staged-model.js';
 import { HelperThread } from './helper-thread.js';
 import type { SentSource } from './helper.js';
 import { packMessage, shared, unpack } from './portable.js';
-import { readModel, type ModelFace } from './reading.js';
+import { readModel, type FixedModel, type ModelFace } from './reading.js';
 import { openShelf, type Shelf } from './shelf.js';
 import { Specializer, type Subject } from './specializer.js';
 
@@ -152,12 +152,13 @@ async function sendable(source: AnyModel): Promise<SentSource> {
 /** The weights of a model of fixed shapes, which the host needs only until the device has them. */
 class HostWeights {
   readonly model: CheckedModel;
+  private readonly areShared: boolean;
   private sources?: readonly ByteSource[];
 
   constructor(
-    { checks, ...model }: CheckedModel,
+    { checks, isShelved, ...model }: FixedModel,
     private readonly buffers: Iterable<ArrayBuffer>,
-    private readonly isBorrowed: boolean,
+    isBorrowed: boolean,
   ) {
     this.sources = model.constants.map(({ data }) => data);
     const read = (at: number, offset: number, length: number): Uint8Array => {
@@ -168,14 +169,14 @@ class HostWeights {
       return { resource, sparseAxis, data: checkedSource(data.byteLength, read.bind(undefined, at)) };
     });
     // Finding an f16 overflow takes the weights again. If they are Scoria's own, they need no copy for that.
-    const ownChecks =
-      checks?.probe && !isBorrowed ? checks : unpack(packMessage(checks, (bytes) => new Uint8Array(bytes)));
+    this.areShared = !!checks?.watched && !isShelved && !isBorrowed;
+    const ownChecks = this.areShared ? checks : unpack(packMessage(checks, (bytes) => new Uint8Array(bytes)));
     this.model = { ...unpack(packMessage<VgfModel>({ ...model, constants: [] })), constants, checks: ownChecks };
   }
 
   /** Memory that is only dropped would stay until the next collection, beside the device's copy. */
   release(): void {
     this.sources = undefined;
-    if (this.isBorrowed || !this.model.checks?.probe) for (const buffer of this.buffers) detach(buffer);
+    if (!this.areShared) for (const buffer of this.buffers) detach(buffer);
   }
 }

@@ -11,7 +11,7 @@ import {
 import { readingOnce, readTensorData, supplyTensorData, type ExternalReader } from '../../formats/onnx/tensor-data.js';
 import { dataTypeOf, isFloatType, type DataType } from '../../formats/onnx/types.js';
 import { shared } from './portable.js';
-import { putOnShelf, readShelf, type Shelf } from './shelf.js';
+import { LEAST_SHELVED_BYTES, putOnShelf, readShelf, type Shelf } from './shelf.js';
 
 /** The tensors that some node or output uses, and whose type can be imported. */
 export function usedTensors({ graph, functions }: OnnxModel): { tensor: OnnxTensor; type: DataType }[] {
@@ -62,9 +62,6 @@ export interface KeptModel {
   /** The place on the shelf of each tensor that is in use, if it has one. */
   readonly places?: readonly (number | undefined)[];
 }
-
-/** Converting reads smaller tensors, for each set of shapes. */
-const LEAST_SHELVED_BYTES = (64 << 10) + 1;
 
 /** `model` is what `bytes` decode to. `openShelf` is called only if there are weights for it. */
 export function keepModel(

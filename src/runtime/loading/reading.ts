@@ -4,6 +4,7 @@
  */
 import { checkedSource, toByteSource, type ByteSource } from '../../base/byte-source.js';
 import { LimitError } from '../../base/errors.js';
+import { sum } from '../../base/math.js';
 import { isShaped, type Shape } from '../../base/shape.js';
 import { convertModel, type CheckedModel, type ConvertOptions } from '../../formats/convert/convert.js';
 import { isOnnxSource } from '../../formats/convert/import.js';
@@ -30,7 +31,7 @@ import { namedExtents, portOf, withShape, type AxisNames, type Port } from '../p
 import { checkRoom, type Room } from '../room.js';
 import { Workload } from '../workload.js';
 import { decodeKept, keepModel, weightSizes, type KeptModel } from './onnx-weights.js';
-import { packMessage, shared, type Packed } from './portable.js';
+import { packMessage, shelving, unpack, type Packed } from './portable.js';
 import type { Shelf } from './shelf.js';
 
 export type ConversionOptions = Pick<ConvertOptions, 'typeNarrowing'> & {
@@ -72,10 +73,15 @@ export interface Origin extends Omit<KeptModel, 'content'> {
   readonly part?: OnnxModel;
 }
 
+export interface FixedModel extends CheckedModel {
+  /** Whether its watched graph has weights of its own, on the shelf. */
+  readonly isShelved?: true;
+}
+
 export interface Reading {
   readonly face: ModelFace;
   /** One of these two is present. The model's constants are read on demand, until `close`. */
-  readonly model?: CheckedModel;
+  readonly model?: FixedModel;
   readonly origin?: Origin;
   /** Whether the model may still read from the caller's memory, or from the open file. */
   readonly isBorrowed: boolean;
@@ -83,6 +89,9 @@ export interface Reading {
   readonly buffers: ReadonlySet<ArrayBuffer>;
   close(): void;
 }
+
+/** Writing fewer weights than this to the shelf would cost more of a model's start than their memory is worth. */
+const MOST_HELD_BYTES = 32 << 20;
 
 export function readModel(source: AnyModel, options: ReadOptions): Reading {
   const isPath = typeof source === 'string';
@@ -130,9 +139,24 @@ function read(source: Exclude<AnyModel, string>, options: ReadOptions): Found {
   const model = convert(source, { ...conversion, inputShapes, warn });
   const workload = Workload.fromVgf(model);
   const face = faceOf(workload);
-  if (face.inputs.every(isShaped)) return { face, model: { ...model, checks: checksOf(workload) } };
-  const content = bytes ? copyOf(bytes) : packMessage(source as VgfModel | Graph, shared);
-  return { face, origin: { content, externals: new Map() } };
+  if (face.inputs.every(isShaped))
+    return { face, model: withShelvedWatch({ ...model, checks: checksOf(workload) }, options) };
+  // Only a model's own file can be narrowed, and checked, for each shape.
+  if (bytes && (conversion.typeNarrowing ?? 'none') !== 'none')
+    return { face, origin: { content: copyOf(bytes), externals: new Map() } };
+  let shelf: Shelf | undefined;
+  const keep = shelving(() => (shelf = options.openShelf?.()));
+  const content = packMessage(bytes ? model : (source as VgfModel | Graph), keep);
+  return { face, origin: { content, externals: new Map(), shelf } };
+}
+
+/** Finding an f16 overflow takes the weights again. Those of a large model wait on the shelf for that. */
+function withShelvedWatch(model: CheckedModel, { openShelf }: ReadOptions): FixedModel {
+  const { checks, constants } = model;
+  if (!checks?.watched || !openShelf || sum(constants.map(({ data }) => data.byteLength)) < MOST_HELD_BYTES)
+    return model;
+  const watched = unpack(packMessage(checks.watched, shelving(openShelf)));
+  return { ...model, checks: { ...checks, watched }, isShelved: true };
 }
 
 export function convert(source: Exclude<AnyModel, string>, options: ConvertOptions): CheckedModel {
@@ -159,7 +183,11 @@ function readOnnx(bytes: Uint8Array, options: ReadOptions): Found {
   if (inputs.every(isShaped) && withSeedInput(decoded) === decoded) {
     try {
       const model = convertModel(bytes, { ...conversion, inputShapes, readExternal, warn, onImport, decoded });
-      return { face: { ...faceOf(Workload.fromVgf(model)), sourceNames, scalars }, model, isInMemory: true };
+      return {
+        face: { ...faceOf(Workload.fromVgf(model)), sourceNames, scalars },
+        model: withShelvedWatch(model, options),
+        isInMemory: true,
+      };
     } catch (error) {
       if (!(error instanceof NeedsData || error instanceof LimitError) || !planStages(decoded)) throw error;
     }

@@ -1,6 +1,6 @@
 /**
- * A model of free extents needs its weights again for each new graph. Between those they wait on a shelf: a file that has
- * no name, so that nothing can change it, and that goes when it is closed or the process ends. All threads can read it.
+ * A model needs its weights again for each new graph, and to find an overflow. Meanwhile they wait on a shelf: a file that
+ * has no name, so that nothing can change it, and that goes when it is closed or the process ends. All threads can read it.
  */
 import { randomUUID } from 'node:crypto';
 import { closeSync, mkdirSync, openSync, readSync, unlinkSync, writeSync } from 'node:fs';
@@ -16,6 +16,8 @@ import type { Owned } from '../../gpu/vulkan/owned.js';
 /** A file descriptor. */
 export type Shelf = number;
 
+/** Converting reads smaller tensors, for each set of shapes. */
+export const LEAST_SHELVED_BYTES = (64 << 10) + 1;
 const MOST_BYTES_AT_ONCE = 1 << 30;
 
 /**

@@ -7,6 +7,8 @@ import type { Device } from '../../gpu/compute/device.js';
 import { orDispose, Owned } from '../../gpu/vulkan/owned.js';
 import { concerning, concerningAsync } from '../../host/errors.js';
 import { checkedRunner } from '../checks/checked-runner.js';
+import type { Probe } from '../checks/overflow-search.js';
+import { probeModelOf } from '../checks/probe-model.js';
 import { CompiledWorkload } from '../compiled.js';
 import { DeviceRunner } from '../device-runner.js';
 import { outputPorts, withEmptyOutputs } from '../empty-outputs.js';
@@ -17,10 +19,11 @@ import type { PaddedFit } from '../padding/stride.js';
 import type { Port } from '../ports.js';
 import { ReferenceRunner } from '../reference-runner.js';
 import type { Runner } from '../runner.js';
+import type { Work } from '../work.js';
 import { Workload } from '../workload.js';
 import { Converter, type Conversion, type ConversionRequest } from './converter.js';
 import { HelperThread } from './helper-thread.js';
-import { unpack } from './portable.js';
+import { packMessage, unpack } from './portable.js';
 import type { ModelFace, Origin } from './reading.js';
 import { ServedShapes, touch } from './served-shapes.js';
 import { FetchedWeights } from './shelf.js';
@@ -110,7 +113,7 @@ export class Specializer extends Owned {
     if (found) return found;
     const conversion = this.concerning(() => this.ownConverter().convert(this.conversionRequest(request)));
     try {
-      using weights = this.concerning(() => this.fetched(request, conversion));
+      using weights = this.concerning(() => this.fetched(conversion));
       if (weights)
         this.keep(
           conversion.key,
@@ -133,14 +136,10 @@ export class Specializer extends Owned {
   private async make(request: ShapeRequest): Promise<void> {
     this.assertLive();
     if (this.find(request)) return;
-    const { origin, face, options, device } = this.subject;
-    const helper = this.thread();
-    if (this.adopter !== helper)
-      await helper.call('adopt', [this.id, origin as Origin, face, conversionOf(options, device)]);
-    this.adopter = helper;
+    const helper = await this.adopted();
     const conversion = unpack((await helper.call('convert', [this.id, this.conversionRequest(request)])).conversion);
     try {
-      using weights = this.fetched(request, conversion);
+      using weights = this.fetched(conversion);
       if (weights) this.keep(conversion.key, await this.compileAsync(weights.model));
     } catch (error) {
       if (isTooLarge(error, conversion)) return this.make({ ...request, isExact: true });
@@ -148,6 +147,15 @@ export class Specializer extends Owned {
     }
     // A blocking run may have evicted the graph meanwhile. The caller then finds nothing, and asks again.
     if (this.compiled.has(conversion.key)) this.serve(request, conversion);
+  }
+
+  /** The helper, once it has a converter for this model. */
+  private async adopted(): Promise<HelperThread> {
+    const { origin, face, options, device } = this.subject;
+    const helper = this.thread();
+    if (this.adopter !== helper)
+      await helper.call('adopt', [this.id, origin as Origin, face, conversionOf(options, device)]);
+    return (this.adopter = helper);
   }
 
   private thread(): HelperThread {
@@ -174,18 +182,25 @@ export class Specializer extends Owned {
   }
 
   /** Undefined where the graph is compiled already. */
-  private fetched(request: ShapeRequest, conversion: Conversion): FetchedWeights<CheckedModel> | undefined {
-    const { model } = conversion;
-    return model && new FetchedWeights(this.withProbe(model, request, conversion), this.subject.origin?.shelf, this);
+  private fetched({ model }: Conversion): FetchedWeights<CheckedModel> | undefined {
+    return model && new FetchedWeights(model, this.subject.origin?.shelf, this);
   }
 
-  private withProbe(
-    model: CheckedModel,
-    { shapes }: ShapeRequest,
-    { hasProbe }: Pick<Conversion, 'hasProbe'>,
-  ): CheckedModel {
-    if (!hasProbe || !model.checks) return model;
-    return { ...model, checks: { ...model.checks, probe: () => this.ownConverter().exact(shapes).checks!.probe!() } };
+  /** A model of fixed shapes has its watched graph. Any other is converted again for one. */
+  private *probe({ model }: Workload, shapes: readonly Shape[]): Work<Probe> {
+    const { watched } = (model as CheckedModel).checks!;
+    const block = (): Probe => {
+      const probe = probeModelOf(watched ?? this.ownConverter().exact(shapes).checks!.watched!);
+      return { ...probe, runner: this.compile(probe.model) };
+    };
+    const promise = async (): Promise<Probe> => {
+      const sent = watched
+        ? this.thread().call('probe', [packMessage(watched)])
+        : (await this.adopted()).call('probe', [[this.id, shapes]]);
+      const probe = unpack((await sent).probe);
+      return { ...probe, runner: await this.compileAsync(probe.model) };
+    };
+    return (yield { block, promise }) as Probe;
   }
 
   private runnerOf(workload: Workload, compiled?: CompiledWorkload): ShapedRunner['base'] {
@@ -233,24 +248,18 @@ export class Specializer extends Owned {
   }
 
   private serve(request: ShapeRequest, conversion: Conversion): ShapedRunner {
-    const { key, hasProbe } = conversion;
-    const base = touch(this.compiled, key) as ShapedRunner['base'];
-    return this.served.add(request, conversion, (shapes, fit) =>
-      this.specialization(
-        base,
-        fit && { exact: this.withProbe(fit.exact, { shapes }, { hasProbe }), extras: fit.extras },
-      ),
-    );
+    const base = touch(this.compiled, conversion.key) as ShapedRunner['base'];
+    return this.served.add(request, conversion, (shapes, fit) => this.specialization(base, shapes, fit));
   }
 
-  private specialization(base: ShapedRunner['base'], fit?: PaddedFit): ShapedRunner {
+  private specialization(base: ShapedRunner['base'], shapes: readonly Shape[] = [], fit?: PaddedFit): ShapedRunner {
     const extras = fit?.extras.map(({ bytes }) => bytes) ?? [];
     const own = fit ? new PaddedRunner(Workload.fromVgf(fit.exact), base, extras) : base;
     const { workload } = own;
     const runner = checkedRunner(own, {
       owner: base.workload,
       hasFlags: this.subject.device?.usesOwnLayers ?? true,
-      create: (probe) => this.runnerOf(probe),
+      probe: () => this.probe(workload, shapes),
     });
     const { inputs } = this.subject.face;
     const used = workload.inputs.map(({ name }, at) =>

@@ -9,7 +9,7 @@ import { BOOL, codeOf, INT32, INT64 } from '../../formats/onnx/types.js';
 import { ENDLESS, noIterations } from '../../formats/onnx/unroll.js';
 import type { Stages } from './stages.js';
 import type { StagedValue, ValueStore } from './values.js';
-import { PAUSE, type Work } from './work.js';
+import { PAUSE, type Work } from '../work.js';
 
 /** Finds a tensor by its name, which is unique in the whole model. */
 export type Lookup = (name: string) => StagedValue;

@@ -16,7 +16,7 @@ import type { Pending, RunnerOutputs, RunRequest } from '../runner.js';
 import { Interpreter } from './interpreter.js';
 import { Stages } from './stages.js';
 import { portFor, ValueStore, type StagedValue } from './values.js';
-import { finish, finishSync, waitFor, type Work } from './work.js';
+import { finish, finishSync, waitFor, type Work } from '../work.js';
 
 /** A run whose outputs have been computed. Starting its runner only hands them over, and disposing it frees them. */
 export interface StagedResult extends RunTarget, Disposable {}

@@ -12,7 +12,7 @@ import type { ModelFace, Origin } from '../loading/reading.js';
 import { Specializer, type ShapeRequest, type ShapedRunner, type Subject } from '../loading/specializer.js';
 import { stepBetween } from '../padding/stride.js';
 import { portFor, type StagedValue, type ValueStore } from './values.js';
-import { waitFor, type Work } from './work.js';
+import { waitFor, type Work } from '../work.js';
 
 /** A stage for one set of input types and ranks, and of the values that decide its shapes. */
 interface Variant {

@@ -11,7 +11,7 @@ import { Owned } from '../../gpu/vulkan/owned.js';
 import { arrayOf, copyRunsCommands } from '../lane.js';
 import type { Port } from '../ports.js';
 import type { RunnerData } from '../runner.js';
-import { waitFor, type Work } from './work.js';
+import { waitFor, type Work } from '../work.js';
 
 export interface StagedValue extends Omit<HostValue, 'bytes'> {
   readonly data: RunnerData;

@@ -6,7 +6,9 @@ import { convertModel } from '../../../src/formats/convert/convert.js';
 import { decodeVgf } from '../../../src/formats/vgf/decode.js';
 import { encodeVgf } from '../../../src/formats/vgf/encode.js';
 import { OverflowSearch } from '../../../src/runtime/checks/overflow-search.js';
-import { loadModel, type ModelOptions } from '../../../src/runtime/model.js';
+import * as probeModel from '../../../src/runtime/checks/probe-model.js';
+import { HelperThread } from '../../../src/runtime/loading/helper-thread.js';
+import { loadModel, loadModelAsync, type ModelOptions } from '../../../src/runtime/model.js';
 import { validatedDevice } from '../../support/device.js';
 import { encodeModel, type GraphSpec, type NodeSpec, TYPE } from './encode.js';
 import { list, scalar } from './models.js';
@@ -220,9 +222,7 @@ describe.for(['the reference', 'the device'])('on %s', (where) => {
     test('a weight that overflows is found', () => {
       const large = { dims: [128, 64], values: range(128 * 64).map((i) => (i === 70 ? 1e5 : 0.01)) };
       const source = model([['MatMul', 'x large', 'a'], ['Sigmoid', 'a', 'y']], [1, 128], { large }); // prettier-ignore
-      expect(() => run(source, [range(128).fill(1e-5)], NARROWED)).toThrow(
-        /overflows f16|f16 gives infinities or NaNs/,
-      );
+      expect(() => run(source, [range(128).fill(1e-5)], NARROWED)).toThrow(/overflows f16|left the range of f16/);
     });
 
     test('masks that add up past the range are no overflow', () => {
@@ -266,4 +266,25 @@ describe('data on the device is checked too', () => {
     using x = vulkan.array(Float32Array, [1e5]);
     await expect(loaded.runOnDevice([x])).rejects.toThrow('the input x reaches 1.00e+5');
   });
+});
+
+describe('an awaited run finds an overflow on other threads', () => {
+  const SIDE = 3000;
+  const table = new Float32Array(SIDE * SIDE).fill(2).fill(1e4, 5 * SIDE, 6 * SIDE);
+  const lookUp = (length: number | string) =>
+    encodeModel({
+      inputs: { ids: { dims: [1, length], type: TYPE.int64 } },
+      weights: { table: { dims: [SIDE, SIDE], values: table }, ten: scalar(10) },
+      nodes: [['Gather', 'table ids', 'rows'], ['Mul', 'rows ten', 'y']],
+      outputs: ['y'],
+    }); // prettier-ignore
+
+  test.for([2, 'n'])('with its weights from the shelf, for a length of %s', async (length) => {
+    using loaded = await loadModelAsync(lookUp(length), { typeNarrowing: 'full', device: vulkan });
+    expect(tensorValues((await loaded.run([[[1, 2]]]))[0])[0]).toBe(20);
+    const [probes, sent] = [vi.spyOn(probeModel, 'probeModelOf').mockClear(), vi.spyOn(HelperThread.prototype, 'call').mockClear()];
+    await expect(loaded.run([[[1, 5]]])).rejects.toThrow('MUL at "y" reaches 1.00e+5');
+    expect(probes).not.toHaveBeenCalled();
+    expect(JSON.stringify(sent.mock.lastCall).length).toBeLessThan(10_000);
+  }); // prettier-ignore
 });

@@ -1,6 +1,6 @@
 /** Work that waits now and then, written once for callers that block and for those that await. */
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { Pending } from '../runner.js';
+import type { Pending } from './runner.js';
 
 /** One thing to wait for. Its caller takes only one of the two ways. */
 export interface Wait {
