@@ -1,7 +1,7 @@
 /** The types that a user's kernel may name, and the checks on the JavaScript values that describe one. */
 import { decodeFloat, encodeFloat } from '../../../base/float.js';
 import type { Storable } from '../../../spirv/shader/memory.js';
-import { componentCount, componentOf, type Scalar, strideOf, type Vector } from '../../../spirv/shader/types.js';
+import { componentCount, componentOf, type Scalar, strideOf } from '../../../spirv/shader/types.js';
 import { UsageError } from '../../vulkan/errors.js';
 
 export type { Storable };
