@@ -151,6 +151,8 @@ const RULES = {
 export type ElementwiseOperator = keyof typeof RULES;
 export type ElementwiseNode = OperationOf<ElementwiseOperator>;
 
+const NEVER_OVERFLOWING: readonly ElementwiseOperator[] = ['ABS', 'CLAMP', 'MAXIMUM', 'MINIMUM', 'NEGATE', 'SELECT'];
+
 export function isElementwise(node: Operation): node is ElementwiseNode {
   return node.op in RULES;
 }
@@ -160,5 +162,7 @@ export function elementwiseRule(scope: ElementwiseTarget, node: ElementwiseNode)
   const ruleOf = RULES[node.op] as (context: Context<ElementwiseOperator>) => LaneRule;
   const { shader, features, overflows } = scope;
   const lookUp: ElementwiseTarget['lookUp'] = (values, position) => scope.lookUp(values, position);
-  return ruleOf({ shader, features, overflows, lookUp, node, element: node.inputs[0].type.element });
+  const apply = ruleOf({ shader, features, overflows, lookUp, node, element: node.inputs[0].type.element });
+  const isBounded = overflows && node.outputs[0].type.element === 'f16' && NEVER_OVERFLOWING.includes(node.op);
+  return isBounded ? (operands): Lane => overflows.bounded(apply(operands), operands) : apply;
 }

@@ -48,9 +48,15 @@ function unpackLane(element: ElementType, words: readonly Word[], index: number)
   }
 }
 
+/** Tells the watch of a lane that came from f16. */
+function asHalf<L extends Lane>({ overflows }: KernelScope, lane: L): L {
+  return overflows?.bounded(lane, []) ?? lane;
+}
+
 /** The first `count` elements of `words`. Bits beyond them may hold anything. */
-export function unpackLanes(_target: KernelScope, element: ElementType, words: readonly Word[], count: number): Lane[] {
-  return range(count).map((index) => unpackLane(element, words, index));
+export function unpackLanes(scope: KernelScope, element: ElementType, words: readonly Word[], count: number): Lane[] {
+  const lanes = range(count).map((index) => unpackLane(element, words, index));
+  return element === 'f16' ? lanes.map((lane) => asHalf(scope, lane)) : lanes;
 }
 
 /** One element's bits, in the low end of a word. */
@@ -92,7 +98,7 @@ export function narrowLane<L extends Lane>(scope: KernelScope, element: ElementT
     declareFloatControls(scope);
     lane.emitter.module.require(Capability.Float16);
     // Drivers drop a conversion there and back, unless it is marked as exact.
-    return watched(scope, lane).to('f16').exact().to('f32').exact() as L;
+    return asHalf(scope, watched(scope, lane).to('f16').exact().to('f32').exact() as L);
   }
-  return unpackLane(element, packLanes(scope, element, [lane]), 0) as L;
+  return unpackLanes(scope, element, packLanes(scope, element, [lane]), 1)[0] as L;
 }

@@ -10,12 +10,18 @@ import type { ShaderWriter } from '../../../spirv/shader/shader.js';
  */
 export type Lane = SpirvExpr<'bool'> | SpirvExpr<'i32'> | SpirvExpr<'f32'> | SpirvExpr<'u32x2'>;
 
+export interface HalfWatch {
+  /** Takes each number that is about to become f16, and gives the one to round. */
+  pass(lane: SpirvExpr<'f32'>): SpirvExpr<'f32'>;
+  /** Returns a lane that is no larger than the floats among `sources`. If f16 holds those, it needs no look. */
+  bounded<L extends Lane>(lane: L, sources: readonly Lane[]): L;
+}
+
 /** The shader being written, and what its device can do. */
 export interface KernelScope {
   readonly shader: ShaderWriter;
   readonly features: DeviceFeatures;
-  /** Takes each number that is about to become f16, and gives the one to round. */
-  readonly overflows?: { pass(lane: SpirvExpr<'f32'>): SpirvExpr<'f32'> };
+  readonly overflows?: HalfWatch;
 }
 
 /** What an elementwise rule may ask beyond its operands. */

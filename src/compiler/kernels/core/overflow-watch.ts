@@ -9,7 +9,7 @@ import { Index } from '../../../spirv/shader/indexing.js';
 import type { SpirvVariable } from '../../../spirv/shader/memory.js';
 import { isLiteral, literalValue } from '../../../graph/node-builder.js';
 import type { Group, TensorRoute } from '../../schedule/group.js';
-import type { KernelScope } from '../arithmetic/lane.js';
+import type { HalfWatch, KernelScope, Lane } from '../arithmetic/lane.js';
 import { Bundle } from './bundle.js';
 import { StoredTensor } from './stored-tensor.js';
 
@@ -22,10 +22,12 @@ function expectsInfinities({ stages }: Group): boolean {
   return isInfinite || !stages.some(({ kind }) => kind === 'product');
 }
 
-export class OverflowWatch {
+export class OverflowWatch implements HalfWatch {
   private readonly peak: SpirvVariable<'f32'>;
   private readonly ignoresInfinities: boolean;
   private readonly isSetUp: boolean;
+  /** The ids of the lanes that f16 is known to hold. */
+  private readonly held = new Set<number>();
   private isUsed = false;
 
   /** `flags` has two words: one for a finite number that was too large, and one for an infinity. */
@@ -40,12 +42,20 @@ export class OverflowWatch {
   }
 
   pass(lane: SpirvExpr<'f32'>): SpirvExpr<'f32'> {
+    if (this.held.has(lane.id)) return lane;
     const size = lane.abs();
     const counted = this.ignoresInfinities ? size.as('u32').lt(INFINITY_BITS).select(size, 0) : size;
     // Set-up has no descriptors, so there a weight becomes NaN, which no later operator hides.
     if (this.isSetUp) return counted.ge(HALF_OVERFLOW).select(lane.emitter.constant('f32', NaN), lane);
     this.isUsed = true;
     this.peak.set(lane.emitter.glsl(Glsl.NMax, 'f32', this.peak.get().id, counted.id));
+    return lane;
+  }
+
+  bounded<L extends Lane>(lane: L, sources: readonly Lane[]): L {
+    const isHeld = ({ type, id, constant }: Lane): boolean =>
+      type !== 'f32' || constant !== undefined || this.held.has(id);
+    if (sources.every(isHeld)) this.held.add(lane.id);
     return lane;
   }
 
