@@ -8,13 +8,11 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { ScoriaError } from '../src/base/errors.js';
-import { findTool } from '../src/host/cache.js';
 import { packageVersion, platformPackageName } from '../src/host/package.js';
 import { findPlatform, type Platform } from './package/platforms.js';
-import { provideProgram } from './platforms/debian.js';
 import { inspectArchive } from './platforms/inspect.js';
 import type { Machine, Trial } from './platforms/machine.js';
-import { packagedFile, PACKAGES_FOLDER, privateNode, unpackArchive } from './platforms/packages.js';
+import { buildExample, packagedFile, PACKAGES_FOLDER, privateNode, unpackArchive } from './platforms/packages.js';
 import { qemuMachine } from './platforms/qemu.js';
 import { expectOutput, type Sample, writeDefaultSample } from './platforms/sample.js';
 import { wineMachine } from './platforms/wine.js';
@@ -54,14 +52,6 @@ async function npmInstall(tarball: string, { os, cpu, libc }: Platform, project:
   return join(project, 'node_modules/scoria/dist/cli/main.js');
 }
 
-async function buildExample(prefix: string, { cmakeArguments }: Machine, folder: string): Promise<string> {
-  await provideProgram('cmake', 'cmake make');
-  const source = ['-S', join(prefix, 'share/scoria/examples/engine'), `-DCMAKE_PREFIX_PATH=${prefix}`];
-  await run(findTool('cmake')!, [...source, '-B', folder, ...cmakeArguments], { capture: true });
-  await run(findTool('cmake')!, ['--build', folder, '--target', 'infer'], { capture: true });
-  return [join(folder, 'infer.exe')].find(existsSync) ?? join(folder, 'infer');
-}
-
 async function check(platform: Platform, packages: string, sample: () => Sample, scratch: string): Promise<void> {
   const report = (passed: string): void => console.log(`${platform.triple}: ${passed}`);
   const prefix = join(scratch, 'archive');
@@ -73,7 +63,7 @@ async function check(platform: Platform, packages: string, sample: () => Sample,
 
   const machine = await findMachine(platform);
   if (!machine) return report('not run, as this machine cannot');
-  const example = await buildExample(prefix, machine, join(scratch, 'example'));
+  const example = await buildExample(prefix, machine.cmakeArguments, join(scratch, 'example'));
   const { model, input } = sample();
   const expecting = async (work: (output: string) => Promise<string>): Promise<void> => {
     const output = join(mkdtempSync(join(scratch, 'out-')), 'output_0.npy');

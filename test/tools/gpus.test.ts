@@ -43,7 +43,7 @@ describeWith(hasPackages, "Debian's packages for x86-64", "on Mesa's drivers", (
     expect(messages).toEqual([]);
     const named = namedDevice(device);
     // A shim makes up the chip's name and size, and replicated composites depend on the application.
-    const { name, deviceId, computeUnits, features } = profile;
+    const { name, deviceId, computeUnits, features } = profile!;
     expect(profile).toEqual({
       ...named,
       ...{ name, deviceId, computeUnits },

@@ -3,7 +3,10 @@ import { existsSync, mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { extract } from 'tar';
 import { ScoriaError } from '../../src/base/errors.js';
+import { findTool } from '../../src/host/cache.js';
 import { PACKAGE_ROOT, packageVersion, PROGRAMS_FOLDER, RUNTIME_FOLDER } from '../../src/host/package.js';
+import { run } from '../support/process.js';
+import { provideProgram } from './debian.js';
 
 export const PACKAGES_FOLDER: string = join(PACKAGE_ROOT, 'build/packages');
 
@@ -27,4 +30,13 @@ export function privateNode(prefix: string): string | undefined {
   return ['node', 'node.exe']
     .map((name) => join(prefix, RUNTIME_FOLDER, PROGRAMS_FOLDER, 'bin', name))
     .find(existsSync);
+}
+
+/** Builds the archive's smallest C++ example in `folder`, and returns the program. */
+export async function buildExample(prefix: string, cmakeArguments: readonly string[], folder: string): Promise<string> {
+  await provideProgram('cmake', 'cmake make');
+  const source = ['-S', join(prefix, 'share/scoria/examples/engine'), `-DCMAKE_PREFIX_PATH=${prefix}`];
+  await run(findTool('cmake')!, [...source, '-B', folder, ...cmakeArguments], { capture: true });
+  await run(findTool('cmake')!, ['--build', folder, '--target', 'infer'], { capture: true });
+  return [join(folder, 'infer.exe')].find(existsSync) ?? join(folder, 'infer');
 }

@@ -8,6 +8,11 @@ import { cachedFolder, provideProgram, unpackPackages } from './debian.js';
 import type { Machine } from './machine.js';
 import { privateNode } from './packages.js';
 
+export const AARCH64_CMAKE: readonly string[] = [
+  '-DCMAKE_SYSTEM_NAME=Linux',
+  '-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++',
+];
+
 export async function qemuMachine(): Promise<Machine> {
   await provideProgram('qemu-aarch64', 'qemu-user');
   await provideProgram('aarch64-linux-gnu-g++', 'g++-aarch64-linux-gnu');
@@ -22,7 +27,7 @@ export async function qemuMachine(): Promise<Machine> {
   const node = join(root, 'usr/bin/node');
   return {
     name: 'qemu',
-    cmakeArguments: ['-DCMAKE_SYSTEM_NAME=Linux', '-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++'],
+    cmakeArguments: AARCH64_CMAKE,
     run: (program, args) => run('qemu-aarch64', [...options, program, ...args], { env, capture: true }),
     node,
     // Qemu cannot follow a shell script into its program, so this chooses the Node as the script does.
