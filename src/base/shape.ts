@@ -44,3 +44,8 @@ export function formatShape(shape: Shape): string {
 export function formatType(type: TensorType): string {
   return type.element + (type.unranked ? '[*]' : formatShape(type.shape));
 }
+
+/** The numbers of elements before an axis, along it, and after it. */
+export function aroundAxis(shape: Shape, axis: number): Shape {
+  return [elementCount(shape.slice(0, axis)), shape[axis], elementCount(shape.slice(axis + 1))];
+}

@@ -1,5 +1,5 @@
 /** A tensor that lies in the leading corner of a larger one, as padded data does. */
-import { packedStrides, type Shape } from '../base/shape.js';
+import { elementCount, packedStrides, type Shape } from '../base/shape.js';
 
 /** A run of consecutive bytes to copy. It has the form of a `VkBufferCopy`. */
 export interface CopyRegion {
@@ -31,4 +31,10 @@ export function copyRuns(runs: readonly CopyRegion[], source: Uint8Array, target
   for (const { srcOffset, dstOffset, size } of runs)
     target.set(source.subarray(srcOffset, srcOffset + size), dstOffset);
   return target;
+}
+
+/** The packed bytes of the leading corner `box` of a tensor whose shape is `stored`. */
+export function cornerOf(bytes: Uint8Array, stored: Shape, box: Shape): Uint8Array {
+  const width = bytes.length / elementCount(stored);
+  return copyRuns(regionsOf(box, stored, box, width), bytes, new Uint8Array(width * elementCount(box)));
 }

@@ -1,10 +1,10 @@
 /** Values that one run leaves for the next, such as a decoder's keys and values. They stay on the device. */
 import { UsageError } from '../base/errors.js';
-import { byteSize, DYNAMIC, elementCount, formatType, sameShape, type Shape } from '../base/shape.js';
+import { byteSize, DYNAMIC, formatType, sameShape, type Shape } from '../base/shape.js';
 import { Tensor } from '../gpu/compute/tensor.js';
 import type { Device } from '../gpu/compute/device.js';
 import { Owned } from '../gpu/vulkan/owned.js';
-import { copyRuns, regionsOf } from './box.js';
+import { cornerOf } from './box.js';
 import type { ModelFace } from './loading/reading.js';
 import { positionsOf } from './model-outputs.js';
 import { fits, outputOf, type ModelOutput, type Port } from './ports.js';
@@ -81,8 +81,7 @@ export class ModelState extends Owned {
     const { data, shape } = link.held;
     const port = { ...this.face.inputs[link.input], shape };
     if (data instanceof Uint8Array) return outputOf(port, data.slice());
-    const runs = regionsOf(shape, data.shape, shape, data.byteLength / elementCount(data.shape));
-    return outputOf(port, copyRuns(runs, await data.read(), new Uint8Array(byteSize(port))));
+    return outputOf(port, cornerOf(await data.read(), data.shape, shape));
   }
 
   /** Forgets the values, so that the next run starts afresh. */

@@ -4,6 +4,8 @@
  */
 import { Capability, Decoration, Op, StorageClass } from './generated/grammar.js';
 import { HEADER_WORDS, type Instruction, SpirvModule } from './module.js';
+import { ALIGNED } from './shader/memory.js';
+import { ADDRESSING, GL_COMPUTE, LOOP_CONTROL } from './shader/shader.js';
 import { append, appendWords, literalString } from './writer.js';
 
 /**
@@ -12,10 +14,6 @@ import { append, appendWords, literalString } from './writer.js';
  */
 export const CANARY_CONSTANTS = [0x7fff5c00, 0x7fff5c01] as const;
 
-const PHYSICAL_ADDRESSING = 5348;
-const GL_COMPUTE = 5;
-const ALIGNED = 0x2;
-const DONT_UNROLL = 0x2;
 /** All that comes before a module's annotations. */
 const PREAMBLE: readonly number[] = [
   ...[
@@ -69,7 +67,7 @@ class Wrapper {
     const count = emit(Op.Phi, word, zero, start, next, latch);
     append(code, Op.IAdd, [word, next, count, one]);
     const goesOn = emit(Op.ULessThan, bool, next, wanted);
-    append(code, Op.LoopMerge, [merge, latch, DONT_UNROLL]);
+    append(code, Op.LoopMerge, [merge, latch, LOOP_CONTROL.keep]);
     append(code, Op.BranchConditional, [goesOn, latch, merge]);
     append(code, Op.Label, [latch]);
     append(code, Op.Branch, [header]);
@@ -123,7 +121,7 @@ export function withLoopCanary(words: Uint32Array, entryPoint: string): Uint32Ar
     isExtended ||= op !== Op.Capability;
     appendWords(result, insertions.get(instruction) ?? []);
     const copy = Uint32Array.from(instruction.words());
-    if (op === Op.MemoryModel) copy[1] = PHYSICAL_ADDRESSING;
+    if (op === Op.MemoryModel) copy[1] = ADDRESSING.physicalStorageBuffer64;
     if (instruction === entry) copy[2] = wrapper.id;
     if ((op === Op.ExecutionMode || op === Op.ExecutionModeId) && copy[1] === main.id) copy[1] = wrapper.id;
     appendWords(result, copy);

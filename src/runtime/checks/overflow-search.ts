@@ -1,7 +1,4 @@
-/**
- * Tells which operator overflowed f16. The model runs again in f32, with the range
- * of every value that f16 had to hold.
- */
+/** Tells which operator overflowed f16. The model runs again in f32, with the range of every value that f16 had to hold. */
 import { isFloat } from '../../base/element.js';
 import { decodeElements } from '../../base/elements.js';
 import { roundToFloat, smallestNormal } from '../../base/float.js';

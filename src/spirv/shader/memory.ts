@@ -20,7 +20,7 @@ export type Storable = Exclude<Scalar, 'bool'> | Vector<Exclude<Scalar, 'bool'>>
 export type ElementPosition = Index | SpirvExpr<Integer> | number;
 
 const LOWERING_BYTES = 2 ** 20;
-const ALIGNED = 0x2;
+export const ALIGNED = 0x2;
 const NON_PRIVATE_POINTER = 0x20;
 
 const ATOMICS = { add: Op.AtomicIAdd, and: Op.AtomicAnd, or: Op.AtomicOr, exchange: Op.AtomicExchange } as const;

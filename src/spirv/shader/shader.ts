@@ -36,13 +36,13 @@ export type Axis = 0 | 1 | 2;
 type Parameter = Numeric | Vector<Numeric>;
 type Values = readonly SpirvExpr<ShaderType>[];
 
-const LOOP_CONTROL = { default: 0, unroll: 1, keep: 2 } as const;
+export const LOOP_CONTROL = { default: 0, unroll: 1, keep: 2 } as const;
 /** What the driver is asked to do with a loop. */
 export type LoopControl = keyof typeof LOOP_CONTROL;
 
-const ADDRESSING = { logical: 0, physicalStorageBuffer64: 5348 };
+export const ADDRESSING = { logical: 0, physicalStorageBuffer64: 5348 };
 const MEMORY_MODEL = { glsl450: 1, vulkan: 3 };
-const GL_COMPUTE = 5;
+export const GL_COMPUTE = 5;
 const ACQUIRE_RELEASE_WORKGROUP_MEMORY = 0x108;
 const MAKE_AVAILABLE_AND_VISIBLE = 0x6000;
 

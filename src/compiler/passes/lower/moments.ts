@@ -2,7 +2,7 @@
  * A normalization sums its input, and then the squares of its distances from the mean. Where the sum is too long for
  * registers, that would read the input twice. Both follow from one pass: `Σ (x - m)² = Σ (x - x̄)² + n (x̄ - m)²`.
  */
-import { elementCount, type Shape } from '../../../base/shape.js';
+import { aroundAxis, elementCount, type Shape } from '../../../base/shape.js';
 import { producersOf } from '../../../graph/dataflow.js';
 import { sourcesOf } from '../../../graph/idioms/index.js';
 import type { Node, Value } from '../../../graph/ir.js';
@@ -23,9 +23,9 @@ function beforeReshapes(producerOf: ProducerOf, value: Value): Value {
 
 /** The input of a sum as `[outer, length, inner]`, if the sum is a long one of floats. */
 function longSum({ inputs: [{ type }], attributes: { axis } }: Node<'REDUCE_SUM'>): Shape | undefined {
-  const [outer, inner] = [type.shape.slice(0, axis), type.shape.slice(axis + 1)].map(elementCount);
-  const isLong = type.shape[axis] > LONGEST_ROW[inner === 1 ? 'contiguous' : 'strided'];
-  return isLong && type.element === 'f32' ? [outer, type.shape[axis], inner] : undefined;
+  const [outer, length, inner] = aroundAxis(type.shape, axis);
+  const isLong = length > LONGEST_ROW[inner === 1 ? 'contiguous' : 'strided'];
+  return isLong && type.element === 'f32' ? [outer, length, inner] : undefined;
 }
 
 interface Deviations {
