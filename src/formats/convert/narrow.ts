@@ -8,7 +8,14 @@ import { UnsupportedError } from '../../base/errors.js';
 import { largestFinite, roundToFloat } from '../../base/float.js';
 import { elementCount } from '../../base/shape.js';
 import { FixedValues } from '../../graph/dataflow.js';
-import { type AnyNode, constantValue, type Dataflow, type Node, type Value } from '../../graph/ir.js';
+import {
+  type AnyNode,
+  type ConstantData,
+  constantValue,
+  type Dataflow,
+  type Node,
+  type Value,
+} from '../../graph/ir.js';
 import { NodeBuilder } from '../../graph/node-builder.js';
 import { isOperator, operatorRow } from '../../graph/operators.js';
 import { categoryOf, choosePrecision, isFloatCast, isHalfOrSingle, type Precision } from './precision.js';
@@ -21,7 +28,7 @@ export type TypeNarrowing = (typeof TYPE_NARROWINGS)[number];
 type Retypable = Dataflow<AnyNode> & { readonly constants?: readonly Value[] };
 
 export interface NarrowOptions {
-  /** A larger constant is not read, but gets a CAST. */
+  /** A larger constant is not converted, but gets a CAST. */
   readonly maxElements?: number;
   /** Adds back what large biases lose in f16. Scoria's compiler does that for nothing, and others would not. */
   readonly splitsBiases?: boolean;
@@ -93,6 +100,7 @@ function retype<G extends Retypable>(graph: G, plan: Retyping, onDefined?: (form
     const isMask = element === 'f16' && masks.has(value);
     const isRead = source.constant && elementCount(source.type.shape) <= maxElements;
     if (element === 'f16' && !isMask) onRounded?.(value);
+    if (element === 'f16' && !isMask && !isRead && source.constant) expectHalves(source.constant, b.location);
     const form = isRead
       ? convertConstant(source, element, isMask, b.location)
       : cast(isMask && (fixed.has(value) || unrounded.has(value)) ? saturated(b, source) : source, element);
@@ -202,17 +210,31 @@ function saturated(b: NodeBuilder, x: Value): Value {
   return b.elementwise('SELECT', {}, [isHidden, x, clamped]);
 }
 
+function overflowingWeight(weight: number, user: string = 'the model'): UnsupportedError {
+  return new UnsupportedError(`${user} has the weight ${weight}, which overflows f16: do not narrow it`);
+}
+
+const fitting = new WeakSet<ConstantData>();
+
+/** The device rounds large f32 constants, and cannot refuse one. So each is looked through here, once. */
+function expectHalves(constant: ConstantData, user?: string): void {
+  if (fitting.has(constant)) return;
+  const given = constant.read();
+  const bytes = given.byteOffset % 4 === 0 ? given : new Uint8Array(given);
+  const weights = new Float32Array(bytes.buffer, bytes.byteOffset, bytes.length / 4);
+  for (let i = 0; i < weights.length; i++) {
+    if (Math.abs(weights[i]) > LARGEST_HALF && Number.isFinite(weights[i])) throw overflowingWeight(weights[i], user);
+  }
+  fitting.add(constant);
+}
+
 function convertConstant({ type, name, constant }: Value, element: ElementType, isMask: boolean, user?: string): Value {
   let bytes: Uint8Array | undefined;
   const convert = (): Uint8Array => {
     const values = decodeElements(type.element, constant!.read());
     for (let i = 0; element === 'f16' && i < values.length; i++) {
       if (!(Math.abs(values[i]) > LARGEST_HALF && Number.isFinite(values[i]))) continue;
-      if (!isMask) {
-        throw new UnsupportedError(
-          `${user ?? 'the model'} has the weight ${values[i]}, which overflows f16: do not narrow it`,
-        );
-      }
+      if (!isMask) throw overflowingWeight(values[i], user);
       values[i] = Math.sign(values[i]) * LARGEST_HALF;
     }
     return encodeElements(element, values);

@@ -13,7 +13,7 @@ import { evaluateBytes, isCostly } from '../../graph/fold.js';
 import { type Guard, strayBound } from '../../graph/guards.js';
 import type { ArithmeticName, ArithmeticNode } from '../../graph/idioms/arithmetic.js';
 import { MAX_OPERATORS } from '../../graph/infer.js';
-import { constantValue, type Dataflow, type Node, type Value } from '../../graph/ir.js';
+import { type ConstantData, constantValue, type Dataflow, type Node, type Value } from '../../graph/ir.js';
 import { NodeBuilder } from '../../graph/node-builder.js';
 import { type Range, rangeOfValues } from '../../graph/ranges.js';
 
@@ -46,6 +46,9 @@ const MAX_PENDING_DEPTH = 16;
 
 const MAX_EMITTED = 10 * MAX_OPERATORS;
 
+/** Every conversion of a model gets the same object for a weight that has a place, so that it is checked only once. */
+const placed = new WeakMap<object, ConstantData>();
+
 export class GraphEmitter extends NodeBuilder<EmittedNode> {
   readonly guards: Guard[] = [];
   /** The results of casts that the model itself asks for, as opposed to those that rules make around their work. */
@@ -63,7 +66,8 @@ export class GraphEmitter extends NodeBuilder<EmittedNode> {
   weights(type: TensorType, data: { readonly bytes: Uint8Array; readonly place?: number }): Value {
     this.allowance += ALLOWANCE_PER_BYTE * byteSize(type);
     if (data.place === undefined) return constantValue(type, data.bytes);
-    return { type, constant: { place: data.place, read: () => data.bytes } };
+    if (!placed.has(data)) placed.set(data, { place: data.place, read: () => data.bytes });
+    return { type, constant: placed.get(data) };
   }
 
   /** Call before computing a table whose size the model chooses. */

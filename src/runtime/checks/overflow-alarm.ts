@@ -10,14 +10,14 @@ import type { ProbeHost } from './overflow-search.js';
 const PATIENCE = 2;
 const SAMPLES = 1024;
 
-type Cause = 'overflow' | 'infinity';
+type Cause = 'overflow' | 'infinity' | 'unwatched';
 
 export class OverflowAlarm {
   private isFirst = true;
   private falseAlarms = 0;
   private alarmsToSkip = 0;
 
-  /** `hasFlags` is false on another maker's layer, which leaves them at zero. */
+  /** `hasFlags` is false on another maker's layer, which leaves them at zero. Any run may then hide an overflow. */
   constructor(
     private readonly workload: Workload,
     private readonly hasFlags: boolean,
@@ -27,8 +27,9 @@ export class OverflowAlarm {
   causeIn(outputs: RunnerOutputs): Cause | undefined {
     const [hasOverflow, hasInfinity] = decodeElements('i32', outputs[outputs.length - 1]!);
     if (hasOverflow) return 'overflow';
+    if (!this.hasFlags) return 'unwatched';
     // A weight that overflowed has become NaN. A product's shows in the first run, and a table's fills whole rows of a later one.
-    const isSuspect = hasInfinity || this.hasStrayOutput(outputs, this.isFirst || !this.hasFlags ? Infinity : SAMPLES);
+    const isSuspect = hasInfinity || this.hasStrayOutput(outputs, this.isFirst ? Infinity : SAMPLES);
     this.isFirst &&= !!isSuspect;
     return isSuspect && this.alarmsToSkip-- <= 0 ? 'infinity' : undefined;
   }

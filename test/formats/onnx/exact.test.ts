@@ -225,6 +225,14 @@ describe.for(['the reference', 'the device'])('on %s', (where) => {
       expect(() => run(source, [range(128).fill(1e-5)], NARROWED)).toThrow(/overflows f16|left the range of f16/);
     });
 
+    test('a large weight that overflows is refused, even where no output would show it', () => {
+      const large = { dims: [128, 64], values: range(128 * 64).map((i) => (i === 70 ? -1e5 : 0.01)) };
+      const source = model([['MatMul', 'x large', 'a'], ['ArgMax', 'a', 'y', { axis: 1 }]], [1, 128], { large }); // prettier-ignore
+      expect(() => run(source, [range(128).fill(0.01)], NARROWED)).toThrow(
+        'has the weight -100000, which overflows f16',
+      );
+    });
+
     test('masks that add up past the range are no overflow', () => {
       const nodes: NodeSpec[] = [['Mul', 'z low', 'a'], ['Add', 'a a', 'b'], ['Add', 'b x', 'c'], ['Softmax', 'c', 'y']]; // prettier-ignore
       using loaded = loadModel(model(nodes, [4], { low: scalar(-3e38) }), { ...NARROWED, device });
@@ -237,6 +245,14 @@ describe.for(['the reference', 'the device'])('on %s', (where) => {
       expect(run(model([['Log', 'x', 'y']], [2]), [[0, 1]], NARROWED)).toEqual([-Infinity, 0]);
     });
   });
+});
+
+test("an overflow that a division hides is found on another maker's layer too", () => {
+  using isOwn = vi.spyOn(vulkan, 'usesOwnLayers', 'get').mockReturnValue(false);
+  using loaded = loadModel(model([['Div', 'c x', 'y']], [2], { c: scalar(1000) }), { ...NARROWED, device: vulkan });
+  for (let i = 1; i < 9; i++) expect(loaded.runSync([[10, i]])[0].data[0]).toBe(100);
+  expect(() => loaded.runSync([[10, 1e5]])).toThrow('the input x reaches 1.00e+5');
+  expect(isOwn).toHaveBeenCalled();
 });
 
 describe('data on the device is checked too', () => {

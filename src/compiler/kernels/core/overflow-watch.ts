@@ -45,7 +45,7 @@ export class OverflowWatch implements HalfWatch {
     if (this.held.has(lane.id)) return lane;
     const size = lane.abs();
     const counted = this.ignoresInfinities ? size.as('u32').lt(INFINITY_BITS).select(size, 0) : size;
-    // Set-up has no descriptors, so there a weight becomes NaN, which no later operator hides.
+    // Set-up has no descriptors, so there a weight becomes NaN, which clamps and sigmoids pass on.
     if (this.isSetUp) return counted.ge(HALF_OVERFLOW).select(lane.emitter.constant('f32', NaN), lane);
     this.isUsed = true;
     this.peak.set(lane.emitter.glsl(Glsl.NMax, 'f32', this.peak.get().id, counted.id));
